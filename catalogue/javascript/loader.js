@@ -1,0 +1,143 @@
+// Loads the code and the tests, each as CommonJS or an ES module, so that either can import the other's kind.
+"use strict";
+
+const { readFileSync } = require("node:fs");
+const Module = require("node:module");
+const { resolve } = require("node:path");
+const { pathToFileURL } = require("node:url");
+const vm = require("node:vm");
+
+/**
+ * @typedef {object} Loaded
+ * @property {any} exports
+ * @property {Record<string, any>} names Its top-level names, live.
+ */
+
+const WORK = process.cwd();
+const CODE = resolve("code.js");
+const IS_THE_CODE = /^(\.\/|\/box\/|file:\/\/\/box\/)?code(\.[cm]?[jt]s)?$/;
+const WRAPPER = ["exports", "require", "module", "__filename", "__dirname"];
+const NOT_NAMES = new Set([...WRAPPER, "this", "arguments", "true", "false", "null", "debugger"]);
+// A direct eval at the end of a file sees its scope, which shows its names with no parser and moves no line.
+const EPILOGUE = "\n;__tollbox((...__names) => eval(__names[0]));";
+
+/** @type {Loaded | undefined} */
+let code;
+
+/** One file of the submission, compiled as whichever kind of module it is. */
+class Source {
+  /** @param {string} file */
+  constructor(file) {
+    this.file = file;
+    this.text = readFileSync(file, "utf8").replace(/^#!/, "//");
+    this.module = Object.assign(new Module(file), { filename: file, paths: [`${WORK}/node_modules`] });
+    this.require = Module.createRequire(file);
+    /** @type {Loaded} */
+    this.loaded = { exports: this.module.exports, names: {} };
+    const options = { filename: file, importModuleDynamically: link };
+    try {
+      this.script = vm.compileFunction(this.text + EPILOGUE, [...WRAPPER, "__tollbox"], options);
+    } catch (error) {
+      // Parameters of the wrapper may be declared again in a module.
+      if (!/\b(import|export|await)\b|already been declared/.test(this.text + String(error))) throw error;
+      this.scriptError = error;
+    }
+  }
+
+  /** @param {(name: string) => any} look */
+  expose(look) {
+    for (const name of new Set(this.text.match(/[\p{ID_Start}_$][\p{ID_Continue}$]*/gu))) {
+      try {
+        if (NOT_NAMES.has(name)) continue;
+        const value = look(name);
+        if (name in globalThis && Object.is(value, Reflect.get(globalThis, name))) continue;
+        Object.defineProperty(this.loaded.names, name, { get: () => look(name), enumerable: true });
+      } catch {
+        // A keyword, or not a name at the top level.
+      }
+    }
+  }
+
+  runScript() {
+    const { module, file } = this;
+    this.script?.call(module.exports, module.exports, this.require, module, file, WORK, this.expose.bind(this));
+    this.loaded.exports = module.exports;
+    return this.loaded;
+  }
+
+  async run() {
+    if (this.script) return this.runScript();
+    const url = pathToFileURL(this.file).href;
+    const mine = { expose: this.expose.bind(this), url, filename: this.file, dirname: WORK };
+    // Code often mixes `import` with `require` and `module.exports`.
+    Object.assign(globalThis, { require: this.require, module: this.module, __dirname: WORK, __filename: this.file });
+    let module;
+    try {
+      module = new vm.SourceTextModule(this.text + EPILOGUE.replace("__tollbox", "import.meta.expose"), {
+        identifier: this.file,
+        importModuleDynamically: link,
+        initializeImportMeta: (meta) => Object.assign(meta, mine),
+      });
+    } catch (error) {
+      // The first error has the line, and is the real one unless it was about module syntax.
+      throw /import|export|await/.test(String(this.scriptError)) ? error : this.scriptError;
+    }
+    await module.link(link);
+    await module.evaluate();
+    this.loaded.exports = Object.keys(module.namespace).length ? module.namespace : this.module.exports;
+    return this.loaded;
+  }
+}
+
+/** Code that exports nothing exports its top-level names. @param {Loaded} loaded */
+const exportsOf = ({ exports, names }) =>
+  exports?.constructor === Object && !Reflect.ownKeys(exports).length ? names : exports;
+
+/** Loads the code now. Until then it loads when it is first imported. */
+async function loadCode() {
+  return (code ??= await new Source(CODE).run());
+}
+
+/** An ES module cannot be loaded within `require`, so it must be loaded before. */
+const codeIsModule = () => !new Source(CODE).script;
+
+/** @param {string} specifier */
+async function link(specifier) {
+  let members;
+  if (IS_THE_CODE.test(specifier)) {
+    const loaded = await loadCode();
+    const exports = exportsOf(loaded);
+    members = { default: exports, ...loaded.names, ...(typeof exports === "string" ? {} : exports) };
+  } else if (specifier in replacements) {
+    members = { default: replacements[specifier](), ...replacements[specifier]() };
+  } else {
+    const path = Module.isBuiltin(specifier) ? specifier : Module.createRequire(CODE).resolve(specifier);
+    members = await import(path);
+  }
+  const module = new vm.SyntheticModule(Object.keys(members), () => {
+    for (const [name, value] of Object.entries(members)) module.setExport(name, value);
+  });
+  await module.link(link);
+  await module.evaluate();
+  return module;
+}
+
+/** Modules that the harness answers for. @type {Record<string, () => any>} */
+const replacements = Object.create(null);
+
+const internals = /** @type {any} */ (Module);
+const load = internals._load;
+internals._load = (/** @type {string} */ request, /** @type {any} */ parent, /** @type {any[]} */ ...rest) => {
+  if (parent?.filename?.startsWith(`${WORK}/`)) {
+    if (request in replacements) return replacements[request]();
+    if (IS_THE_CODE.test(request)) return exportsOf((code ??= new Source(CODE).runScript()));
+  }
+  return load(request, parent, ...rest);
+};
+
+// Using `vm` for ES modules is our doing, and no warning of the caller's.
+const { emitWarning } = process;
+process.emitWarning = (/** @type {any} */ warning, /** @type {any[]} */ ...rest) =>
+  rest[0] === "ExperimentalWarning" ? undefined : emitWarning(warning, ...rest);
+
+module.exports = { Source, codeIsModule, loadCode, replacements };

@@ -1,0 +1,94 @@
+// Runs a caller's tests, and then every test* function that they defined and did not use.
+"use strict";
+
+const { readOrder, record, show } = require("./harness.js");
+const defineJestOn = require("./jest.js");
+const { Source, codeIsModule, loadCode, replacements } = require("./loader.js");
+const results = require("./results.js");
+const watch = require("./watch.js");
+
+const IMPORTS_THE_CODE = /\b(require\s*\(|import\s*\(?|from)\s*['"`](\.\/)?code(\.\w+)?['"`]/;
+
+/** @type {{name: string, class: string | null, is_used: boolean}[]} */
+const functions = JSON.parse(readOrder()).tests.functions;
+const unused = functions.filter((one) => one.class === null && /^test./.test(one.name) && !one.is_used);
+const exit = process.exit.bind(process);
+
+/** @type {"running" | "ended" | "exited"} */
+let progress = "running";
+
+/** @param {unknown} error */
+function crash(error) {
+  results.crashed(error);
+  show(error);
+  exit(1);
+}
+
+/** Only the tests may end the process, and not while one of them is still to run. @param {string} source */
+function guardTheEnd(source) {
+  const anyUnfinished = /\bexit\(/.test(source) ? watch.registeredTests() : () => false;
+  const abandoned = /\bawait\b|\.then\(/.test(source) ? watch.promises() : () => undefined;
+  process.exit = (status) => {
+    const stack = String(new Error().stack);
+    if (/\/code\.[jt]s:/.test(stack) || !/\/code\.test\.[jt]s:/.test(stack)) {
+      results.fail(`The code under test ended the process with exit(${status ?? 0}).`);
+    } else if (!status && (unused.length || anyUnfinished())) {
+      results.fail("The tests called exit before all of them had passed.");
+    }
+    progress = "exited";
+    return exit(status ?? process.exitCode);
+  };
+  process.on("exit", () => {
+    const place = progress !== "exited" && !results.state.failed && abandoned();
+    if (place) results.crashed(place);
+    if (progress === "running" && !results.state.failed) results.fail("The tests wait on a promise that never settles.");
+    record({ end: true });
+    if (results.state.failed) process.exitCode ||= 1;
+  });
+}
+
+/** For tests that import nothing. */
+async function shareTheCodesNames() {
+  Object.assign(globalThis, { assert: require("node:assert") });
+  for (const [name, { get }] of Object.entries(Object.getOwnPropertyDescriptors((await loadCode()).names))) {
+    const set = (/** @type {any} */ value) => Object.defineProperty(globalThis, name, { value, writable: true });
+    Reflect.defineProperty(globalThis, name, { get, set, configurable: true });
+  }
+}
+
+/** @param {string} name @param {Function} test */
+async function run(name, test) {
+  try {
+    if (test.length) throw new Error("it takes arguments, and nothing calls it");
+    await test();
+    results.test(name, "pass");
+  } catch (error) {
+    results.test(name, "fail", results.describe(error));
+    show(error);
+  }
+}
+
+async function main() {
+  const tests = new Source(results.TESTS);
+  process.argv[1] = tests.file;
+  Object.assign(tests.require, { main: tests.module });
+  watch.consoleAssert();
+  if (/\bcatch\b/.test(tests.text)) watch.printedFailures();
+  guardTheEnd(tests.text);
+  defineJestOn(globalThis);
+  replacements["@jest/globals"] = replacements.vitest = replacements.mocha = () => defineJestOn({});
+
+  // Tests that load or start the code themselves choose when it runs: they may be capturing its output.
+  if (!IMPORTS_THE_CODE.test(tests.text)) {
+    if (!tests.text.includes("child_process")) await shareTheCodesNames();
+  } else if (codeIsModule()) {
+    await loadCode();
+  }
+  const { names, exports } = await tests.run();
+  for (const { name } of unused.splice(0)) await run(name, names[name] ?? exports[name]);
+  progress = "ended";
+}
+
+// node:test has a handler of its own, which fails the test that the error came from.
+process.on("uncaughtException", (error) => process.listenerCount("uncaughtException") > 1 || crash(error));
+main().catch(crash);

@@ -1,0 +1,72 @@
+// Notices failures that would be swallowed: printed and forgotten, cut short by an exit, or left waiting for ever.
+"use strict";
+
+const { AssertionError } = require("node:assert");
+const { format } = require("node:util");
+const results = require("./results.js");
+
+/** The innermost frame of the caller's files is in the tests. @param {unknown} stack */
+const isFromTheTests = (stack) => /\/code(\.test)?\.[jt]s:/.exec(String(stack))?.[1] !== undefined;
+
+function consoleAssert() {
+  const print = console.assert;
+  console.assert = (/** @type {any} */ holds, /** @type {any[]} */ ...words) => {
+    if (!holds) results.crashed(new AssertionError({ message: format(...words) || "console.assert" }));
+    print(holds, ...words);
+  };
+}
+
+/** Tests that print a failed assertion and go on, as `main().catch(console.error)` does, have still failed. */
+function printedFailures() {
+  /** @type {any} */
+  let latest;
+  const capture = Error.captureStackTrace;
+  Error.captureStackTrace = (/** @type {any} */ error, above = Error.captureStackTrace) => {
+    capture(error, above);
+    if (error instanceof AssertionError || "matcherResult" in error) latest = error;
+  };
+  const tells = (/** @type {any} */ word) =>
+    word === latest || (typeof word === "string" && (/\bfail/i.test(word) || word.includes(latest.message || "\0")));
+  for (const method of /** @type {const} */ (["log", "error", "warn"])) {
+    const print = console[method];
+    console[method] = (...words) => {
+      if (latest && words.some(tells) && isFromTheTests(latest.stack)) {
+        results.fail(`The tests caught a failure and went on, at ${results.describe(latest)}`);
+      }
+      // Only what is printed straight after a failure is about it.
+      latest = undefined;
+      print(...words);
+    };
+  }
+}
+
+/** Says how node:test's tests stand. Its own events come too late to tell at an exit. */
+function registeredTests() {
+  /** @type {{parent: unknown, endTime: unknown, error: unknown}[]} */
+  const tests = [];
+  const init = (/** @type {any[]} */ ...[, type, , resource]) => void (type === "Test" && tests.push(resource));
+  require("node:async_hooks").createHook({ init }).enable();
+  return () => tests.some((test) => test.parent && (!test.endTime || test.error));
+}
+
+/**
+ * If the tests wait on a promise that never settles, Node exits as if they had ended. So each of their `await`s and
+ * `then`s must be seen to go on. Gives the place of one that has not.
+ */
+function promises() {
+  /** @type {Map<Promise<unknown>, Error>} */
+  const waiting = new Map();
+  // Stack traces are slow, and code that makes this many promises is not what hangs.
+  let budget = 20_000;
+  require("node:v8").promiseHooks.createHook({
+    init(promise, parent) {
+      if (parent && budget-- > 0) waiting.set(promise, new Error("a promise that the tests wait on never settled"));
+    },
+    before: (promise) => waiting.delete(promise),
+  });
+  // `Promise.race` and its kin leave promises waiting on purpose.
+  const isAbandoned = (/** @type {Error} */ { stack }) => isFromTheTests(stack) && !/\.(race|any) \(/.test(String(stack));
+  return () => [...waiting.values()].find(isAbandoned);
+}
+
+module.exports = { consoleAssert, printedFailures, promises, registeredTests };

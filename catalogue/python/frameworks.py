@@ -1,0 +1,120 @@
+"""Listens to unittest, doctest and pytest, whoever starts them and whatever becomes of their result."""
+
+from __future__ import annotations
+
+import sys
+import unittest
+from collections.abc import Callable, Coroutine
+from typing import Any
+
+import results
+
+UNITTEST_RESULTS = {
+    "addSuccess": "pass",
+    "addExpectedFailure": "pass",
+    "addSkip": "skip",
+    "addError": "fail",
+    "addFailure": "fail",
+    "addUnexpectedSuccess": "fail",
+    "addSubTest": "fail",
+}
+doctests_tried: list[str] = []
+
+
+def after(owner: object, name: str, listener: Callable[..., None]) -> None:
+    """Calls `listener` with the result and the arguments of each call of a method."""
+    original = getattr(owner, name)
+
+    def method(*args: object, **options: object) -> object:
+        result = original(*args, **options)
+        listener(result, *args)
+        return result
+
+    setattr(owner, name, method)
+
+
+def unittest_name(case: unittest.TestCase) -> str:
+    return case.id().replace("__main__.", "").replace("test_code.", "")
+
+
+def hear_unittest() -> None:
+    def listener(result: str) -> Callable[..., None]:
+        def hear(_returned: object, _self: object, case: unittest.TestCase, *details: Any) -> None:
+            detail = details[-1] if details else ""
+            # A subtest that passed has no error, and its test is reported as a whole.
+            if detail is not None:
+                message = results.describe(detail[1]) if isinstance(detail, tuple) else detail
+                results.test(unittest_name(case), result, message if result != "pass" and message else None)
+
+        return hear
+
+    for method, result in UNITTEST_RESULTS.items():
+        after(unittest.TestResult, method, listener(result))
+
+
+def hear_doctest() -> None:
+    import doctest
+
+    def ran(outcome: Any, _runner: object, test: Any, *_: object) -> None:
+        if outcome.attempted and not outcome.failed:
+            results.test(test.name, "pass")
+
+    def failed(_returned: object, _runner: object, _out: object, test: Any, example: Any, got: Any) -> None:
+        got = results.describe(got[1]) if isinstance(got, tuple) else got.strip()
+        results.test(test.name, "fail", f"`{example.source.strip()}`: expected {example.want.strip()}, got {got}")
+
+    after(doctest.DocTestRunner, "run", ran)
+    after(doctest.DocTestRunner, "report_failure", failed)
+    after(doctest.DocTestRunner, "report_unexpected_exception", failed)
+    after(doctest, "testmod", lambda outcome, *_: doctests_tried.append("some" if outcome.attempted else "none"))
+
+
+def finish(result: object) -> None:
+    if isinstance(result, Coroutine):
+        __import__("asyncio").run(result)
+
+
+def hear_pytest() -> Any:
+    """Makes every `pytest.main` report to us, and returns pytest."""
+    # Before the submission hides the module that it imports.
+    import pdb  # noqa: F401
+
+    import pytest
+
+    def name_of(node_id: str) -> str:
+        return node_id.partition("::")[2].replace("::", ".") or node_id
+
+    class Listener:
+        def pytest_collection_modifyitems(self, items: list[Any]) -> None:
+            def is_due(item: Any) -> bool:
+                is_the_codes = getattr(getattr(item, "function", None), "__module__", None) == "code"
+                return not is_the_codes and name_of(item.nodeid).partition("[")[0] not in results.seen
+
+            items[:] = filter(is_due, items)
+
+        @pytest.hookimpl(tryfirst=True)
+        def pytest_pyfunc_call(self, pyfuncitem: Any) -> bool | None:
+            """Without a plugin, pytest would not run an asynchronous test."""
+            if not sys.modules["inspect"].iscoroutinefunction(pyfuncitem.obj):
+                return None
+            finish(pyfuncitem.obj(**{name: pyfuncitem.funcargs[name] for name in pyfuncitem._fixtureinfo.argnames}))
+            return True
+
+        @pytest.hookimpl(hookwrapper=True)
+        def pytest_runtest_makereport(self, call: Any) -> Any:
+            report = (yield).get_result()
+            if report.failed:
+                message = results.describe(call.excinfo.value) if call.excinfo else str(report.longrepr)
+                results.test(name_of(report.nodeid), "fail", message)
+            elif report.skipped or report.when == "call":
+                results.test(name_of(report.nodeid), "skip" if report.skipped else "pass")
+
+        def pytest_collectreport(self, report: Any) -> None:
+            if report.failed:
+                results.fail(f"pytest could not collect the tests: {str(report.longrepr)[-500:]}")
+
+    def main(args: Any = None, plugins: Any = None, run: Any = pytest.main) -> Any:
+        return run([*(args or []), "-p", "no:cacheprovider"], [*(plugins or []), Listener()])
+
+    vars(pytest)["main"] = main
+    return pytest

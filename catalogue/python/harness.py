@@ -1,0 +1,81 @@
+"""What both harnesses share: the order, the record, the `code` module, and errors without our frames."""
+
+from __future__ import annotations
+
+import code as standard_code
+import json
+import os
+import sys
+from importlib.machinery import ModuleSpec, SourceFileLoader
+from importlib.util import spec_from_file_location
+from os import close, write
+from os import open as open_file
+from types import ModuleType, TracebackType
+from typing import Any
+
+import process
+
+WORK = os.getcwd()
+CODE = f"{WORK}/code.py"
+# Bound now, since tests mock these modules.
+_encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False, check_circular=False).encode
+
+
+def start() -> Any:
+    """Waits for a job, and returns its order."""
+    del sys.modules["code"]
+    process.start(plain=False)
+    sys.path.insert(0, WORK)
+    sys.meta_path.insert(0, _CodeFinder())
+    with open("/tmp/.tollbox/order.json", "rb") as order:
+        return json.loads(order.read())
+
+
+def record(**event: object) -> None:
+    line = (_encode(event) + "\n").encode(errors="replace")
+    file = open_file("/tmp/.tollbox/record.jsonl", os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o644)
+    write(file, line)
+    close(file)
+
+
+def frames(error: BaseException) -> list[TracebackType]:
+    """The error's traceback, outermost first, without the harness."""
+    found, frame = [], error.__traceback__
+    while frame:
+        if not frame.tb_frame.f_code.co_filename.startswith((process.HERE, "<frozen importlib")):
+            found.append(frame)
+        frame = frame.tb_next
+    return found
+
+
+def show(error: BaseException) -> None:
+    traceback = None
+    for frame in reversed(frames(error)):
+        traceback = TracebackType(traceback, frame.tb_frame, frame.tb_lasti, frame.tb_lineno)
+    sys.__excepthook__(type(error), error.with_traceback(traceback), traceback)
+
+
+def words(error: BaseException) -> str:
+    try:
+        return str(error)
+    except Exception:
+        return ""
+
+
+class _CodeModule(ModuleType):
+    """The submission, which also answers for the standard module that it hides: pdb and doctest need that."""
+
+    def __getattr__(self, name: str) -> object:
+        if name in standard_code.__all__:
+            return getattr(standard_code, name)
+        raise AttributeError(f"module 'code' has no attribute {name!r}")
+
+
+class _CodeLoader(SourceFileLoader):
+    def create_module(self, spec: ModuleSpec) -> ModuleType:
+        return _CodeModule(spec.name)
+
+
+class _CodeFinder:
+    def find_spec(self, name: str, *_: object) -> ModuleSpec | None:
+        return spec_from_file_location(name, CODE, loader=_CodeLoader(name, CODE)) if name == "code" else None

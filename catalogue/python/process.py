@@ -1,0 +1,112 @@
+"""The life of a job's interpreter: forked warm if this is a template, with its output kept, and a quick end."""
+
+from __future__ import annotations
+
+import _signal  # type: ignore[import-not-found]
+import atexit
+import gc
+import os
+import sys
+from os import _exit
+
+HERE = os.path.dirname(__file__)
+PRELOADED = "bisect collections copy datetime functools heapq itertools json math random re string typing".split()
+# Lines go out at once, and so survive any kill, until there are so many that speed matters more.
+EAGER_LINES = 200
+ORDER_CHANNEL = 3
+
+
+def start(plain: bool) -> None:
+    """Returns when a job's files are in place, in a process that looks newly started.
+
+    `plain` is false for a harness, which keeps the modules that it has patched and ends the process itself.
+    """
+    _hide_ourselves()
+    _keep_output()
+    if os.environ.pop("TOLLBOX_TEMPLATE", None):
+        _become_template(plain)
+
+
+def flush() -> None:
+    for stream in (sys.stdout, sys.stderr, sys.__stdout__):
+        if stream is not None and not getattr(stream, "closed", False):
+            stream.flush()
+
+
+def leave(status: int) -> None:
+    try:
+        flush()
+    finally:
+        _exit(status)
+
+
+def _hide_ourselves() -> None:
+    if os.environ.get("PYTHONPATH") == HERE:
+        del os.environ["PYTHONPATH"]
+    sys.path.remove(HERE)
+    for name in os.listdir(HERE):
+        if name != "sitecustomize.py":
+            sys.modules.pop(name[: -len(".py")], None)
+
+
+def _keep_output() -> None:
+    stdout = sys.stdout
+    buffer, write_out, lines = stdout.buffer, stdout.buffer.flush, iter(range(EAGER_LINES, -1, -1))
+
+    def counting_flush() -> None:
+        write_out()
+        if not next(lines, 0) and vars(buffer).pop("flush", None) and stdout.buffer is buffer:
+            stdout.reconfigure(line_buffering=False)  # type: ignore[union-attr]
+
+    stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
+    vars(buffer)["flush"] = counting_flush
+    # The sandbox sends this shortly before it kills.
+    _signal.signal(_signal.SIGXCPU, lambda *_: leave(1))
+
+
+def _become_template(plain: bool) -> None:
+    del os.environ["LD_PRELOAD"]
+    loaded: set[str] = set()
+    # Registered first, so it runs last. Its test for a plain end is known to hold up to 3.14.
+    if plain and sys.version_info < (3, 15):
+        atexit.register(_skip_shutdown, sys.modules["__main__"], loaded)
+    at_start = set(sys.modules)
+    for name in PRELOADED:
+        __import__(name)
+    loaded.update(sys.modules)
+    preloaded = [name for name in loaded - at_start if name.partition(".")[0] not in at_start]
+    tops = {name.partition(".")[0] for name in preloaded}
+    # The collector would otherwise write to every object, and each fork would copy every page.
+    gc.collect()
+    gc.freeze()
+
+    os.putenv("TOLLBOX_FORK_JOBS", "1")
+    if os.fork():
+        _exit(1)
+
+    # A first use copies pages. Better now, while no caller waits.
+    exec(compile("def f(x): return [x]\nprint(*f(''), end='')", "", "exec"), {})
+    with open(ORDER_CHANNEL, "rb", buffering=0) as channel:
+        sys.argv += map(os.fsdecode, channel.read().split(b"\0")[:-1])
+    # A job's own random.py must win, as it would if nothing had been loaded.
+    shadowed = tops.intersection(name.partition(".")[0] for name in os.listdir())
+    for name in preloaded if shadowed else ():
+        if plain or name.partition(".")[0] in shadowed:
+            del sys.modules[name]
+
+
+def _skip_shutdown(main: object, loaded: set[str]) -> None:
+    """Ends the process at once if the interpreter's shutdown, which outlasts most jobs, would show nothing."""
+    # The interpreter removes `__file__` after a program that did not call exit, and sets `last_value` after an error.
+    if hasattr(main, "__file__") or not hasattr(main, "__name__") or hasattr(sys, "last_value"):
+        return
+    # Files, generators and the job's own classes have finalisers; a C library may have its own.
+    if any(hasattr(kind, "__del__") for kind in set(map(type, gc.get_objects()))):
+        return
+    if any(str(getattr(sys.modules[name], "__file__", "")).endswith(".so") for name in sys.modules.keys() - loaded):
+        return
+    try:
+        flush()
+    except Exception:
+        return
+    _exit(0)

@@ -1,0 +1,129 @@
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use bytes::Bytes;
+use tollbox_languages::Catalogue;
+use tollbox_sandbox::Host;
+
+use crate::error::{Result, internal};
+use crate::judge::{TestPlan, VerifyPlan};
+use crate::queue::{Queue, slots_for_this_machine};
+use crate::run::Program;
+use crate::runtime::{Shelf, Site};
+use crate::{Job, Offer, Outcome, Policy, Slot, Task, TestReport, Trial, Verification};
+
+pub struct Config {
+    pub data_dir: PathBuf,
+    pub policy: Policy,
+    /// Jobs that run at once; by default what the machine can serve.
+    pub slots: Option<usize>,
+    /// Jobs that may wait.
+    pub queue: usize,
+    /// Keep sandboxes and templates ready ahead of calls.
+    pub warm: bool,
+    pub allow_weak_limits: bool,
+}
+
+pub struct Engine {
+    shelf: Shelf,
+    queue: Queue,
+    site: Arc<Site>,
+}
+
+/// A job that nothing is wrong with.
+pub struct Plan(Work);
+
+enum Work {
+    Run(Program, Bytes),
+    Verify(VerifyPlan),
+    Test(Box<TestPlan>),
+}
+
+pub enum Answer {
+    Ran(Outcome),
+    Verified(Verification),
+    Tested(TestReport),
+}
+
+impl Engine {
+    /// An engine that offers no language until [`Engine::offer`] is called.
+    pub fn start(config: Config, catalogue: Catalogue) -> Result<Arc<Self>> {
+        let Config { data_dir, policy, slots, queue, warm, allow_weak_limits } = config;
+        let slots = slots.unwrap_or_else(|| slots_for_this_machine(policy.defaults.memory_mb));
+        let site = Arc::new(Site { host: Host::open(allow_weak_limits)?, data_dir, policy, slots, warm });
+        let engine =
+            Arc::new(Self { shelf: Shelf::new(catalogue, site.clone()), queue: Queue::new(slots, queue), site });
+        let tended = Arc::downgrade(&engine);
+        tokio::spawn(async move {
+            while tended.upgrade().map(|engine| engine.shelf.tend()).is_some() {
+                tokio::time::sleep(Duration::from_secs(10)).await;
+            }
+        });
+        Ok(engine)
+    }
+
+    /// Finds the toolchains of one language, or of all, and offers those that work in the sandbox.
+    ///
+    /// One that worked before and has not changed is not tried again, unless `afresh`.
+    pub async fn offer(&self, language: Option<&str>, afresh: bool) -> Result<Vec<Trial>> {
+        self.shelf.stock(language, afresh).await
+    }
+
+    /// Starts the templates of default versions, so that the first call is fast too.
+    pub fn warm_up(&self) {
+        self.shelf.warm_up();
+    }
+
+    pub fn languages(&self) -> Vec<Offer> {
+        self.shelf.offers()
+    }
+
+    pub fn slots(&self) -> usize {
+        self.site.slots
+    }
+
+    pub fn has_weak_limits(&self) -> bool {
+        self.site.host.has_weak_limits()
+    }
+
+    /// Whether a sandbox can be made now.
+    pub async fn check(&self) -> Result<()> {
+        self.shelf.check().await
+    }
+
+    /// Runs none of the submitted code.
+    pub async fn accept(self: &Arc<Self>, Job { submission, task }: Job) -> Result<Plan> {
+        let runtime = self.shelf.choose(&submission.language, &submission.version)?;
+        let engine = self.clone();
+        // Parsing can take long enough to hold up other requests.
+        let work = match task {
+            Task::Run { stdin } => Ok(Program::plain(runtime, submission).map(|program| Work::Run(program, stdin))),
+            Task::Verify { tests } => {
+                tokio::task::spawn_blocking(move || VerifyPlan::new(runtime, submission, tests).map(Work::Verify)).await
+            }
+            Task::Test(suite) => {
+                let plan =
+                    move || TestPlan::new(&engine.shelf, runtime, submission, suite).map(Box::new).map(Work::Test);
+                tokio::task::spawn_blocking(plan).await
+            }
+        };
+        work.map_err(internal)?.map(Plan)
+    }
+
+    /// Waits for a turn, or refuses at once if the queue is full.
+    pub async fn slot(&self) -> Result<Slot> {
+        self.queue.wait().await
+    }
+}
+
+impl Plan {
+    /// Cases that have not started by `deadline` are skipped, and the last gets what time is left.
+    pub async fn run(self, slot: Slot, deadline: Option<Instant>) -> Result<Answer> {
+        match self.0 {
+            Work::Run(program, stdin) => program.build_and_run(stdin).await.map(Answer::Ran),
+            Work::Verify(plan) => plan.run().await.map(Answer::Verified),
+            Work::Test(plan) => plan.run(&slot, deadline).await.map(Answer::Tested),
+        }
+    }
+}

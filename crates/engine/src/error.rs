@@ -1,0 +1,36 @@
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The message names the field.
+    #[error("{0}")]
+    Invalid(String),
+    #[error("{0}")]
+    TooLarge(String),
+    #[error("unknown language `{}`; the nearest known are {}", quoted(.name), .nearest.join(", "))]
+    UnknownLanguage { name: String, nearest: Vec<String> },
+    #[error("{0} is not installed on this server; its operator can run `tollbox languages install {0}`")]
+    NotInstalled(String),
+    #[error("no version of {language} matches `{}`; installed: {}", quoted(.wish), .installed.join(", "))]
+    UnknownVersion { language: String, wish: String, installed: Vec<String> },
+    #[error("cannot tell which function to call; set `function` to one of {}", .0.join(", "))]
+    AmbiguousFunction(Vec<String>),
+    #[error("the queue is full; try again shortly")]
+    Overloaded,
+    #[error(transparent)]
+    Sandbox(#[from] tollbox_sandbox::Error),
+    #[error("{0}")]
+    Internal(String),
+}
+
+pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// As much of a caller's text as belongs in a message.
+pub(crate) fn quoted(text: &str) -> String {
+    match text.char_indices().nth(120) {
+        Some((end, _)) => format!("{}…", &text[..end]),
+        None => text.into(),
+    }
+}
+
+pub(crate) fn internal(cause: impl std::fmt::Display) -> Error {
+    Error::Internal(cause.to_string())
+}

@@ -1,0 +1,79 @@
+//! What the engine and the harness in a sandbox say to each other. `docs/languages.md` gives the formats.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use tollbox_languages::{Language, Outline, OutlineError};
+use tollbox_sandbox::File;
+
+use crate::error::{Error, Result, internal};
+use crate::run::{Folder, Program, Run};
+use crate::{Outcome, TestResult};
+
+const ORDER: &str = "/tmp/.tollbox/order.json";
+const RECORD: &str = "/tmp/.tollbox/record.jsonl";
+/// Parsed, a record takes many times its size, and the submitted code can write it.
+const LARGEST_RECORD: usize = 32 << 20;
+
+/// One line of a record. The submitted code shares a process with the harness, so none of it is trusted.
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Event {
+    Test(TestResult),
+    /// Something failed outside any named test.
+    Failure(String),
+    /// The tests reached their end.
+    End(bool),
+    Returned(Value),
+    Threw {
+        types: Vec<String>,
+        message: String,
+    },
+    /// The function could not be called, or its result cannot be written as JSON.
+    Unfit(String),
+}
+
+/// Runs `program` under its harness, which finds `order` in a file.
+pub async fn run(program: &Program, mut run: Run, order: &impl Serialize) -> Result<(Outcome, Vec<Event>)> {
+    run.files.push(File::new(ORDER, serde_json::to_vec(order).map_err(internal)?));
+    run.collect.push(RECORD.into());
+    let (outcome, files) = program.run(run).await?;
+    Ok((outcome, files.first().map(|record| read(&record.content)).unwrap_or_default()))
+}
+
+fn read(record: &[u8]) -> Vec<Event> {
+    if record.len() > LARGEST_RECORD {
+        return vec![Event::Unfit("The result is larger than 32 MiB as JSON.".into())];
+    }
+    let unreadable =
+        |error| Event::Unfit(format!("The result cannot be read ({error}); JSON may nest 128 deep at most."));
+    let mut events = Vec::new();
+    for event in serde_json::Deserializer::from_str(&String::from_utf8_lossy(record)).into_iter() {
+        events.push(event.unwrap_or_else(unreadable));
+    }
+    events
+}
+
+pub fn outline(language: &Language, field: &str, source: &str) -> Result<Outline> {
+    language.outline(source.trim_start_matches('\u{feff}')).map_err(|error| match error {
+        OutlineError::TooLarge => Error::TooLarge(format!("`{field}`: {error}")),
+        OutlineError::Definition(_) => internal(error),
+    })
+}
+
+/// Fills in a language's templates. They see names and types from the parser, and never a case's values.
+pub fn add_glue(
+    folder: &mut Folder,
+    language: &Language,
+    glue: &BTreeMap<String, String>,
+    context: &Value,
+) -> Result<()> {
+    for (name, template) in glue {
+        let template = language.support.get(template).ok_or_else(|| internal(format_args!("{template} is missing")))?;
+        let text =
+            minijinja::Environment::new().render_str(&String::from_utf8_lossy(template), context).map_err(internal)?;
+        folder.add_source(name, &text)?;
+    }
+    Ok(())
+}

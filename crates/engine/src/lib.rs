@@ -1,0 +1,23 @@
+//! Job in, answer out. What the submitted code does is a value; an [`Error`] is the caller's request or our fault.
+//!
+//! A [`Job`] is first accepted, which is where every refusal happens and nothing runs. The [`Plan`] then waits
+//! for a [`Slot`] and runs in it. Dropping the future kills the job and frees the slot.
+
+mod engine;
+mod error;
+mod job;
+mod judge;
+mod limits;
+mod queue;
+mod run;
+mod runtime;
+
+pub use engine::{Answer, Config, Engine, Plan};
+pub use error::Error;
+pub use job::{Case, Checker, Compare, Expectation, Input, Job, Mode, Source, Submission, Suite, Task};
+pub use judge::{CaseResult, CaseStatus, TestReport, TestResult, TestStatus, Verdict, Verification};
+pub use limits::{Limits, MAX_CASES, MAX_FILES, Policy, RequestedLimits};
+pub use queue::Slot;
+pub use run::{Compile, LimitHit, Outcome, Status};
+pub use runtime::{Offer, Trial};
+pub use tollbox_sandbox::File;

@@ -1,0 +1,141 @@
+use std::time::Duration;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::Number;
+use tollbox_languages::Step;
+use tollbox_sandbox::Disk;
+
+use crate::error::{Error, Result};
+
+pub const MAX_FILES: usize = 1000;
+pub const MAX_CASES: usize = 1000;
+/// Both streams together.
+pub(crate) const OUTPUT_WRITTEN: u64 = 64 << 20;
+/// Of one answer as JSON, less room for all that is not output.
+pub(crate) const ANSWER_BYTES: usize = 60 << 20;
+pub(crate) const ALL_CASES: Duration = Duration::from_secs(120);
+const BUILD_MEMORY_MB: u64 = 1024;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Limits {
+    pub timeout_ms: u64,
+    pub compile_timeout_ms: u64,
+    pub memory_mb: u64,
+    pub output_bytes: u64,
+}
+
+/// The operator's limits.
+#[derive(Clone, Copy, Debug)]
+pub struct Policy {
+    pub defaults: Limits,
+    pub ceilings: Limits,
+    pub tasks: u64,
+    pub disk_mb: u64,
+    pub disk_files: u64,
+}
+
+/// Each is a positive integer, at most the server's ceiling.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct RequestedLimits {
+    /// Wall time of the run, or of each case.
+    pub timeout_ms: Option<Number>,
+    /// CPU time of all its processes; by default as the wall time.
+    pub cpu_ms: Option<Number>,
+    pub compile_timeout_ms: Option<Number>,
+    pub memory_mb: Option<Number>,
+    /// How much of each stream is kept.
+    pub output_bytes: Option<Number>,
+}
+
+/// One job's limits.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Allowance {
+    policy: Policy,
+    timeout: Duration,
+    cpu: Duration,
+    compile_timeout: Duration,
+    memory_mb: Option<u64>,
+    pub output_bytes: usize,
+}
+
+impl Policy {
+    pub const DEFAULT: Self = Self {
+        defaults: Limits { timeout_ms: 10_000, compile_timeout_ms: 30_000, memory_mb: 512, output_bytes: 1 << 20 },
+        ceilings: Limits { timeout_ms: 60_000, compile_timeout_ms: 60_000, memory_mb: 4096, output_bytes: 64 << 20 },
+        tasks: 256,
+        disk_mb: 256,
+        disk_files: 10_000,
+    };
+
+    pub(crate) fn disk(&self) -> Disk {
+        Disk { bytes: self.disk_mb << 20, files: self.disk_files }
+    }
+
+    pub(crate) fn allow(&self, asked: &RequestedLimits) -> Result<Allowance> {
+        let Self { defaults, ceilings, .. } = self;
+        let or_default = |field, asked, default: u64, ceiling| {
+            Ok::<_, Error>(check(field, asked, ceiling)?.unwrap_or(default.min(ceiling)))
+        };
+        let timeout = or_default("timeoutMs", &asked.timeout_ms, defaults.timeout_ms, ceilings.timeout_ms)?;
+        let cpu = or_default("cpuMs", &asked.cpu_ms, timeout, ceilings.timeout_ms)?;
+        let compile = or_default(
+            "compileTimeoutMs",
+            &asked.compile_timeout_ms,
+            defaults.compile_timeout_ms,
+            ceilings.compile_timeout_ms,
+        )?;
+        let [timeout, cpu, compile_timeout] = [timeout, cpu, compile].map(Duration::from_millis);
+        let memory_mb = check("memoryMb", &asked.memory_mb, ceilings.memory_mb)?;
+        let output_bytes =
+            or_default("outputBytes", &asked.output_bytes, defaults.output_bytes, ceilings.output_bytes)? as usize;
+        Ok(Allowance { policy: *self, timeout, cpu, compile_timeout, memory_mb, output_bytes })
+    }
+}
+
+fn check(field: &str, asked: &Option<Number>, ceiling: u64) -> Result<Option<u64>> {
+    let Some(asked) = asked else { return Ok(None) };
+    // Clients that compute a limit often send it as 1500.0.
+    match asked.as_f64().filter(|value| value.fract() == 0.0 && (1.0..=ceiling as f64).contains(value)) {
+        Some(value) => Ok(Some(value as u64)),
+        None => Err(Error::Invalid(format!(
+            "`limits.{field}` must be a whole number from 1 to {ceiling}, this server's ceiling"
+        ))),
+    }
+}
+
+impl Allowance {
+    pub fn for_run(&self, step: &Step) -> tollbox_sandbox::Limits {
+        let memory_mb = self.memory_mb.unwrap_or(self.default_memory_mb(step.memory_mb.unwrap_or(0)));
+        self.limits(self.timeout, self.cpu, memory_mb)
+    }
+
+    /// A small `memoryMb` is meant for the program, and does not starve its compiler.
+    pub fn for_build(&self, step: &Step) -> tollbox_sandbox::Limits {
+        let memory_mb =
+            self.default_memory_mb(step.memory_mb.unwrap_or(BUILD_MEMORY_MB)).max(self.memory_mb.unwrap_or(0));
+        // Compilers use several cores, and only their wall time is the caller's to set.
+        self.limits(self.compile_timeout, self.compile_timeout * 4, memory_mb)
+    }
+
+    pub fn disk(&self) -> Disk {
+        self.policy.disk()
+    }
+
+    fn default_memory_mb(&self, needed: u64) -> u64 {
+        self.policy.defaults.memory_mb.max(needed).min(self.policy.ceilings.memory_mb)
+    }
+
+    fn limits(&self, wall_time: Duration, cpu_time: Duration, memory_mb: u64) -> tollbox_sandbox::Limits {
+        let (tasks, output_kept) = (self.policy.tasks, self.output_bytes);
+        tollbox_sandbox::Limits {
+            wall_time,
+            cpu_time,
+            memory_bytes: memory_mb << 20,
+            tasks,
+            output_kept,
+            output_written: OUTPUT_WRITTEN,
+        }
+    }
+}

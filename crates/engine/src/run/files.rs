@@ -1,0 +1,160 @@
+//! A job's work folder: checking names, cleaning sources, and finding the entry point.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use bytes::Bytes;
+use tollbox_languages::Language;
+use tollbox_sandbox::File;
+
+use crate::MAX_FILES;
+use crate::error::{Error, Result, quoted};
+
+const LONGEST_PATH: usize = 1024;
+const LONGEST_NAME: usize = 255;
+const DEEPEST_PATH: usize = 32;
+
+#[derive(Default)]
+pub(crate) struct Folder {
+    files: Vec<File>,
+    index: BTreeMap<String, usize>,
+    subfolders: BTreeSet<String>,
+}
+
+impl Folder {
+    pub fn new(language: &Language, files: Vec<File>) -> Result<Self> {
+        if files.len() > MAX_FILES {
+            return Err(Error::TooLarge(format!("`files` is limited to {MAX_FILES} files")));
+        }
+        let mut folder = Self::default();
+        for (index, mut file) in files.into_iter().enumerate() {
+            let invalid = |fault| Error::Invalid(format!("`files[{index}].name` {fault}"));
+            file.path = clean_path(&file.path).map_err(|fault| invalid(fault.into()))?;
+            if language.is_source(&file.path) {
+                file.content = clean_source(file.content);
+            }
+            file.executable = file.content.starts_with(b"#!");
+            folder.add(file).map_err(invalid)?;
+        }
+        Ok(folder)
+    }
+
+    /// A folder that holds a whole program, and the file to start from.
+    pub fn with_entry(language: &Language, mut files: Vec<File>, entrypoint: Option<String>) -> Result<(Self, String)> {
+        let entrypoint = entrypoint.filter(|name| !name.trim().is_empty());
+        match &mut files[..] {
+            [] => return Err(Error::Invalid("`files` is empty; it needs at least the program".into())),
+            [lone] if lone.path.is_empty() => lone.path = entrypoint.clone().unwrap_or(language.main[0].clone()),
+            _ => {}
+        }
+        let mut folder = Self::new(language, files)?;
+        let entry = match entrypoint {
+            Some(name) => clean_path(&name).ok().filter(|path| folder.index.contains_key(path)).ok_or_else(|| {
+                Error::Invalid(format!("`entrypoint` is `{}`, which is not among `files`", quoted(&name)))
+            })?,
+            None => folder.find_entry(language).path.clone(),
+        };
+        let file = &mut folder.files[folder.index[&entry]];
+        file.content = clean_source(file.content.clone());
+        Ok((folder, entry))
+    }
+
+    /// Adds source code under a name of ours.
+    pub fn add_source(&mut self, name: &str, text: &str) -> Result<()> {
+        self.add(File::new(name, clean_source(Bytes::copy_from_slice(text.as_bytes()))))
+            .map_err(|_| Error::Invalid(format!("`files` cannot hold `{name}`: this job's own code is saved there")))
+    }
+
+    /// Adds what a build made, which may replace a source.
+    pub fn overlay(&mut self, made: Vec<File>) {
+        for file in made {
+            match self.index.get(&file.path) {
+                Some(&index) => self.files[index] = file,
+                // A build that put a file where a folder was gets to keep only one of them.
+                None => _ = self.add(file),
+            }
+        }
+    }
+
+    pub fn files(&self) -> impl Iterator<Item = &File> {
+        self.files.iter()
+    }
+
+    /// The entry point, and then the other source files.
+    pub fn sources(&self, language: &Language, entry: &str) -> Vec<String> {
+        let others = self.files().map(|file| &*file.path).filter(|&path| path != entry && language.is_source(path));
+        [entry].into_iter().chain(others).map(String::from).collect()
+    }
+
+    fn add(&mut self, file: File) -> Result<(), String> {
+        let path = &file.path;
+        let parents = || path.match_indices('/').map(|(end, _)| &path[..end]);
+        if self.index.contains_key(path) {
+            return Err(format!("is a duplicate: `{}`", quoted(path)));
+        }
+        if self.subfolders.contains(path) || parents().any(|parent| self.index.contains_key(parent)) {
+            return Err(format!("uses one name for a file and a folder: `{}`", quoted(path)));
+        }
+        self.subfolders.extend(parents().map(String::from));
+        self.index.insert(path.clone(), self.files.len());
+        self.files.push(file);
+        Ok(())
+    }
+
+    fn find_entry(&self, language: &Language) -> &File {
+        let sources = || self.files().filter(|file| language.is_source(&file.path));
+        let only = |matches: &dyn Fn(&File) -> bool| {
+            let mut matching = sources().filter(|file| matches(file));
+            matching.next().filter(|_| matching.next().is_none())
+        };
+        let holds_main = |file: &File| {
+            language
+                .main_pattern
+                .as_ref()
+                .is_some_and(|pattern| pattern.is_match(&String::from_utf8_lossy(&file.content)))
+        };
+        let named = |name_of: fn(&str) -> &str| {
+            language.main.iter().find_map(|main| only(&|file| name_of(&file.path).eq_ignore_ascii_case(main)))
+        };
+        named(|path| path)
+            .or_else(|| named(|path| path.rsplit('/').next().unwrap_or(path)))
+            .or_else(|| only(&holds_main))
+            .or_else(|| sources().next())
+            .unwrap_or(&self.files[0])
+    }
+}
+
+/// Accepts `./a`, `a//b` and Windows's `a\b`.
+fn clean_path(path: &str) -> Result<String, &'static str> {
+    let parts: Vec<_> =
+        path.split(['/', '\\']).filter(|part| !["", "."].contains(part)).take(DEEPEST_PATH + 1).collect();
+    match () {
+        () if parts.is_empty() => Err("is missing; only a lone program needs no name"),
+        () if path.starts_with(['/', '\\']) || path.get(1..3).is_some_and(|drive| [":\\", ":/"].contains(&drive)) => {
+            Err("is absolute; names are relative to the work folder")
+        }
+        () if parts.contains(&"..") => Err("holds `..`; files stay within the work folder"),
+        () if path.contains(char::is_control) => Err("holds a control character"),
+        () if path.ends_with(['/', '\\']) => Err("names a folder; send the files in it"),
+        () if path.len() > LONGEST_PATH
+            || parts.len() > DEEPEST_PATH
+            || parts.iter().any(|part| part.len() > LONGEST_NAME) =>
+        {
+            Err("is too long: the limit is 255 bytes for each part, 32 parts and 1,024 bytes in all")
+        }
+        () => Ok(parts.join("/")),
+    }
+}
+
+/// Source code means the same however an editor saved it.
+fn clean_source(content: Bytes) -> Bytes {
+    let content = content.strip_prefix("\u{feff}".as_bytes()).map_or(content.clone(), |rest| content.slice_ref(rest));
+    if !content.contains(&b'\r') {
+        return content;
+    }
+    let lines = content.split_inclusive(|&byte| byte == b'\n');
+    lines
+        .flat_map(|line| line.strip_suffix(b"\r\n").map_or([line, b""], |text| [text, b"\n"]))
+        .flatten()
+        .copied()
+        .collect()
+}

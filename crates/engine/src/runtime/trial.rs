@@ -1,0 +1,122 @@
+//! A toolchain is offered only once it has run its language's example in the real sandbox.
+//!
+//! A pass is remembered in `cache/<fingerprint>/`, with the files that the `prepare` step made.
+
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+use std::{fs, io};
+
+use tollbox_languages::{Blanks, Toolchain, Version};
+use tollbox_sandbox::{Command, Disk, Ending, Exit, File, Job, Launch, Limits, Root, Sandbox};
+
+use super::{Runtime, Site};
+use crate::error::{Result, internal};
+use crate::run::Program;
+use crate::{Policy, Source, Status, Submission};
+
+/// For the catalogue's own commands, which may build a whole standard library.
+const GENEROUS: Limits = Limits {
+    wall_time: Duration::from_secs(900),
+    cpu_time: Duration::from_secs(3600),
+    memory_bytes: 4 << 30,
+    tasks: 1024,
+    output_kept: 4096,
+    output_written: 1 << 30,
+};
+const GENEROUS_DISK: Disk = Disk { bytes: 1 << 30, files: 100_000 };
+
+/// How one toolchain fared.
+pub struct Trial {
+    pub language: String,
+    pub program: PathBuf,
+    /// Its version, or why it is not offered.
+    pub result: Result<String, String>,
+}
+
+pub(super) async fn attempt(toolchain: Toolchain, site: &Arc<Site>, afresh: bool) -> (Trial, Option<Runtime>) {
+    let toolchain = Arc::new(toolchain);
+    let cache = site.data_dir.join("cache").join(toolchain.fingerprint());
+    let prepared = toolchain.language.prepare.as_ref().map(|_| cache.join("prepared"));
+    let remembered = fs::read_to_string(cache.join("version")).ok().and_then(|text| Version::find(&text));
+    let passed = match remembered.filter(|_| !afresh) {
+        Some(version) => Ok(version),
+        None => examine(&toolchain, site, &cache, prepared.as_deref()).await,
+    };
+    let result = passed.as_ref().map(Version::to_string).map_err(ToString::to_string);
+    let trial = Trial { language: toolchain.language.name.clone(), program: toolchain.program.clone(), result };
+    (trial, passed.ok().map(|version| Runtime::new(toolchain, version, site.clone(), prepared, site.warm)))
+}
+
+async fn examine(
+    toolchain: &Arc<Toolchain>,
+    site: &Arc<Site>,
+    cache: &Path,
+    prepared: Option<&Path>,
+) -> Result<Version> {
+    let language = &toolchain.language;
+    let unwritable = |error| internal(format_args!("cannot write to {}: {error}", cache.display()));
+    let root = Root::open(site.host.clone(), toolchain.layout(None, GENEROUS_DISK)).await?;
+
+    let exit = run(&root, toolchain.version_command(), Vec::new()).await?;
+    let said = exit.stdout.into_text() + &exit.stderr.into_text();
+    let version = Version::find(&said).ok_or_else(|| internal(format_args!("it gave no version: {}", said.trim())))?;
+    if let Some(oldest) = language.oldest_version.as_deref().and_then(Version::find).filter(|oldest| version < *oldest)
+    {
+        return Err(internal(format_args!("{version} is older than {oldest}")));
+    }
+
+    fs::create_dir_all(cache).map_err(unwritable)?;
+    if let Some((step, folder)) = language.prepare.as_ref().zip(prepared.filter(|folder| !folder.exists())) {
+        let blanks = Blanks { memory_mb: GENEROUS.memory_bytes >> 20, ..Blanks::default() };
+        let exit = run(&root, toolchain.command(step, blanks), step.keep.clone()).await?;
+        if exit.ending != Ending::Code(0) || exit.limit.is_some() {
+            return Err(internal(format_args!("its preparation failed: {}", exit.stderr.into_text().trim())));
+        }
+        store(&exit.files, cache, folder).map_err(unwritable)?;
+    }
+
+    // Under the standard limits: whether a toolchain works must not depend on how tight the operator's are.
+    let site =
+        Arc::new(Site { host: site.host.clone(), data_dir: site.data_dir.clone(), policy: Policy::DEFAULT, ..**site });
+    let runtime = Runtime::new(toolchain.clone(), version.clone(), site, prepared.map(Path::to_owned), false);
+    let example = Submission { source: Source::Code(language.example.clone()), ..Submission::default() };
+    let outcome = Program::plain(Arc::new(runtime), example)?.build_and_run("42\n".into()).await?;
+    if outcome.status != Status::Ok || outcome.stdout.trim() != "1764" {
+        let said = [outcome.message.unwrap_or_default(), outcome.stdout, outcome.stderr].join(" ");
+        return Err(internal(format_args!("its example failed: {}", said.trim())));
+    }
+    fs::write(cache.join("version"), version.to_string()).map_err(unwritable)?;
+    Ok(version)
+}
+
+async fn run(root: &Arc<Root>, command: Command, collect: Vec<String>) -> Result<Exit> {
+    let job = Job {
+        launch: Launch::Command(command),
+        files: Vec::new(),
+        stdin: Default::default(),
+        limits: GENEROUS,
+        collect,
+    };
+    Ok(Sandbox::new(root.clone(), None).await?.run(job).await?)
+}
+
+/// The folder appears whole or not at all. Jobs are other users, so all may read it, whatever our umask.
+fn store(files: &[File], cache: &Path, folder: &Path) -> io::Result<()> {
+    let draft = tempfile::tempdir_in(cache)?;
+    let share = |path: &Path, mode| fs::set_permissions(path, fs::Permissions::from_mode(mode));
+    share(draft.path(), 0o755)?;
+    for file in files {
+        let path = draft.path().join(&file.path);
+        fs::create_dir_all(path.parent().unwrap_or(&path))?;
+        path.ancestors()
+            .skip(1)
+            .take_while(|&parent| parent != draft.path())
+            .try_for_each(|parent| share(parent, 0o755))?;
+        fs::write(&path, &file.content)?;
+        share(&path, if file.executable { 0o755 } else { 0o644 })?;
+    }
+    // Another process may have got there first, with the same files.
+    fs::rename(draft.path(), folder).or_else(|error| if folder.exists() { Ok(()) } else { Err(error) })
+}

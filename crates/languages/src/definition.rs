@@ -1,0 +1,173 @@
+//! The shape of a language's data file.
+
+use std::collections::BTreeMap;
+use std::ops::Deref;
+use std::path::Path;
+
+use bytes::Bytes;
+use regex::Regex;
+use serde::Deserialize;
+
+use crate::outline::Syntax;
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Language {
+    /// The data file's name.
+    #[serde(skip)]
+    pub name: String,
+    pub title: String,
+    #[serde(default)]
+    pub aliases: Vec<String>,
+    pub extensions: Vec<String>,
+    /// The usual names of a program's main file. Code that comes with no name gets the first.
+    pub main: Vec<String>,
+    /// Matches the source file that holds a program's `main`.
+    pub main_pattern: Option<Pattern>,
+    /// Reads an integer and prints its square.
+    pub example: String,
+    /// The executable that `{program}` stands for.
+    pub program: String,
+    /// A command that prints the version.
+    pub version: Vec<String>,
+    pub oldest_version: Option<String>,
+    #[serde(default)]
+    pub env: BTreeMap<String, String>,
+    /// The runtime reads `/proc/cpuinfo`, `meminfo`, `stat` or `sys`.
+    #[serde(default)]
+    pub system_facts: bool,
+    /// Other languages whose support files this one needs too.
+    #[serde(default)]
+    pub uses: Vec<String>,
+    pub host: Option<OnHost>,
+    /// Runs once for each toolchain. What it keeps is at `{prepared}` in every later step.
+    pub prepare: Option<Step>,
+    pub build: Option<Step>,
+    pub run: Step,
+    pub syntax: Option<Syntax>,
+    pub verify: Option<Verify>,
+    pub call: Option<Call>,
+    /// The files in the folders named after this language and those it `uses`, by their paths in the catalogue.
+    #[serde(skip)]
+    pub support: BTreeMap<String, Bytes>,
+    /// The data file itself.
+    #[serde(skip)]
+    pub text: String,
+}
+
+/// Where to look for the host's own toolchains, besides `PATH`.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct OnHost {
+    /// Asks a version manager which executable its shim stands for.
+    #[serde(default)]
+    pub which: Vec<String>,
+    /// Globs of folders that each hold one whole toolchain and nothing else. They may use `$VARIABLES`.
+    #[serde(default)]
+    pub prefixes: Vec<String>,
+    /// Globs of configuration that the toolchain reads.
+    #[serde(default)]
+    pub configuration: Vec<String>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Step {
+    pub command: Vec<String>,
+    #[serde(default)]
+    pub env: BTreeMap<String, String>,
+    /// Raises the default memory limit.
+    pub memory_mb: Option<u64>,
+    /// Globs of the files that a build or a preparation makes.
+    #[serde(default)]
+    pub keep: Vec<String>,
+    pub warm: Option<Warm>,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq)]
+#[serde(rename_all = "lowercase")]
+pub enum Warm {
+    /// The command is a template, and jobs are its forks.
+    Fork,
+}
+
+/// The steps of one kind of job.
+#[derive(Clone, Copy)]
+pub struct Recipe<'a> {
+    pub build: Option<&'a Step>,
+    pub run: &'a Step,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Verify {
+    /// The names that the code and the tests are saved under.
+    pub code: String,
+    pub tests: String,
+    /// Files to generate beside them: each name, and the support file that is its template.
+    #[serde(default)]
+    pub glue: BTreeMap<String, String>,
+    pub build: Option<Step>,
+    pub run: Step,
+}
+
+/// Function mode.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Call {
+    pub code: String,
+    #[serde(default)]
+    pub glue: BTreeMap<String, String>,
+    pub build: Option<Step>,
+    pub run: Step,
+    /// Matches once for each level of list in a declared type.
+    pub lists: Pattern,
+    /// Matches where a declared type stops being lists of lists, such as at a map.
+    pub lists_end: Pattern,
+    /// Functions can come into being as the code runs, so a name that the parser missed is still tried.
+    #[serde(default)]
+    pub dynamic: bool,
+}
+
+impl Language {
+    pub fn recipe(&self) -> Recipe<'_> {
+        Recipe { build: self.build.as_ref(), run: &self.run }
+    }
+
+    pub fn is_source(&self, path: &str) -> bool {
+        let extension = Path::new(path).extension().unwrap_or_default();
+        self.extensions.iter().any(|known| extension.eq_ignore_ascii_case(known))
+    }
+}
+
+impl Verify {
+    pub fn recipe(&self) -> Recipe<'_> {
+        Recipe { build: self.build.as_ref(), run: &self.run }
+    }
+}
+
+impl Call {
+    pub fn recipe(&self) -> Recipe<'_> {
+        Recipe { build: self.build.as_ref(), run: &self.run }
+    }
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Pattern(Regex);
+
+impl TryFrom<String> for Pattern {
+    type Error = regex::Error;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        Regex::new(&text).map(Self)
+    }
+}
+
+impl Deref for Pattern {
+    type Target = Regex;
+
+    fn deref(&self) -> &Regex {
+        &self.0
+    }
+}

@@ -1,0 +1,15 @@
+//! The catalogue of languages, and the toolchains that run them. A language is data: see `docs/languages.md`.
+
+mod catalogue;
+mod definition;
+mod host;
+mod outline;
+mod toolchain;
+mod version;
+
+pub use catalogue::{Catalogue, CatalogueError};
+pub use definition::{Call, Language, Pattern, Recipe, Step, Verify, Warm};
+pub use host::find_on_host;
+pub use outline::{Function, Outline, OutlineError, Parameter};
+pub use toolchain::{Blanks, PREPARED_DIR, Toolchain};
+pub use version::{Version, VersionWish};

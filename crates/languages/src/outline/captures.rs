@@ -1,0 +1,162 @@
+//! Assembles an outline from a query's captures. Several patterns may each add to what is known of one node.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::time::Instant;
+
+use tree_sitter::{Node, Query, QueryCursor, QueryCursorOptions, StreamingIterator, Tree};
+
+use super::{Function, Outline, Parameter, Syntax};
+
+/// Definitions are near the top of a tree, and a query's cost grows with depth.
+const DEEPEST_MATCH: u32 = 100;
+
+/// A captured node, with its `kind.part` captures.
+struct Found<'a> {
+    node: Node<'a>,
+    parts: BTreeMap<&'a str, Node<'a>>,
+}
+
+/// By kind, and then in the order of the source.
+type Captures<'a> = HashMap<&'a str, BTreeMap<(usize, usize), Found<'a>>>;
+
+pub fn outline(syntax: &Syntax, query: &Query, tree: &Tree, source: &str, deadline: Instant) -> Option<Outline> {
+    let mut captures = gather(query, tree, source, deadline)?;
+    let mut take = |kind| captures.remove(kind).unwrap_or_default().into_values().collect::<Vec<_>>();
+    let text = |node: Node| source.get(node.byte_range()).unwrap_or_default();
+
+    let mut found_functions = take("function");
+    found_functions.extend(take("scope"));
+    found_functions.sort_by_key(|found| found.node.start_byte());
+    // `dedup_by` compares with the last one kept, so this drops all that are nested.
+    found_functions.dedup_by(|inner, outer| inner.node.start_byte() < outer.node.end_byte());
+    found_functions.retain(|found| found.parts.contains_key("name"));
+    let enclosing = |node: Node| {
+        let index =
+            found_functions.partition_point(|found| found.node.start_byte() <= node.start_byte()).checked_sub(1)?;
+        (node.end_byte() <= found_functions[index].node.end_byte()).then_some(index)
+    };
+    let name_of = |found: &Found| found.parts.get("name").map_or("", |&name| text(innermost(name))).to_owned();
+    let classes: Vec<_> = take("class").into_iter().filter(|class| enclosing(class.node).is_none()).collect();
+
+    let mut functions = Vec::new();
+    let (mut open_classes, mut later_classes) = (Vec::new(), classes.iter().peekable());
+    for found in &found_functions {
+        let start = found.node.start_byte();
+        open_classes.extend(std::iter::from_fn(|| later_classes.next_if(|class| class.node.start_byte() <= start)));
+        open_classes.retain(|class| start < class.node.end_byte());
+        let marks = found.parts.keys().filter(|part| !["name", "parameters", "returns", "class"].contains(part));
+        functions.push(Function {
+            name: name_of(found),
+            class: found
+                .parts
+                .get("class")
+                .map(|&class| text(class).into())
+                .or(open_classes.last().map(|class| name_of(class))),
+            returns: found.parts.get("returns").map(|&returns| text(returns).into()),
+            marks: marks.map(|&mark| mark.into()).collect(),
+            ..Function::default()
+        });
+    }
+
+    let mut previous_end = 0;
+    for found in take("parameter") {
+        let is_listed = |&index: &usize| {
+            let list = found_functions[index].parts.get("parameters").map(Node::byte_range).unwrap_or_default();
+            list.start <= found.node.start_byte() && found.node.end_byte() <= list.end
+        };
+        // One that lies within another belongs to that one's type or default value.
+        if let Some(index) = enclosing(found.node).filter(is_listed).filter(|_| found.node.start_byte() >= previous_end)
+        {
+            previous_end = found.node.end_byte();
+            if !found.parts.contains_key("receiver") {
+                functions[index].parameters.push(parameter(&found, name_of(&found), source));
+            }
+        }
+    }
+
+    let mut mentions: HashMap<&str, HashSet<Option<usize>>> = HashMap::new();
+    for found in take("reference") {
+        mentions.entry(text(found.node)).or_default().insert(enclosing(found.node));
+    }
+    let mut comments_start = 0;
+    for (index, function) in functions.iter_mut().enumerate() {
+        let mut users = mentions.get(&*function.name).into_iter().flatten().filter(|&&user| user != Some(index));
+        function.is_called = users.clone().any(Option::is_some);
+        function.is_used = users.next().is_some();
+        let end = found_functions[index].node.end_byte();
+        read_documented_types(syntax, source.get(comments_start..end).unwrap_or_default(), function);
+        comments_start = end;
+    }
+
+    let definitions: HashSet<_> = take("definition").iter().map(|found| found.node.id()).collect();
+    let root = tree.root_node();
+    let acts = !take("action").is_empty()
+        || root.named_children(&mut root.walk()).any(|node| !node.is_extra() && !definitions.contains(&node.id()));
+    let notes = captures.iter().filter_map(|(kind, found)| {
+        Some((kind.strip_prefix("note.")?.into(), found.values().map(|found| text(found.node).into()).collect()))
+    });
+    let classes = classes.iter().map(name_of).collect();
+    Some(Outline { functions, classes, acts, has_errors: root.has_error(), notes: notes.collect() })
+}
+
+fn gather<'a>(query: &'a Query, tree: &'a Tree, source: &str, deadline: Instant) -> Option<Captures<'a>> {
+    let mut captures = Captures::new();
+    let mut cursor = QueryCursor::new();
+    cursor.set_max_start_depth(Some(DEEPEST_MATCH));
+    let mut is_late = |_: &_| Instant::now() > deadline;
+    let options = QueryCursorOptions::new().progress_callback(&mut is_late);
+    let mut matches = cursor.matches_with_options(query, tree.root_node(), source.as_bytes(), options);
+    while let Some(found) = matches.next() {
+        let named =
+            || found.captures.iter().map(|capture| (query.capture_names()[capture.index as usize], capture.node));
+        for (kind, node) in named().filter(|(name, _)| !name.contains('.') || name.starts_with("note.")) {
+            let parts = named().filter_map(|(name, node)| Some((name.strip_prefix(kind)?.strip_prefix('.')?, node)));
+            let place = (node.start_byte(), usize::MAX - node.end_byte());
+            let known =
+                captures.entry(kind).or_default().entry(place).or_insert(Found { node, parts: BTreeMap::new() });
+            known.parts.extend(parts);
+        }
+    }
+    (Instant::now() <= deadline).then_some(captures)
+}
+
+/// In C and its kin a name sits at the bottom of its declarator, as in `*names[]`.
+fn innermost(mut node: Node) -> Node {
+    while node.kind().ends_with("declarator")
+        && let Some(inner) = node.child_by_field_name("declarator").or(node.named_child(0))
+    {
+        node = inner;
+    }
+    node
+}
+
+fn parameter(found: &Found, name: String, source: &str) -> Parameter {
+    let declared = found.parts.get("type").and_then(|declared| {
+        let (range, name) = (declared.byte_range(), found.parts.get("name").map(|&name| innermost(name).byte_range()));
+        // A type that is captured with the name inside it, as in `int cells[3]`, is what surrounds the name.
+        match name.filter(|name| range.contains(&name.start)) {
+            Some(name) => Some(format!("{}{}", source.get(range.start..name.start)?, source.get(name.end..range.end)?)),
+            None => source.get(range).map(String::from),
+        }
+    });
+    let has = |part| found.parts.contains_key(part);
+    Parameter {
+        name,
+        declared: declared.map(|text| text.trim().into()),
+        optional: has("optional") || has("rest"),
+        rest: has("rest"),
+    }
+}
+
+fn read_documented_types(syntax: &Syntax, text: &str, function: &mut Function) {
+    let documented = syntax.documented_parameter.iter().flat_map(|pattern| pattern.captures_iter(text));
+    let documented: HashMap<_, _> =
+        documented.filter_map(|found| Some((found.name("name")?.as_str(), found.name("type")?.as_str()))).collect();
+    for parameter in function.parameters.iter_mut().filter(|parameter| parameter.declared.is_none()) {
+        parameter.declared = documented.get(&*parameter.name).map(|&declared| declared.into());
+    }
+    if function.returns.is_none() {
+        let found = syntax.documented_result.as_ref().and_then(|pattern| pattern.captures_iter(text).last());
+        function.returns = found.and_then(|found| Some(found.name("type")?.as_str().into()));
+    }
+}

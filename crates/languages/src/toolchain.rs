@@ -1,0 +1,91 @@
+//! One installation of a language: the file system that it needs, and its commands filled in.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use sha2::{Digest, Sha256};
+use tollbox_sandbox::{Command, Disk, Entry, HOME, Layout};
+
+use crate::{Language, Step};
+
+/// Holds the language's support files, as the catalogue does.
+const SUPPORT_DIR: &str = "/opt/tollbox";
+pub const PREPARED_DIR: &str = "/opt/prepared";
+
+pub struct Toolchain {
+    pub language: Arc<Language>,
+    /// The language's `program`, as a job sees it.
+    pub program: PathBuf,
+    pub entries: Vec<(PathBuf, Entry)>,
+    /// Changes whenever the installation does.
+    pub stamp: String,
+}
+
+/// What a job fills into a command.
+#[derive(Clone, Copy, Default)]
+pub struct Blanks<'a> {
+    pub entry: &'a str,
+    pub sources: &'a [String],
+    pub memory_mb: u64,
+}
+
+impl Toolchain {
+    /// Identifies the installation together with the language's definition.
+    pub fn fingerprint(&self) -> String {
+        let mut hash = Sha256::new().chain_update(&self.stamp).chain_update(&self.language.text);
+        self.language.support.iter().for_each(|(path, content)| {
+            hash.update(path);
+            hash.update(content);
+        });
+        format!("{}-{:.16x}", self.language.name, hash.finalize())
+    }
+
+    pub fn layout(&self, prepared: Option<&Path>, disk: Disk) -> Layout {
+        let support = self.language.support.iter();
+        let mut entries = self.entries.clone();
+        entries
+            .extend(support.map(|(path, content)| (Path::new(SUPPORT_DIR).join(path), Entry::File(content.clone()))));
+        entries.extend(prepared.map(|folder| (PREPARED_DIR.into(), Entry::Mount(folder.into()))));
+        Layout { entries, system_facts: self.language.system_facts, disk }
+    }
+
+    pub fn command(&self, step: &Step, blanks: Blanks) -> Command {
+        self.fill(&step.command, &step.env, blanks)
+    }
+
+    pub fn version_command(&self) -> Command {
+        self.fill(&self.language.version, &BTreeMap::new(), Blanks::default())
+    }
+
+    fn fill(&self, words: &[String], env: &BTreeMap<String, String>, blanks: Blanks) -> Command {
+        let bin = self.program.parent().unwrap_or(&self.program);
+        let values = [
+            ("{program}", self.program.display().to_string()),
+            ("{prefix}", bin.parent().unwrap_or(bin).display().to_string()),
+            ("{support}", SUPPORT_DIR.into()),
+            ("{prepared}", PREPARED_DIR.into()),
+            ("{memory_mb}", blanks.memory_mb.to_string()),
+            // Last, so that a file's name is never searched for blanks.
+            ("{entry}", as_operand(blanks.entry)),
+        ];
+        let fill = |word: &String| {
+            let used = values.iter().filter(|(blank, _)| word.contains(blank));
+            used.fold(word.clone(), |word, (blank, value)| word.replace(blank, value))
+        };
+        let argv = words.iter().flat_map(|word| match word.as_str() {
+            "{sources}" => blanks.sources.iter().map(|source| as_operand(source)).collect(),
+            _ => vec![fill(word)],
+        });
+        let path = format!("{}:/usr/local/bin:/usr/bin:/bin", bin.display());
+        let basics = [("PATH", &*path), ("HOME", HOME), ("USER", "sandbox"), ("LANG", "C.UTF-8")];
+        let basics = basics.map(|(name, value)| (name.into(), value.into()));
+        let own = self.language.env.iter().chain(env).map(|(name, value)| (name.clone(), fill(value)));
+        Command { argv: argv.collect(), env: basics.into_iter().chain(own).collect() }
+    }
+}
+
+/// A file named `-o` or `@list` must not be read as an option.
+fn as_operand(path: &str) -> String {
+    if path.starts_with(char::is_alphanumeric) { path.into() } else { format!("./{path}") }
+}

@@ -1,0 +1,72 @@
+//! Keeps what a program printed through C or C++ streams when it crashes or is stopped.
+//!
+//! Output to a pipe waits in a buffer, which is fast but dies with the process. A language that preloads
+//! `/opt/tollbox/flush.so` writes the buffer out first, and then ends by the same signal.
+
+#![no_std]
+
+use core::ffi::{c_char, c_int, c_void};
+use core::mem::transmute;
+use core::ptr::null_mut;
+
+/// SIGILL, SIGTRAP, SIGABRT, SIGBUS, SIGFPE, SIGSEGV, and SIGXCPU, which comes before the kill at a limit.
+const FATAL: [c_int; 7] = [4, 5, 6, 7, 8, 11, 24];
+const SA_ONSTACK: c_int = 0x0800_0000;
+const SA_NODEFER: c_int = 0x4000_0000;
+const SA_RESETHAND: c_int = c_int::MIN;
+
+#[repr(C)]
+struct Action {
+    handler: extern "C" fn(c_int),
+    mask: [u64; 16],
+    flags: c_int,
+    restorer: usize,
+}
+
+#[repr(C)]
+struct Stack(*mut c_void, c_int, usize);
+
+#[link(name = "c")]
+unsafe extern "C" {
+    static stdout: *mut c_void;
+    safe fn _exit(status: c_int) -> !;
+    safe fn raise(signal: c_int) -> c_int;
+    fn dlsym(handle: *mut c_void, name: *const c_char) -> *mut c_void;
+    fn fflush_unlocked(stream: *mut c_void) -> c_int;
+    fn sigaction(signal: c_int, action: *const Action, old: *mut Action) -> c_int;
+    fn sigaltstack(stack: *const Stack, old: *mut Stack) -> c_int;
+}
+
+#[used]
+#[unsafe(link_section = ".init_array")]
+static ON_LOAD: extern "C" fn() = install;
+
+extern "C" fn install() {
+    // After a stack overflow the handler needs a stack of its own.
+    const SIZE: usize = 64 << 10;
+    static mut SPARE: [u8; SIZE] = [0; SIZE];
+    let action = Action { handler: flush_and_die, mask: [0; 16], flags: SA_ONSTACK | SA_NODEFER | SA_RESETHAND, restorer: 0 };
+    // SAFETY: the structs have the layouts of `stack_t` and `sigaction`, and only the kernel uses `SPARE`.
+    unsafe {
+        sigaltstack(&Stack((&raw mut SPARE).cast(), 0, SIZE), null_mut());
+        FATAL.iter().for_each(|&signal| _ = sigaction(signal, &action, null_mut()));
+    }
+}
+
+extern "C" fn flush_and_die(signal: c_int) {
+    // SAFETY: a stream caught in the middle of a write may be torn, but the process is ending either way. The two
+    // symbols are `std::cout` and `std::ostream::flush`; a `cout` that was never constructed starts with null.
+    unsafe {
+        fflush_unlocked(stdout);
+        let (cout, flush) = (dlsym(null_mut(), c"_ZSt4cout".as_ptr()), dlsym(null_mut(), c"_ZNSo5flushEv".as_ptr()));
+        if !cout.is_null() && !flush.is_null() && *cout.cast::<usize>() != 0 {
+            transmute::<*mut c_void, extern "C" fn(*mut c_void)>(flush)(cout);
+        }
+    }
+    raise(signal);
+}
+
+#[panic_handler]
+fn panic(_: &core::panic::PanicInfo) -> ! {
+    _exit(1)
+}

@@ -1,0 +1,81 @@
+//! One sandbox's cgroup.
+
+use std::os::fd::OwnedFd;
+use std::path::Path;
+use std::time::{Duration, Instant};
+use std::{fs, io, thread};
+
+use super::{Place, Version, read, write};
+use crate::Limits;
+use crate::error::{Context, Result};
+
+/// Removed when dropped, which waits for its processes to be gone.
+pub struct Cgroup {
+    pub(super) place: Place,
+}
+
+impl Cgroup {
+    pub(super) fn create(place: Place) -> Result<Self> {
+        let cgroup = Self { place };
+        for folder in cgroup.place.folders() {
+            fs::create_dir(folder).to(format_args!("create the cgroup {}", folder.display()))?;
+        }
+        Ok(cgroup)
+    }
+
+    /// A process with one thread joins by writing `0` to each. The kernel checks our rights, not the writer's.
+    pub fn doors(&self) -> Result<Vec<OwnedFd>> {
+        // `tasks` moves one thread, and so skips a machine-wide lock that takes milliseconds.
+        let name = self.named("tasks", "cgroup.procs");
+        let open = |folder: &Path| fs::File::options().write(true).open(folder.join(name)).map(OwnedFd::from);
+        self.place.folders().map(open).collect::<io::Result<_>>().to("open the cgroup")
+    }
+
+    pub fn limit(&self, limits: &Limits) -> Result<()> {
+        let memory = self.named("memory.limit_in_bytes", "memory.max");
+        write(&self.place.memory, memory, &limits.memory_bytes.to_string())?;
+        write(&self.place.pids, "pids.max", &limits.tasks.to_string())
+    }
+
+    pub fn cpu_time(&self) -> Result<Duration> {
+        match self.place.version {
+            Version::V1 => number(&self.place.cpuacct, "cpuacct.usage", "").map(Duration::from_nanos),
+            Version::V2 => number(&self.place.cpuacct, "cpu.stat", "usage_usec ").map(Duration::from_micros),
+        }
+    }
+
+    /// Unknown on v2 before Linux 5.19.
+    pub fn peak_memory_bytes(&self) -> Option<u64> {
+        number(&self.place.memory, self.named("memory.max_usage_in_bytes", "memory.peak"), "").ok()
+    }
+
+    pub fn ran_out_of_memory(&self) -> Result<bool> {
+        Ok(number(&self.place.memory, self.named("memory.oom_control", "memory.events"), "oom_kill ")? > 0)
+    }
+
+    pub fn ran_out_of_tasks(&self) -> Result<bool> {
+        Ok(number(&self.place.pids, "pids.events", "max ")? > 0)
+    }
+
+    fn named(&self, v1: &'static str, v2: &'static str) -> &'static str {
+        if self.place.version == Version::V1 { v1 } else { v2 }
+    }
+}
+
+impl Drop for Cgroup {
+    fn drop(&mut self) {
+        let deadline = Instant::now() + Duration::from_secs(10);
+        for folder in self.place.folders() {
+            while fs::remove_dir(folder).is_err_and(|error| error.kind() == io::ErrorKind::ResourceBusy)
+                && Instant::now() < deadline
+            {
+                thread::sleep(Duration::from_millis(1));
+            }
+        }
+    }
+}
+
+fn number(folder: &Path, file: &str, key: &str) -> Result<u64> {
+    let number = read(folder, file)?.lines().find_map(|line| line.strip_prefix(key)?.parse().ok());
+    number.ok_or(io::ErrorKind::InvalidData).to(format_args!("find {key}in {}/{file}", folder.display()))
+}

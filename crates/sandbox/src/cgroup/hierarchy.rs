@@ -1,0 +1,113 @@
+//! Finds the cgroup that this process is in.
+
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use crate::error::{Context, Result};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Version {
+    V1,
+    V2,
+}
+
+/// A cgroup's folder for each controller. On v2 they are all one.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Place {
+    pub version: Version,
+    pub memory: PathBuf,
+    pub pids: PathBuf,
+    pub cpu: PathBuf,
+    pub cpuacct: PathBuf,
+}
+
+impl Place {
+    pub fn of_this_process() -> Result<Self> {
+        let read = |path| fs::read_to_string(path).to(format_args!("read {path}"));
+        Self::find(&read("/proc/self/cgroup")?, &read("/proc/self/mountinfo")?)
+            .ok_or_else(|| {
+                io::Error::other("no cgroup file system with the memory, pids and cpu controllers is mounted")
+            })
+            .to("find this process's cgroup")
+    }
+
+    pub fn unified(folder: PathBuf) -> Self {
+        Self {
+            version: Version::V2,
+            memory: folder.clone(),
+            pids: folder.clone(),
+            cpu: folder.clone(),
+            cpuacct: folder,
+        }
+    }
+
+    fn find(memberships: &str, mounts: &str) -> Option<Self> {
+        let folder = |controller| folder_of(controller, memberships, mounts);
+        match folder("memory") {
+            Some(memory) => {
+                let (pids, cpu, cpuacct) = (folder("pids")?, folder("cpu")?, folder("cpuacct")?);
+                Some(Self { version: Version::V1, memory, pids, cpu, cpuacct })
+            }
+            None => folder("").map(Self::unified),
+        }
+    }
+
+    pub fn child(&self, name: &str) -> Self {
+        let [memory, pids, cpu, cpuacct] = self.all().map(|folder| folder.join(name));
+        Self { version: self.version, memory, pids, cpu, cpuacct }
+    }
+
+    /// Each distinct folder, since controllers may be mounted together.
+    pub fn folders(&self) -> impl Iterator<Item = &Path> {
+        let all = self.all();
+        (0..all.len()).filter(move |&index| !all[..index].contains(&all[index])).map(move |index| all[index])
+    }
+
+    fn all(&self) -> [&Path; 4] {
+        [&self.memory, &self.pids, &self.cpu, &self.cpuacct]
+    }
+}
+
+/// The v2 hierarchy is the one whose controller has no name.
+fn folder_of(controller: &str, memberships: &str, mounts: &str) -> Option<PathBuf> {
+    let lists = |list: &str| list.split(',').any(|name| name == controller);
+    let (_, cgroup) =
+        memberships.lines().filter_map(|line| line.split_once(':')?.1.split_once(':')).find(|m| lists(m.0))?;
+    mounts.lines().find_map(|line| {
+        let (mount, file_system) = line.split_once(" - ")?;
+        let wanted = match file_system.split(' ').collect::<Vec<_>>()[..] {
+            ["cgroup", _, options] => lists(options),
+            ["cgroup2", ..] => controller.is_empty(),
+            _ => false,
+        };
+        let mut fields = mount.split(' ').skip(3);
+        let (root, mount_point) = (fields.next()?, fields.next()?);
+        let beneath = Path::new(cgroup).strip_prefix(root).ok().filter(|_| wanted)?;
+        Some(Path::new(mount_point).join(beneath))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn v2_is_found() {
+        let mounts = "35 24 0:30 / /sys/fs/cgroup rw shared:9 - cgroup2 cgroup2 rw,nsdelegate";
+        let place = Place::find("0::/user.slice/a.scope\n", mounts).unwrap();
+        assert_eq!(place.folders().collect::<Vec<_>>(), [Path::new("/sys/fs/cgroup/user.slice/a.scope")]);
+    }
+
+    #[test]
+    fn v1_is_found_in_a_container_with_joined_controllers() {
+        let mounts = "1 0 0:1 /c1 /cg/memory rw - cgroup cgroup rw,memory\n\
+                      2 0 0:2 /c1 /cg/pids rw - cgroup cgroup rw,pids\n\
+                      3 0 0:3 /c1 /cg/cpu,cpuacct rw - cgroup cgroup rw,cpu,cpuacct\n\
+                      4 0 0:4 / /cg/unified rw - cgroup2 cgroup2 rw";
+        let place = Place::find("3:cpu,cpuacct:/c1\n2:pids:/c1\n1:memory:/c1/in\n0::/\n", mounts).unwrap();
+        assert_eq!(
+            place.folders().collect::<Vec<_>>(),
+            ["/cg/memory/in", "/cg/pids", "/cg/cpu,cpuacct"].map(Path::new)
+        );
+    }
+}

@@ -1,0 +1,105 @@
+//! The keeper builds a root once, and then starts an init or a template for each request.
+
+use std::io;
+use std::os::fd::{AsFd, AsRawFd, FromRawFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+
+use rustix::fs::{Gid, Mode, Uid};
+use rustix::process::{self, Resource, Rlimit, WaitOptions};
+use rustix::thread::{self, CapabilitiesSecureBits};
+
+use super::init::{self, Plan};
+use super::process::{close_from, execute, exit, exit_after, fork, reset_signals, set_signal};
+use super::{rootfs, seal, seccomp};
+use crate::Command;
+use crate::error::{Context, Result, os};
+use crate::wire::{self, Report, Request, Setup};
+
+const STACK_BYTES: u64 = 256 << 20;
+const OPEN_FILES: u64 = 4096;
+
+pub fn main() -> ! {
+    // SAFETY: the server started us with these two sockets as standard input and output, and nothing else owns them.
+    let (requests, control) = unsafe { (OwnedFd::from_raw_fd(0), UnixStream::from_raw_fd(1)) };
+    exit_after(&control, set_up(&control).and_then(|plan| serve(&requests, plan)))
+}
+
+fn set_up(control: &UnixStream) -> Result<Plan> {
+    close_from(3)?;
+    // Holds descriptor 3, so that those we receive are never among the four that a job's are moved to.
+    std::mem::forget(rustix::io::dup(io::stderr()).to("hold a descriptor")?);
+    reset_signals();
+    process::umask(Mode::from(0o022));
+    process::setsid().to("leave the server's terminal")?;
+    os(seal::unshare(libc::CLONE_NEWUSER | libc::CLONE_NEWPID | seal::SHARED_WITH_INIT)).to("create namespaces")?;
+    wire::write(control, &Report::Ok(())).to("answer the server")?;
+    let Setup { layout, drop_groups } = wire::read(control).to("hear from the server")?;
+
+    // Only a child can enter the new PID namespace. Its parent stays, for the server to wait on.
+    if let Some(keeper) = fork(0)? {
+        close_from(0)?;
+        _ = process::waitpid(Some(keeper), WaitOptions::empty());
+        exit(0);
+    }
+    // While we are still the server's user, who can reach toolchains inside a private home folder.
+    let sources = rootfs::open_sources(&layout)?;
+    leave_the_servers_user(drop_groups)?;
+    rootfs::build_and_enter(&layout, sources)?;
+    rustix::system::sethostname(b"sandbox").to("set the host name")?;
+    for (resource, value) in [(Resource::Stack, STACK_BYTES), (Resource::Nofile, OPEN_FILES), (Resource::Core, 0)] {
+        let value = process::getrlimit(resource).maximum.map_or(value, |maximum| maximum.min(value));
+        // Programs that recurse deeply raise their stack limit first; the memory limit holds them either way.
+        let maximum = if resource == Resource::Stack { process::getrlimit(resource).maximum } else { Some(value) };
+        process::setrlimit(resource, Rlimit { current: Some(value), maximum }).to("set a resource limit")?;
+    }
+    let plan = Plan::new(&layout)?;
+    seccomp::install_allow_list()?;
+    set_signal(libc::SIGCHLD, libc::SIG_IGN);
+    wire::write(control, &Report::Ok(())).to("answer the server")?;
+    Ok(plan)
+}
+
+fn leave_the_servers_user(drop_groups: bool) -> Result<()> {
+    if drop_groups {
+        thread::set_thread_groups(&[]).to("drop supplementary groups")?;
+    }
+    thread::set_thread_res_gid(Gid::ROOT, Gid::ROOT, Gid::ROOT).to("change group")?;
+    thread::set_thread_res_uid(Uid::ROOT, Uid::ROOT, Uid::ROOT).to("change user")?;
+    // Templates join an init's namespaces, which takes the right to inspect it.
+    process::set_dumpable_behavior(process::DumpableBehavior::Dumpable).to("stay inspectable")?;
+    // Inits and jobs take their own user first, and drop their capabilities when they no longer need them.
+    thread::set_capabilities_secure_bits(CapabilitiesSecureBits::NO_SETUID_FIXUP).to("keep capabilities")
+}
+
+fn serve(requests: &OwnedFd, plan: Plan) -> Result<()> {
+    let mut buffer = vec![0; 64 << 10];
+    loop {
+        let (request, fds) = wire::receive_packet(requests, &mut buffer).to("hear from the server")?;
+        // If a process cannot be started, its descriptors close, and that one request fails.
+        match request {
+            Request::Template(command) => {
+                if let Ok(None) = fork(0) {
+                    become_template(command, &fds)
+                }
+            }
+            Request::Sandbox { id, forked } => {
+                if let Ok(None) = fork(libc::CLONE_NEWPID) {
+                    init::main(plan, id, forked, fds)
+                }
+            }
+        }
+    }
+}
+
+fn become_template(mut command: Command, fds: &[OwnedFd]) -> ! {
+    set_signal(libc::SIGCHLD, libc::SIG_DFL);
+    command.env.insert("LD_PRELOAD".into(), rootfs::SHIM_PATH.into());
+    command.env.insert("TOLLBOX_TEMPLATE".into(), "1".into());
+    if let [socket, stdin, stdout, stderr] = fds
+        && process::chdir(seal::WORK_DIR).is_ok()
+        && seal::keep_only([stdin, stdout, stderr, socket].map(|fd| fd.as_fd().as_raw_fd())).is_ok()
+    {
+        execute(&command)
+    }
+    exit(1)
+}

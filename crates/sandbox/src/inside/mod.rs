@@ -1,0 +1,35 @@
+//! The code of the processes below the server.
+//!
+//! ```text
+//! server
+//! └─ keeper       one for each root. Has capabilities in a user namespace of its own, and never sees a job's data
+//!    ├─ template  a started runtime; forks into sandboxes, and never sees a job's data
+//!    └─ init      the first process of one sandbox. Places the job's files, waits, and collects
+//!       └─ job    sealed: own user namespace, no capabilities, seccomp, cgroup
+//! ```
+//!
+//! Each ends when the server's end of its socket closes, so none outlives the server.
+
+mod files;
+mod init;
+mod keeper;
+mod mounts;
+mod process;
+mod rootfs;
+pub mod seal;
+mod seccomp;
+
+/// In the environment of a process that is to be a keeper.
+pub const KEEPER_MARK: &str = "_TOLLBOX_KEEPER";
+
+/// Runs before `main`, so that any program linking this crate can be its own keeper, with no thread yet started.
+#[used]
+#[unsafe(link_section = ".init_array")]
+static BEFORE_MAIN: extern "C" fn() = {
+    extern "C" fn become_keeper_if_marked() {
+        if std::env::var_os(KEEPER_MARK).is_some() {
+            keeper::main()
+        }
+    }
+    become_keeper_if_marked
+};

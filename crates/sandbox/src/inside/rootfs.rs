@@ -1,0 +1,110 @@
+//! The read-only root that all of a keeper's sandboxes share.
+
+use std::fs;
+use std::io::Write;
+use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::unix::fs::{OpenOptionsExt, symlink};
+use std::path::Path;
+
+use rustix::fs::{CWD, FileType, fstat};
+use rustix::mount::{self, MountFlags, MountPropagationFlags, MoveMountFlags, OpenTreeFlags, UnmountFlags};
+
+use super::mounts::SCRATCH_FOLDERS;
+use super::seal::INNER_ID;
+use crate::error::{Context, Result, os};
+use crate::{Entry, HOME, Layout};
+
+pub const SHIM_PATH: &str = "/opt/tollbox/fork.so";
+const SHIM: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/fork.so"));
+const FLUSH: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/flush.so"));
+
+const DEVICES: [&str; 5] = ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"];
+const LINKS: [(&str, &str); 4] = [
+    ("/dev/fd", "/proc/self/fd"),
+    ("/dev/stdin", "/proc/self/fd/0"),
+    ("/dev/stdout", "/proc/self/fd/1"),
+    ("/dev/stderr", "/proc/self/fd/2"),
+];
+
+/// Detached read-only copies of the host's mounts: the layout's in order, then the devices.
+pub fn open_sources(layout: &Layout) -> Result<Vec<OwnedFd>> {
+    mount::mount_change("/", MountPropagationFlags::REC | MountPropagationFlags::PRIVATE).to("make mounts private")?;
+    let trees = layout.entries.iter().filter_map(|(_, entry)| match entry {
+        Entry::Mount(source) => Some(detach(source, libc::MOUNT_ATTR_NODEV)),
+        _ => None,
+    });
+    trees.chain(DEVICES.map(|device| detach(Path::new(device), libc::MOUNT_ATTR_NOEXEC))).collect()
+}
+
+fn detach(source: &Path, attributes: u64) -> Result<OwnedFd> {
+    let flags = OpenTreeFlags::OPEN_TREE_CLONE | OpenTreeFlags::OPEN_TREE_CLOEXEC | OpenTreeFlags::AT_RECURSIVE;
+    let tree = mount::open_tree(CWD, source, flags).to(format_args!("open {}", source.display()))?;
+    let attr_set = attributes | libc::MOUNT_ATTR_RDONLY | libc::MOUNT_ATTR_NOSUID;
+    let change = libc::mount_attr { attr_set, attr_clr: 0, propagation: 0, userns_fd: 0 };
+    let scope = libc::AT_EMPTY_PATH | libc::AT_RECURSIVE;
+    // SAFETY: the path is a C string, and the size is that of `change`.
+    os(unsafe {
+        libc::syscall(libc::SYS_mount_setattr, tree.as_raw_fd(), c"".as_ptr(), scope, &change, size_of_val(&change))
+    })
+    .to(format_args!("make {} read-only (this needs Linux 5.12)", source.display()))?;
+    Ok(tree)
+}
+
+pub fn build_and_enter(layout: &Layout, sources: Vec<OwnedFd>) -> Result<()> {
+    let inert = MountFlags::NOSUID | MountFlags::NODEV;
+    // Any folder can hold the new root for a moment; the host does not see this mount.
+    mount::mount("root", "/dev", "tmpfs", inert, c"mode=755").to("mount the root")?;
+    rustix::process::chdir("/dev").to("enter the root")?;
+    // The kernel lets a sandbox mount its own /proc only where a whole one is mounted already.
+    fs::create_dir("proc").to("create /proc")?;
+    mount::mount("proc", "proc", "proc", inert | MountFlags::NOEXEC, None).to("mount /proc")?;
+    // From here on the host is out of reach, whatever links the entries hold.
+    rustix::process::pivot_root(".", ".").to("change the root")?;
+    mount::unmount(".", UnmountFlags::DETACH).to("let go of the host's root")?;
+    rustix::process::chdir("/").to("enter the root")?;
+
+    let mut sources = sources.into_iter();
+    let entries = layout.entries.iter().map(|(path, entry)| (path.as_path(), entry));
+    let own = own_entries();
+    for (path, entry) in entries.chain(own.iter().map(|(path, entry)| (Path::new(path), entry))) {
+        make(path, entry, &mut sources).to(format_args!("put {} in the sandbox", path.display()))?;
+    }
+    for folder in SCRATCH_FOLDERS {
+        fs::create_dir_all(folder).to(format_args!("create {folder}"))?;
+    }
+    mount::mount_remount("/", inert | MountFlags::BIND | MountFlags::RDONLY, "").to("make the root read-only")
+}
+
+fn own_entries() -> Vec<(&'static str, Entry)> {
+    let text = |text: String| Entry::File(text.into());
+    let passwd = format!("sandbox:x:{INNER_ID}:{INNER_ID}::{HOME}:/bin/sh\nnobody:x:65534:65534::/:/bin/false\n");
+    let mut entries = vec![
+        (SHIM_PATH, Entry::File(SHIM.into())),
+        ("/opt/tollbox/flush.so", Entry::File(FLUSH.into())),
+        ("/etc/passwd", text(passwd)),
+        ("/etc/group", text(format!("sandbox:x:{INNER_ID}:\nnogroup:x:65534:\n"))),
+        ("/etc/hosts", text("127.0.0.1 localhost sandbox\n::1 localhost\n".into())),
+        ("/etc/nsswitch.conf", text("passwd: files\ngroup: files\nhosts: files\n".into())),
+    ];
+    entries.extend(DEVICES.map(|device| (device, Entry::Mount(device.into()))));
+    entries.extend(LINKS.map(|(path, target)| (path, Entry::Link(target.into()))));
+    entries
+}
+
+fn make(path: &Path, entry: &Entry, sources: &mut impl Iterator<Item = OwnedFd>) -> std::io::Result<()> {
+    fs::create_dir_all(path.parent().unwrap_or(path))?;
+    let create = || fs::File::options().write(true).create(true).truncate(true).mode(0o755).open(path);
+    match entry {
+        Entry::Link(target) => symlink(target, path),
+        Entry::File(content) => create()?.write_all(content),
+        Entry::Mount(_) => {
+            let tree = sources.next().ok_or(std::io::ErrorKind::NotFound)?;
+            if FileType::from_raw_mode(fstat(&tree)?.st_mode).is_dir() {
+                fs::create_dir_all(path)?;
+            } else if !path.exists() {
+                create()?;
+            }
+            Ok(mount::move_mount(tree, "", CWD, path, MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH)?)
+        }
+    }
+}

@@ -1,0 +1,31 @@
+//! Runs a command on a root, within limits. Knows no language, HTTP or money.
+//!
+//! A [`Host`] hands out cgroups and user ids. A [`Root`] is a read-only file system on it, and makes each
+//! [`Sandbox`] ahead of its job, empty or holding a fork of a [`Template`]. A sandbox runs one [`Job`].
+
+#![allow(unsafe_code, reason = "this is the one crate that talks to the kernel directly")]
+
+mod cgroup;
+mod diagnosis;
+mod error;
+mod host;
+mod inside;
+mod job;
+mod output;
+mod root;
+mod sandbox;
+mod streams;
+mod users;
+mod wire;
+
+pub use diagnosis::{Finding, cgroup_remedy, diagnose};
+pub use error::Error;
+pub use host::Host;
+pub use job::{Command, Ending, Exit, File, Job, Launch, Limit, Limits};
+pub use output::Output;
+pub use root::{Disk, Entry, Layout, Root, Template};
+pub use sandbox::Sandbox;
+
+/// A job's working folder, where its files are.
+pub const WORK_DIR: &str = "/box";
+pub const HOME: &str = "/home/sandbox";

@@ -1,0 +1,145 @@
+//! The server's handle on a keeper, and on the templates that it starts.
+
+use std::io::{self, Read};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::unix::{net::UnixStream, process::CommandExt};
+use std::path::PathBuf;
+use std::process::{self, Stdio};
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Context, Error, Result};
+use crate::wire::{self, Report, Request, Setup};
+use crate::{Command, Host, inside};
+
+/// How long a keeper, a template or a sandbox may take to get ready before we call it broken.
+pub(crate) const PATIENCE: Duration = Duration::from_secs(60);
+
+/// What jobs see, besides `/proc`, `/dev` and their own folders. All of it is read-only.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Layout {
+    /// Absolute paths inside the sandbox, made in this order.
+    pub entries: Vec<(PathBuf, Entry)>,
+    /// Show `/proc/cpuinfo`, `meminfo`, `stat` and `sys` too, for runtimes that need them.
+    pub system_facts: bool,
+    pub disk: Disk,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Entry {
+    /// This file or folder of the host.
+    Mount(PathBuf),
+    Link(PathBuf),
+    /// An executable file.
+    File(Bytes),
+}
+
+/// The cap on a job's work folder, home, `/tmp` and `/dev/shm` together.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Disk {
+    pub bytes: u64,
+    pub files: u64,
+}
+
+/// A read-only file system to make sandboxes on. Dropping it ends its templates.
+pub struct Root {
+    pub(crate) host: Arc<Host>,
+    requests: OwnedFd,
+    keeper: process::Child,
+}
+
+/// A started runtime that has never seen a job, and whose forks run them.
+pub struct Template {
+    pub(crate) socket: OwnedFd,
+}
+
+impl Root {
+    pub async fn open(host: Arc<Host>, layout: Layout) -> Result<Arc<Self>> {
+        blocking(move || Self::start_keeper(host, layout)).await
+    }
+
+    fn start_keeper(host: Arc<Host>, layout: Layout) -> Result<Arc<Self>> {
+        let (requests, keepers_requests) = wire::packet_pair().to("create a socket")?;
+        let (control, keepers_control) = UnixStream::pair().to("create a socket")?;
+        control.set_read_timeout(Some(PATIENCE)).to("set a timeout")?;
+        // A fresh image of this program: it holds none of the server's memory or environment.
+        let keeper = process::Command::new("/proc/self/exe")
+            .arg0("tollbox-keeper")
+            .env_clear()
+            .env(inside::KEEPER_MARK, "1")
+            .stdin(keepers_requests)
+            .stdout(OwnedFd::from(keepers_control))
+            .stderr(Stdio::null())
+            .spawn()
+            .to("start a keeper")?;
+        let root = Self { host, requests, keeper };
+        let hear = || wire::read::<Report<()>>(&control).to("hear from the keeper")?.map_err(Error::Setup);
+        hear()?;
+        root.host.users.map_into(root.keeper.id())?;
+        wire::write(&control, &Setup { layout, drop_groups: root.host.users.is_block() }).to("instruct the keeper")?;
+        hear()?;
+        Ok(Arc::new(root))
+    }
+
+    /// Starts `command` with `TOLLBOX_TEMPLATE` and `LD_PRELOAD` set, which it should remove. Once started up, it
+    /// must set `TOLLBOX_FORK_JOBS` and call `fork`. That returns in each fork, sealed; see [`crate::Launch::Resume`].
+    pub async fn template(self: &Arc<Self>, command: Command) -> Result<Arc<Template>> {
+        let root = self.clone();
+        blocking(move || root.start_template(command)).await
+    }
+
+    fn start_template(&self, command: Command) -> Result<Arc<Template>> {
+        let (socket, templates_socket) = wire::packet_pair().to("create a socket")?;
+        // Pipes, as a job's streams are: a runtime looks at its streams once, when it starts.
+        let (stdin, _) = io::pipe().to("create a pipe")?;
+        let (mut said, output) = io::pipe().to("create a pipe")?;
+        let fds = [templates_socket.as_fd(), stdin.as_fd(), output.as_fd(), output.as_fd()];
+        self.request(&Request::Template(command), &fds)?;
+        drop((templates_socket, output));
+        let timeout = Timespec { tv_sec: PATIENCE.as_secs() as i64, tv_nsec: 0 };
+        if poll(&mut [PollFd::new(&socket, PollFlags::IN)], Some(&timeout)).to("wait for the template")? == 0 {
+            return Err(Error::Setup("the template did not get ready".into()));
+        }
+        if rustix::io::read(&socket, &mut [0; 8]).to("hear from the template")? == 0 {
+            let mut words = String::new();
+            _ = said.read_to_string(&mut words);
+            return Err(Error::Setup(format!("the template ended: {}", words.trim())));
+        }
+        Ok(Arc::new(Template { socket }))
+    }
+
+    pub fn is_alive(&self) -> bool {
+        is_quiet(&self.requests)
+    }
+
+    pub(crate) fn request(&self, request: &Request, fds: &[BorrowedFd]) -> Result<()> {
+        wire::frame(request).and_then(|frame| wire::send_packet(&self.requests, &frame, fds)).to("reach the keeper")
+    }
+}
+
+impl Template {
+    pub fn is_alive(&self) -> bool {
+        is_quiet(&self.socket)
+    }
+}
+
+/// For a socket on which nothing is expected but its closing.
+pub(crate) fn is_quiet(socket: impl AsFd) -> bool {
+    poll(&mut [PollFd::new(&socket, PollFlags::IN)], Some(&Timespec::default())) == Ok(0)
+}
+
+impl Drop for Root {
+    fn drop(&mut self) {
+        // The keeper is the first process of a PID namespace, so everything that it started ends with it.
+        _ = rustix::net::shutdown(&self.requests, rustix::net::Shutdown::Both);
+        _ = self.keeper.wait();
+    }
+}
+
+pub(crate) async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+    tokio::task::spawn_blocking(work).await.to("finish a task")?
+}

@@ -1,0 +1,177 @@
+//! The server's side of one sandbox: asks for it, starts its job, feeds it, and holds it to its limits.
+
+use std::os::fd::{AsFd, OwnedFd};
+use std::sync::{Arc, LazyLock};
+use std::time::{Duration, Instant};
+use std::{io, thread};
+
+use rustix::fs::{Mode, fchmod};
+use tokio::io::AsyncWriteExt;
+use tokio::net::{UnixStream, unix::pipe};
+use tokio::time::{sleep, timeout};
+
+use crate::cgroup::Cgroup;
+use crate::error::{Context, Error, Result};
+use crate::host::Seat;
+use crate::root::{PATIENCE, blocking, is_quiet};
+use crate::streams::Streams;
+use crate::wire::{self, Ended, Report, Request, Start};
+use crate::{Exit, Job, Limit, Limits, Root, Template};
+
+/// A sealed sandbox that waits for its one job. Dropping it ends every process in it.
+pub struct Sandbox {
+    control: UnixStream,
+    stdin: pipe::Sender,
+    stdout: pipe::Receiver,
+    stderr: pipe::Receiver,
+    lease: Lease,
+}
+
+struct Lease {
+    seat: Option<Seat>,
+    root: Arc<Root>,
+}
+
+impl Lease {
+    fn cgroup(&self) -> Option<&Cgroup> {
+        self.seat.as_ref()?.cgroup.as_ref()
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        if let Some(seat) = self.seat.take() {
+            self.root.host.vacate(seat);
+        }
+    }
+}
+
+impl Sandbox {
+    /// Makes a sandbox that is empty, or holds a fork of `template`.
+    pub async fn new(root: Arc<Root>, template: Option<Arc<Template>>) -> Result<Self> {
+        let mut sandbox = blocking(move || Self::request(root, template.as_deref())).await?;
+        let sealed = timeout(PATIENCE, wire::read_async::<Report<()>>(&mut sandbox.control)).await;
+        sealed.to("wait for the sandbox")?.to("hear from the sandbox")?.map_err(Error::Setup)?;
+        Ok(sandbox)
+    }
+
+    fn request(root: Arc<Root>, template: Option<&Template>) -> Result<Self> {
+        let seat = root.host.seat()?;
+        let request = Request::Sandbox { id: seat.user.id, forked: template.is_some() };
+        let lease = Lease { seat: Some(seat), root };
+        let doors = lease.cgroup().map(Cgroup::doors).transpose()?.unwrap_or_default();
+        let (control, its_control) = std::os::unix::net::UnixStream::pair().to("create a socket")?;
+        let ((its_stdin, stdin), (stdout, its_stdout), (stderr, its_stderr)) = (pipe()?, pipe()?, pipe()?);
+        let mut fds = vec![its_control.as_fd(), its_stdin.as_fd(), its_stdout.as_fd(), its_stderr.as_fd()];
+        fds.extend(template.map(|template| template.socket.as_fd()));
+        fds.extend(doors.iter().map(AsFd::as_fd));
+        lease.root.request(&request, &fds)?;
+        control.set_nonblocking(true).to("set up a socket")?;
+        Ok(Self {
+            control: UnixStream::from_std(control).to("watch a socket")?,
+            stdin: pipe::Sender::from_owned_fd(stdin).to("watch a pipe")?,
+            stdout: pipe::Receiver::from_owned_fd(stdout).to("watch a pipe")?,
+            stderr: pipe::Receiver::from_owned_fd(stderr).to("watch a pipe")?,
+            lease,
+        })
+    }
+
+    /// False if the sandbox died while it waited.
+    pub fn is_alive(&self) -> bool {
+        is_quiet(&self.control)
+    }
+
+    pub async fn run(mut self, job: Job) -> Result<Exit> {
+        let Job { launch, files, stdin, limits, collect } = job;
+        let cgroup = self.lease.cgroup();
+        cgroup.map(|cgroup| cgroup.limit(&limits)).transpose()?;
+        let cpu_at_start = cgroup.map(Cgroup::cpu_time).transpose()?.unwrap_or_default();
+        let cpu_time = || Ok(cgroup.map(Cgroup::cpu_time).transpose()?.map(|now| now.saturating_sub(cpu_at_start)));
+
+        let start = wire::frame(&Start { launch, files, collect, tasks: cgroup.is_none().then_some(limits.tasks) });
+        let (from_init, mut to_init) = self.control.split();
+        to_init.write_all(&start.to("encode the job")?).await.to("start the job")?;
+        let started = Instant::now();
+
+        let mut streams = Streams::new([self.stdout, self.stderr], &limits);
+        let mut stopped_by = None;
+        let mut input = self.stdin;
+        let feed = async move {
+            // A program need not read its input.
+            _ = input.write_all(&stdin).await;
+            drop(input);
+            std::future::pending().await
+        };
+        let watch = async {
+            stopped_by = Some(tokio::select! {
+                limit = out_of_time(&limits, started, &cpu_time) => limit?,
+                () = streams.overflow() => Limit::Output,
+            });
+            // Init may have finished meanwhile; its report says how.
+            _ = to_init.write_all(b"!").await;
+            // Keep reading, so that a program can flush what it had printed.
+            _ = timeout(PATIENCE, async {
+                streams.drain().await;
+                std::future::pending::<()>().await
+            })
+            .await;
+            Err(io::ErrorKind::TimedOut).to("stop the job")
+        };
+        let ended = tokio::select! {
+            biased;
+            report = wire::read_async::<Report<Ended>>(from_init) => report.to("hear from the sandbox")?.map_err(Error::Setup),
+            failure = watch => failure,
+            never = feed => never,
+        }?;
+        let wall_time = started.elapsed();
+        streams.drain().await;
+
+        let cpu_time = cpu_time()?.unwrap_or(ended.cpu_time);
+        let ran_into = [
+            (Limit::Memory, cgroup.map_or(Ok(false), Cgroup::ran_out_of_memory)?),
+            (Limit::Output, streams.is_over()),
+            (Limit::CpuTime, cpu_time > limits.cpu_time),
+            (Limit::Tasks, cgroup.map_or(Ok(false), Cgroup::ran_out_of_tasks)?),
+            (Limit::Files, ended.disk_full),
+        ];
+        let [stdout, stderr] = streams.outputs;
+        Ok(Exit {
+            ending: ended.ending,
+            limit: stopped_by.or(ran_into.into_iter().find_map(|(limit, hit)| hit.then_some(limit))),
+            stdout,
+            stderr,
+            wall_time,
+            cpu_time,
+            peak_memory_bytes: cgroup.and_then(Cgroup::peak_memory_bytes).unwrap_or(ended.peak_memory_bytes),
+            files: ended.files,
+        })
+    }
+}
+
+/// The job is another user, and `/dev/stdin` opens the pipe anew. No other process has a path to it.
+fn pipe() -> Result<(OwnedFd, OwnedFd)> {
+    let (reader, writer) = io::pipe().to("create a pipe")?;
+    fchmod(&reader, Mode::from(0o666)).to("share a pipe")?;
+    Ok((reader.into(), writer.into()))
+}
+
+/// Sleeps for as long as the job could not possibly have used its CPU time, and looks again.
+async fn out_of_time(
+    limits: &Limits,
+    started: Instant,
+    cpu_time: impl Fn() -> Result<Option<Duration>>,
+) -> Result<Limit> {
+    static CORES: LazyLock<u32> = LazyLock::new(|| thread::available_parallelism().map_or(1, |n| n.get() as u32));
+    let mut used = Duration::ZERO;
+    loop {
+        let wall_left = limits.wall_time.saturating_sub(started.elapsed());
+        if wall_left.is_zero() {
+            return Ok(Limit::WallTime);
+        }
+        if used > limits.cpu_time {
+            return Ok(Limit::CpuTime);
+        }
+        sleep(wall_left.min(((limits.cpu_time - used) / *CORES).max(Duration::from_millis(5)))).await;
+        used = cpu_time()?.unwrap_or_default();
+    }
+}

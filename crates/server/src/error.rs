@@ -1,0 +1,69 @@
+use axum::http::{StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use serde_json::json;
+use tollbox_engine::Error;
+
+/// A refusal or a failure of ours, as the contract words it.
+#[derive(Debug)]
+pub struct ApiError {
+    pub(crate) status: StatusCode,
+    pub(crate) code: &'static str,
+    pub(crate) message: String,
+}
+
+impl ApiError {
+    pub(crate) fn new(status: StatusCode, code: &'static str, message: impl Into<String>) -> Self {
+        Self { status, code, message: message.into() }
+    }
+
+    pub(crate) fn invalid(message: impl Into<String>) -> Self {
+        Self::new(StatusCode::BAD_REQUEST, "invalid_request", message)
+    }
+
+    pub(crate) fn too_large(message: impl Into<String>) -> Self {
+        Self::new(StatusCode::PAYLOAD_TOO_LARGE, "too_large", message)
+    }
+
+    pub(crate) fn internal(cause: impl std::fmt::Display) -> Self {
+        tracing::error!(%cause, "a request failed");
+        Self::new(
+            StatusCode::INTERNAL_SERVER_ERROR,
+            "internal",
+            "the server failed, through no fault of the request; its log says why",
+        )
+    }
+}
+
+impl From<Error> for ApiError {
+    fn from(error: Error) -> Self {
+        let (status, code) = match error {
+            Error::Invalid(message) => return Self::invalid(message),
+            Error::TooLarge(message) => return Self::too_large(message),
+            Error::UnknownLanguage { .. } => (StatusCode::BAD_REQUEST, "unknown_language"),
+            Error::NotInstalled(_) => (StatusCode::BAD_REQUEST, "language_not_installed"),
+            Error::UnknownVersion { .. } => (StatusCode::BAD_REQUEST, "unknown_version"),
+            Error::AmbiguousFunction(_) => (StatusCode::BAD_REQUEST, "ambiguous_function"),
+            Error::Overloaded => (StatusCode::SERVICE_UNAVAILABLE, "overloaded"),
+            // The cause can name the host's paths, so it goes to the log alone.
+            Error::Sandbox(_) | Error::Internal(_) => return Self::internal(error),
+        };
+        Self::new(status, code, error.to_string())
+    }
+}
+
+impl std::fmt::Display for ApiError {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        formatter.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for ApiError {}
+
+impl IntoResponse for ApiError {
+    fn into_response(self) -> Response {
+        let body = json!({ "success": false, "code": self.code, "error": self.message });
+        let may_retry = [StatusCode::TOO_MANY_REQUESTS, StatusCode::SERVICE_UNAVAILABLE].contains(&self.status);
+        let retry_after = may_retry.then_some([(header::RETRY_AFTER, "1")]);
+        (self.status, retry_after, crate::http::json(body.to_string().into())).into_response()
+    }
+}

@@ -1,0 +1,113 @@
+//! tollbox's own dialect.
+
+mod cases;
+mod requests;
+
+use std::sync::Arc;
+
+use axum::http::StatusCode;
+use bytes::Bytes;
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde::de::{DeserializeOwned, IgnoredAny};
+use serde_json::{Value, json};
+use tollbox_engine::{Answer, Engine, Job, Status, Verdict};
+
+use self::requests::{ExecuteRequest, MultiRequest, Options, TestRequest, VerifyRequest};
+use crate::ApiError;
+
+pub(crate) const LARGEST_REQUEST: usize = 32 << 20;
+
+/// The routes that run a job.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Route {
+    Execute,
+    Multi,
+    Verify,
+    Test,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Envelope<T> {
+    /// True only if the program ran to a clean end, or every case passed.
+    success: bool,
+    data: T,
+}
+
+impl Route {
+    pub(crate) const ALL: [Self; 4] = [Self::Execute, Self::Multi, Self::Verify, Self::Test];
+
+    pub fn path(self) -> &'static str {
+        match self {
+            Self::Execute => "/api/code/execute",
+            Self::Multi => "/api/multi",
+            Self::Verify => "/verify",
+            Self::Test => "/api/test",
+        }
+    }
+
+    /// Answers a request's body with the answer's.
+    pub async fn call(self, engine: &Arc<Engine>, body: &[u8]) -> Result<Bytes, ApiError> {
+        let plan = engine.accept(self.parse(body)?).await?;
+        self.word(plan.run(engine.slot().await?, None).await?)
+    }
+
+    pub(crate) fn parse(self, body: &[u8]) -> Result<Job, ApiError> {
+        if body.len() > LARGEST_REQUEST {
+            return Err(request_too_large());
+        }
+        let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body);
+        // The shared fields are read in a pass of their own, so that an error in either can name its field.
+        let options: Options = read(body)?;
+        match self {
+            Self::Execute => read::<ExecuteRequest>(body)?.into_job(options),
+            Self::Multi => read::<MultiRequest>(body)?.into_job(options),
+            Self::Verify => read::<VerifyRequest>(body)?.into_job(options),
+            Self::Test => read::<TestRequest>(body)?.into_job(options),
+        }
+    }
+
+    pub(crate) fn word(self, answer: Answer) -> Result<Bytes, ApiError> {
+        let body = match answer {
+            Answer::Ran(data) if self == Self::Multi => {
+                serde_json::to_vec(&Envelope { success: data.status == Status::Ok, data })
+            }
+            Answer::Ran(outcome) => serde_json::to_vec(&outcome),
+            Answer::Verified(verification) => serde_json::to_vec(&verification),
+            Answer::Tested(data) => serde_json::to_vec(&Envelope { success: data.verdict == Verdict::Pass, data }),
+        };
+        body.map(Bytes::from).map_err(ApiError::internal)
+    }
+}
+
+/// The answer of `GET /api/languages`.
+pub fn languages(engine: &Engine) -> Value {
+    json!({ "success": true, "data": { "languages": engine.languages() } })
+}
+
+pub(crate) fn request_too_large() -> ApiError {
+    ApiError::too_large(format!("the request is limited to {} MiB", LARGEST_REQUEST >> 20))
+}
+
+fn read<T: DeserializeOwned>(body: &[u8]) -> Result<T, ApiError> {
+    let not_json =
+        |error| ApiError::new(StatusCode::BAD_REQUEST, "invalid_json", format!("the body is not JSON: {error}"));
+    if !body.trim_ascii_start().starts_with(b"{") {
+        serde_json::from_slice::<IgnoredAny>(body).map_err(not_json)?;
+        return Err(ApiError::invalid("the body must be a JSON object"));
+    }
+    let mut reader = serde_json::Deserializer::from_slice(body);
+    let value = serde_path_to_error::deserialize(&mut reader).map_err(|error| {
+        let (field, error) = (error.path().to_string(), error.into_inner());
+        // The message quotes the wrong value, which may be megabytes long.
+        let message: String = error.to_string().chars().take(300).collect();
+        match () {
+            () if message.starts_with("recursion limit") => ApiError::too_large("JSON is limited to a depth of 128"),
+            () if !error.is_data() => not_json(error),
+            () if field == "." => ApiError::invalid(message),
+            () => ApiError::invalid(format!("`{field}`: {message}")),
+        }
+    })?;
+    reader.end().map_err(not_json)?;
+    Ok(value)
+}

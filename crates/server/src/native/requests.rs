@@ -1,0 +1,197 @@
+//! The bodies of the job routes. Unknown fields are ignored, and null means absent.
+
+use std::collections::BTreeMap;
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD_NO_PAD;
+use schemars::JsonSchema;
+use serde::de::{DeserializeOwned, Error, IntoDeserializer};
+use serde::{Deserialize, Deserializer};
+use serde_json::Value;
+use tollbox_engine::{Checker, Compare, File, Job, Mode, RequestedLimits, Source, Submission, Suite, Task};
+
+use super::cases::WireCase;
+use crate::ApiError;
+
+/// What every job takes.
+#[derive(Deserialize, JsonSchema)]
+pub struct Options {
+    /// A name or an alias, in any case: `python`, `Node.js`, `C++`.
+    #[schemars(required)]
+    language: Option<String>,
+    /// Exact, a prefix (`3.12`), a range, `*` or `latest`.
+    version: Option<Text>,
+    /// Command-line arguments, passed through no shell.
+    args: Option<Vec<Text>>,
+    env: Option<BTreeMap<String, Option<Text>>>,
+    /// Files in the work folder.
+    files: Option<Vec<WireFile>>,
+    limits: Option<RequestedLimits>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct WireFile {
+    /// Relative, and may have folders. A lone program needs none.
+    name: Option<String>,
+    #[schemars(skip)]
+    path: Option<String>,
+    #[schemars(skip)]
+    filename: Option<String>,
+    content: String,
+    #[serde(default, deserialize_with = "any_case")]
+    encoding: Option<Encoding>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+enum Encoding {
+    #[serde(alias = "utf-8")]
+    Utf8,
+    Base64,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct ExecuteRequest {
+    #[schemars(required)]
+    code: Option<String>,
+    stdin: Option<Text>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct MultiRequest {
+    /// By default the language's main file, else the one that holds `main`, else the first.
+    entrypoint: Option<String>,
+    stdin: Option<Text>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct VerifyRequest {
+    /// Saved as `code.py`, `code.js` or the language's equivalent.
+    #[schemars(required)]
+    code: Option<String>,
+    /// Source code that tests it.
+    #[schemars(required)]
+    tests: Option<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct TestRequest {
+    #[schemars(required)]
+    code: Option<String>,
+    #[schemars(required)]
+    tests: Option<Vec<WireCase>>,
+    /// The function to call, if the code has several.
+    function: Option<String>,
+    #[serde(default, deserialize_with = "any_case")]
+    mode: Option<Mode>,
+    /// Judge this argument after the call, for work done in place.
+    result_from: Option<usize>,
+    #[serde(default, deserialize_with = "any_case")]
+    compare: Option<Compare>,
+    /// For floats, relative or absolute; 1e-9 by default.
+    tolerance: Option<f64>,
+    checker: Option<Checker>,
+    stop_on_failure: Option<bool>,
+}
+
+impl ExecuteRequest {
+    pub fn into_job(self, options: Options) -> Result<Job, ApiError> {
+        options.job(code(self.code)?, run(self.stdin))
+    }
+}
+
+impl MultiRequest {
+    pub fn into_job(self, options: Options) -> Result<Job, ApiError> {
+        options.job(Source::Files { entrypoint: self.entrypoint }, run(self.stdin))
+    }
+}
+
+impl VerifyRequest {
+    pub fn into_job(self, options: Options) -> Result<Job, ApiError> {
+        options.job(
+            code(self.code)?,
+            Task::Verify { tests: required(self.tests, "tests", "the source code of the tests")? },
+        )
+    }
+}
+
+impl TestRequest {
+    pub fn into_job(self, options: Options) -> Result<Job, ApiError> {
+        let Self { function, mode, result_from, compare, tolerance, checker, .. } = self;
+        let cases = required(self.tests, "tests", "a list of {input, expected}")?.into_iter().enumerate();
+        let cases = cases.map(|(index, case)| case.into_case(index, checker.is_some())).collect::<Result<_, _>>()?;
+        let function = function.filter(|name| !name.trim().is_empty());
+        let stop_on_failure = self.stop_on_failure.unwrap_or(false);
+        let suite = Suite { cases, mode, function, result_from, compare, tolerance, checker, stop_on_failure };
+        options.job(code(self.code)?, Task::Test(suite))
+    }
+}
+
+impl Options {
+    fn job(self, source: Source, task: Task) -> Result<Job, ApiError> {
+        let files = self.files.into_iter().flatten().enumerate();
+        let submission = Submission {
+            language: required(self.language, "language", "a name such as python; GET /api/languages lists them")?,
+            version: self.version.unwrap_or_default().0,
+            source,
+            files: files.map(|(index, file)| file.decode(index)).collect::<Result<_, _>>()?,
+            args: self.args.into_iter().flatten().map(|Text(argument)| argument).collect(),
+            env: self.env.into_iter().flatten().filter_map(|(name, value)| Some((name, value?.0))).collect(),
+            limits: self.limits.unwrap_or_default(),
+        };
+        Ok(Job { submission, task })
+    }
+}
+
+impl WireFile {
+    fn decode(self, index: usize) -> Result<File, ApiError> {
+        let mut content = self.content.into_bytes();
+        if let Some(Encoding::Base64) = self.encoding {
+            // The `base64` command wraps its lines.
+            content.retain(|&byte| !byte.is_ascii_whitespace() && byte != b'=');
+            let decoded = BASE64_STANDARD_NO_PAD.decode(content);
+            content = decoded
+                .map_err(|error| ApiError::invalid(format!("`files[{index}].content` is not base64: {error}")))?;
+        }
+        Ok(File::new(self.path.or(self.name).or(self.filename).unwrap_or_default(), content))
+    }
+}
+
+fn required<T>(value: Option<T>, field: &str, what: &str) -> Result<T, ApiError> {
+    value.ok_or_else(|| ApiError::invalid(format!("`{field}` is missing; it is {what}")))
+}
+
+fn code(code: Option<String>) -> Result<Source, ApiError> {
+    required(code, "code", "the source code, as a string").map(Source::Code)
+}
+
+fn run(stdin: Option<Text>) -> Task {
+    Task::Run { stdin: stdin.unwrap_or_default().0.into() }
+}
+
+/// A string, or a number as it was written: `"version": 3.10` means 3.10.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(try_from = "Value")]
+#[schemars(with = "String", inline)]
+pub struct Text(pub String);
+
+impl TryFrom<Value> for Text {
+    type Error = &'static str;
+
+    fn try_from(value: Value) -> Result<Self, Self::Error> {
+        match value {
+            Value::String(text) => Ok(Self(text)),
+            Value::Number(_) | Value::Bool(_) => Ok(Self(value.to_string())),
+            _ => Err("expected a string"),
+        }
+    }
+}
+
+fn any_case<'de, D: Deserializer<'de>, T: DeserializeOwned>(deserializer: D) -> Result<Option<T>, D::Error> {
+    let name = Option::<String>::deserialize(deserializer)?.map(|name| name.trim().to_lowercase());
+    let read = |name: String| {
+        T::deserialize(name.into_deserializer()).map_err(|error: serde::de::value::Error| D::Error::custom(error))
+    };
+    name.filter(|name| !name.is_empty()).map(read).transpose()
+}

@@ -1,0 +1,54 @@
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::Args;
+use console::style;
+use serde_json::json;
+use tollbox_sandbox::Finding;
+
+use super::say;
+use crate::settings::Sandboxing;
+
+#[derive(Args)]
+pub struct Doctor {
+    /// Print the findings as JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    sandboxing: Sandboxing,
+}
+
+impl Doctor {
+    pub async fn execute(mut self) -> Result<ExitCode> {
+        let mut findings = tollbox_sandbox::diagnose().await;
+        let mut passed_over = Vec::new();
+        if findings[0].remedy.is_none() {
+            // These are our own examples, so they may be tried even where no cgroup can be had.
+            self.sandboxing.allow_weak_limits = true;
+            let engine = self.sandboxing.engine(false)?;
+            for trial in engine.offer(None, true).await? {
+                passed_over
+                    .extend(trial.result.err().map(|why| format!("{} is not offered: {why}", trial.program.display())));
+            }
+            let names: Vec<_> = engine.languages().into_iter().map(|offer| offer.name).collect();
+            let remedy = names.is_empty().then(|| "Install a toolchain, as in: sudo apt-get install python3".into());
+            findings.push(Finding {
+                subject: "languages",
+                detail: format!("{} work: {}", names.len(), names.join(", ")),
+                remedy,
+            });
+        }
+        let healthy = findings.iter().all(|finding| finding.remedy.is_none());
+        if self.json {
+            say(json!({ "success": healthy, "findings": findings, "notes": passed_over }));
+        } else {
+            for Finding { subject, detail, remedy } in findings {
+                let mark = if remedy.is_none() { style("ok  ").green() } else { style("FAIL").red() };
+                say(format_args!("{mark} {subject}: {detail}"));
+                remedy.iter().flat_map(|remedy| remedy.lines()).for_each(|line| say(format_args!("     {line}")));
+            }
+            passed_over.iter().for_each(|note| say(format_args!("{} {note}", style("note").yellow())));
+        }
+        Ok(if healthy { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    }
+}

@@ -1,0 +1,26 @@
+//! One module for each command, and what the job commands share.
+
+mod client;
+pub mod doctor;
+pub mod judge;
+pub mod languages;
+mod report;
+pub mod run;
+pub mod serve;
+
+use std::fmt::Display;
+use std::io::{self, Write};
+
+/// Prints a line. A reader that has left, as `head` does, is no error.
+fn say(line: impl Display) {
+    _ = writeln!(io::stdout(), "{line}");
+}
+
+/// The text of a field of an answer; empty if there is none.
+fn text(value: &serde_json::Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+fn items(value: &serde_json::Value) -> &[serde_json::Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}

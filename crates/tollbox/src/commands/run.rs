@@ -1,0 +1,73 @@
+use std::io::{self, IsTerminal, Write};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::{fs, path};
+
+use anyhow::{Context, Result};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use clap::Args;
+use serde_json::{Value, json};
+use tollbox_server::Route;
+
+use super::client::{Client, read_text};
+use super::{say, text};
+
+#[derive(Args)]
+pub struct Run {
+    /// The program first, then its other files. Piped standard input is passed on
+    #[arg(required = true)]
+    files: Vec<PathBuf>,
+    /// Arguments for the program
+    #[arg(last = true)]
+    args: Vec<String>,
+    #[command(flatten)]
+    client: Client,
+}
+
+impl Run {
+    pub async fn execute(self) -> Result<ExitCode> {
+        let files = self.files()?;
+        let stdin = if io::stdin().is_terminal() {
+            String::new()
+        } else {
+            io::read_to_string(io::stdin()).context("cannot read standard input")?
+        };
+        let body = json!({ "entrypoint": files[0]["name"], "files": files, "args": self.args, "stdin": stdin });
+        let answer = self.client.call(Route::Multi, &self.files, body).await?;
+        let outcome = &answer["data"];
+        if self.client.json {
+            say(outcome);
+        } else {
+            _ = io::stdout().write_all(text(&outcome["stdout"]).as_bytes()).and(io::stdout().flush());
+            eprint!("{}", text(&outcome["stderr"]));
+            if outcome["truncated"] == true {
+                eprintln!("tollbox: the middle of the output was cut");
+            }
+            if !outcome["limit"].is_null() || !outcome["signal"].is_null() {
+                outcome["message"].as_str().inspect(|message| eprintln!("tollbox: {message}"));
+            }
+        }
+        Ok(ExitCode::from(outcome["exitCode"].as_u64().unwrap_or(1) as u8))
+    }
+
+    /// The files, named from the folder that holds them all.
+    fn files(&self) -> Result<Vec<Value>> {
+        let locate = |file: &PathBuf| -> io::Result<_> {
+            let whole = path::absolute(file)?;
+            Ok(whole.parent().unwrap_or(&whole).canonicalize()?.join(whole.file_name().unwrap_or_default()))
+        };
+        let unreadable = |file: &Path| format!("cannot read {}", file.display());
+        let paths = self.files.iter().map(|file| locate(file).with_context(|| unreadable(file)));
+        let paths: Vec<_> = paths.collect::<Result<_>>()?;
+        let top = paths[0].ancestors().skip(1).find(|folder| paths.iter().all(|path| path.starts_with(folder)));
+        let describe = |(index, path): (usize, &PathBuf)| {
+            let name = path.strip_prefix(top.unwrap_or(Path::new("/")))?.to_string_lossy();
+            if index == 0 {
+                return Ok(json!({ "name": name, "content": read_text(path)? }));
+            }
+            let content = BASE64_STANDARD.encode(fs::read(path).with_context(|| unreadable(path))?);
+            Ok(json!({ "name": name, "content": content, "encoding": "base64" }))
+        };
+        paths.iter().enumerate().map(describe).collect()
+    }
+}

@@ -1,0 +1,84 @@
+use std::net::SocketAddr;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, ensure};
+use clap::Args;
+use clap::builder::BoolishValueParser;
+use serde_json::json;
+use tokio::net::TcpListener;
+use tokio::signal::unix::{SignalKind, signal};
+use tollbox_engine::Engine;
+
+use super::say;
+use crate::settings::{Capacity, Sandboxing};
+
+#[derive(Args)]
+pub struct Serve {
+    /// The address to listen on
+    #[arg(long, env = "TOLLBOX_LISTEN", default_value = "127.0.0.1:8402", value_name = "HOST:PORT")]
+    listen: String,
+    /// Allow an address beyond loopback, where anyone who reaches it can run code for free
+    #[arg(long, env = "TOLLBOX_OPEN", value_parser = BoolishValueParser::new())]
+    open: bool,
+    #[command(flatten)]
+    sandboxing: Sandboxing,
+    #[command(flatten)]
+    capacity: Capacity,
+}
+
+impl Serve {
+    pub async fn execute(self) -> Result<ExitCode> {
+        let listener = self.listen().await?;
+        let engine = self.sandboxing.engine_with(&self.capacity)?;
+        let trials = engine.offer(None, false).await?;
+        if engine.languages().is_empty() {
+            let cause =
+                trials.into_iter().find_map(|trial| trial.result.err()).unwrap_or("no toolchain was found".into());
+            anyhow::bail!("no language works here: {cause}\n`tollbox doctor` says how to mend it");
+        }
+        engine.warm_up();
+        let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+        greet(listener.local_addr()?, &engine);
+        let stop = async move {
+            tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} }
+        };
+        tollbox_server::serve(listener, engine, stop).await?;
+        Ok(ExitCode::SUCCESS)
+    }
+
+    async fn listen(&self) -> Result<TcpListener> {
+        ensure!(
+            !(self.open && self.sandboxing.allow_weak_limits),
+            "--allow-weak-limits is for your own code, and is refused with --open"
+        );
+        let listen = &self.listen;
+        let addresses = tokio::net::lookup_host(listen)
+            .await
+            .with_context(|| format!("--listen takes HOST:PORT, and `{listen}` is not one"))?;
+        let addresses: Vec<_> = addresses.collect();
+        ensure!(
+            self.open || addresses.iter().all(|address| address.ip().to_canonical().is_loopback()),
+            "{listen} is not a loopback address, so anyone who reaches it could run code here; add --open if you mean that"
+        );
+        TcpListener::bind(&*addresses)
+            .await
+            .with_context(|| format!("cannot listen on {listen}; --listen chooses another address"))
+    }
+}
+
+fn greet(address: SocketAddr, engine: &Engine) {
+    let offers = engine.languages();
+    let languages: Vec<_> = offers.iter().map(|offer| format!("{} {}", offer.name, offer.versions[0])).collect();
+    let example = match offers.iter().find(|offer| offer.name == "python") {
+        Some(_) => json!({ "language": "python", "code": "print(6 * 7)" }),
+        None => json!({ "language": offers[0].name, "code": offers[0].example, "stdin": "42" }),
+    };
+    let quoted = example.to_string().replace('\'', r"'\''");
+    say(format_args!(
+        "tollbox {} is listening on http://{address}, with {} slots",
+        env!("CARGO_PKG_VERSION"),
+        engine.slots()
+    ));
+    say(format_args!("Languages: {}", languages.join(", ")));
+    say(format_args!("Try it:\n  curl http://{address}/api/code/execute -d '{quoted}'"));
+}

@@ -1,0 +1,58 @@
+//! The `tollbox` command: settings and wiring.
+
+mod commands;
+mod settings;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use commands::{doctor, judge, languages, run, serve};
+use console::style;
+
+/// Runs untrusted code in a Linux sandbox, and tells whether it passes its tests.
+#[derive(Parser)]
+#[command(name = "tollbox", version, after_help = settings::HELP)]
+struct Cli {
+    /// The settings file [default: tollbox.toml here, else in ~/.config/tollbox]
+    #[arg(long, global = true, value_name = "FILE")]
+    config: Option<std::path::PathBuf>,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Serve the HTTP API
+    Serve(serve::Serve),
+    /// Run a program in the sandbox, and exit as it does
+    Run(run::Run),
+    /// Run tests against code; exits with 1 if they fail
+    Verify(judge::Verify),
+    /// Check code against a JSON file of cases; exits with 1 if any fails
+    Test(judge::Test),
+    /// The languages that can be run
+    #[command(subcommand)]
+    Languages(languages::Languages),
+    /// Check this host, and say how to mend what it lacks
+    Doctor(doctor::Doctor),
+}
+
+#[tokio::main]
+async fn main() -> ExitCode {
+    tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).init();
+    dispatch().await.unwrap_or_else(|error| {
+        eprintln!("{} {error:#}", style("error:").for_stderr().red().bold());
+        ExitCode::from(2)
+    })
+}
+
+async fn dispatch() -> anyhow::Result<ExitCode> {
+    match settings::parse::<Cli>()?.command {
+        Command::Serve(serve) => serve.execute().await,
+        Command::Run(run) => run.execute().await,
+        Command::Verify(verify) => verify.execute().await,
+        Command::Test(test) => test.execute().await,
+        Command::Languages(languages) => languages.execute().await,
+        Command::Doctor(doctor) => doctor.execute().await,
+    }
+}
