@@ -45,7 +45,8 @@ extern "C" fn install() {
     // After a stack overflow the handler needs a stack of its own.
     const SIZE: usize = 64 << 10;
     static mut SPARE: [u8; SIZE] = [0; SIZE];
-    let action = Action { handler: flush_and_die, mask: [0; 16], flags: SA_ONSTACK | SA_NODEFER | SA_RESETHAND, restorer: 0 };
+    let action =
+        Action { handler: flush_and_die, mask: [0; 16], flags: SA_ONSTACK | SA_NODEFER | SA_RESETHAND, restorer: 0 };
     // SAFETY: the structs have the layouts of `stack_t` and `sigaction`, and only the kernel uses `SPARE`.
     unsafe {
         sigaltstack(&Stack((&raw mut SPARE).cast(), 0, SIZE), null_mut());
