@@ -15,7 +15,8 @@ const exit = process.exit.bind(process);
 
 /** @param {import("./loader.js").Loaded} code @returns {Function} */
 function find({ exports, names }) {
-  const named = (/** @type {string} */ name) => names[name] ?? exports?.[name] ?? Reflect.get(globalThis, name) ?? exports;
+  const named = (/** @type {string} */ name) =>
+    names[name] ?? exports?.[name] ?? Reflect.get(globalThis, name) ?? exports;
   if (target.class === null) return named(target.name);
   const Owner = named(target.class);
   const receiver = target.marks.includes("static") ? Owner : new Owner();
@@ -25,7 +26,7 @@ function find({ exports, names }) {
 /** @param {any} error */
 function describe(error) {
   const types = [];
-  for (let kind = Object(error); (kind = Object.getPrototypeOf(kind)); ) types.push(String(kind.constructor?.name));
+  for (let kind = Object(error); (kind = Object.getPrototypeOf(kind));) types.push(String(kind.constructor?.name));
   return { types: [...types, String(error?.name)], message: String(error?.message ?? error) };
 }
 
@@ -35,7 +36,9 @@ async function main() {
   const callee = find(code);
   if (typeof callee !== "function") throw new Unfit(`${target.name} is not a function at the top level of the code.`);
   const placed = givenNames ? target.parameters.map(({ name }) => given[givenNames.indexOf(name)]) : given;
-  const args = placed.map((value, index) => value === undefined ? value : decode(value, target.parameters[index]?.type, code.names));
+  const args = placed.map((value, index) =>
+    value === undefined ? value : decode(value, target.parameters[index]?.type, code.names),
+  );
   let result;
   try {
     result = await callee(...args);
@@ -43,7 +46,10 @@ async function main() {
     show(error);
     return record({ threw: describe(error) });
   }
-  const judged = resultFrom === null ? encodeResult(result, target.returns) : encodeResult(args[resultFrom], target.parameters[resultFrom]?.type);
+  const judged =
+    resultFrom === null
+      ? encodeResult(result, target.returns)
+      : encodeResult(args[resultFrom], target.parameters[resultFrom]?.type);
   recordText(`{"returned":${judged}}`);
 }
 

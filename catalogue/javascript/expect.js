@@ -55,24 +55,33 @@ const MATCHERS = {
 
 /** @param {any} actual @param {boolean} wanted @param {"resolves" | "rejects"} [settles] @returns {any} */
 const expectation = (actual, wanted, settles) =>
-  new Proxy({}, {
-    get(_, /** @type {string} */ name) {
-      if (name === "not") return expectation(actual, !wanted, settles);
-      if (name === "resolves" || name === "rejects") return expectation(actual, wanted, name);
-      if (!Object.hasOwn(MATCHERS, name)) throw new Error(`expect(…).${name} needs Jest's expect: run \`tollbox languages install javascript\``);
-      return (/** @type {any[]} */ ...expected) => {
-        const failure = new AssertionError({ message: `${wanted ? "" : "not."}${name}(${expected.map((one) => inspect(one))})` });
-        const judge = (/** @type {any} */ value, holds = MATCHERS[name](value, ...expected)) => {
-          if (holds !== wanted) throw Object.assign(failure, { message: `${failure.message} failed for ${inspect(value)}` });
+  new Proxy(
+    {},
+    {
+      get(_, /** @type {string} */ name) {
+        if (name === "not") return expectation(actual, !wanted, settles);
+        if (name === "resolves" || name === "rejects") return expectation(actual, wanted, name);
+        if (!Object.hasOwn(MATCHERS, name))
+          throw new Error(`expect(…).${name} needs Jest's expect: run \`tollbox languages install javascript\``);
+        return (/** @type {any[]} */ ...expected) => {
+          const failure = new AssertionError({
+            message: `${wanted ? "" : "not."}${name}(${expected.map((one) => inspect(one))})`,
+          });
+          const judge = (/** @type {any} */ value, holds = MATCHERS[name](value, ...expected)) => {
+            if (holds !== wanted)
+              throw Object.assign(failure, { message: `${failure.message} failed for ${inspect(value)}` });
+          };
+          if (settles !== "rejects") return settles ? actual.then(judge) : judge(actual);
+          const rethrow = (/** @type {any} */ error) => () => {
+            throw error;
+          };
+          return (typeof actual === "function" ? actual() : actual).then(
+            (/** @type {any} */ value) => judge(value, !wanted),
+            (/** @type {any} */ error) => judge(MATCHERS[name] === throws ? rethrow(error) : error),
+          );
         };
-        if (settles !== "rejects") return settles ? actual.then(judge) : judge(actual);
-        const rethrow = (/** @type {any} */ error) => () => { throw error; };
-        return (typeof actual === "function" ? actual() : actual).then(
-          (/** @type {any} */ value) => judge(value, !wanted),
-          (/** @type {any} */ error) => judge(MATCHERS[name] === throws ? rethrow(error) : error),
-        );
-      };
+      },
     },
-  });
+  );
 
 module.exports = (/** @type {any} */ actual) => expectation(actual, true);

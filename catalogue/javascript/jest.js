@@ -34,7 +34,10 @@ function registrar(kind, options = {}) {
     for (const row of rows) {
       const values = Array.isArray(row) ? row : [row];
       const name = format(title.replace(/%p/g, "%j"), ...values.slice(0, title.match(/%[sdifjop]/g)?.length ?? 0));
-      register(name.replace(/\$(\w+)/g, (all, key) => String(row?.[key] ?? all)), () => body(...values));
+      register(
+        name.replace(/\$(\w+)/g, (all, key) => String(row?.[key] ?? all)),
+        () => body(...values),
+      );
     }
   };
   return Object.assign(register, { each });

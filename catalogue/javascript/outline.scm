@@ -53,6 +53,6 @@
   (expression_statement [(string) (assignment_expression)])
 ] @definition)
 ((program (expression_statement) @definition)
-  (#match? @definition "^(await +)?(describe|suite|it|test|before\\w*|after\\w*|require)\\b[.\\w]*\\("))
+  (#match? @definition "^(await +)?(describe|suite|it|test|before\\w*|after\\w*)\\b[.\\w]*\\(|^require\\([^)]*\\);?$"))
 ((program (_ (variable_declarator value: (_) @_value)) @action)
   (#match? @_value "^(await +)?((check|test|run|main|verify)\\w*\\(|\\((async +)?(function|\\())|^[^={]*(readFileSync|process\\.stdin|createInterface)"))

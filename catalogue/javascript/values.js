@@ -30,7 +30,8 @@ function parse(json) {
 }
 
 /** @param {string | null | undefined} declared */
-const bare = (declared) => (declared ?? "").replace(/\s|^:|readonly|\|\s*(null|undefined)|null\s*\||\?/g, "").replace(/^\((.*)\)$/, "$1");
+const bare = (declared) =>
+  (declared ?? "").replace(/\s|^:|readonly|\|\s*(null|undefined)|null\s*\||\?/g, "").replace(/^\((.*)\)$/, "$1");
 
 /**
  * Makes what JSON has no form for, where the declared type asks for it.

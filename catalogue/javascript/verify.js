@@ -41,7 +41,8 @@ function guardTheEnd(source) {
   process.on("exit", () => {
     const place = progress !== "exited" && !results.state.failed && abandoned();
     if (place) results.crashed(place);
-    if (progress === "running" && !results.state.failed) results.fail("The tests wait on a promise that never settles.");
+    if (progress === "running" && !results.state.failed)
+      results.fail("The tests wait on a promise that never settles.");
     record({ end: true });
     if (results.state.failed) process.exitCode ||= 1;
   });
@@ -72,7 +73,7 @@ async function main() {
   const tests = new Source(results.TESTS);
   process.argv[1] = tests.file;
   Object.assign(tests.require, { main: tests.module });
-  watch.consoleAssert();
+  watch.quietAssertions();
   if (/\bcatch\b/.test(tests.text)) watch.printedFailures();
   guardTheEnd(tests.text);
   defineJestOn(globalThis);

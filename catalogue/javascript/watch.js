@@ -8,7 +8,11 @@ const results = require("./results.js");
 /** The innermost frame of the caller's files is in the tests. @param {unknown} stack */
 const isFromTheTests = (stack) => /\/code(\.test)?\.[jt]s:/.exec(String(stack))?.[1] !== undefined;
 
-function consoleAssert() {
+/** Those that do not end the process: `console.assert`, and any that a handler for uncaught errors takes. */
+function quietAssertions() {
+  process.on("uncaughtExceptionMonitor", (error) => {
+    if (error instanceof AssertionError && isFromTheTests(error.stack)) results.crashed(error);
+  });
   const print = console.assert;
   console.assert = (/** @type {any} */ holds, /** @type {any[]} */ ...words) => {
     if (!holds) results.crashed(new AssertionError({ message: format(...words) || "console.assert" }));
@@ -20,11 +24,14 @@ function consoleAssert() {
 function printedFailures() {
   /** @type {any} */
   let latest;
-  const capture = Error.captureStackTrace;
-  Error.captureStackTrace = (/** @type {any} */ error, above = Error.captureStackTrace) => {
-    capture(error, above);
-    if (error instanceof AssertionError || "matcherResult" in error) latest = error;
-  };
+  // Node's assertions set the first of these on each error that they make, and Jest's the second.
+  for (const mark of ["generatedMessage", "matcherResult"]) {
+    Object.defineProperty(Error.prototype, mark, {
+      set(value) {
+        latest = Object.defineProperty(this, mark, { value, writable: true, enumerable: true, configurable: true });
+      },
+    });
+  }
   const tells = (/** @type {any} */ word) =>
     word === latest || (typeof word === "string" && (/\bfail/i.test(word) || word.includes(latest.message || "\0")));
   for (const method of /** @type {const} */ (["log", "error", "warn"])) {
@@ -60,13 +67,15 @@ function promises() {
   let budget = 20_000;
   require("node:v8").promiseHooks.createHook({
     init(promise, parent) {
-      if (parent && budget-- > 0) waiting.set(promise, new Error("a promise that the tests wait on never settled"));
+      if (parent !== undefined && budget-- > 0) waiting.set(promise, new Error("a promise that the tests wait on never settled"));
     },
     before: (promise) => waiting.delete(promise),
+    settled: (promise) => waiting.delete(promise),
   });
   // `Promise.race` and its kin leave promises waiting on purpose.
-  const isAbandoned = (/** @type {Error} */ { stack }) => isFromTheTests(stack) && !/\.(race|any) \(/.test(String(stack));
+  const isAbandoned = (/** @type {Error} */ { stack }) =>
+    isFromTheTests(stack) && !/\.(race|any) \(/.test(String(stack));
   return () => [...waiting.values()].find(isAbandoned);
 }
 
-module.exports = { consoleAssert, printedFailures, promises, registeredTests };
+module.exports = { printedFailures, promises, quietAssertions, registeredTests };

@@ -67,8 +67,8 @@ def _keep_output() -> None:
 def _become_template(plain: bool) -> None:
     del os.environ["LD_PRELOAD"]
     loaded: set[str] = set()
-    # Registered first, so it runs last. Its test for a plain end is known to hold up to 3.14.
-    if plain and sys.version_info < (3, 15):
+    if plain:
+        # Registered first, so it runs last.
         atexit.register(_skip_shutdown, sys.modules["__main__"], loaded)
     at_start = set(sys.modules)
     for name in PRELOADED:
@@ -97,12 +97,18 @@ def _become_template(plain: bool) -> None:
 
 def _skip_shutdown(main: object, loaded: set[str]) -> None:
     """Ends the process at once if the interpreter's shutdown, which outlasts most jobs, would show nothing."""
-    # The interpreter removes `__file__` after a program that did not call exit, and sets `last_value` after an error.
-    if hasattr(main, "__file__") or not hasattr(main, "__name__") or hasattr(sys, "last_value"):
-        return
-    # Files, generators and the job's own classes have finalisers; a C library may have its own.
+    # Files, generators and the job's own classes have finalisers. The collector must see `__main__` to run them.
     if any(hasattr(kind, "__del__") for kind in set(map(type, gc.get_objects()))):
+        return gc.unfreeze()
+    # Up to 3.14 at least, `__file__` is removed unless the program called exit, and an error sets `last_value`.
+    if (
+        hasattr(main, "__file__")
+        or not hasattr(main, "__name__")
+        or hasattr(sys, "last_value")
+        or sys.version_info >= (3, 15)
+    ):
         return
+    # A C library may have buffers or exit handlers of its own.
     if any(str(getattr(sys.modules[name], "__file__", "")).endswith(".so") for name in sys.modules.keys() - loaded):
         return
     try:

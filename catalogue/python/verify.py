@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import atexit
+import code as standard_code
 import importlib.util
 import inspect
 import os
@@ -35,7 +36,9 @@ def imports(tree: ast.Module) -> set[str]:
     found = set()
     for node in watch.statements(tree):
         if isinstance(node, (ast.Import, ast.ImportFrom)):
-            found.update([node.module or ""] if isinstance(node, ast.ImportFrom) else [name.name for name in node.names])
+            found.update(
+                [node.module or ""] if isinstance(node, ast.ImportFrom) else [name.name for name in node.names]
+            )
     return found
 
 
@@ -49,7 +52,7 @@ def needs_the_codes_names(source: str, imported: set[str]) -> bool:
 def with_standard_code(load: Callable[[], Any]) -> Any:
     """Imports a framework without that running the submission."""
     submission = sys.modules.pop("code", None)
-    sys.modules["code"] = harness.standard_code
+    sys.modules["code"] = standard_code
     try:
         return load()
     finally:
@@ -68,12 +71,18 @@ def run_top_level(tests: ModuleType, source: str) -> None:
         sys.modules["_pytest.assertion.rewrite"].rewrite_asserts(tree, source.encode(), TESTS)
     program = compile(tree, TESTS, "exec", dont_inherit=True)
     if needs_the_codes_names(source, imported):
-        vars(tests).update({name: value for name, value in vars(__import__("code")).items() if not name.startswith("__")})
+        vars(tests).update(
+            {name: value for name, value in vars(__import__("code")).items() if not name.startswith("__")}
+        )
     try:
         exec(program, vars(tests))
     except SystemExit as error:
         # 5 is what a framework exits with when it finds no test of its kind; there may be others.
-        if results.came_through_code(error) or error.code not in (None, 0, *([5] if imported & {"unittest", "pytest"} else [])):
+        if results.came_through_code(error) or error.code not in (
+            None,
+            0,
+            *([5] if imported & {"unittest", "pytest"} else []),
+        ):
             raise
 
 
@@ -101,13 +110,24 @@ def run_the_rest(tests: ModuleType, source: str) -> None:
     own = {name: value for name, value in vars(tests).items() if getattr(value, "__module__", None) == "__main__"}
     classes = {name: value for name, value in own.items() if isinstance(value, type)}
     loader = unittest.defaultTestLoader
-    cases = [case for owner in classes.values() if issubclass(owner, unittest.TestCase) for case in loader.loadTestsFromTestCase(owner)]
+    cases = [
+        case
+        for owner in classes.values()
+        if issubclass(owner, unittest.TestCase)
+        for case in loader.loadTestsFromTestCase(owner)
+    ]
     cases = [case for case in cases if frameworks.unittest_name(case) not in results.seen]  # type: ignore[arg-type]
-    plain = {name: value for name, value in own.items() if name.startswith("test") and name not in classes and callable(value)}
+    plain = {
+        name: value
+        for name, value in own.items()
+        if name.startswith("test") and name not in classes and callable(value)
+    }
     uses_pytest = any(inspect.signature(test).parameters for name, test in plain.items() if name not in results.seen)
     for title, owner in classes.items():
         if title.startswith("Test") and not issubclass(owner, unittest.TestCase):
-            plain.update({f"{title}.{name}": partial(run_method, owner, name) for name in dir(owner) if name.startswith("test")})
+            plain.update(
+                {f"{title}.{name}": partial(run_method, owner, name) for name in dir(owner) if name.startswith("test")}
+            )
             uses_pytest = True
     plain = {name: test for name, test in plain.items() if name not in results.seen}
     uses_pytest |= any(name.startswith("setup_") for name in own)

@@ -16,6 +16,7 @@ import results
 NAME = "__tollbox__"
 # Each of these catches what a function raises, and goes on.
 SWALLOWERS = ("threading", "concurrent", "multiprocessing", "asyncio")
+FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 unfinished: list[str] = []
 
 
@@ -38,7 +39,10 @@ class Watch:
             unfinished.remove(self.name)
         if self.is_test and by_hand and "." not in self.name:
             # One that takes arguments may be a helper that is meant to raise.
-            if isinstance(error, AssertionError if self.takes_arguments else Exception) and "Skip" not in type(error).__name__:
+            if (
+                isinstance(error, AssertionError if self.takes_arguments else Exception)
+                and "Skip" not in type(error).__name__
+            ):
                 results.test(self.name, "fail", results.describe(error))
             elif error is None:
                 results.test(self.name, "pass")
@@ -62,16 +66,16 @@ def statements(node: ast.AST) -> Iterator[ast.AST]:
 
 
 def instrument(tree: ast.Module) -> None:
-    names = {node: node.name for node in tree.body if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef))}
-    for owner in tree.body:
-        if isinstance(owner, ast.ClassDef):
-            names.update({node: f"{owner.name}.{node.name}" for node in owner.body if hasattr(node, "args") and hasattr(node, "name")})  # type: ignore[misc]
+    scopes = [("", tree.body)] + [(f"{node.name}.", node.body) for node in tree.body if isinstance(node, ast.ClassDef)]
+    names = {node: owner + node.name for owner, body in scopes for node in body if isinstance(node, FUNCTIONS)}
     for node in list(statements(tree)):
-        if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef)):
+        if isinstance(node, FUNCTIONS):
             is_test = node in names and node.name.startswith("test")
             if is_test or any(isinstance(inner, ast.Assert) for inner in statements(node)):
                 start = int(ast.get_docstring(node, clean=False) is not None)
-                guard: Any = snippet(f"with {NAME}({names.get(node, '')!r}, {is_test}, {bool(node.args.args)}): pass", node)
+                guard: Any = snippet(
+                    f"with {NAME}({names.get(node, '')!r}, {is_test}, {bool(node.args.args)}): pass", node
+                )
                 guard.body = node.body[start:] or guard.body
                 node.body[start:] = [guard]
         elif isinstance(node, ast.ExceptHandler) and only_reports(node):

@@ -181,7 +181,9 @@ fn set_defaults(command: Command, values: &BTreeMap<String, Vec<String>>, known:
         let Some(name) = flag.get_env().and(flag.get_long()).map(String::from) else { return flag };
         let value = values.get(&name).cloned();
         known.insert(name);
-        value.into_iter().fold(flag, |flag, value| flag.default_values(value).hide_default_value(true))
+        // A value from the file may be a secret, which `--help` should not show.
+        let takes_value = flag.get_action().takes_values();
+        value.into_iter().fold(flag, |flag, value| flag.default_values(value).hide_default_value(takes_value))
     });
     command.mut_subcommands(|subcommand| set_defaults(subcommand, values, known))
 }

@@ -1,0 +1,54 @@
+//! Times tollbox over HTTP beside the bare toolchain and a cold bubblewrap, interleaved in one run.
+//!
+//! ```text
+//! cargo bench --bench speed -- [--dataset humaneval.jsonl.gz] [--data-dir FOLDER] [GROUP…]
+//! ```
+#![allow(clippy::unwrap_used)]
+
+mod contenders;
+mod measure;
+mod python;
+
+use std::path::PathBuf;
+
+use clap::Parser;
+use contenders::Bench;
+
+type Group = fn(&Bench);
+
+const GROUPS: &[(&str, Group)] = &[
+    ("python", python::hello),
+    ("sustained", python::sustained),
+    ("dataset", python::dataset),
+    ("cases", python::cases),
+    ("memory", python::memory),
+];
+
+#[derive(Parser)]
+pub struct Options {
+    /// The groups of rows to measure [default: all]
+    #[arg(value_parser = GROUPS.iter().map(|group| group.0).collect::<Vec<_>>())]
+    groups: Vec<String>,
+    /// Python problems in HumanEval's format, as JSON Lines, gzipped or not
+    #[arg(long)]
+    dataset: Option<PathBuf>,
+    /// The server's data folder, with any installed languages
+    #[arg(long, default_value = concat!(env!("CARGO_TARGET_TMPDIR"), "/data"))]
+    data_dir: PathBuf,
+    /// The Python to measure [default: the server's]
+    #[arg(long, default_value = "")]
+    python: String,
+    /// How long each contender of a throughput row runs
+    #[arg(long, default_value_t = 20)]
+    seconds: u64,
+    /// Cargo passes this
+    #[arg(long, hide = true)]
+    bench: bool,
+}
+
+fn main() {
+    let bench = Bench::start(Options::parse());
+    println!("| Work | tollbox | bare | ratio (spread) | target | bubblewrap |\n|---|---|---|---|---|---|");
+    let wanted = |name: &str| bench.options.groups.is_empty() || bench.options.groups.iter().any(|group| group == name);
+    GROUPS.iter().filter(|(name, _)| wanted(name)).for_each(|(_, group)| group(&bench));
+}

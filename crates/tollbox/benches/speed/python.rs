@@ -1,0 +1,97 @@
+use std::fs;
+use std::io::Read;
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use crate::contenders::{Bench, bare, bubblewrap};
+use crate::measure::Target::{AtLeast, AtMost};
+use crate::measure::{self, CALLERS, Contender, Samples};
+
+/// Measures `print(1)` in all three ways.
+fn printing_one(bench: &Bench, measure: impl Fn(&[Contender]) -> Samples) -> Samples {
+    let (code, argv) = (|number| format!("print(1)  # {number}"), [&*bench.python, "main.py"]);
+    measure(&[
+        &|number| assert_eq!(bench.post("/api/code/execute", bench.python_job(&code(number)))["stdout"], "1\n"),
+        &|number| assert_eq!(bare(&argv, &[("main.py", &code(number))]), "1\n"),
+        &|number| assert_eq!(bubblewrap(&argv, &[("main.py", &code(number))]), "1\n"),
+    ])
+}
+
+pub fn hello(bench: &Bench) {
+    let samples = printing_one(bench, |contenders| measure::latency(200, contenders));
+    samples.report("Python `print(1)`, median", "ms", AtMost(0.15));
+    samples.report_percentile(99, "Python `print(1)`, 99th percentile", "ms", AtMost(0.5));
+}
+
+pub fn sustained(bench: &Bench) {
+    let samples = printing_one(bench, |contenders| measure::throughput(bench.options.seconds, contenders));
+    samples.report("Python `print(1)`, four callers", "/s", AtLeast(3.0));
+}
+
+pub fn dataset(bench: &Bench) {
+    let Some(path) = &bench.options.dataset else { return eprintln!("no --dataset, so its row is left out") };
+    let file = fs::File::open(path).unwrap();
+    let lines: Box<dyn Read> = if path.extension().is_some_and(|end| end == "gz") {
+        Box::new(flate2::read::GzDecoder::new(file))
+    } else {
+        Box::new(file)
+    };
+    let problem = |row: Value| {
+        let [prompt, solution, test, entry] =
+            ["prompt", "canonical_solution", "test", "entry_point"].map(|key| row[key].as_str().unwrap());
+        (format!("{prompt}{solution}"), format!("from code import *\n{test}\ncheck({entry})\n"))
+    };
+    let problems: Vec<_> =
+        serde_json::Deserializer::from_reader(lines).into_iter().map(|row| problem(row.unwrap())).collect();
+    let argv = [&*bench.python, "tests.py"];
+    let files = |index: usize| {
+        [("code.py", &*problems[index % problems.len()].0), ("tests.py", &*problems[index % problems.len()].1)]
+    };
+    let verify = |index| {
+        let [(_, code), (_, tests)] = files(index);
+        let mut job = bench.python_job(code);
+        job["tests"] = tests.into();
+        assert_eq!(bench.post("/verify", job)["verdict"], "pass");
+    };
+    let samples = measure::batch(
+        problems.len(),
+        CALLERS,
+        &[&verify, &|index| _ = bare(&argv, &files(index)), &|index| _ = bubblewrap(&argv, &files(index))],
+    );
+    samples.report(&format!("{} problems through `/verify`, four callers", problems.len()), "ms", AtMost(0.5));
+}
+
+pub fn cases(bench: &Bench) {
+    let test = |number| {
+        let mut job = bench.python_job(&format!("def add(a, b): return a + b  # {number}"));
+        job["tests"] = (0..100).map(|n| json!({ "input": [n, 1], "expected": n + 1 })).collect();
+        assert_eq!(bench.post("/api/test", job)["data"]["passed"], 100);
+    };
+    let samples = measure::latency(25, &[&test, &|_| _ = bare(&[&bench.python, "main.py"], &[("main.py", "")])]);
+    samples.report("100 Python cases, against one bare start", "ms", AtMost(15.0));
+}
+
+pub fn memory(bench: &Bench) {
+    std::thread::sleep(Duration::from_secs(1));
+    let mib = proportional_kib(bench.server.id()) as f64 / 1024.0;
+    println!(
+        "| Idle server and its pools, proportional set size | {mib:.0} MiB | | | {} | |",
+        AtMost(150.0).judge(mib)
+    );
+}
+
+/// Of a process and all its descendants.
+fn proportional_kib(pid: u32) -> u64 {
+    let rollup = fs::read_to_string(format!("/proc/{pid}/smaps_rollup")).unwrap_or_default();
+    let own =
+        rollup.lines().find_map(|line| line.strip_prefix("Pss:")?.split_whitespace().next()?.parse().ok()).unwrap_or(0);
+    let threads = fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
+    let children: Vec<_> = threads.flat_map(|thread| fs::read_to_string(thread.path().join("children"))).collect();
+    own + children
+        .iter()
+        .flat_map(|list| list.split_whitespace())
+        .flat_map(str::parse)
+        .map(proportional_kib)
+        .sum::<u64>()
+}

@@ -1,0 +1,111 @@
+//! The command line.
+
+use std::fs;
+
+use serde_json::{Value, json};
+
+use crate::support::{Server, assert_has, shared, tollbox};
+
+/// Runs a command in a folder that holds `files`, and gives what it did and any `out.xml` that it wrote.
+fn run(files: &[(&str, &str)], args: &[&str]) -> Value {
+    shared();
+    let folder = tempfile::tempdir().unwrap();
+    for (name, content) in files {
+        fs::create_dir_all(folder.path().join(name).parent().unwrap()).unwrap();
+        fs::write(folder.path().join(name), content).unwrap();
+    }
+    let mut command = tollbox();
+    fs::File::open(folder.path().join("stdin")).into_iter().for_each(|stdin| _ = command.stdin(stdin));
+    let output = command.args(args).current_dir(&folder).output().unwrap();
+    let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+    json!({ "code": output.status.code(), "stdout": stdout, "stderr": stderr, "xml": fs::read_to_string(folder.path().join("out.xml")).ok() })
+}
+
+#[test]
+fn run_behaves_as_the_program_does_here_or_on_a_server() {
+    let files = [
+        ("p/a.py", "import sys, lib.b\r\nprint(input(), sys.argv[1:]); sys.exit(lib.b.N)"),
+        ("p/lib/b.py", "N = 3"),
+        ("stdin", "in"),
+    ];
+    for server in [&[][..], &["--server", &shared().url]] {
+        let args = [&["run", "p/a.py", "p/lib/b.py"], server, &["--", "-x"]].concat();
+        assert_has(&run(&files, &args), json!({ "code": 3, "stdout": "in ['-x']\n", "stderr": "" }));
+    }
+    assert_has(
+        &run(&[("a.sh", "sleep 9")], &["run", "a.sh", "--timeout-ms", "99"]),
+        json!({ "code": 137, "stderr": "~99 ms" }),
+    );
+    assert_has(
+        &run(&[("a", "echo 1")], &["run", "a", "-l", "bash", "--json"]),
+        json!({ "stdout": "~\"status\":\"ok\"" }),
+    );
+    assert_has(&run(&[("a", "")], &["run", "a"]), json!({ "code": 2, "stderr": "~--language" }));
+    assert_has(&run(&[], &["run", "a.py"]), json!({ "code": 2, "stderr": "~a.py" }));
+}
+
+#[test]
+fn verify_reports_like_a_test_runner() {
+    let tests = "def test_one(): assert add(0, 1) == 1\ndef test_two(): assert add(1, 1) == 3, '<b>\\x1b[2J'";
+    let files = [("add.py", "def add(a, b): return a + b"), ("t.py", tests), ("good.py", "assert add(1, 1) == 2")];
+    let failed = run(&files, &["verify", "add.py", "t.py", "--junit", "out.xml"]);
+    assert_has(
+        &failed,
+        json!({ "code": 1, "stdout": "~ok   test_one\nFAIL test_two\n     line 2", "xml": "~failures=\"1\"" }),
+    );
+    assert!(!failed["xml"].to_string().contains("<b>") && !failed["stdout"].as_str().unwrap().contains('\x1b'));
+    assert_has(
+        &run(&files, &["verify", "add.py", "good.py"]),
+        json!({ "code": 0, "stdout": "~PASS 1 passed, 0 failed" }),
+    );
+}
+
+#[test]
+fn test_reads_cases_however_they_are_saved_and_shows_a_diff() {
+    let cases = [r#"{"input": [1], "expected": [1, 1]}"#, r#"{"input": [2], "expected": [2, 3]}"#];
+    let list = format!("[{}]", cases.join(","));
+    for saved in [format!("\u{feff}{list}\r\n"), format!(r#"{{"tests": {list}}}"#), cases.join("\r\n\r\n")] {
+        let result = run(&[("f.js", "const twice = n => [n, n]"), ("c.json", &saved)], &["test", "f.js", "c.json"]);
+        assert_has(&result, json!({ "code": 1, "stdout": "~FAIL #1 twice(2)\n     [1]: expected 3, got 2" }));
+        assert_has(&result, json!({ "stdout": "~-   3\n     +   2" }));
+    }
+    assert_has(
+        &run(&[("f.js", ""), ("c.json", "[\n{]")], &["test", "f.js", "c.json"]),
+        json!({ "code": 2, "stderr": "~line 2" }),
+    );
+}
+
+#[test]
+fn languages_are_listed() {
+    assert_has(&run(&[], &["languages", "list"]), json!({ "code": 0, "stdout": "~python" }));
+}
+
+#[test]
+fn serve_stays_on_loopback_unless_opened() {
+    assert_has(&run(&[], &["serve", "--listen", "0.0.0.0:0"]), json!({ "code": 2, "stderr": "~--open" }));
+    assert_has(
+        &run(&[], &["serve", "--open", "--allow-weak-limits"]),
+        json!({ "code": 2, "stderr": "~--allow-weak-limits" }),
+    );
+}
+
+#[test]
+fn a_flag_beats_a_variable_which_beats_the_file() {
+    shared();
+    let file = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&file, "\u{feff}max-timeout-ms = 11\r\nmax_memory_mb = 12\r\nmax-output-bytes = 13\r\ncold = true\r\n")
+        .unwrap();
+    let mut command = tollbox();
+    command.args(["serve", "--max-output-bytes", "33", "--config"]).arg(file.path());
+    command.env("TOLLBOX_MAX_MEMORY_MB", "22").env("TOLLBOX_MAX_OUTPUT_BYTES", "23");
+    let server = Server::of(command);
+    for (field, ceiling) in [("timeoutMs", 11), ("memoryMb", 22), ("outputBytes", 33)] {
+        let answer =
+            server.post("/api/code/execute", &json!({ "language": "bash", "code": "", "limits": { field: 99 } }));
+        assert_has(&answer, json!({ "error": format!("~to {ceiling},") }));
+    }
+    assert_has(
+        &run(&[("tollbox.toml", "slotz = 1")], &["serve"]),
+        json!({ "code": 2, "stderr": "~`slotz` is not a setting" }),
+    );
+}

@@ -1,0 +1,12 @@
+//! Tests of the real binary, as its users meet it.
+#![allow(clippy::unwrap_used)]
+
+mod cli;
+mod function_mode;
+mod limits;
+mod operation;
+mod programs;
+mod requests;
+mod support;
+mod verify;
+mod warm;

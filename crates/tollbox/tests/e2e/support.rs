@@ -1,0 +1,127 @@
+//! Starts servers and commands.
+
+use std::io::{BufRead, BufReader};
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::sync::LazyLock;
+use std::time::Duration;
+use std::{env, thread};
+
+use rustix::process::{Pid, Signal, kill_process};
+use serde_json::{Value, json};
+
+pub const BINARY: &str = env!("CARGO_BIN_EXE_tollbox");
+
+/// Shared by all tests, so that each toolchain is tried once. CI names a folder with languages installed.
+pub fn data_dir() -> PathBuf {
+    env::var_os("TEST_DATA_DIR").map_or(Path::new(env!("CARGO_TARGET_TMPDIR")).join("data"), PathBuf::from)
+}
+
+/// The binary, with none of the developer's own settings.
+pub fn tollbox() -> Command {
+    isolated(BINARY)
+}
+
+fn isolated(program: &str) -> Command {
+    let mut command = Command::new(program);
+    env::vars().filter(|(name, _)| name.starts_with("TOLLBOX_")).for_each(|(name, _)| _ = command.env_remove(name));
+    command.env("TOLLBOX_DATA_DIR", data_dir()).env("XDG_CONFIG_HOME", "/nonexistent").stdin(Stdio::null());
+    command
+}
+
+pub struct Server {
+    pub url: String,
+    pub process: Child,
+}
+
+/// One server for the tests that need nothing special.
+pub fn shared() -> &'static Server {
+    static SERVER: LazyLock<Server> = LazyLock::new(|| {
+        // A static is never dropped, so a shell stops the server when this process closes the shell's input.
+        let script = r#""$@" & read -r _; kill $!"#;
+        let mut shell = isolated("sh");
+        shell.args(["-c", script, "sh", BINARY, "serve", "--slots", "4"]).stdin(Stdio::piped());
+        Server::of(shell)
+    });
+    &SERVER
+}
+
+impl Server {
+    pub fn start(flags: &[&str]) -> Self {
+        // After the shared one, which has tried every toolchain by then.
+        shared();
+        let mut command = tollbox();
+        command.arg("serve").args(flags);
+        Self::of(command)
+    }
+
+    /// Runs a `serve` command on a free port.
+    pub fn of(mut command: Command) -> Self {
+        let mut process =
+            command.args(["--listen", "127.0.0.1:0"]).process_group(0).stdout(Stdio::piped()).spawn().unwrap();
+        let mut lines = BufReader::new(process.stdout.take().unwrap()).lines().map_while(Result::ok);
+        let url = lines.find_map(|line| Some(line[line.find("http://")?..].split([',', ' ']).next()?.to_owned()));
+        Self { url: url.expect("the server did not start"), process }
+    }
+
+    pub fn send(&self, method: &str, path: &str, body: &[u8]) -> ureq::http::Response<Value> {
+        let agent = ureq::Agent::from(ureq::Agent::config_builder().http_status_as_error(false).proxy(None).build());
+        let request = ureq::http::Request::builder().method(method).uri(format!("{}{path}", self.url));
+        let reply = agent.run(request.body(body).unwrap()).unwrap();
+        reply.map(|body| serde_json::from_reader(BufReader::new(body.into_reader())).unwrap())
+    }
+
+    /// The answer, with its HTTP status added as `http`.
+    pub fn post(&self, path: &str, body: &Value) -> Value {
+        let (head, mut answer) = self.send("POST", path, body.to_string().as_bytes()).into_parts();
+        answer["http"] = head.status.as_u16().into();
+        answer
+    }
+
+    pub fn execute(&self, language: &str, code: &str) -> Value {
+        self.post("/api/code/execute", &json!({ "language": language, "code": code }))
+    }
+
+    pub fn signal(&self, signal: Signal) {
+        _ = kill_process(Pid::from_child(&self.process), signal);
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        if self.process.try_wait().unwrap().is_none() {
+            self.signal(Signal::TERM);
+            self.process.wait().unwrap();
+        }
+    }
+}
+
+/// Checks the fields that `expected` has. A string that starts with `~` need only be contained.
+#[track_caller]
+pub fn assert_has(answer: &Value, expected: Value) {
+    assert!(has(answer, &expected), "expected {expected}\n     got {:.3000}", answer.to_string());
+}
+
+pub fn has(answer: &Value, expected: &Value) -> bool {
+    match (answer, expected) {
+        (_, Value::Object(fields)) => fields.iter().all(|(key, expected)| has(&answer[key], expected)),
+        (Value::Array(items), Value::Array(expected)) => {
+            items.len() == expected.len() && items.iter().zip(expected).all(|(a, b)| has(a, b))
+        }
+        (Value::String(text), Value::String(part)) if part.starts_with('~') => text.contains(&part[1..]),
+        _ => answer == expected,
+    }
+}
+
+/// `base` with the fields of `more`.
+pub fn with(mut base: Value, more: Value) -> Value {
+    base.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
+    base
+}
+
+#[track_caller]
+pub fn eventually(mut holds: impl FnMut() -> bool) {
+    let waited = (0..3000).take_while(|_| !holds()).inspect(|_| thread::sleep(Duration::from_millis(20))).count();
+    assert!(waited < 3000, "it never happened");
+}

@@ -1,0 +1,89 @@
+//! `/verify`, against the examples in `verdicts/`: tests as people write them, and ways to pass falsely.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use serde_json::json;
+
+use crate::support::{has, shared};
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Examples {
+    right: String,
+    wrong: String,
+    /// Tests that pass the right code and fail the wrong code.
+    styles: BTreeMap<String, Style>,
+    /// One-off pairs; with no `code`, the right one.
+    #[serde(default)]
+    pass: BTreeMap<String, Pair>,
+    fail: BTreeMap<String, Pair>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Style {
+    tests: String,
+    reason: Option<String>,
+    /// The tests that must be listed, each once.
+    names: Option<Vec<String>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Pair {
+    code: Option<String>,
+    tests: String,
+    reason: Option<String>,
+}
+
+fn assert_verdicts(language: &str, examples: &str) {
+    let Examples { right, wrong, styles, pass, fail } = toml::from_str(examples).unwrap();
+    let mut faults = Vec::new();
+    let mut check = |name: &str,
+                     code: &str,
+                     tests: &str,
+                     verdict,
+                     reason: Option<&String>,
+                     names: Option<&Vec<String>>| {
+        let answer = shared().post("/verify", &json!({ "language": language, "code": code, "tests": tests, "limits": { "timeoutMs": 40000, "compileTimeoutMs": 60000 } }));
+        let mut expected = json!({ "verdict": verdict, "reason": format!("~{}", reason.map_or("", String::as_str)) });
+        names.inspect(|names| {
+            expected["tests"] = names.iter().map(|name| json!({ "name": format!("~{name}") })).collect()
+        });
+        let is_broken = answer["status"] == "compile_error" && reason.is_none_or(|reason| !reason.contains("compile"));
+        if !has(&answer, &expected)
+            || (answer["exitCode"] == 0) != (verdict == "pass")
+            || is_broken
+            || answer["limit"].is_string()
+        {
+            faults.push(format!("{name}: expected {expected}\n  got {:.1500}", answer.to_string()));
+        }
+    };
+    for (name, style) in &styles {
+        check(name, &right, &style.tests, "pass", None, style.names.as_ref());
+        check(name, &wrong, &style.tests, "fail", style.reason.as_ref(), None);
+    }
+    for (verdict, pairs) in [("pass", &pass), ("fail", &fail)] {
+        for (name, pair) in pairs {
+            check(name, pair.code.as_ref().unwrap_or(&right), &pair.tests, verdict, pair.reason.as_ref(), None);
+        }
+    }
+    assert!(faults.is_empty(), "{}", faults.join("\n"));
+}
+
+macro_rules! verdicts {
+    ($($(#[$attribute:meta])* $file:ident: $language:literal;)*) => {$(
+        #[test]
+        $(#[$attribute])*
+        fn $file() {
+            assert_verdicts($language, include_str!(concat!("verdicts/", stringify!($file), ".toml")));
+        }
+    )*};
+}
+
+verdicts! {
+    python: "python";
+    #[ignore = "needs pytest: tollbox languages install --set core"] pytest: "python";
+    javascript: "javascript";
+}
