@@ -104,7 +104,7 @@ pub struct Verify {
     /// The names that the code and the tests are saved under.
     pub code: String,
     pub tests: String,
-    /// Files to generate beside them: each name, and the support file that is its template.
+    /// Files to generate: each name, and the support file that is its template. One may replace the code or the tests.
     #[serde(default)]
     pub glue: BTreeMap<String, String>,
     pub build: Option<Step>,
@@ -122,8 +122,8 @@ pub struct Call {
     pub run: Step,
     /// Matches once for each level of list in a declared type.
     pub lists: Pattern,
-    /// Matches where a declared type stops being lists of lists, such as at a map.
-    pub lists_end: Pattern,
+    /// Matches the parts of a declared type to leave out of that count, such as a map and all within it.
+    pub not_lists: Pattern,
     /// Functions can come into being as the code runs, so a name that the parser missed is still tried.
     #[serde(default)]
     pub dynamic: bool,

@@ -59,7 +59,7 @@ fn by_name(fields: &Map<String, Value>, parameters: &[Parameter]) -> Option<Argu
 }
 
 fn declared_depth(parameter: &Parameter, call: &Call) -> Option<usize> {
-    Some(call.lists.find_iter(call.lists_end.split(parameter.declared.as_ref()?).next()?).count())
+    Some(call.lists.find_iter(&call.not_lists.replace_all(parameter.declared.as_ref()?, "")).count())
 }
 
 fn depth(value: &Value) -> usize {

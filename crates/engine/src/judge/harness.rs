@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 use tollbox_languages::{Language, Outline, OutlineError};
 use tollbox_sandbox::File;
 
@@ -62,18 +62,35 @@ pub fn outline(language: &Language, field: &str, source: &str) -> Result<Outline
     })
 }
 
-/// Fills in a language's templates. They see names and types from the parser, and never a case's values.
-pub fn add_glue(
-    folder: &mut Folder,
+/// A source file as glue sees it.
+pub fn described(outline: &Outline, text: &str) -> Value {
+    let mut described = json!(outline);
+    described["text"] = text.trim_start_matches('\u{feff}').into();
+    described
+}
+
+/// Saves `sources` and the language's glue. Templates see what the parser found, and never a case's values.
+pub fn lay_out(
     language: &Language,
+    files: Vec<File>,
+    sources: &[(&String, &str)],
     glue: &BTreeMap<String, String>,
-    context: &Value,
-) -> Result<()> {
+    context: impl FnOnce() -> Result<Value>,
+) -> Result<Folder> {
+    let mut folder = Folder::new(language, files)?;
+    sources
+        .iter()
+        .filter(|(name, _)| !glue.contains_key(*name))
+        .try_for_each(|(name, text)| folder.add_source(name, text))?;
+    if glue.is_empty() {
+        return Ok(folder);
+    }
+    let context = context()?;
+    let jinja = minijinja::Environment::new();
     for (name, template) in glue {
         let template = language.support.get(template).ok_or_else(|| internal(format_args!("{template} is missing")))?;
-        let text =
-            minijinja::Environment::new().render_str(&String::from_utf8_lossy(template), context).map_err(internal)?;
-        folder.add_source(name, &text)?;
+        let template = std::str::from_utf8(template).map_err(internal)?;
+        folder.add_source(name, &jinja.render_str(template, &context).map_err(internal)?)?;
     }
-    Ok(())
+    Ok(folder)
 }

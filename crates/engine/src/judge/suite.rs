@@ -14,7 +14,7 @@ use super::compare::Rules;
 use super::{function, harness};
 use crate::error::{Error, Result};
 use crate::limits::{ALL_CASES, ANSWER_BYTES};
-use crate::run::{Folder, Program};
+use crate::run::Program;
 use crate::runtime::{Runtime, Shelf};
 use crate::{Case, CaseResult, Checker, Input, MAX_CASES, Mode, Slot, Source, Submission, Suite, TestReport, Verdict};
 
@@ -154,10 +154,10 @@ fn call(
             function.name
         )));
     }
-    let mut folder = Folder::new(language, std::mem::take(&mut submission.files))?;
-    folder.add_source(&call.code, code)?;
-    let context = json!({ "function": function, "code": outline, "result_from": result_from });
-    harness::add_glue(&mut folder, language, &call.glue, &context)?;
+    let context =
+        || Ok(json!({ "function": function, "code": harness::described(outline, code), "result_from": result_from }));
+    let folder =
+        harness::lay_out(language, std::mem::take(&mut submission.files), &[(&call.code, code)], &call.glue, context)?;
     let entry = call.code.clone();
     let program =
         Program::new(runtime, |language| language.call.as_ref().map(Call::recipe), folder, entry, submission)?;

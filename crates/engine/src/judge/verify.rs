@@ -7,7 +7,7 @@ use tollbox_languages::Verify;
 
 use super::harness::{self, Event};
 use crate::error::{Error, Result};
-use crate::run::{Folder, Program, clip};
+use crate::run::{Program, clip};
 use crate::runtime::Runtime;
 use crate::{Outcome, Source, Status, Submission, TestResult, TestStatus, Verdict, Verification};
 
@@ -30,15 +30,15 @@ impl VerifyPlan {
                 "`language`: /verify does not cover {name}; /api/test does, in stdin mode"
             )));
         };
-        let mut folder = Folder::new(language, std::mem::take(&mut submission.files))?;
-        folder.add_source(&verify.code, code)?;
-        folder.add_source(&verify.tests, &tests)?;
         let outline = harness::outline(language, "tests", &tests)?;
         let order = json!({ "tests": outline });
-        if !verify.glue.is_empty() {
-            let context = json!({ "tests": outline, "code": harness::outline(language, "code", code)? });
-            harness::add_glue(&mut folder, language, &verify.glue, &context)?;
-        }
+        let context = || {
+            let code = harness::described(&harness::outline(language, "code", code)?, code);
+            Ok(json!({ "code": code, "tests": harness::described(&outline, &tests) }))
+        };
+        let sources = [(&verify.code, &**code), (&verify.tests, &tests)];
+        let folder =
+            harness::lay_out(language, std::mem::take(&mut submission.files), &sources, &verify.glue, context)?;
         let entry = verify.tests.clone();
         let program =
             Program::new(runtime, |language| language.verify.as_ref().map(Verify::recipe), folder, entry, submission)?;
