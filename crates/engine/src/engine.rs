@@ -3,7 +3,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
-use tollbox_languages::Catalogue;
+use tollbox_languages::{Catalogue, Toolchain};
 use tollbox_sandbox::Host;
 
 use crate::error::{Result, internal};
@@ -68,6 +68,27 @@ impl Engine {
     /// One that worked before and has not changed is not tried again, unless `afresh`.
     pub async fn offer(&self, language: Option<&str>, afresh: bool) -> Result<Vec<Trial>> {
         self.shelf.stock(language, afresh).await
+    }
+
+    /// Tries a toolchain in every way, without offering it.
+    pub async fn examine(&self, toolchain: Toolchain) -> Trial {
+        self.shelf.examine(toolchain).await
+    }
+
+    /// From now on, offers what is installed and withdraws what is removed.
+    pub fn follow_installations(self: &Arc<Self>) {
+        let followed = Arc::downgrade(self);
+        tokio::spawn(async move {
+            while let Some(engine) = followed.upgrade() {
+                match engine.shelf.restock().await {
+                    Ok(true) => engine.warm_up(),
+                    Ok(false) => {}
+                    Err(error) => tracing::warn!(%error, "cannot take up what was installed"),
+                }
+                drop(engine);
+                tokio::time::sleep(Duration::from_millis(500)).await;
+            }
+        });
     }
 
     /// Starts the templates of default versions, so that the first call is fast too.

@@ -1,7 +1,7 @@
 //! Every language that tollbox knows, installed or not.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{fs, io};
 
@@ -19,9 +19,12 @@ pub enum CatalogueError {
     Unreadable(#[from] io::Error),
     #[error("the language file {file} is wrong: {cause}")]
     Invalid { file: String, cause: String },
+    #[error("unknown language `{name}`; the nearest known are {nearest}")]
+    Unknown { name: String, nearest: String },
 }
 
 pub struct Catalogue {
+    folder: PathBuf,
     languages: Vec<Arc<Language>>,
 }
 
@@ -43,7 +46,11 @@ impl Catalogue {
             let language = parse(file.strip_suffix(".toml")?, &files[file], &files);
             Some(language.map(Arc::new).map_err(|cause| CatalogueError::Invalid { file: file.clone(), cause }))
         });
-        Ok(Self { languages: languages.collect::<Result<_, _>>()? })
+        Ok(Self { folder: folder.into(), languages: languages.collect::<Result<_, _>>()? })
+    }
+
+    pub fn reload(&self) -> Result<Self, CatalogueError> {
+        Self::load(&self.folder)
     }
 
     pub fn languages(&self) -> &[Arc<Language>] {
@@ -54,6 +61,12 @@ impl Catalogue {
     pub fn find(&self, name: &str) -> Option<&Arc<Language>> {
         let named = self.languages.iter().find(|language| same_name(&language.name, name));
         named.or_else(|| self.languages.iter().find(|language| names(language).any(|known| same_name(known, name))))
+    }
+
+    /// As [`Self::find`], with an error for an operator to read.
+    pub fn known(&self, name: &str) -> Result<&Arc<Language>, CatalogueError> {
+        let unknown = || CatalogueError::Unknown { name: name.into(), nearest: self.nearest(name).join(", ") };
+        self.find(name).ok_or_else(unknown)
     }
 
     /// The language of a source file. Where several share an extension, the one with it as an alias has it.

@@ -26,6 +26,8 @@ pub struct Language {
     pub main_pattern: Option<Pattern>,
     /// Reads an integer and prints its square.
     pub example: String,
+    /// Compiles, and then ends with a status other than 0.
+    pub failing: Option<String>,
     /// The executable that `{program}` stands for.
     pub program: String,
     /// A command that prints the version.
@@ -40,6 +42,7 @@ pub struct Language {
     #[serde(default)]
     pub uses: Vec<String>,
     pub host: Option<OnHost>,
+    pub install: Option<Install>,
     /// Runs once for each toolchain. What it keeps is at `{prepared}` in every later step.
     pub prepare: Option<Step>,
     pub build: Option<Step>,
@@ -68,6 +71,52 @@ pub struct OnHost {
     /// Globs of configuration that the toolchain reads.
     #[serde(default)]
     pub configuration: Vec<String>,
+}
+
+/// What `tollbox languages install` fetches.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Install {
+    /// The smallest set that holds the language.
+    pub set: Set,
+    /// Roughly what it adds to the disk, beyond the languages that it is installed `with`.
+    pub size_mb: u64,
+    /// Languages that it needs, which are installed first and cannot be removed before it.
+    pub with: Vec<String>,
+    pub debian: Vec<String>,
+    pub conda: Vec<String>,
+    /// Leave out what the conda-forge packages depend on, which Debian's supply.
+    pub conda_alone: bool,
+    /// The conda-forge package that gives `NAME@VERSION`.
+    pub versioned: Option<String>,
+    /// The versions that the set `all` holds beside the default.
+    pub other_versions: Vec<String>,
+    /// What installs libraries in its prefix.
+    pub manager: Option<Manager>,
+    pub libraries: Vec<String>,
+    /// Those that the sets `popular` and `all` add.
+    pub popular_libraries: Vec<String>,
+    /// Folders of the Debian root that it needs, besides `/usr` and `/etc`.
+    pub mounts: Vec<String>,
+    /// Symbolic links to make in the sandbox: each path, and its target.
+    pub links: BTreeMap<String, String>,
+}
+
+/// Each holds those before it.
+#[derive(Clone, Copy, Debug, Default, Deserialize, PartialEq, Eq, PartialOrd, Ord)]
+#[serde(rename_all = "lowercase")]
+pub enum Set {
+    Core,
+    Popular,
+    #[default]
+    All,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq)]
+#[serde(rename_all = "lowercase")]
+pub enum Manager {
+    Pip,
+    Npm,
 }
 
 #[derive(Debug, Deserialize)]

@@ -48,7 +48,14 @@ pub fn find_on_host(language: &Arc<Language>) -> Vec<Toolchain> {
             let (program, prefix) = place(&found, &prefixes)?;
             let file = fs::metadata(&program).ok().filter(|file| seen.insert((file.dev(), file.ino())))?;
             let stamp = format!("{} {} {}", program.display(), file.size(), file.ctime());
-            Some(Toolchain { language: language.clone(), program, entries: entries(host, prefix), stamp })
+            Some(Toolchain {
+                language: language.clone(),
+                program,
+                entries: entries(host, prefix),
+                stamp,
+                packages: Vec::new(),
+                leases: Vec::new(),
+            })
         })
         .collect()
 }

@@ -3,13 +3,17 @@
 mod catalogue;
 mod definition;
 mod host;
+mod install;
 mod outline;
+mod store;
 mod toolchain;
 mod version;
 
 pub use catalogue::{Catalogue, CatalogueError};
-pub use definition::{Call, Language, Pattern, Recipe, Step, Verify, Warm};
+pub use definition::{Call, Language, Manager, Pattern, Recipe, Set, Step, Verify, Warm};
 pub use host::find_on_host;
+pub use install::{Draft, InstallError, Installer, Progress, Wish};
 pub use outline::{Function, Outline, OutlineError, Parameter};
+pub use store::{Installed, Store, StoreError};
 pub use toolchain::{Blanks, PREPARED_DIR, Toolchain};
 pub use version::{Version, VersionWish};

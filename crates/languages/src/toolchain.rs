@@ -1,6 +1,7 @@
 //! One installation of a language: the file system that it needs, and its commands filled in.
 
 use std::collections::BTreeMap;
+use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -20,6 +21,10 @@ pub struct Toolchain {
     pub entries: Vec<(PathBuf, Entry)>,
     /// Changes whenever the installation does.
     pub stamp: String,
+    /// Libraries that can be imported, if it was installed.
+    pub packages: Vec<String>,
+    /// Keep its files from being deleted.
+    pub leases: Vec<File>,
 }
 
 /// What a job fills into a command.
@@ -39,6 +44,11 @@ impl Toolchain {
             hash.update(content);
         });
         format!("{}-{:.16x}", self.language.name, hash.finalize())
+    }
+
+    /// Whether the two run the same commands on the very same files.
+    pub fn is(&self, other: &Self) -> bool {
+        self.entries == other.entries && self.fingerprint() == other.fingerprint()
     }
 
     pub fn layout(&self, prepared: Option<&Path>, disk: Disk) -> Layout {

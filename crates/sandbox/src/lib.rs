@@ -29,3 +29,6 @@ pub use sandbox::Sandbox;
 /// A job's working folder, where its files are.
 pub const WORK_DIR: &str = "/box";
 pub const HOME: &str = "/home/sandbox";
+/// The files of `/etc` that the sandbox writes. A layout that mounts all of `/etc` links them to [`OWN_ETC`].
+pub const OWN_ETC_FILES: [&str; 4] = ["passwd", "group", "hosts", "nsswitch.conf"];
+pub const OWN_ETC: &str = "/opt/tollbox/etc";

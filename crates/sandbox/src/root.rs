@@ -29,7 +29,7 @@ pub struct Layout {
     pub disk: Disk,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Entry {
     /// This file or folder of the host.
     Mount(PathBuf),

@@ -6,7 +6,7 @@ mod settings;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-use commands::{doctor, judge, languages, run, serve};
+use commands::{doctor, judge, languages, packages, run, serve};
 use console::style;
 
 /// Runs untrusted code in a Linux sandbox, and tells whether it passes its tests.
@@ -33,6 +33,9 @@ enum Command {
     /// The languages that can be run
     #[command(subcommand)]
     Languages(languages::Languages),
+    /// Libraries for jobs to import
+    #[command(subcommand)]
+    Packages(packages::Packages),
     /// Check this host, and say how to mend what it lacks
     Doctor(doctor::Doctor),
 }
@@ -53,6 +56,7 @@ async fn dispatch() -> anyhow::Result<ExitCode> {
         Command::Verify(verify) => verify.execute().await,
         Command::Test(test) => test.execute().await,
         Command::Languages(languages) => languages.execute().await,
+        Command::Packages(packages) => packages.execute().await,
         Command::Doctor(doctor) => doctor.execute().await,
     }
 }

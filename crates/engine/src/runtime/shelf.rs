@@ -2,18 +2,21 @@
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
+use std::time::SystemTime;
 
 use futures_util::{StreamExt, stream};
 use schemars::JsonSchema;
 use serde::Serialize;
-use tollbox_languages::{Catalogue, Language, VersionWish, find_on_host};
+use tollbox_languages::{Catalogue, Language, Store, Toolchain, VersionWish, find_on_host};
 
 use super::{Runtime, Site, Trial, lock, trial};
 use crate::Mode;
 use crate::error::{Error, Result, internal};
 
 pub(crate) struct Shelf {
-    catalogue: Catalogue,
+    catalogue: Mutex<Arc<Catalogue>>,
+    store: Store,
+    stocked_at: Mutex<Option<SystemTime>>,
     site: Arc<Site>,
     /// By language. The first of each is its default version.
     runtimes: Mutex<BTreeMap<String, Vec<Arc<Runtime>>>>,
@@ -37,27 +40,55 @@ pub struct Offer {
 
 impl Shelf {
     pub fn new(catalogue: Catalogue, site: Arc<Site>) -> Self {
-        Self { catalogue, site, runtimes: Mutex::default() }
+        let store = Store::at(&site.data_dir);
+        let stocked_at = store.changed_at().into();
+        Self { catalogue: Arc::new(catalogue).into(), store, stocked_at, site, runtimes: Mutex::default() }
     }
 
+    /// Installed toolchains come before the host's. One that is on offer already keeps its pools.
     pub async fn stock(&self, language: Option<&str>, afresh: bool) -> Result<Vec<Trial>> {
         let languages = match language {
-            Some(name) => vec![self.known(name)?.clone()],
-            None => self.catalogue.languages().to_vec(),
+            Some(name) => vec![self.known(name)?],
+            None => lock(&self.catalogue).languages().to_vec(),
         };
-        let found = tokio::task::spawn_blocking(move || languages.iter().flat_map(find_on_host).collect::<Vec<_>>());
+        let mut stocked = BTreeMap::from_iter(languages.iter().map(|language| (language.name.clone(), Vec::new())));
+        let installed = self.store.read().map_err(internal)?;
+        let find = move |language: &_| installed.toolchains(language).into_iter().chain(find_on_host(language));
+        let found = tokio::task::spawn_blocking(move || languages.iter().flat_map(find).collect::<Vec<_>>());
         let attempts =
             stream::iter(found.await.map_err(internal)?).map(|toolchain| trial::attempt(toolchain, &self.site, afresh));
         let (trials, passed): (Vec<_>, Vec<_>) = attempts.buffered(self.site.slots).unzip().await;
-        let mut stocked: BTreeMap<_, Vec<Arc<Runtime>>> = BTreeMap::new();
+
+        let mut runtimes = lock(&self.runtimes);
         for runtime in passed.into_iter().flatten() {
-            let versions = stocked.entry(runtime.language().name.clone()).or_default();
+            let name = &runtime.language().name;
+            let versions: &mut Vec<Arc<Runtime>> = stocked.entry(name.clone()).or_default();
             if versions.iter().all(|known| known.version != runtime.version) {
-                versions.push(Arc::new(runtime));
+                let same = runtimes.get(name).into_iter().flatten().find(|old| old.toolchain.is(&runtime.toolchain));
+                versions.push(same.cloned().unwrap_or(Arc::new(runtime)));
             }
         }
-        lock(&self.runtimes).extend(stocked);
+        runtimes.extend(stocked);
+        runtimes.retain(|_, versions| !versions.is_empty());
         Ok(trials)
+    }
+
+    /// Offers what has been installed since the last look, and withdraws what has been removed.
+    pub async fn restock(&self) -> Result<bool> {
+        let changed_at = self.store.changed_at();
+        if std::mem::replace(&mut *lock(&self.stocked_at), changed_at) == changed_at {
+            return Ok(false);
+        }
+        let catalogue = lock(&self.catalogue).clone();
+        match tokio::task::spawn_blocking(move || catalogue.reload()).await.map_err(internal)? {
+            Ok(catalogue) => *lock(&self.catalogue) = Arc::new(catalogue),
+            Err(error) => tracing::warn!(%error, "keeping the languages as they were defined"),
+        }
+        self.stock(None, false).await.map(|_| true)
+    }
+
+    pub async fn examine(&self, toolchain: Toolchain) -> Trial {
+        trial::attempt(toolchain, &self.site, true).await.0
     }
 
     pub fn choose(&self, language: &str, version: &str) -> Result<Arc<Runtime>> {
@@ -81,7 +112,7 @@ impl Shelf {
                     .flatten()
                     .collect(),
                 verify: language.verify.is_some(),
-                packages: Vec::new(),
+                packages: runtimes[0].toolchain.packages.clone(),
                 example: language.example.clone(),
             }
         };
@@ -101,9 +132,10 @@ impl Shelf {
         any.ok_or(internal("no language is installed"))?.cold.take().await.map(drop)
     }
 
-    fn known(&self, name: &str) -> Result<&Arc<Language>> {
-        self.catalogue.find(name).ok_or_else(|| {
-            let nearest = self.catalogue.nearest(name).into_iter().map(String::from).collect();
+    fn known(&self, name: &str) -> Result<Arc<Language>> {
+        let catalogue = lock(&self.catalogue).clone();
+        catalogue.find(name).cloned().ok_or_else(|| {
+            let nearest = catalogue.nearest(name).into_iter().map(String::from).collect();
             Error::UnknownLanguage { name: name.into(), nearest }
         })
     }

@@ -14,7 +14,7 @@ use tollbox_sandbox::{Command, Disk, Ending, Exit, File, Job, Launch, Limits, Ro
 use super::{Runtime, Site};
 use crate::error::{Result, internal};
 use crate::run::Program;
-use crate::{Policy, Source, Status, Submission};
+use crate::{Outcome, Policy, Source, Status, Submission};
 
 /// For the catalogue's own commands, which may build a whole standard library.
 const GENEROUS: Limits = Limits {
@@ -26,6 +26,9 @@ const GENEROUS: Limits = Limits {
     output_written: 1 << 30,
 };
 const GENEROUS_DISK: Disk = Disk { bytes: 1 << 30, files: 100_000 };
+
+/// In any language.
+const NO_PROGRAM: &str = "this is ) not } a program (\n";
 
 /// How one toolchain fared.
 pub struct Trial {
@@ -42,7 +45,7 @@ pub(super) async fn attempt(toolchain: Toolchain, site: &Arc<Site>, afresh: bool
     let remembered = fs::read_to_string(cache.join("version")).ok().and_then(|text| Version::find(&text));
     let passed = match remembered.filter(|_| !afresh) {
         Some(version) => Ok(version),
-        None => examine(&toolchain, site, &cache, prepared.as_deref()).await,
+        None => examine(&toolchain, site, &cache, prepared.as_deref(), afresh).await,
     };
     let result = passed.as_ref().map(Version::to_string).map_err(ToString::to_string);
     let trial = Trial { language: toolchain.language.name.clone(), program: toolchain.program.clone(), result };
@@ -54,6 +57,7 @@ async fn examine(
     site: &Arc<Site>,
     cache: &Path,
     prepared: Option<&Path>,
+    thoroughly: bool,
 ) -> Result<Version> {
     let language = &toolchain.language;
     let unwritable = |error| internal(format_args!("cannot write to {}: {error}", cache.display()));
@@ -81,14 +85,30 @@ async fn examine(
     let site =
         Arc::new(Site { host: site.host.clone(), data_dir: site.data_dir.clone(), policy: Policy::DEFAULT, ..**site });
     let runtime = Runtime::new(toolchain.clone(), version.clone(), site, prepared.map(Path::to_owned), false);
-    let example = Submission { source: Source::Code(language.example.clone()), ..Submission::default() };
-    let outcome = Program::plain(Arc::new(runtime), example)?.build_and_run("42\n".into()).await?;
-    if outcome.status != Status::Ok || outcome.stdout.trim() != "1764" {
-        let said = [outcome.message.unwrap_or_default(), outcome.stdout, outcome.stderr].join(" ");
-        return Err(internal(format_args!("its example failed: {}", said.trim())));
-    }
+    try_programs(Arc::new(runtime), thoroughly).await?;
     fs::write(cache.join("version"), version.to_string()).map_err(unwritable)?;
     Ok(version)
+}
+
+async fn try_programs(runtime: Arc<Runtime>, thoroughly: bool) -> Result<()> {
+    let language = runtime.language();
+    let expect = async |code: &str, fault: &str, is_right: &(dyn Fn(&Outcome) -> bool + Sync)| {
+        let submission = Submission { source: Source::Code(code.into()), ..Submission::default() };
+        let outcome = Program::plain(runtime.clone(), submission)?.build_and_run("42\n".into()).await?;
+        let said = [outcome.message.as_deref().unwrap_or_default(), &outcome.stdout, &outcome.stderr].join(" ");
+        is_right(&outcome).then_some(()).ok_or_else(|| internal(format_args!("{fault}: {}", said.trim())))
+    };
+    let is_square = |run: &Outcome| run.status == Status::Ok && run.stdout.trim() == "1764" && run.stderr.is_empty();
+    expect(&language.example, "its example did not print 1764 and nothing else", &is_square).await?;
+    if let Some(failing) = language.failing.as_ref().filter(|_| thoroughly) {
+        expect(failing, "its failing program did not fail as it ran", &|run| run.status == Status::RuntimeError)
+            .await?;
+    }
+    if thoroughly && language.build.is_some() {
+        let is_refused = |run: &Outcome| run.status == Status::CompileError && !run.stderr.is_empty();
+        expect(NO_PROGRAM, "a broken program gave no compile error", &is_refused).await?;
+    }
+    Ok(())
 }
 
 async fn run(root: &Arc<Root>, command: Command, collect: Vec<String>) -> Result<Exit> {

@@ -4,7 +4,7 @@ use std::fs;
 use std::io::Write;
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::fs::{OpenOptionsExt, symlink};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use rustix::fs::{CWD, FileType, fstat};
 use rustix::mount::{self, MountFlags, MountPropagationFlags, MoveMountFlags, OpenTreeFlags, UnmountFlags};
@@ -12,7 +12,7 @@ use rustix::mount::{self, MountFlags, MountPropagationFlags, MoveMountFlags, Ope
 use super::mounts::SCRATCH_FOLDERS;
 use super::seal::INNER_ID;
 use crate::error::{Context, Result, os};
-use crate::{Entry, HOME, Layout};
+use crate::{Entry, HOME, Layout, OWN_ETC, OWN_ETC_FILES};
 
 pub const SHIM_PATH: &str = "/opt/tollbox/fork.so";
 const SHIM: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/fork.so"));
@@ -65,8 +65,8 @@ pub fn build_and_enter(layout: &Layout, sources: Vec<OwnedFd>) -> Result<()> {
 
     let mut sources = sources.into_iter();
     let entries = layout.entries.iter().map(|(path, entry)| (path.as_path(), entry));
-    let own = own_entries();
-    for (path, entry) in entries.chain(own.iter().map(|(path, entry)| (Path::new(path), entry))) {
+    let own = own_entries(layout);
+    for (path, entry) in entries.chain(own.iter().map(|(path, entry)| (path.as_path(), entry))) {
         make(path, entry, &mut sources).to(format_args!("put {} in the sandbox", path.display()))?;
     }
     for folder in SCRATCH_FOLDERS {
@@ -75,19 +75,20 @@ pub fn build_and_enter(layout: &Layout, sources: Vec<OwnedFd>) -> Result<()> {
     mount::mount_remount("/", inert | MountFlags::BIND | MountFlags::RDONLY, "").to("make the root read-only")
 }
 
-fn own_entries() -> Vec<(&'static str, Entry)> {
-    let text = |text: String| Entry::File(text.into());
-    let passwd = format!("sandbox:x:{INNER_ID}:{INNER_ID}::{HOME}:/bin/sh\nnobody:x:65534:65534::/:/bin/false\n");
-    let mut entries = vec![
-        (SHIM_PATH, Entry::File(SHIM.into())),
-        ("/opt/tollbox/flush.so", Entry::File(FLUSH.into())),
-        ("/etc/passwd", text(passwd)),
-        ("/etc/group", text(format!("sandbox:x:{INNER_ID}:\nnogroup:x:65534:\n"))),
-        ("/etc/hosts", text("127.0.0.1 localhost sandbox\n::1 localhost\n".into())),
-        ("/etc/nsswitch.conf", text("passwd: files\ngroup: files\nhosts: files\n".into())),
+fn own_entries(layout: &Layout) -> Vec<(PathBuf, Entry)> {
+    let texts = [
+        format!("sandbox:x:{INNER_ID}:{INNER_ID}::{HOME}:/bin/sh\nnobody:x:65534:65534::/:/bin/false\n"),
+        format!("sandbox:x:{INNER_ID}:\nnogroup:x:65534:\n"),
+        "127.0.0.1 localhost sandbox\n::1 localhost\n".into(),
+        "passwd: files\ngroup: files\nhosts: files\n".into(),
     ];
-    entries.extend(DEVICES.map(|device| (device, Entry::Mount(device.into()))));
-    entries.extend(LINKS.map(|(path, target)| (path, Entry::Link(target.into()))));
+    let is_mounted = layout.entries.iter().any(|(path, _)| path == Path::new("/etc"));
+    let etc = Path::new(if is_mounted { OWN_ETC } else { "/etc" });
+    let mut entries =
+        vec![(SHIM_PATH.into(), Entry::File(SHIM.into())), ("/opt/tollbox/flush.so".into(), Entry::File(FLUSH.into()))];
+    entries.extend(OWN_ETC_FILES.into_iter().zip(texts).map(|(name, text)| (etc.join(name), Entry::File(text.into()))));
+    entries.extend(DEVICES.map(|device| (device.into(), Entry::Mount(device.into()))));
+    entries.extend(LINKS.map(|(path, target)| (path.into(), Entry::Link(target.into()))));
     entries
 }
 

@@ -1,8 +1,15 @@
+use std::collections::BTreeSet;
 use std::process::ExitCode;
+use std::time::Instant;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Subcommand};
+use futures_util::{StreamExt, stream};
+use serde_json::json;
+use tollbox_languages::{Set, Store, Wish, find_on_host};
 
+use super::install::{Installing, verdict};
 use super::say;
 use crate::settings::Sandboxing;
 
@@ -10,6 +17,12 @@ use crate::settings::Sandboxing;
 pub enum Languages {
     /// List the languages that work here, with their versions
     List(List),
+    /// Install languages in the data folder; the host's own packages stay as they are
+    Install(Install),
+    /// Remove installed languages
+    Remove(Remove),
+    /// Try each language in the sandbox: its example, a failing program and a broken one
+    Check(Check),
 }
 
 #[derive(Args)]
@@ -17,16 +30,73 @@ pub struct List {
     /// Print the answer of GET /api/languages
     #[arg(long)]
     json: bool,
+    /// List the catalogue instead, installed or not, as a Markdown table
+    #[arg(long, conflicts_with = "json")]
+    all: bool,
     #[command(flatten)]
     sandboxing: Sandboxing,
 }
 
+#[derive(Args)]
+pub struct Install {
+    /// Such as `go` or `python@3.9`; `tollbox languages list --all` shows them
+    #[arg(value_name = "NAME[@VERSION]", required_unless_present = "set", value_delimiter = ',')]
+    names: Vec<String>,
+    /// Install a whole set
+    #[arg(long, ignore_case = true, value_parser = sets())]
+    set: Option<Set>,
+    /// Say what would be installed and its size, and stop
+    #[arg(long)]
+    dry_run: bool,
+    #[command(flatten)]
+    installing: Installing,
+}
+
+#[derive(Args)]
+pub struct Remove {
+    /// A name alone removes every version
+    #[arg(value_name = "NAME[@VERSION]", required = true, value_delimiter = ',')]
+    names: Vec<String>,
+    #[command(flatten)]
+    installing: Installing,
+}
+
+#[derive(Args)]
+pub struct Check {
+    /// [default: all that are installed, or found on the host]
+    #[arg(value_name = "NAME", value_delimiter = ',')]
+    names: Vec<String>,
+    /// Print the results as JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    sandboxing: Sandboxing,
+}
+
+const SETS: [(&str, Set); 3] = [("core", Set::Core), ("popular", Set::Popular), ("all", Set::All)];
+
+fn sets() -> impl TypedValueParser<Value = Set> {
+    let named = |typed: String| SETS.iter().find(|(name, _)| name.eq_ignore_ascii_case(&typed)).map(|&(_, set)| set);
+    PossibleValuesParser::new(SETS.map(|(name, _)| name)).try_map(move |typed| named(typed).ok_or("no such set"))
+}
+
 impl Languages {
     pub async fn execute(self) -> Result<ExitCode> {
-        let Self::List(List { json, sandboxing }) = self;
-        let engine = sandboxing.engine(false)?;
+        match self {
+            Self::List(list) if list.all => list.catalogue(),
+            Self::List(list) => list.offers().await,
+            Self::Install(install) => install.execute().await,
+            Self::Remove(remove) => remove.execute(),
+            Self::Check(check) => check.execute().await,
+        }
+    }
+}
+
+impl List {
+    async fn offers(self) -> Result<ExitCode> {
+        let engine = self.sandboxing.engine(false)?;
         engine.offer(None, false).await?;
-        if json {
+        if self.json {
             say(tollbox_server::languages(&engine));
             return Ok(ExitCode::SUCCESS);
         }
@@ -37,5 +107,106 @@ impl Languages {
             say(format_args!("{:<16}{:<22}{}", offer.name, ways.join(" "), offer.versions.join(", ")));
         }
         Ok(ExitCode::SUCCESS)
+    }
+
+    fn catalogue(self) -> Result<ExitCode> {
+        say("| Name | Language | Aliases | Main file | Set | Comes from | Other versions | MB |");
+        say("|---|---|---|---|---|---|---|--:|");
+        for language in self.sandboxing.storage.catalogue()?.languages() {
+            let mut cells = vec![format!("`{}`", language.name), language.title.clone(), language.aliases.join(", ")];
+            cells.push(format!("`{}`", language.main[0]));
+            if let Some(install) = &language.install {
+                let tools = if install.versioned.is_some() { &Vec::new() } else { &install.libraries };
+                let origins = [("Debian", &install.debian), ("conda-forge", &install.conda), ("library", tools)];
+                let origins =
+                    origins.iter().filter_map(|(origin, names)| Some(format!("{origin} `{}`", names.first()?)));
+                let on_request = install.versioned.iter().filter(|_| install.other_versions.is_empty()).map(|_| "any");
+                cells.extend([
+                    SETS.iter().filter(|(_, set)| *set == install.set).map(|&(name, _)| name).collect(),
+                    Vec::from_iter(origins).join(", "),
+                    Vec::from_iter(install.other_versions.iter().map(String::as_str).chain(on_request)).join(", "),
+                    install.size_mb.to_string(),
+                ]);
+            }
+            say(format_args!("| {} |", cells.join(" | ")));
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+impl Install {
+    async fn execute(self) -> Result<ExitCode> {
+        let catalogue = self.installing.sandboxing.storage.catalogue()?;
+        let mut wishes = self.set.map(|set| Wish::of_set(&catalogue, set)).transpose()?.unwrap_or_default();
+        for name in self.names.iter().filter(|name| !name.trim().is_empty()) {
+            wishes.push(Wish::parse(&catalogue, name)?);
+        }
+        let wishes = Wish::completed(&catalogue, wishes)?;
+        self.installing.open()?.install(&self.installing, wishes, self.dry_run).await
+    }
+}
+
+impl Remove {
+    fn execute(self) -> Result<ExitCode> {
+        let catalogue = self.installing.sandboxing.storage.catalogue()?;
+        let mut session = self.installing.open()?;
+        let mut unwanted = Vec::new();
+        for name in &self.names {
+            let wish = Wish::parse(&catalogue, name)?;
+            let mut versions = session.installer.versions(&wish.language.name);
+            versions.retain(|version| !name.contains('@') || *version == wish.version);
+            ensure!(!versions.is_empty(), "{name} is not installed in the data folder");
+            unwanted.extend(versions.into_iter().map(|version| (wish.language.name.clone(), version)));
+        }
+        for language in catalogue.languages() {
+            let is_going = |name: &str, version: &str| unwanted.contains(&(name.into(), version.into()));
+            let name = &language.name;
+            let is_staying = session.installer.versions(name).iter().any(|version| !is_going(name, version));
+            for needed in language.install.iter().flat_map(|install| &install.with).filter(|_| is_staying) {
+                ensure!(!is_going(needed, ""), "{name} needs {needed}; remove both, or neither");
+            }
+        }
+        session.installer.remove(&unwanted)?;
+        session.say(format_args!("Removed {}.", self.names.join(", ")));
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+impl Check {
+    async fn execute(self) -> Result<ExitCode> {
+        let (started, storage) = (Instant::now(), &self.sandboxing.storage);
+        let (catalogue, installed) = (storage.catalogue()?, Store::at(&storage.data_dir()?).read()?);
+        let named = self.names.iter().map(|name| catalogue.known(name).cloned()).collect::<Result<Vec<_>, _>>()?;
+        let mut toolchains = Vec::new();
+        for language in if named.is_empty() { catalogue.languages() } else { &named } {
+            let own = Some(installed.toolchains(language)).filter(|own| !own.is_empty());
+            let found = own.unwrap_or_else(|| find_on_host(language).into_iter().take(1).collect());
+            let name = &language.name;
+            ensure!(
+                named.is_empty() || !found.is_empty(),
+                "{name} is not installed; `tollbox languages install {name}`"
+            );
+            toolchains.extend(found);
+        }
+        let engine = self.sandboxing.engine(false)?;
+        let trials = stream::iter(toolchains).map(|toolchain| engine.examine(toolchain)).buffered(engine.slots());
+        let trials = trials.inspect(|trial| _ = (!self.json).then(|| say(verdict(&trial.language, &trial.result))));
+        let trials: Vec<_> = trials.collect().await;
+
+        let failed = BTreeSet::from_iter(trials.iter().filter(|trial| trial.result.is_err()).map(|it| &it.language));
+        let passed = BTreeSet::from_iter(trials.iter().map(|trial| &trial.language)).len() - failed.len();
+        if self.json {
+            let results = trials.iter().map(|trial| {
+                json!({ "language": trial.language, "version": trial.result.as_ref().ok(), "error": trial.result.as_ref().err() })
+            });
+            say(json!({ "success": failed.is_empty(), "passed": passed, "results": Vec::from_iter(results) }));
+        } else {
+            let (versions, seconds) = (trials.len(), started.elapsed().as_secs());
+            say(format_args!(
+                "{passed} languages passed and {} failed; {versions} toolchains in {seconds} s.",
+                failed.len()
+            ));
+        }
+        Ok(if failed.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
     }
 }

@@ -2,8 +2,10 @@
 
 mod client;
 pub mod doctor;
+mod install;
 pub mod judge;
 pub mod languages;
+pub mod packages;
 mod report;
 pub mod run;
 pub mod serve;

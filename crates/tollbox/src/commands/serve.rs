@@ -37,6 +37,7 @@ impl Serve {
             anyhow::bail!("no language works here: {cause}\n`tollbox doctor` says how to mend it");
         }
         engine.warm_up();
+        engine.follow_installations();
         let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
         greet(listener.local_addr()?, &engine);
         let stop = async move {

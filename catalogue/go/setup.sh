@@ -1,0 +1,22 @@
+#!/bin/sh
+# Sourced with the entry point in $1. Supplies a build cache, and the package clause and go.mod if they are missing.
+
+# Go must write to its cache, so each build gets its own, made of links to the prepared one.
+cp -rs /opt/prepared/cache "$GOCACHE"
+mkdir -p "$HOME/.config/go/telemetry"
+echo off >"$HOME/.config/go/telemetry/mode"
+
+for file in "$(dirname "$1")"/*.go; do
+    # On the first line, so that errors keep the caller's line numbers.
+    grep -Eq '^\s*package\s+\w' "$file" || sed -i '1s/^/package main; /' "$file"
+done
+
+if [ -z "$(find . -name go.mod)" ]; then
+    # The module's name is whatever the code imports its own folders by.
+    module=$(find . -mindepth 2 -name '*.go' -printf '%h\n' | sort -u | while read -r folder; do
+        grep -rhoE --include='*.go' '^\s*(import\s+)?([[:alnum:]_.]+\s+)?"[^"]+"' . | cut -d'"' -f2 | while read -r path; do
+            case $path in */"${folder#./}") [ -d "/opt/toolchain/go/src/$path" ] || echo "${path%/"${folder#./}"}" ;; esac
+        done
+    done | head -n 1)
+    printf 'module %s\ngo %s\n' "${module:-program}" "$(sed -En '1s/^go([0-9]+\.[0-9]+).*/\1/p' /opt/toolchain/go/VERSION)" >go.mod
+fi

@@ -1,0 +1,143 @@
+//! The Debian root. Each change is made in a copy that shares its unchanged files with the last.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+use std::process::Command;
+use std::{env, fs};
+
+use tollbox_sandbox::{OWN_ETC, OWN_ETC_FILES};
+
+use super::helper::shell;
+use super::{Installer, Result};
+use crate::store::{DebianRoot, JOBS_ETC};
+
+const SUITE: &str = "trixie";
+const REMEDY: &str = "Check the network, or name another mirror with --debian-mirror; then run the same command again.";
+
+// In unshare mode mmdebstrap binds device files rather than make them, which only the host's root could.
+const BOOTSTRAP: &str = r#"
+    mmdebstrap --mode=unshare --variant=apt --dpkgopt=force-unsafe-io \
+        --dpkgopt='path-exclude=/usr/share/man/*' --dpkgopt='path-include=/usr/share/man/man[1-9]' \
+        --dpkgopt='path-exclude=/usr/share/locale/*' --aptopt='APT::Sandbox::User "root"' "$@""#;
+
+// dpkg replaces the files of /usr, so they can be shared. Its scripts edit the others in place.
+const COPY: &str = r#"mkdir "$2"; cd "$1"
+    for part in *; do
+        case $part in usr) cp -al usr "$2" ;; etc.jobs) ;; *) cp -a "$part" "$2" ;; esac
+    done"#;
+
+const ENTER: &str = r#"root=$1 archives=$2; shift 2
+    cp --remove-destination /etc/resolv.conf /etc/hosts "$root/etc" || true
+    printf '#!/bin/sh\nexit 101\n' > "$root/usr/sbin/policy-rc.d"; chmod +x "$root/usr/sbin/policy-rc.d"
+    mount --rbind /dev "$root/dev"; mount -t proc proc "$root/proc"
+    mount --bind "$archives" "$root/var/cache/apt/archives"
+    exec chroot "$root" "$@""#;
+
+// Nothing on the host should gain from a set-uid file here, and jobs learn nothing of the host or its mirrors.
+const FINISH: &str = r#"cd "$1"; etc=$2 own=$3; shift 3
+    find usr -type f -perm /6000 -exec chmod a-s {} +
+    rm -rf var/cache/apt/*.bin tmp/*
+    cp -a etc "$etc"; cd "$etc"
+    rm -rf apt resolv.conf hostname machine-id mailname shadow* gshadow* passwd- group- sub[ug]id*
+    for file; do ln -sf "$own/$file" "$file"; done"#;
+
+impl Installer {
+    /// A root that holds just `packages`: the present one if it does, else a new tree.
+    pub(super) fn root_with(&self, packages: BTreeSet<String>) -> Result<DebianRoot> {
+        let present = self.inventory.root.as_ref();
+        if let Some(same) = present.filter(|root| root.packages == packages) {
+            return Ok(same.clone());
+        }
+        let tree = self.new_tree("debian");
+        let root = self.store.tree(&tree);
+        let sources = self.sources();
+        if let Some(present) = present {
+            self.helpers.run(
+                "copy the Debian root",
+                REMEDY,
+                shell(COPY).arg(self.store.tree(&present.tree)).arg(&root),
+            )?;
+        } else {
+            self.helpers.announce("Making the Debian 13 root");
+            let mut command = shell(BOOTSTRAP);
+            self.helpers.run("make the Debian root", REMEDY, command.arg(SUITE).arg(&root).args(&sources))?;
+        }
+        if !sources.is_empty() {
+            fs::write(root.join("etc/apt/sources.list"), sources.join("\n") + "\n")?;
+        }
+
+        let had = present.map(|root| root.packages.clone()).unwrap_or_default();
+        let (added, dropped) = (Vec::from_iter(packages.difference(&had)), Vec::from_iter(had.difference(&packages)));
+        if !added.is_empty() {
+            let names = Vec::from_iter(added.iter().map(|name| name.as_str())).join(" ");
+            self.helpers.announce(&format!("Installing from Debian: {names}"));
+            self.helpers.run("read Debian's index", REMEDY, self.apt(&root, "apt-get")?.args(["update", "-eany"]))?;
+            let install = ["install", "--yes", "--no-install-recommends", "--no-remove", "--"];
+            self.helpers.run(
+                "install Debian's packages",
+                REMEDY,
+                self.apt(&root, "apt-get")?.args(install).args(added),
+            )?;
+        }
+        if !dropped.is_empty() {
+            self.helpers.announce("Removing the Debian packages that nothing needs");
+            let step = "remove Debian's packages";
+            self.helpers.run(step, REMEDY, self.apt(&root, "apt-mark")?.arg("auto").args(dropped))?;
+            self.helpers.run(step, REMEDY, self.apt(&root, "apt-get")?.args(["autopurge", "--yes"]))?;
+        }
+        let mut finish = shell(FINISH);
+        self.helpers.run(
+            "finish the Debian root",
+            REMEDY,
+            finish.arg(&root).args([JOBS_ETC, OWN_ETC]).args(OWN_ETC_FILES),
+        )?;
+
+        let now = versions(&root)?;
+        let before = present.map(|root| versions(&self.store.tree(&root.tree))).transpose()?.unwrap_or_default();
+        let is_upgraded = before.iter().any(|(name, was)| now.get(name).is_some_and(|is| is != was));
+        let edition = present.filter(|_| !is_upgraded).map_or(&tree, |root| &root.edition).clone();
+        Ok(DebianRoot { tree, edition, packages })
+    }
+
+    /// One of apt's programs inside `root`, with the host's proxies and nothing else of its environment.
+    fn apt(&self, root: &Path, program: &str) -> Result<Command> {
+        let mut command = shell(ENTER);
+        let kept = env::vars_os().filter(|(name, _)| name.to_string_lossy().to_lowercase().ends_with("_proxy"));
+        command.env_clear().envs(kept).env("PATH", "/usr/sbin:/usr/bin:/sbin:/bin").env("LC_ALL", "C.UTF-8");
+        command.env("DEBIAN_FRONTEND", "noninteractive").arg(root).arg(&*self.downloads("apt")?).arg(program);
+        let proxies = ask_apt("apt-config", &["dump", "--format", "%f=%v%n", "Acquire"]);
+        let proxies = proxies.lines().filter(|line| line.to_lowercase().contains("::proxy=") && !line.ends_with('='));
+        let options = ["Acquire::Retries=3", "Acquire::Languages=none", "Dpkg::Use-Pty=false"];
+        let removal = ["APT::AutoRemove::RecommendsImportant=false", "APT::AutoRemove::SuggestsImportant=false"];
+        command.args(options.into_iter().chain(removal).chain(proxies).flat_map(|option| ["-o", option]));
+        Ok(command)
+    }
+
+    /// Lines of `sources.list`. With none, mmdebstrap uses Debian's own mirrors.
+    fn sources(&self) -> Vec<String> {
+        let known = ask_apt("apt-get", &["indextargets", "--format", "$(LABEL) $(REPO_URI)"]);
+        let mirror = |label: &str| known.lines().find_map(|line| line.strip_prefix(label));
+        let line = |mirror: &str, suffix| format!("deb {mirror} {SUITE}{suffix} main");
+        match (&self.debian_mirror, mirror("Debian ")) {
+            (Some(chosen), _) => vec![line(chosen.trim(), "")],
+            (None, Some(main)) => {
+                let security = mirror("Debian-Security ").map(|mirror| line(mirror, "-security"));
+                [line(main, "")].into_iter().chain(security).collect()
+            }
+            (None, None) => Vec::new(),
+        }
+    }
+}
+
+/// Empty on a host without apt.
+fn ask_apt(program: &str, arguments: &[&str]) -> String {
+    let output = Command::new(program).args(arguments).output();
+    output.map(|output| String::from_utf8_lossy(&output.stdout).into_owned()).unwrap_or_default()
+}
+
+/// Of every package in `root`.
+fn versions(root: &Path) -> Result<BTreeMap<String, String>> {
+    let status = fs::read_to_string(root.join("var/lib/dpkg/status"))?;
+    let field = |record: &str, name| Some(record.lines().find_map(|line| line.strip_prefix(name))?.to_owned());
+    Ok(status.split("\n\n").filter_map(|record| field(record, "Package: ").zip(field(record, "Version: "))).collect())
+}

@@ -1,0 +1,84 @@
+//! Libraries from pip and npm. They use the host's settings, and run no code of what they install.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use super::helper::shell;
+use super::{Installer, Result, Wish};
+use crate::Manager;
+use crate::store::PREFIX_DIR;
+
+const REMEDY: &str = "Check the names, the network and the mirror in pip's or npm's own settings. \
+                      A library must come ready built, since no install script is run.";
+
+/// Puts the prefix where jobs will see it, since scripts are given its path.
+const IN_PLACE: &str = r#"cd "$1"; prefix=$2; shift 2
+    mount -t tmpfs tmpfs /opt; mkdir "$prefix"; mount --no-canonicalize --bind . "$prefix"
+    cd "$prefix"; export PATH="$prefix/bin:$PATH" HOME="${HOME:-/}"
+    "$@"
+    chmod -R a+rX ."#;
+
+impl Manager {
+    fn command(self) -> &'static str {
+        match self {
+            Self::Pip => {
+                "python3 -I -m pip install --only-binary=:all: --no-cache-dir --no-user --root-user-action=ignore --"
+            }
+            Self::Npm => "npm install --global --prefix=. --ignore-scripts --no-fund --no-audit --cache=/opt/cache --",
+        }
+    }
+
+    /// The names that code can import from `prefix`.
+    fn importable(self, prefix: &Path) -> Vec<String> {
+        let (folder, patterns) = match self {
+            Self::Pip => {
+                ("site-packages/", ["lib/python3.*/site-packages/[a-zA-Z]*/", "lib/python3.*/site-packages/*.py"])
+            }
+            Self::Npm => ("node_modules/", ["lib/node_modules/[a-z0-9]*/", "lib/node_modules/@*/*/"]),
+        };
+        let top = glob::Pattern::escape(&prefix.to_string_lossy());
+        let paths = patterns.iter().flat_map(|pattern| glob::glob(&format!("{top}/{pattern}"))).flatten().flatten();
+        let names = paths.filter_map(|path| Some(path.to_str()?.rsplit_once(folder)?.1.trim_end_matches(".py").into()));
+        let is_library = |name: &String| {
+            let is_module = self == Self::Npm || !name.contains(['.', '-']) && !name.starts_with('_');
+            is_module && !["pip", "npm", "corepack"].contains(&name.as_str())
+        };
+        names.filter(is_library).collect::<BTreeSet<_>>().into_iter().collect()
+    }
+}
+
+impl Installer {
+    /// Gives all that can then be imported.
+    pub(super) fn add_libraries(&self, wish: &Wish, tree: &Path, libraries: Vec<String>) -> Result<Vec<String>> {
+        let Some(manager) = wish.install().manager else { return Ok(Vec::new()) };
+        if !libraries.is_empty() {
+            let names = libraries.join(" ");
+            self.helpers.announce(&format!("Installing for {wish}: {names}"));
+            let mut command = shell(IN_PLACE);
+            command.arg(tree).arg(PREFIX_DIR).args(manager.command().split(' ')).args(libraries);
+            self.helpers.run(&format!("install {names}"), REMEDY, &mut command)?;
+        }
+        Ok(manager.importable(tree))
+    }
+}
+
+/// The language's own libraries, those `present` and those wished for. A later `name==2` replaces `name`.
+pub fn merge(present: Option<&BTreeSet<String>>, wish: &Wish) -> BTreeSet<String> {
+    let mut merged = BTreeSet::<String>::new();
+    for library in wish.install().libraries.iter().chain(present.into_iter().flatten()).chain(&wish.libraries) {
+        let is_pinned = name(library).len() < library.len();
+        if is_pinned {
+            merged.retain(|known| !name(known).eq_ignore_ascii_case(name(library)));
+        }
+        if !merged.iter().any(|known| name(known).eq_ignore_ascii_case(name(library))) {
+            merged.insert(library.clone());
+        }
+    }
+    merged
+}
+
+/// Without its version. An npm scope starts with `@` too.
+fn name(library: &str) -> &str {
+    let end = library.char_indices().skip(1).find(|&(_, c)| "=<>!~@[ ".contains(c));
+    end.map_or(library, |(end, _)| &library[..end])
+}

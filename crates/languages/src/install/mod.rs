@@ -1,0 +1,233 @@
+//! Changes the store: makes new trees beside those in use, and names them in the inventory once they have been tried.
+
+mod conda;
+mod debian;
+mod helper;
+mod libraries;
+mod wish;
+
+use std::collections::BTreeSet;
+use std::fs::{self, File};
+use std::path::Path;
+use std::sync::Arc;
+use std::{io, thread};
+
+use self::helper::Helpers;
+pub use self::wish::Wish;
+use crate::store::{Installation, Installed, Inventory, Prefix};
+use crate::{CatalogueError, Store, StoreError, Toolchain};
+
+const DEBIAN_BASE_MB: u64 = 200;
+
+#[derive(Debug, thiserror::Error)]
+pub enum InstallError {
+    #[error("{0}")]
+    Refused(String),
+    #[error("{program} is needed and is not on PATH; {remedy}")]
+    MissingHelper { program: &'static str, remedy: &'static str },
+    #[error("cannot {step}:\n{said}\n{remedy}")]
+    Failed { step: String, said: String, remedy: &'static str },
+    #[error("the disk is full; free some space or choose another --data-dir, then run the same command again")]
+    DiskFull,
+    #[error("cannot write to the data folder: {0}")]
+    Unwritable(io::Error),
+    #[error(transparent)]
+    Store(#[from] StoreError),
+    #[error(transparent)]
+    Catalogue(#[from] CatalogueError),
+}
+
+impl From<io::Error> for InstallError {
+    fn from(error: io::Error) -> Self {
+        match error.kind() {
+            io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => Self::DiskFull,
+            _ => Self::Unwritable(error),
+        }
+    }
+}
+
+type Result<T, E = InstallError> = std::result::Result<T, E>;
+
+pub enum Progress<'a> {
+    Step(&'a str),
+    /// A line of a helper program's output.
+    Detail(&'a str),
+}
+
+/// The one writer of a store. Dropping it deletes the trees that nothing needs.
+pub struct Installer {
+    store: Store,
+    inventory: Inventory,
+    helpers: Helpers,
+    debian_mirror: Option<String>,
+    _lock: File,
+}
+
+/// New trees that no job sees yet.
+pub struct Draft {
+    next: Installed,
+    /// What each wish came to.
+    pub toolchains: Vec<(Wish, Result<Toolchain>)>,
+}
+
+impl Installer {
+    /// Waits for any other installer to finish.
+    pub fn open(
+        store: Store,
+        debian_mirror: Option<String>,
+        report: impl Fn(Progress) + Send + Sync + 'static,
+    ) -> Result<Self> {
+        fs::create_dir_all(store.tree(""))?;
+        let lock = File::create(store.folder.join("lock"))?;
+        if lock.try_lock().is_err() {
+            report(Progress::Step("Waiting for another installation to finish"));
+            lock.lock()?;
+        }
+        let helpers = Helpers::new(Arc::new(report));
+        let installer = Self { inventory: store.read()?.inventory, store, helpers, debian_mirror, _lock: lock };
+        installer.sweep();
+        Ok(installer)
+    }
+
+    /// Whether `wish` is installed just as the catalogue describes it.
+    pub fn has(&self, wish: &Wish) -> bool {
+        self.installation(wish).is_some_and(|one| *one == self.wanted(wish))
+    }
+
+    /// The installed versions of a language.
+    pub fn versions(&self, language: &str) -> Vec<String> {
+        let own = self.inventory.installed.iter().filter(|one| one.language == language);
+        own.map(|one| one.version.clone()).collect()
+    }
+
+    /// Roughly how much disk `wishes` will take.
+    pub fn size_mb(&self, wishes: &[Wish]) -> u64 {
+        let new = wishes.iter().filter(|wish| self.installation(wish).is_none());
+        let base = if self.inventory.root.is_none() { DEBIAN_BASE_MB } else { 0 };
+        let libraries = wishes.iter().filter(|wish| !self.has(wish)).map(Wish::libraries_mb);
+        base + new.map(|wish| wish.install().size_mb).chain(libraries).sum::<u64>()
+    }
+
+    pub fn free_mb(&self) -> Result<u64> {
+        let disk = rustix::fs::statvfs(&self.store.folder).map_err(io::Error::from)?;
+        Ok((disk.f_bavail * disk.f_frsize) >> 20)
+    }
+
+    /// Fails, before anything is downloaded, if a program that `wishes` need is missing.
+    pub fn check_helpers(&self, wishes: &[Wish]) -> Result<()> {
+        let needs_conda = wishes.iter().any(|wish| self.wanted(wish).prefix.is_some_and(|new| new.tree.is_empty()));
+        self.helpers.check(self.inventory.root.is_none(), needs_conda)
+    }
+
+    pub fn draft(&self, wishes: &[Wish]) -> Result<Draft> {
+        let mut wanted: Vec<_> = wishes.iter().map(|wish| self.wanted(wish)).collect();
+        let all = self.inventory.installed.iter().chain(&wanted);
+        let packages: BTreeSet<_> = all.flat_map(|one| one.debian.clone()).collect();
+        let mut made = Vec::new();
+        let root = thread::scope(|scope| {
+            scope.spawn(|| made = self.make_prefixes(wishes, &mut wanted));
+            self.root_with(packages)
+        })?;
+        let next =
+            Installed { store: self.store.clone(), inventory: Inventory { root: Some(root), installed: wanted } };
+        let lost = || InstallError::Refused("its files are missing; remove it and install it again".into());
+        let toolchains = wishes.iter().zip(&next.inventory.installed).zip(made).map(|((wish, one), made)| {
+            (wish.clone(), made.and_then(|()| next.toolchain(&wish.language, one).ok_or_else(lost)))
+        });
+        Ok(Draft { toolchains: toolchains.collect(), next })
+    }
+
+    /// Makes the drafted toolchains of `passed` the ones that jobs get.
+    pub fn commit(&mut self, draft: Draft, passed: &[Wish]) -> Result<()> {
+        let Inventory { root, installed } = draft.next.inventory;
+        let has_passed = |one: &Installation| passed.iter().any(|wish| wish.is(one));
+        let kept = self.inventory.installed.iter().filter(|one| !has_passed(one)).cloned();
+        let installed = kept.chain(installed.into_iter().filter(has_passed)).collect();
+        // A first root is worth keeping, even if nothing has passed on it.
+        let root = if passed.is_empty() { self.inventory.root.clone().or(root) } else { root };
+        drop(draft.toolchains);
+        self.replace(Inventory { root, installed })
+    }
+
+    /// Removes each `(language, version)`, and the Debian packages that nothing else needs.
+    pub fn remove(&mut self, unwanted: &[(String, String)]) -> Result<()> {
+        let mut next = self.inventory.clone();
+        next.installed.retain(|one| !unwanted.contains(&(one.language.clone(), one.version.clone())));
+        next.root = next.root.filter(|_| !next.installed.is_empty());
+        // First what needs no room, since a full disk is a usual reason to remove.
+        self.replace(next.clone())?;
+        if next.root.is_some() {
+            next.root = Some(self.root_with(next.installed.iter().flat_map(|one| one.debian.clone()).collect())?);
+            self.replace(next)?;
+        }
+        Ok(())
+    }
+
+    /// Until this is called, an installation that is run again downloads nothing twice.
+    pub fn forget_downloads(&self) {
+        self.helpers.delete(&self.store.folder.join("downloads"));
+    }
+
+    fn installation(&self, wish: &Wish) -> Option<&Installation> {
+        self.inventory.find(&wish.language.name, &wish.version)
+    }
+
+    /// Its prefix has no tree yet, unless there is one with just these contents.
+    fn wanted(&self, wish: &Wish) -> Installation {
+        let prefix = wish.conda().map(|conda| {
+            let present = self.installation(wish).and_then(|one| one.prefix.as_ref());
+            let libraries = libraries::merge(present.map(|prefix| &prefix.libraries), wish);
+            let mut known = present.into_iter().chain(self.inventory.prefixes());
+            let same = known.find(|known| known.conda == conda && known.libraries == libraries);
+            same.cloned().unwrap_or(Prefix { conda, libraries, ..Prefix::default() })
+        });
+        let debian = wish.install().debian.iter().cloned().collect();
+        Installation { language: wish.language.name.clone(), version: wish.version.clone(), debian, prefix }
+    }
+
+    fn make_prefixes(&self, wishes: &[Wish], wanted: &mut [Installation]) -> Vec<Result<()>> {
+        let mut known: Vec<_> = self.inventory.prefixes().cloned().collect();
+        let make = |(wish, one): (&Wish, &mut Installation)| {
+            if let Some(prefix) = one.prefix.as_mut().filter(|prefix| prefix.tree.is_empty()) {
+                *prefix = self.make_prefix(wish, prefix, &known)?;
+                known.push(prefix.clone());
+            }
+            Ok(())
+        };
+        wishes.iter().zip(wanted).map(make).collect()
+    }
+
+    fn replace(&mut self, inventory: Inventory) -> Result<()> {
+        self.store.write(&inventory)?;
+        self.inventory = inventory;
+        self.sweep();
+        Ok(())
+    }
+
+    /// An unused name in `trees/`.
+    fn new_tree(&self, kind: &str) -> String {
+        format!("{kind}-{:012x}", fastrand::u64(..1 << 48))
+    }
+
+    fn sweep(&self) {
+        for tree in fs::read_dir(self.store.tree("")).into_iter().flatten().flatten() {
+            let is_named = self.inventory.names_tree(&tree.file_name().to_string_lossy());
+            // Held while deleting, so that no lease is given on half a tree.
+            if !is_named && let Some(_held) = File::open(tree.path()).ok().filter(|file| file.try_lock().is_ok()) {
+                self.helpers.delete(&tree.path());
+            }
+        }
+    }
+
+    fn downloads(&self, kind: &str) -> Result<Box<Path>> {
+        let folder = self.store.folder.join("downloads").join(kind);
+        fs::create_dir_all(&folder)?;
+        Ok(folder.into())
+    }
+}
+
+impl Drop for Installer {
+    fn drop(&mut self) {
+        self.sweep();
+    }
+}

@@ -1,0 +1,104 @@
+//! What an operator asks to have installed.
+
+use std::fmt;
+use std::sync::Arc;
+
+use super::{InstallError, Result};
+use crate::definition::Install;
+use crate::store::Installation;
+use crate::{Catalogue, Language, Set};
+
+/// A guess: numpy takes 60 MB, and most take less.
+const LIBRARY_MB: u64 = 60;
+
+/// One version of a language that can be installed.
+#[derive(Clone)]
+pub struct Wish {
+    pub language: Arc<Language>,
+    /// Empty for the default.
+    pub version: String,
+    /// Beyond those that the language always has.
+    pub libraries: Vec<String>,
+}
+
+impl Wish {
+    /// Reads `NAME` or `NAME@VERSION`.
+    pub fn parse(catalogue: &Catalogue, text: &str) -> Result<Self> {
+        let (name, version) = text.split_once('@').unwrap_or((text, ""));
+        Self::new(catalogue.known(name)?, version.trim().trim_start_matches(['v', 'V']))
+    }
+
+    pub fn new(language: &Arc<Language>, version: &str) -> Result<Self> {
+        let refuse = |why: &str| Err(InstallError::Refused(format!("{} {why}", language.name)));
+        let Some(install) = &language.install else { return refuse("has no [install] section in its file") };
+        if !version.split('.').all(|part| part.parse::<u32>().is_ok()) && !version.is_empty() {
+            return refuse("takes a version made of numbers, such as 3.12");
+        }
+        if install.versioned.is_none() && !version.is_empty() {
+            return refuse("comes in one version only; leave out the @");
+        }
+        let is_default = install.versioned.iter().any(|name| install.conda.contains(&format!("{name}={version}")));
+        let version = if is_default { "" } else { version };
+        Ok(Self { language: language.clone(), version: version.into(), libraries: Vec::new() })
+    }
+
+    /// The members of `set`, the most used first.
+    pub fn of_set(catalogue: &Catalogue, set: Set) -> Result<Vec<Self>> {
+        let mut wishes = Vec::new();
+        for language in catalogue.languages() {
+            let Some(install) = language.install.as_ref().filter(|install| install.set <= set) else { continue };
+            let others = install.other_versions.iter().filter(|_| set == Set::All);
+            for version in [""].into_iter().chain(others.map(String::as_str)) {
+                let libraries = if set >= Set::Popular { install.popular_libraries.clone() } else { Vec::new() };
+                wishes.push(Self { libraries, ..Self::new(language, version)? });
+            }
+        }
+        wishes.sort_by_key(|wish| (!wish.version.is_empty(), wish.install().set));
+        Ok(wishes)
+    }
+
+    /// Each of `wishes` once, after the languages that it is installed `with`.
+    pub fn completed(catalogue: &Catalogue, wishes: Vec<Self>) -> Result<Vec<Self>> {
+        let mut all: Vec<Self> = Vec::new();
+        for wish in wishes {
+            let needed = wish.install().with.iter().map(|name| Self::parse(catalogue, name));
+            for one in needed.collect::<Result<Vec<_>>>()?.into_iter().chain([wish]) {
+                match all.iter_mut().find(|known| known.to_string() == one.to_string()) {
+                    Some(known) => known.libraries.extend(one.libraries),
+                    None => all.push(one),
+                }
+            }
+        }
+        Ok(all)
+    }
+
+    pub(super) fn install(&self) -> &Install {
+        self.language.install.as_ref().expect("`new` refuses a language that cannot be installed")
+    }
+
+    /// The packages of its prefix, if it has one.
+    pub(super) fn conda(&self) -> Option<Vec<String>> {
+        let Install { conda, versioned, .. } = self.install();
+        let mut packages = conda.clone();
+        if let Some(name) = versioned.as_ref().filter(|_| !self.version.is_empty()) {
+            packages.retain(|package| package.split('=').next() != Some(name));
+            packages.insert(0, format!("{name}={}", self.version));
+        }
+        Some(packages).filter(|packages| !packages.is_empty())
+    }
+
+    pub(super) fn libraries_mb(&self) -> u64 {
+        self.libraries.len() as u64 * LIBRARY_MB
+    }
+
+    pub(super) fn is(&self, one: &Installation) -> bool {
+        one.language == self.language.name && one.version == self.version
+    }
+}
+
+impl fmt::Display for Wish {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        let at = if self.version.is_empty() { "" } else { "@" };
+        formatter.pad(&format!("{}{at}{}", self.language.name, self.version))
+    }
+}

@@ -1,0 +1,213 @@
+//! The toolchains in the data folder.
+//!
+//! `installed.toml` names folders of `trees/`: one Debian root, and conda-forge prefixes that are mounted over it.
+//! A tree never changes once it is named there, and is not deleted while any process holds a lease on it. So a job
+//! sees a whole toolchain, whatever is being installed or removed.
+
+use std::collections::BTreeSet;
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use serde::{Deserialize, Serialize};
+use tollbox_sandbox::Entry;
+
+use crate::{Language, Toolchain};
+
+const FORMAT: u32 = 1;
+/// Where jobs see a conda-forge prefix.
+pub(crate) const PREFIX_DIR: &str = "/opt/toolchain";
+/// The part of a root's `/etc` that jobs see.
+pub(crate) const JOBS_ETC: &str = "etc.jobs";
+
+#[derive(Debug, thiserror::Error)]
+pub enum StoreError {
+    #[error("cannot use {}: {cause}", .path.display())]
+    Unusable { path: PathBuf, cause: String },
+    #[error("{} was written by a later tollbox; upgrade this one", .0.display())]
+    TooNew(PathBuf),
+}
+
+#[derive(Clone)]
+pub struct Store {
+    pub(crate) folder: PathBuf,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Inventory {
+    pub root: Option<DebianRoot>,
+    #[serde(default)]
+    pub installed: Vec<Installation>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct DebianRoot {
+    pub tree: String,
+    /// Changes when a package's version does, but not when others come and go.
+    pub edition: String,
+    /// Those that were asked for, without their dependencies.
+    pub packages: BTreeSet<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Installation {
+    pub language: String,
+    /// As it was asked for; empty for the default.
+    pub version: String,
+    pub debian: BTreeSet<String>,
+    pub prefix: Option<Prefix>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Prefix {
+    pub tree: String,
+    pub conda: Vec<String>,
+    /// As they were asked of pip or npm.
+    pub libraries: BTreeSet<String>,
+    pub importable: Vec<String>,
+}
+
+/// One reading of the store.
+pub struct Installed {
+    pub(crate) store: Store,
+    pub(crate) inventory: Inventory,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Stored<T> {
+    format: u32,
+    #[serde(flatten)]
+    content: T,
+}
+
+impl Store {
+    pub fn at(data_dir: &Path) -> Self {
+        Self { folder: data_dir.join("toolchains") }
+    }
+
+    pub fn read(&self) -> Result<Installed, StoreError> {
+        let path = self.inventory_path();
+        let unusable = |cause: &dyn ToString| StoreError::Unusable { path: path.clone(), cause: cause.to_string() };
+        let inventory = match fs::read_to_string(&path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Inventory::default(),
+            Err(error) => return Err(unusable(&error)),
+            Ok(text) => {
+                let stored: Stored<toml::Table> = toml::from_str(&text).map_err(|error| unusable(&error))?;
+                if stored.format > FORMAT {
+                    return Err(StoreError::TooNew(path));
+                }
+                stored.content.try_into().map_err(|error| unusable(&error))?
+            }
+        };
+        Ok(Installed { store: self.clone(), inventory })
+    }
+
+    /// When something was last installed or removed.
+    pub fn changed_at(&self) -> Option<SystemTime> {
+        fs::metadata(self.inventory_path()).and_then(|file| file.modified()).ok()
+    }
+
+    pub(crate) fn write(&self, inventory: &Inventory) -> io::Result<()> {
+        let text = toml::to_string(&Stored { format: FORMAT, content: inventory }).map_err(io::Error::other)?;
+        let draft = self.folder.join("installed.draft");
+        fs::write(&draft, text)?;
+        // The trees must outlive a power cut before anything names them.
+        rustix::fs::syncfs(File::open(&draft)?)?;
+        fs::rename(draft, self.inventory_path())
+    }
+
+    pub(crate) fn tree(&self, name: &str) -> PathBuf {
+        self.folder.join("trees").join(name)
+    }
+
+    /// Keeps a tree from being swept away until the file is closed.
+    fn lease(&self, name: &str) -> Option<File> {
+        let tree = self.tree(name);
+        File::open(&tree).ok().filter(|lease| lease.try_lock_shared().is_ok() && tree.exists())
+    }
+
+    fn inventory_path(&self) -> PathBuf {
+        self.folder.join("installed.toml")
+    }
+}
+
+impl Inventory {
+    pub fn names_tree(&self, name: &str) -> bool {
+        self.root.iter().any(|root| root.tree == name) || self.prefixes().any(|prefix| prefix.tree == name)
+    }
+
+    pub fn prefixes(&self) -> impl Iterator<Item = &Prefix> {
+        self.installed.iter().flat_map(|one| &one.prefix)
+    }
+
+    pub fn find(&self, language: &str, version: &str) -> Option<&Installation> {
+        self.installed.iter().find(|one| one.language == language && one.version == version)
+    }
+}
+
+impl Installed {
+    /// The default version comes first.
+    pub fn toolchains(&self, language: &Arc<Language>) -> Vec<Toolchain> {
+        let mut own: Vec<_> = self.inventory.installed.iter().filter(|one| one.language == language.name).collect();
+        own.sort_by_key(|one| std::cmp::Reverse((one.version.is_empty(), crate::Version::find(&one.version))));
+        own.into_iter().filter_map(|one| self.toolchain(language, one)).collect()
+    }
+
+    /// `None` if its trees are gone, as they are when a later change has overtaken this reading.
+    pub(crate) fn toolchain(&self, language: &Arc<Language>, one: &Installation) -> Option<Toolchain> {
+        let (root, prefix) = (self.inventory.root.as_ref()?, one.prefix.as_ref());
+        let trees = [&root.tree].into_iter().chain(prefix.map(|prefix| &prefix.tree));
+        let leases = trees.map(|tree| self.store.lease(tree)).collect::<Option<_>>()?;
+        let top = self.store.tree(&root.tree);
+        let install = language.install.as_ref()?;
+
+        let mut entries = vec![("/etc".into(), Entry::Mount(top.join(JOBS_ETC)))];
+        let mounts = ["/usr"].into_iter().chain(install.mounts.iter().map(String::as_str));
+        entries.extend(mounts.map(|path| (path.into(), Entry::Mount(top.join(path.trim_start_matches('/'))))));
+        let merged = ["bin", "sbin", "lib", "lib64"].map(|name| (Path::new("/").join(name), format!("usr/{name}")));
+        entries.extend(merged.map(|(path, target)| (path, Entry::Link(target.into()))));
+        entries.extend(prefix.map(|prefix| (PREFIX_DIR.into(), Entry::Mount(self.store.tree(&prefix.tree)))));
+        entries.extend(install.links.iter().map(|(path, target)| (path.into(), Entry::Link(target.into()))));
+        Some(Toolchain {
+            language: language.clone(),
+            program: Path::new(prefix.map_or("/usr", |_| PREFIX_DIR)).join("bin").join(&language.program),
+            entries,
+            stamp: format!("{} {:?} {}", root.edition, one.debian, prefix.map_or("", |prefix| &prefix.tree)),
+            packages: prefix.map(|prefix| prefix.importable.clone()).unwrap_or_default(),
+            leases,
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const FORMAT_1: &str = r#"
+        format = 1
+        root = { tree = "debian-a", edition = "debian-a", packages = ["gcc"] }
+        [[installed]]
+        language = "python"
+        version = "3.9"
+        debian = []
+        prefix = { tree = "python-b", conda = ["python=3.9"], libraries = ["pytest"], importable = ["pytest"] }
+    "#;
+
+    #[test]
+    fn the_first_format_opens_and_a_later_one_is_refused() {
+        let data = tempfile::tempdir().unwrap();
+        let store = Store::at(data.path());
+        assert_eq!(store.read().unwrap().inventory, Inventory::default());
+        fs::create_dir(&store.folder).unwrap();
+        fs::write(store.inventory_path(), FORMAT_1).unwrap();
+        let inventory = store.read().unwrap().inventory;
+        assert!(inventory.find("python", "3.9").is_some() && inventory.names_tree("python-b"));
+        store.write(&inventory).unwrap();
+        assert_eq!(store.read().unwrap().inventory, inventory);
+
+        fs::write(store.inventory_path(), "format = 2\nroot = 7").unwrap();
+        assert!(matches!(store.read(), Err(StoreError::TooNew(_))));
+    }
+}

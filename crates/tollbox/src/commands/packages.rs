@@ -1,0 +1,63 @@
+use std::process::ExitCode;
+
+use anyhow::{Result, bail, ensure};
+use clap::{Args, Subcommand};
+use tollbox_languages::{Language, Manager, Wish};
+
+use super::install::Installing;
+
+#[derive(Subcommand)]
+pub enum Packages {
+    /// Install libraries, as in: install python numpy 'pandas<3', or: install npm lodash
+    Install(Install),
+}
+
+#[derive(Args)]
+pub struct Install {
+    /// `python` or `npm`, for every installed version; `python@3.12` or `npm@22` for one
+    target: String,
+    /// As pip or npm takes them
+    #[arg(required = true)]
+    packages: Vec<String>,
+    #[command(flatten)]
+    installing: Installing,
+}
+
+impl Packages {
+    pub async fn execute(self) -> Result<ExitCode> {
+        let Self::Install(Install { target, packages, installing }) = self;
+        let catalogue = installing.sandboxing.storage.catalogue()?;
+        let (name, version) = target.split_once('@').unwrap_or((&target, ""));
+        let manager = match name.to_lowercase().as_str() {
+            "pip" | "pypi" => Manager::Pip,
+            "npm" => Manager::Npm,
+            _ => match catalogue.find(name).and_then(|language| manager_of(language)) {
+                Some(manager) => manager,
+                None => bail!("libraries can be installed for `python` and for `npm`, and not for `{name}`"),
+            },
+        };
+        let session = installing.open()?;
+        let mut wishes = Vec::new();
+        let mut users = catalogue.languages().iter().filter(|language| manager_of(language) == Some(manager));
+        for language in users.clone() {
+            let only = (!version.is_empty()).then(|| Wish::new(language, version)).transpose()?;
+            for installed in session.installer.versions(&language.name) {
+                if only.as_ref().is_none_or(|only| only.version == installed) {
+                    wishes.push(Wish { libraries: packages.clone(), ..Wish::new(language, &installed)? });
+                }
+            }
+        }
+        let language = users.next().map_or(name, |language| &language.name);
+        ensure!(
+            !wishes.is_empty(),
+            "libraries go in a toolchain that tollbox installed; first run `tollbox languages install {language}{}`",
+            &target[name.len()..]
+        );
+        session.install(&installing, wishes, false).await
+    }
+}
+
+/// A language that is itself a library, with no versions of its own, takes no others.
+fn manager_of(language: &Language) -> Option<Manager> {
+    language.install.as_ref().filter(|install| install.versioned.is_some())?.manager
+}
