@@ -1,4 +1,9 @@
 import js from "@eslint/js";
 import globals from "globals";
 
-export default [js.configs.recommended, { languageOptions: { sourceType: "commonjs", globals: globals.node } }];
+export default [
+  js.configs.recommended,
+  { languageOptions: { sourceType: "commonjs", globals: globals.node } },
+  { files: ["localnet/**"], languageOptions: { sourceType: "module" } },
+  { ignores: ["**/.venv"] },
+];

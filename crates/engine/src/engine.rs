@@ -139,6 +139,17 @@ impl Engine {
 }
 
 impl Plan {
+    /// The longest that its builds and one run can take. Further cases use whatever time they are given.
+    pub fn time_needed(&self) -> Duration {
+        let (program, checker) = match &self.0 {
+            Work::Run(program, _) => (program, None),
+            Work::Verify(plan) => (&plan.program, None),
+            Work::Test(plan) => (&plan.runner.program, plan.runner.checker.as_ref()),
+        };
+        let builds: Duration = [program].into_iter().chain(checker.map(|it| &it.0)).map(Program::build_time).sum();
+        builds + program.usual_run().limits.wall_time
+    }
+
     /// Cases that have not started by `deadline` are skipped, and the last gets what time is left.
     pub async fn run(self, slot: Slot, deadline: Option<Instant>) -> Result<Answer> {
         match self.0 {

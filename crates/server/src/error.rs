@@ -9,11 +9,13 @@ pub struct ApiError {
     pub(crate) status: StatusCode,
     pub(crate) code: &'static str,
     pub(crate) message: String,
+    /// For the statuses that invite a retry.
+    pub(crate) retry_seconds: u64,
 }
 
 impl ApiError {
     pub(crate) fn new(status: StatusCode, code: &'static str, message: impl Into<String>) -> Self {
-        Self { status, code, message: message.into() }
+        Self { status, code, message: message.into(), retry_seconds: 1 }
     }
 
     pub(crate) fn invalid(message: impl Into<String>) -> Self {
@@ -63,7 +65,8 @@ impl IntoResponse for ApiError {
     fn into_response(self) -> Response {
         let body = json!({ "success": false, "code": self.code, "error": self.message });
         let may_retry = [StatusCode::TOO_MANY_REQUESTS, StatusCode::SERVICE_UNAVAILABLE].contains(&self.status);
-        let retry_after = may_retry.then_some([(header::RETRY_AFTER, "1")]);
-        (self.status, retry_after, crate::http::json(body.to_string().into())).into_response()
+        let retry_after = may_retry.then_some([(header::RETRY_AFTER, self.retry_seconds)]);
+        let scheme = (self.status == StatusCode::UNAUTHORIZED).then_some([(header::WWW_AUTHENTICATE, "Bearer")]);
+        (self.status, retry_after, scheme, crate::http::json(body.to_string().into())).into_response()
     }
 }

@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use axum::body::Body;
 use axum::extract::{Request, State};
-use axum::http::{Method, StatusCode, Uri, header};
+use axum::http::request::Parts;
+use axum::http::{HeaderMap, Method, StatusCode, Uri, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::serve::ListenerExt;
@@ -13,41 +14,66 @@ use axum::{Router, ServiceExt};
 use bytes::Bytes;
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use tokio::net::TcpListener;
-use tollbox_engine::Engine;
 use tower_http::normalize_path::NormalizePath;
 
 use crate::native::{self, LARGEST_REQUEST};
-use crate::{ApiError, Route};
+use crate::shop::{Call, credits};
+use crate::{ApiError, App, Route, Shop, discovery};
 
-/// Serves until `stop`, and then finishes the requests in flight.
-pub async fn serve(
-    listener: TcpListener,
-    engine: Arc<Engine>,
-    stop: impl Future<Output = ()> + Send + 'static,
-) -> io::Result<()> {
-    let listener = listener.tap_io(|connection| _ = connection.set_nodelay(true));
-    let service = NormalizePath::trim_trailing_slash(router(engine));
-    axum::serve(listener, ServiceExt::<Request>::into_make_service(service)).with_graceful_shutdown(stop).await
+type Shared = State<Arc<App>>;
+
+/// Serves until `stop`, and then finishes the requests in flight, and the paid jobs whose callers have left.
+pub async fn serve(listener: TcpListener, app: App, stop: impl Future<Output = ()> + Send + 'static) -> io::Result<()> {
+    let (app, listener) = (Arc::new(app), listener.tap_io(|connection| _ = connection.set_nodelay(true)));
+    let service = NormalizePath::trim_trailing_slash(router(app.clone()));
+    axum::serve(listener, ServiceExt::<Request>::into_make_service(service)).with_graceful_shutdown(stop).await?;
+    if let Some(shop) = &app.shop {
+        shop.cashier.drain().await;
+    }
+    Ok(())
 }
 
-fn router(engine: Arc<Engine>) -> Router {
+fn router(app: Arc<App>) -> Router {
     let jobs = Route::ALL.into_iter().fold(Router::new(), |router, route| {
-        router.route(route.path(), post(move |State(engine), body| admit(engine, route, body)))
+        router.route(route.path(), post(move |State(app), request| admit(app, route, request)))
     });
-    jobs.route(
-        "/api/languages",
-        get(async |State(engine): State<Arc<Engine>>| json(native::languages(&engine).to_string().into())),
-    )
-    .route("/health", get(async || json(r#"{"success":true,"status":"ok"}"#.into())))
-    .route("/ready", get(ready))
-    .fallback(not_found)
-    .method_not_allowed_fallback(method_not_allowed)
-    .with_state(engine)
+    jobs.route("/api/languages", get(async |State(app): Shared| document(&native::languages(&app.engine))))
+        .route(credits::PATH, get(show_credits).post(sell_credits))
+        .route("/health", get(async || json(r#"{"success":true,"status":"ok"}"#.into())))
+        .route("/ready", get(ready))
+        .merge(discovery::router())
+        .fallback(not_found)
+        .method_not_allowed_fallback(method_not_allowed)
+        .with_state(app)
 }
 
-/// A caller who hangs up drops this future, which kills the job and frees its slot.
-async fn admit(engine: Arc<Engine>, route: Route, body: Body) -> Result<Response, ApiError> {
-    Ok(json(route.call(&engine, &read(body).await?).await?))
+/// Payment is checked here, by route and not by path, so no spelling of a path avoids it.
+///
+/// A caller who hangs up drops this future, which kills a free job and frees its slot.
+async fn admit(app: Arc<App>, route: Route, request: Request) -> Result<Response, ApiError> {
+    match app.shop.as_ref().filter(|shop| !shop.gives_away(route)) {
+        Some(shop) => Ok(shop.sell(&app.engine, route, call(&app, request).await?).await),
+        None => Ok(json(route.call(&app.engine, &read(request.into_body()).await?).await?)),
+    }
+}
+
+async fn sell_credits(State(app): Shared, request: Request) -> Result<Response, ApiError> {
+    Ok(shop(&app)?.sell_credits(call(&app, request).await?).await)
+}
+
+async fn show_credits(State(app): Shared, headers: HeaderMap) -> Result<impl IntoResponse, ApiError> {
+    Ok(([(header::CACHE_CONTROL, "private, no-store")], json(shop(&app)?.show_credits(&headers).await?)))
+}
+
+fn shop(app: &App) -> Result<&Shop, ApiError> {
+    let free = || ApiError::new(StatusCode::NOT_FOUND, "not_found", "calls are free here, so there are no credits");
+    app.shop.as_ref().ok_or_else(free)
+}
+
+/// The body is read even for a 402: a client that is still sending would see a broken connection instead.
+async fn call(app: &App, request: Request) -> Result<Call, ApiError> {
+    let (Parts { headers, .. }, body) = request.into_parts();
+    Ok(Call { base_url: app.base_url(&headers), headers, body: read(body).await? })
 }
 
 async fn read(body: Body) -> Result<Bytes, ApiError> {
@@ -58,21 +84,24 @@ async fn read(body: Body) -> Result<Bytes, ApiError> {
     }
 }
 
-async fn ready(State(engine): State<Arc<Engine>>) -> Result<Response, ApiError> {
-    engine.check().await.map_err(|cause| {
-        tracing::error!(%cause, "not ready");
-        ApiError::new(StatusCode::SERVICE_UNAVAILABLE, "overloaded", "no job can be run now; the server's log says why")
-    })?;
+async fn ready(State(app): Shared) -> Result<Response, ApiError> {
+    let not_ready = |code, what, cause: String| {
+        tracing::error!(cause, "not ready");
+        ApiError::new(StatusCode::SERVICE_UNAVAILABLE, code, format!("{what} now; the server's log says why"))
+    };
+    app.engine.check().await.map_err(|cause| not_ready("overloaded", "no job can be run", cause.to_string()))?;
+    if let Some(shop) = &app.shop {
+        shop.cashier
+            .ready()
+            .await
+            .map_err(|cause| not_ready("payment_unavailable", "no payment can be taken", cause))?;
+    }
     Ok(json(r#"{"success":true,"status":"ready"}"#.into()))
 }
 
 async fn not_found() -> ApiError {
     let routes = Route::ALL.map(Route::path).join(", ");
-    ApiError::new(
-        StatusCode::NOT_FOUND,
-        "not_found",
-        format!("no such route; POST jobs to {routes}, or GET /api/languages"),
-    )
+    ApiError::new(StatusCode::NOT_FOUND, "not_found", format!("no such route; POST jobs to {routes}, or GET /llms.txt"))
 }
 
 async fn method_not_allowed(method: Method, uri: Uri) -> ApiError {
@@ -82,4 +111,8 @@ async fn method_not_allowed(method: Method, uri: Uri) -> ApiError {
 
 pub(crate) fn json(body: Bytes) -> Response {
     ([(header::CONTENT_TYPE, "application/json")], body).into_response()
+}
+
+pub(crate) fn document(value: &serde_json::Value) -> Response {
+    json(value.to_string().into())
 }

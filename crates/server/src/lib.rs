@@ -1,9 +1,14 @@
 //! The HTTP routes. Each dialect converts to and from the engine's types.
 
+mod app;
+mod discovery;
 mod error;
 mod http;
 mod native;
+mod shop;
 
+pub use app::App;
 pub use error::ApiError;
 pub use http::serve;
 pub use native::{Route, languages};
+pub use shop::{Price, Shop};

@@ -1,12 +1,13 @@
 //! The `tollbox` command: settings and wiring.
 
+mod charging;
 mod commands;
 mod settings;
 
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-use commands::{doctor, judge, languages, packages, run, serve};
+use commands::{doctor, judge, keys, languages, ledger, packages, run, serve};
 use console::style;
 
 /// Runs untrusted code in a Linux sandbox, and tells whether it passes its tests.
@@ -23,7 +24,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Serve the HTTP API
-    Serve(serve::Serve),
+    Serve(Box<serve::Serve>),
     /// Run a program in the sandbox, and exit as it does
     Run(run::Run),
     /// Run tests against code; exits with 1 if they fail
@@ -36,6 +37,10 @@ enum Command {
     /// Libraries for jobs to import
     #[command(subcommand)]
     Packages(packages::Packages),
+    /// Create, list and revoke API keys
+    Keys(keys::Keys),
+    /// Show the takings, list what is unsettled, export, back up, and check receipts
+    Ledger(ledger::Books),
     /// Check this host, and say how to mend what it lacks
     Doctor(doctor::Doctor),
 }
@@ -57,6 +62,8 @@ async fn dispatch() -> anyhow::Result<ExitCode> {
         Command::Test(test) => test.execute().await,
         Command::Languages(languages) => languages.execute().await,
         Command::Packages(packages) => packages.execute().await,
+        Command::Keys(keys) => keys.execute().await,
+        Command::Ledger(books) => books.execute().await,
         Command::Doctor(doctor) => doctor.execute().await,
     }
 }

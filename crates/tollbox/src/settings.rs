@@ -22,7 +22,7 @@ const STANDARD: Policy = Policy::DEFAULT;
 #[derive(Args, Clone)]
 pub struct Storage {
     /// Holds everything that tollbox stores [default: ~/.local/share/tollbox]
-    #[arg(long, env = "TOLLBOX_DATA_DIR", value_name = "FOLDER")]
+    #[arg(long, global = true, env = "TOLLBOX_DATA_DIR", value_name = "FOLDER")]
     data_dir: Option<PathBuf>,
 }
 

@@ -19,7 +19,7 @@ use crate::runtime::{Runtime, Shelf};
 use crate::{Case, CaseResult, Checker, Input, MAX_CASES, Mode, Slot, Source, Submission, Suite, TestReport, Verdict};
 
 pub(crate) struct TestPlan {
-    runner: Runner,
+    pub runner: Runner,
     cases: Vec<(Case, Option<Arguments>)>,
     stop_on_failure: bool,
 }

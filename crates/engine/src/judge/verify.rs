@@ -15,7 +15,7 @@ const LONGEST_MESSAGE: usize = 1000;
 const MOST_TESTS_LISTED: usize = 2000;
 
 pub(crate) struct VerifyPlan {
-    program: Program,
+    pub program: Program,
     order: Value,
     /// The tests do more than import and define, so they may have checked something with no named test.
     acts: bool,

@@ -5,6 +5,7 @@ mod outcome;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use bytes::Bytes;
 pub(crate) use files::Folder;
@@ -101,6 +102,10 @@ impl Program {
         self.compile = outcome.compile;
         self.folder.overlay(made);
         Ok(None)
+    }
+
+    pub fn build_time(&self) -> Duration {
+        self.recipe().build.map_or(Duration::ZERO, |step| self.allowance.for_build(step).wall_time)
     }
 
     pub fn compile(&self) -> Option<Compile> {

@@ -1,6 +1,7 @@
 //! tollbox's own dialect.
 
 mod cases;
+mod describe;
 mod requests;
 
 use std::sync::Arc;
@@ -13,6 +14,8 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::{Value, json};
 use tollbox_engine::{Answer, Engine, Job, Status, Verdict};
 
+pub(crate) use self::describe::{Description, Shape};
+pub(crate) use self::requests::Text;
 use self::requests::{ExecuteRequest, MultiRequest, Options, TestRequest, VerifyRequest};
 use crate::ApiError;
 
@@ -28,14 +31,14 @@ pub enum Route {
 }
 
 #[derive(Serialize, JsonSchema)]
-struct Envelope<T> {
-    /// True only if the program ran to a clean end, or every case passed.
-    success: bool,
-    data: T,
+pub(crate) struct Envelope<T> {
+    /// For a job, true only if the program ran to a clean end, or every case passed.
+    pub success: bool,
+    pub data: T,
 }
 
 impl Route {
-    pub(crate) const ALL: [Self; 4] = [Self::Execute, Self::Multi, Self::Verify, Self::Test];
+    pub const ALL: [Self; 4] = [Self::Execute, Self::Multi, Self::Verify, Self::Test];
 
     pub fn path(self) -> &'static str {
         match self {
@@ -56,7 +59,6 @@ impl Route {
         if body.len() > LARGEST_REQUEST {
             return Err(request_too_large());
         }
-        let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body);
         // The shared fields are read in a pass of their own, so that an error in either can name its field.
         let options: Options = read(body)?;
         match self {
@@ -89,7 +91,8 @@ pub(crate) fn request_too_large() -> ApiError {
     ApiError::too_large(format!("the request is limited to {} MiB", LARGEST_REQUEST >> 20))
 }
 
-fn read<T: DeserializeOwned>(body: &[u8]) -> Result<T, ApiError> {
+pub(crate) fn read<T: DeserializeOwned>(body: &[u8]) -> Result<T, ApiError> {
+    let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body);
     let not_json =
         |error| ApiError::new(StatusCode::BAD_REQUEST, "invalid_json", format!("the body is not JSON: {error}"));
     if !body.trim_ascii_start().starts_with(b"{") {

@@ -12,9 +12,7 @@ use crate::Options;
 
 pub struct Bench {
     pub options: Options,
-    pub server: Child,
-    url: String,
-    agent: ureq::Agent,
+    pub server: Server,
     /// The very interpreter that the server runs.
     pub python: String,
 }
@@ -25,19 +23,8 @@ impl Bench {
         let caller = env::var_os("PWD").unwrap_or_default();
         options.dataset = options.dataset.map(|path| Path::new(&caller).join(path));
         let mut command = Command::new(env!("CARGO_BIN_EXE_tollbox"));
-        command
-            .args(["serve", "--listen", "127.0.0.1:0", "--data-dir"])
-            .arg(Path::new(&caller).join(&options.data_dir));
-        let mut server = command.stdout(Stdio::piped()).spawn().unwrap();
-        let mut words = BufReader::new(server.stdout.take().unwrap()).split(b' ').flatten().flat_map(String::from_utf8);
-        let url = words.find(|word| word.starts_with("http://")).expect("the server did not start").replace(',', "");
-        let agent = ureq::Agent::config_builder()
-            .proxy(None)
-            .max_idle_connections_per_host(64)
-            .max_idle_connections(64)
-            .build()
-            .into();
-        let mut bench = Self { options, server, url, agent, python: String::new() };
+        command.args(["serve", "--data-dir"]).arg(Path::new(&caller).join(&options.data_dir));
+        let mut bench = Self { options, server: Server::start(command), python: String::new() };
         let answer = bench.post("/api/code/execute", bench.python_job("import sys; print(sys.executable)"));
         bench.python = answer["stdout"].as_str().unwrap().trim().into();
         eprintln!("Python {} at {}", answer["version"], bench.python);
@@ -49,15 +36,39 @@ impl Bench {
     }
 
     pub fn post(&self, path: &str, body: Value) -> Value {
-        let mut reply = self.agent.post(format!("{}{path}", self.url)).send(body.to_string()).unwrap();
-        serde_json::from_slice(&reply.body_mut().with_config().limit(u64::MAX).read_to_vec().unwrap()).unwrap()
+        self.server.send(path, &[], &body).into_body()
     }
 }
 
-impl Drop for Bench {
+pub struct Server {
+    pub process: Child,
+    pub url: String,
+    agent: ureq::Agent,
+}
+
+impl Server {
+    /// Runs a `serve` command on a free port.
+    pub fn start(mut command: Command) -> Self {
+        let mut process = command.args(["--listen", "127.0.0.1:0"]).stdout(Stdio::piped()).spawn().unwrap();
+        let mut words =
+            BufReader::new(process.stdout.take().unwrap()).split(b' ').flatten().flat_map(String::from_utf8);
+        let url = words.find(|word| word.starts_with("http://")).expect("the server did not start").replace(',', "");
+        let agent = ureq::Agent::config_builder().proxy(None).http_status_as_error(false);
+        Self { process, url, agent: agent.max_idle_connections_per_host(64).max_idle_connections(64).build().into() }
+    }
+
+    pub fn send(&self, path: &str, headers: &[(&str, &str)], body: &Value) -> ureq::http::Response<Value> {
+        let request = self.agent.post(format!("{}{path}", self.url));
+        let request = headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));
+        let read = |mut body: ureq::Body| body.with_config().limit(u64::MAX).read_to_vec().unwrap();
+        request.send(body.to_string()).unwrap().map(|body| serde_json::from_slice(&read(body)).unwrap())
+    }
+}
+
+impl Drop for Server {
     fn drop(&mut self) {
-        _ = kill_process(Pid::from_child(&self.server), Signal::TERM);
-        _ = self.server.wait();
+        _ = kill_process(Pid::from_child(&self.process), Signal::TERM);
+        _ = self.process.wait();
     }
 }
 

@@ -7,6 +7,7 @@
 
 mod contenders;
 mod measure;
+mod payments;
 mod python;
 
 use std::path::PathBuf;
@@ -22,6 +23,9 @@ const GROUPS: &[(&str, Group)] = &[
     ("dataset", python::dataset),
     ("cases", python::cases),
     ("memory", python::memory),
+    ("challenges", payments::challenges),
+    ("paid", payments::paid_call),
+    ("keys", payments::key_calls),
 ];
 
 #[derive(Parser)]

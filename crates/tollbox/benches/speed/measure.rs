@@ -7,10 +7,10 @@ use std::time::{Duration, Instant};
 /// Does one piece of work and checks its answer. The number makes each source differ.
 pub type Contender<'a> = &'a (dyn Fn(usize) + Sync);
 
-const ROUNDS: usize = 5;
+pub const ROUNDS: usize = 5;
 pub const CALLERS: usize = 4;
 /// Lets pools refill, as they do between an agent's calls.
-const PAUSE: Duration = Duration::from_millis(30);
+pub const PAUSE: Duration = Duration::from_millis(30);
 
 pub enum Target {
     AtMost(f64),
@@ -49,11 +49,11 @@ pub fn latency(turns: usize, contenders: &[Contender]) -> Samples {
 }
 
 /// Calls a second, with no pauses.
-pub fn throughput(seconds: u64, contenders: &[Contender]) -> Samples {
+pub fn throughput(seconds: u64, callers: usize, contenders: &[Contender]) -> Samples {
     let round = Duration::from_secs(seconds) / ROUNDS as u32;
     interleave(ROUNDS, contenders, |contender| {
         let (started, done) = (Instant::now(), AtomicUsize::new(0));
-        in_parallel(CALLERS, || {
+        in_parallel(callers, || {
             while started.elapsed() < round {
                 contender(next_number());
                 done.fetch_add(1, Ordering::Relaxed);
@@ -77,7 +77,7 @@ fn in_parallel(callers: usize, work: impl Fn() + Sync) {
     thread::scope(|scope| (0..callers).for_each(|_| _ = scope.spawn(&work)));
 }
 
-fn percentile(samples: &[f64], percent: usize) -> f64 {
+pub fn percentile(samples: &[f64], percent: usize) -> f64 {
     let mut sorted = samples.to_vec();
     sorted.sort_by(f64::total_cmp);
     sorted[(sorted.len() * percent / 100).min(sorted.len() - 1)]

@@ -25,7 +25,7 @@ pub fn hello(bench: &Bench) {
 }
 
 pub fn sustained(bench: &Bench) {
-    let samples = printing_one(bench, |contenders| measure::throughput(bench.options.seconds, contenders));
+    let samples = printing_one(bench, |contenders| measure::throughput(bench.options.seconds, CALLERS, contenders));
     samples.report("Python `print(1)`, four callers", "/s", AtLeast(3.0));
 }
 
@@ -74,7 +74,7 @@ pub fn cases(bench: &Bench) {
 
 pub fn memory(bench: &Bench) {
     std::thread::sleep(Duration::from_secs(1));
-    let mib = proportional_kib(bench.server.id()) as f64 / 1024.0;
+    let mib = proportional_kib(bench.server.process.id()) as f64 / 1024.0;
     println!(
         "| Idle server and its pools, proportional set size | {mib:.0} MiB | | | {} | |",
         AtMost(150.0).judge(mib)

@@ -31,6 +31,9 @@ pub struct Client {
     /// Use this server in place of the local sandbox
     #[arg(long, env = "TOLLBOX_SERVER", value_name = "URL")]
     server: Option<String>,
+    /// The API key for that server
+    #[arg(long, env = "TOLLBOX_API_KEY", hide_env_values = true, value_name = "KEY")]
+    api_key: Option<String>,
     #[command(flatten)]
     sandboxing: Sandboxing,
 }
@@ -45,7 +48,7 @@ impl Client {
         self.language_version.as_ref().inspect(|&version| body["version"] = json!(version));
         body["language"] = json!(language);
         match &self.server {
-            Some(server) => post(server, route, &body).await,
+            Some(server) => post(server, self.api_key.as_deref(), route, &body).await,
             None => {
                 let engine = self.sandboxing.engine(route == Route::Test)?;
                 for language in [Some(&*language), body["checker"]["language"].as_str()].into_iter().flatten() {
@@ -69,11 +72,12 @@ impl Client {
     }
 }
 
-async fn post(server: &str, route: Route, body: &Value) -> Result<Value> {
+async fn post(server: &str, api_key: Option<&str>, route: Route, body: &Value) -> Result<Value> {
     let scheme = if server.contains("://") { "" } else { "http://" };
     let url = format!("{scheme}{}{}", server.trim().trim_end_matches('/'), route.path());
-    let reply =
-        reqwest::Client::new().post(&url).json(body).send().await.with_context(|| format!("cannot reach {server}"))?;
+    let request = reqwest::Client::new().post(&url).json(body);
+    let request = api_key.into_iter().fold(request, |request, key| request.bearer_auth(key.trim()));
+    let reply = request.send().await.with_context(|| format!("cannot reach {server}"))?;
     let status = reply.status();
     let answer: Value =
         reply.json().await.with_context(|| format!("{url} answered {status}, and not as tollbox does"))?;

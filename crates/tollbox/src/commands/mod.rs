@@ -4,11 +4,14 @@ mod client;
 pub mod doctor;
 mod install;
 pub mod judge;
+pub mod keys;
 pub mod languages;
+pub mod ledger;
 pub mod packages;
 mod report;
 pub mod run;
 pub mod serve;
+mod table;
 
 use std::fmt::Display;
 use std::io::{self, Write};

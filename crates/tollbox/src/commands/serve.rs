@@ -1,4 +1,3 @@
-use std::net::SocketAddr;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
@@ -7,9 +6,11 @@ use clap::builder::BoolishValueParser;
 use serde_json::json;
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
-use tollbox_engine::Engine;
+use tollbox_pay::Url;
+use tollbox_server::{App, Route};
 
 use super::say;
+use crate::charging::{Charging, web_url};
 use crate::settings::{Capacity, Sandboxing};
 
 #[derive(Args)]
@@ -20,6 +21,11 @@ pub struct Serve {
     /// Allow an address beyond loopback, where anyone who reaches it can run code for free
     #[arg(long, env = "TOLLBOX_OPEN", value_parser = BoolishValueParser::new())]
     open: bool,
+    /// Where callers reach this server, if that is through a proxy
+    #[arg(long, env = "TOLLBOX_PUBLIC_URL", value_name = "URL", value_parser = web_url)]
+    public_url: Option<Url>,
+    #[command(flatten)]
+    charging: Charging,
     #[command(flatten)]
     sandboxing: Sandboxing,
     #[command(flatten)]
@@ -29,6 +35,7 @@ pub struct Serve {
 impl Serve {
     pub async fn execute(self) -> Result<ExitCode> {
         let listener = self.listen().await?;
+        let shop = self.charging.open_shop(&self.sandboxing.storage).await?;
         let engine = self.sandboxing.engine_with(&self.capacity)?;
         let trials = engine.offer(None, false).await?;
         if engine.languages().is_empty() {
@@ -39,18 +46,20 @@ impl Serve {
         engine.warm_up();
         engine.follow_installations();
         let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
-        greet(listener.local_addr()?, &engine);
+        let app = App { engine, shop, address: listener.local_addr()?, public_url: self.public_url.map(String::from) };
+        greet(&app);
         let stop = async move {
             tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} }
         };
-        tollbox_server::serve(listener, engine, stop).await?;
+        tollbox_server::serve(listener, app, stop).await?;
         Ok(ExitCode::SUCCESS)
     }
 
     async fn listen(&self) -> Result<TcpListener> {
+        let for_others = self.open || self.charging.is_on() || self.public_url.is_some();
         ensure!(
-            !(self.open && self.sandboxing.allow_weak_limits),
-            "--allow-weak-limits is for your own code, and is refused with --open"
+            !(for_others && self.sandboxing.allow_weak_limits),
+            "--allow-weak-limits is for your own code, and is refused with --open, --pay-to, --require-key or --public-url"
         );
         let listen = &self.listen;
         let addresses = tokio::net::lookup_host(listen)
@@ -58,8 +67,11 @@ impl Serve {
             .with_context(|| format!("--listen takes HOST:PORT, and `{listen}` is not one"))?;
         let addresses: Vec<_> = addresses.collect();
         ensure!(
-            self.open || addresses.iter().all(|address| address.ip().to_canonical().is_loopback()),
-            "{listen} is not a loopback address, so anyone who reaches it could run code here; add --open if you mean that"
+            self.open
+                || self.charging.is_on()
+                || addresses.iter().all(|address| address.ip().to_canonical().is_loopback()),
+            "{listen} is not a loopback address, so anyone who reaches it could run code here; \
+             add --open if you mean that, or ask callers for a payment or a key with --pay-to or --require-key"
         );
         TcpListener::bind(&*addresses)
             .await
@@ -67,7 +79,7 @@ impl Serve {
     }
 }
 
-fn greet(address: SocketAddr, engine: &Engine) {
+fn greet(App { engine, shop, address, .. }: &App) {
     let offers = engine.languages();
     let languages: Vec<_> = offers.iter().map(|offer| format!("{} {}", offer.name, offer.versions[0])).collect();
     let example = match offers.iter().find(|offer| offer.name == "python") {
@@ -81,5 +93,10 @@ fn greet(address: SocketAddr, engine: &Engine) {
         engine.slots()
     ));
     say(format_args!("Languages: {}", languages.join(", ")));
-    say(format_args!("Try it:\n  curl http://{address}/api/code/execute -d '{quoted}'"));
+    if let Some(shop) = shop {
+        let prices = Route::ALL.map(|route| format!("{} ${}", route.path(), shop.price(route)));
+        say(format_args!("Prices: {}", prices.join(", ")));
+    }
+    let note = if shop.is_some() { " (it will ask for a payment or a key)" } else { "" };
+    say(format_args!("Try it{note}:\n  curl http://{address}/api/code/execute -d '{quoted}'"));
 }

@@ -1,0 +1,136 @@
+//! Only the holder of an entry's lease may run its job or settle it.
+//!
+//! Between servers the ledger arbitrates, and a lease lapses soon after its server dies. Within a server a set does.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use bytes::Bytes;
+use tokio::time::Instant;
+
+use crate::Refusal;
+use crate::clock::{self, Millis, SECOND};
+use crate::crypto::random_id;
+use crate::ledger::{self, Entry, Ledger, LedgerError, Reservation};
+
+const TERM: Millis = 5 * SECOND;
+/// How long progress that the ledger will not take is kept in memory. By then its payment has expired.
+const STALL_LIMIT: Duration = Duration::from_secs(300);
+const STALL_RETRY: Duration = Duration::from_millis(500);
+
+pub(super) struct Leases {
+    ledger: Arc<dyn Ledger>,
+    holder: String,
+    /// The entries that this server holds, each with the error that keeps it from being saved, if any.
+    held: Mutex<HashMap<String, Option<LedgerError>>>,
+}
+
+pub(super) struct Lease<'a> {
+    pub entry: Entry,
+    hold: Hold<'a>,
+}
+
+struct Hold<'a> {
+    leases: &'a Leases,
+    id: String,
+}
+
+impl Leases {
+    pub fn new(ledger: Arc<dyn Ledger>) -> Self {
+        Self { ledger, holder: random_id(), held: Mutex::default() }
+    }
+
+    pub fn held(&self) -> MutexGuard<'_, HashMap<String, Option<LedgerError>>> {
+        self.held.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Whether some server is at work on the entry.
+    pub fn is_busy(&self, entry: &Entry) -> bool {
+        entry.lease_until > clock::now() || self.held().contains_key(&entry.id)
+    }
+
+    /// Fails while finished work waits for the ledger. Taking more would be working for nothing.
+    pub fn check_flowing(&self) -> ledger::Result<()> {
+        self.held().values().flatten().next().cloned().map_or(Ok(()), Err)
+    }
+
+    /// Adds a new entry and leases it, or says what stood in the way.
+    pub async fn reserve(&self, mut entry: Entry) -> ledger::Result<Result<Lease<'_>, Reservation>> {
+        self.check_flowing()?;
+        let Some(hold) = self.hold(&entry.id) else { return Ok(Err(Reservation::Taken)) };
+        entry.lease_until = clock::now() + TERM;
+        Ok(match self.ledger.reserve(&entry, &self.holder).await? {
+            Reservation::Made => Ok(Lease { entry, hold }),
+            other => Err(other),
+        })
+    }
+
+    /// Leases an existing entry, if nobody has it.
+    pub async fn take(&self, id: &str) -> ledger::Result<Option<Lease<'_>>> {
+        let Some(hold) = self.hold(id) else { return Ok(None) };
+        let entry = self.ledger.lease(id, &self.holder, clock::now() + TERM).await?;
+        Ok(entry.map(|entry| Lease { entry, hold }))
+    }
+
+    pub async fn renew(&self) -> ledger::Result<()> {
+        let ids: Vec<String> = self.held().keys().cloned().collect();
+        if ids.is_empty() { Ok(()) } else { self.ledger.renew(ids, &self.holder, clock::now() + TERM).await }
+    }
+
+    fn hold(&self, id: &str) -> Option<Hold<'_>> {
+        let mut held = self.held();
+        (!held.contains_key(id)).then(|| {
+            held.insert(id.to_owned(), None);
+            Hold { leases: self, id: id.to_owned() }
+        })
+    }
+}
+
+impl Lease<'_> {
+    /// Stores the entry and keeps the lease. If this is the last step, the lease covers the delivery and then lapses.
+    pub async fn save(&mut self, result: Option<Bytes>) -> Result<(), Refusal> {
+        self.store(result, TERM).await
+    }
+
+    /// Stores the entry and gives up the lease.
+    pub async fn end(mut self) -> Result<(), Refusal> {
+        self.store(None, 0).await
+    }
+
+    /// Deletes a reserved entry, which leaves its payment unused. If the ledger fails, upkeep does it later.
+    pub async fn release(self) {
+        let Hold { leases, id } = &self.hold;
+        if let Err(error) = leases.ledger.release(id, &leases.holder).await {
+            tracing::warn!(%error, id, "cannot release a reservation yet");
+        }
+    }
+
+    /// Keeps trying through a full disk or a lock: the job has run or money has moved, and the record must not be lost.
+    async fn store(&mut self, result: Option<Bytes>, term: Millis) -> Result<(), Refusal> {
+        let (Hold { leases, id }, give_up) = (&self.hold, Instant::now() + STALL_LIMIT);
+        loop {
+            self.entry.lease_until = if term > 0 { clock::now() + term } else { 0 };
+            let saved = leases.ledger.save(&self.entry, &leases.holder, result.clone()).await;
+            let stalled_before = leases.held().insert(id.clone(), saved.clone().err()).flatten().is_some();
+            match saved {
+                Ok(true) => return Ok(()),
+                Ok(false) => return Err(Refusal::Pending("another server has taken over the call".into())),
+                Err(error) if Instant::now() > give_up => {
+                    return Err(Refusal::Pending(format!("the server's ledger cannot be written: {error}")));
+                }
+                Err(error) if !stalled_before => {
+                    tracing::error!(%error, id, "cannot write the ledger; sales are paused")
+                }
+                Err(_) => {}
+            }
+            tokio::time::sleep(STALL_RETRY).await;
+        }
+    }
+}
+
+impl Drop for Hold<'_> {
+    fn drop(&mut self) {
+        self.leases.held().remove(&self.id);
+    }
+}

@@ -1,0 +1,351 @@
+//! The path of one paid call: look it up, check it, reserve, verify, run, store, settle, answer.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use tokio::sync::oneshot;
+use tokio::time::Instant;
+
+use super::lease::Lease;
+use super::settlement::Bank;
+use super::{Cashier, Delivery, Order, Sale, Settlement, Tender, Timing, Work, trust};
+use crate::clock::{self, SECOND};
+use crate::crypto::{random_id, sha256};
+use crate::ledger::{Entry, Reservation, State, X402};
+use crate::x402::{Offer, Payment};
+use crate::{Receipt, Refusal, Usdc};
+
+/// Facilitators refuse a payment that has less than this left to live.
+const FACILITATOR_MARGIN: i64 = 6 * SECOND;
+/// How often a copy looks whether the first has finished.
+const FIRST_PAUSE: Duration = Duration::from_millis(5);
+const LONGEST_PAUSE: Duration = Duration::from_millis(200);
+
+const OTHER_REQUEST: &str = "this payment was made for another request; sign a new one";
+const OTHER_REQUEST_SAME_KEY: &str = "this idempotency key or payment identifier was used for another request";
+const EXPIRED: &str = "this payment has bought its result, which is no longer kept; sign a new one";
+
+pub(super) struct Purchase<W: Work> {
+    cashier: Arc<Cashier>,
+    /// The entry that this call makes, unless it finds one.
+    draft: Entry,
+    /// `None` for a call on a key.
+    payment: Option<(Box<Payment>, Offer)>,
+    /// Taken when it is run.
+    work: Option<Result<W, W::Error>>,
+    settle_first: bool,
+    answer_by: Option<Instant>,
+    proof: Proof,
+    /// The payer's earlier purchase of the same thing, which this call waits for.
+    twin: Option<String>,
+    timing: Timing,
+}
+
+/// How far the payment has been checked.
+#[derive(PartialEq)]
+enum Proof {
+    None,
+    Signature,
+    Facilitator,
+}
+
+impl<W: Work> Purchase<W> {
+    pub fn new(
+        cashier: Arc<Cashier>,
+        order: Order,
+        tender: Tender,
+        work: Result<W, W::Error>,
+    ) -> Result<Self, Refusal> {
+        let Order { route, request, mut idempotency_key, funds, settle_first, answer_by } = order;
+        let (id, payer, amount, x402, payment) = match tender {
+            Tender::Key { key, price } => (random_id(), key.id, key.balance.map_or(Usdc::ZERO, |_| price), None, None),
+            Tender::Payment { payment, offer } => {
+                let network = bank(&cashier)?.terms.network;
+                let x402 = X402 { network, url: offer.url.clone(), transfer: payment.transfer.clone() };
+                idempotency_key = idempotency_key.or(payment.identifier.clone());
+                (payment.id(network), x402.transfer.from.to_string(), offer.price, Some(x402), Some((payment, offer)))
+            }
+        };
+        let draft = Entry {
+            id,
+            payer,
+            x402,
+            amount,
+            route,
+            request,
+            funds,
+            idempotency_key,
+            served_by: None,
+            created_at: clock::now(),
+            state: State::Reserved,
+            transaction: None,
+            reason: None,
+            response: None,
+            answered_at: None,
+            keep_until: None,
+            check_at: None,
+            lease_until: 0,
+            attended: true,
+            delivered: false,
+        };
+        let (work, timing) = (Some(work), Timing::default());
+        Ok(Self { cashier, draft, payment, work, settle_first, answer_by, proof: Proof::None, twin: None, timing })
+    }
+
+    /// Answers `caller`. If the caller leaves, the step under way is finished, and no other is begun.
+    pub async fn serve(mut self, mut caller: oneshot::Sender<Result<Sale, W::Error>>) {
+        let (cashier, id, mut pause) = (self.cashier.clone(), self.draft.id.clone(), FIRST_PAUSE);
+        while !caller.is_closed() {
+            let step = self.step(&cashier);
+            tokio::pin!(step);
+            let outcome = tokio::select! {
+                outcome = &mut step => outcome,
+                () = caller.closed() => tokio::join!(cashier.ledger.abandon(&id), step).1,
+            };
+            if let Some(answer) = outcome.transpose() {
+                return drop(caller.send(answer));
+            }
+            tokio::time::sleep(pause).await;
+            pause = LONGEST_PAUSE.min(pause * 2);
+        }
+    }
+
+    /// Gets as far as it can. `None` means that the ledger should be looked at again in a moment.
+    async fn step(&mut self, cashier: &Cashier) -> Result<Option<Sale>, W::Error> {
+        if let Some(entry) = self.look_up().await? {
+            return self.resume(cashier, entry).await;
+        }
+        if let Some(Err(invalid)) = self.work.take_if(|work| work.is_err()) {
+            return Err(invalid);
+        }
+        self.check().await?;
+        match cashier.leases.reserve(self.draft.clone()).await.map_err(Refusal::from)? {
+            Ok(lease) => self.buy(lease).await.map(Some),
+            Err(obstacle) => Ok(self.note(obstacle).map(|()| None)?),
+        }
+    }
+
+    /// The entry that answers this call: the payment's own, or else its twin's.
+    async fn look_up(&mut self) -> Result<Option<Entry>, Refusal> {
+        let ledger = &self.cashier.ledger;
+        if let Some(ours) = &self.draft.x402
+            && let Some(known) = ledger.entry(&self.draft.id).await?
+        {
+            // A settled payment is public, so it alone must unlock nothing.
+            let is_copy = known.x402.as_ref().is_some_and(|it| it.transfer.is_copy_of(&ours.transfer, ours.network));
+            if !is_copy || !known.is_same_order(&self.draft) {
+                return Err(Refusal::Reused(OTHER_REQUEST));
+            }
+            self.twin = None;
+            return match &known.served_by {
+                Some(original) => ledger.entry(original).await.map_err(Refusal::from),
+                None => Ok(Some(known)),
+            };
+        }
+        let Some(twin) = &self.twin else { return Ok(None) };
+        // A twin that comes to nothing leaves this call to pay for itself.
+        let twin = ledger.entry(twin).await?.filter(|twin| !matches!(twin.state, State::Failed | State::Contested));
+        self.twin = twin.as_ref().map(|twin| twin.id.clone());
+        Ok(twin)
+    }
+
+    /// Checks a new payment's terms and signature, so that a forged one can neither hold a nonce nor claim a twin.
+    async fn check(&mut self) -> Result<(), Refusal> {
+        let Some((payment, offer)) = &self.payment else { return Ok(()) };
+        let terms = bank(&self.cashier)?.terms;
+        let time_left = self.answer_by.map_or(0, |deadline| clock::millis(deadline - Instant::now()));
+        payment.check(&terms, offer.price, clock::now() + time_left + FACILITATOR_MARGIN)?;
+        match self.proof {
+            Proof::None if payment.transfer.is_signed_by_payer(terms.network) => self.proof = Proof::Signature,
+            Proof::None => self.verify().await?,
+            Proof::Signature | Proof::Facilitator => {}
+        }
+        Ok(())
+    }
+
+    async fn verify(&mut self) -> Result<(), Refusal> {
+        let Some((payment, offer)) = self.payment.as_ref().filter(|_| self.proof != Proof::Facilitator) else {
+            return Ok(());
+        };
+        let verdict = bank(&self.cashier)?.facilitator.verify(offer, &payment.transfer);
+        timed(&mut self.timing.facilitator, verdict).await?;
+        self.proof = Proof::Facilitator;
+        Ok(())
+    }
+
+    /// Takes in why no reservation was made.
+    fn note(&mut self, obstacle: Reservation) -> Result<(), Refusal> {
+        match obstacle {
+            Reservation::Made | Reservation::Taken => {}
+            Reservation::Revoked => return Err(Refusal::UnknownKey),
+            Reservation::Short(balance) => {
+                return Err(Refusal::InsufficientCredit { price: self.draft.amount, balance });
+            }
+            Reservation::Twin(twin) if !twin.is_same_order(&self.draft) => {
+                return Err(Refusal::Reused(OTHER_REQUEST_SAME_KEY));
+            }
+            Reservation::Twin(twin) => {
+                // If the twin's result is on its way out, the buyer may have it already and want another.
+                let is_named = twin.idempotency_key.is_some() && twin.idempotency_key == self.draft.idempotency_key;
+                let is_leaving = twin.is_complete() && twin.attended && twin.lease_until > clock::now();
+                if is_named || twin.delivered || !is_leaving {
+                    self.twin = Some(twin.id);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Carries a fresh reservation through.
+    async fn buy(&mut self, mut lease: Lease<'_>) -> Result<Sale, W::Error> {
+        let result = match self.before_settling().await {
+            Ok(result) => result,
+            Err(error) => {
+                lease.release().await;
+                return Err(error);
+            }
+        };
+        if let Some(result) = &result {
+            record(&mut lease.entry, result);
+        }
+        let mut unsaved = result.clone();
+        if let Some((_, offer)) = &self.payment {
+            // Written first, so that after a crash it is known that money may have moved, and what it bought.
+            (lease.entry.state, lease.entry.check_at) = (State::Pending, Some(clock::now()));
+            lease.save(unsaved.take()).await?;
+            timed(&mut self.timing.facilitator, bank(&self.cashier)?.settle(&mut lease.entry, offer)).await;
+        } else {
+            lease.entry.state = State::Settled;
+        }
+        self.cashier.start_keeping(&mut lease.entry);
+        if !lease.entry.state.is_honoured() {
+            let refusal = unpaid(&lease.entry);
+            lease.end().await?;
+            return Err(refusal.into());
+        }
+        lease.save(unsaved).await?;
+        match result {
+            Some(result) => Ok(self.sale(&lease.entry, result, false)),
+            None => self.run_prepaid(lease).await,
+        }
+    }
+
+    /// The steps whose failure costs the buyer nothing. Returns the result, unless the money has to come first.
+    async fn before_settling(&mut self) -> Result<Option<Bytes>, W::Error> {
+        let (cashier, payer) = (self.cashier.clone(), self.draft.payer.clone());
+        if self.payment.is_some() {
+            // Asked at once, so that calls which arrive later do not count against this one.
+            let trusted = trust::may_run_first(&*cashier.ledger, &payer).await.map_err(Refusal::from)?;
+            self.verify().await?;
+            if let (true, Some(Ok(work))) = (self.settle_first || !trusted, &self.work) {
+                return work.has_room(&payer).await.map(|()| None);
+            }
+        }
+        self.run().await.map(Some)
+    }
+
+    async fn run(&mut self) -> Result<Bytes, W::Error> {
+        let work = self.work.take().expect("running the work ends the purchase")?;
+        timed(&mut self.timing.work, work.run(&self.draft.payer)).await
+    }
+
+    /// Does the work for an entry that is paid already. If we fail, the payment stays good.
+    async fn run_prepaid(&mut self, mut lease: Lease<'_>) -> Result<Sale, W::Error> {
+        match self.run().await {
+            Ok(result) => {
+                record(&mut lease.entry, &result);
+                self.cashier.start_keeping(&mut lease.entry);
+                lease.save(Some(result.clone())).await?;
+                Ok(self.sale(&lease.entry, result, false))
+            }
+            Err(error) => {
+                lease.end().await?;
+                Err(Refusal::Pending(format!("the payment is settled, but the job could not run ({error})")).into())
+            }
+        }
+    }
+
+    /// Answers from an entry that an earlier call made, finishing it if nobody else will.
+    async fn resume(&mut self, cashier: &Cashier, entry: Entry) -> Result<Option<Sale>, W::Error> {
+        if entry.is_complete() {
+            let result = cashier.ledger.result(&entry.id).await.map_err(come_back)?;
+            if result.is_none() && self.twin.take().is_some() {
+                return Ok(None);
+            }
+            let result = result.ok_or(Refusal::Reused(EXPIRED))?;
+            self.waive(&entry).await;
+            return Ok(Some(self.sale(&entry, result, true)));
+        }
+        if matches!(entry.state, State::Failed | State::Contested) {
+            return Err(unpaid(&entry).into());
+        }
+        if cashier.leases.is_busy(&entry) {
+            return Ok(cashier.leases.check_flowing().map(|()| None).map_err(come_back)?);
+        }
+        if entry.state == State::Pending && entry.check_at > Some(clock::now()) {
+            return Err(unpaid(&entry).into());
+        }
+        let Some(lease) = cashier.leases.take(&entry.id).await.map_err(come_back)? else { return Ok(None) };
+        if lease.entry.state.is_honoured() && lease.entry.response.is_none() {
+            self.waive(&entry).await;
+            return self.run_prepaid(lease).await.map(Some);
+        }
+        Ok(cashier.follow_up(lease).await.map(|()| None)?)
+    }
+
+    /// Records that this payment got its twin's result, so that sending it again gets the same.
+    async fn waive(&self, twin: &Entry) {
+        if self.twin.is_none() || self.payment.is_none() {
+            return;
+        }
+        let keep_until = twin.keep_until.or(Some(clock::now().saturating_add(self.cashier.keep_results)));
+        let (state, served_by) = (State::Waived, self.twin.clone());
+        let entry = Entry { state, served_by, keep_until, delivered: true, ..self.draft.clone() };
+        if let Err(error) = self.cashier.ledger.waive(&entry).await {
+            tracing::warn!(%error, id = entry.id, "cannot record a waived payment");
+        }
+    }
+
+    fn sale(&self, entry: &Entry, body: Bytes, replayed: bool) -> Sale {
+        let settlement = self.payment.as_ref().zip(entry.x402.as_ref()).map(|((payment, _), paid)| {
+            Settlement::new(payment, paid.network, Ok(entry.transaction.clone().unwrap_or_default()))
+        });
+        let undelivered = (!entry.delivered).then(|| entry.id.clone());
+        let delivery = Delivery { ledger: self.cashier.ledger.clone(), entry: undelivered, confirmed: false };
+        let receipt = self.cashier.notary.sign(&Receipt::of(entry));
+        Sale { body, receipt, settlement, replayed, timing: self.timing, delivery }
+    }
+}
+
+fn bank(cashier: &Cashier) -> Result<&Bank, Refusal> {
+    cashier.bank.as_ref().ok_or_else(|| Refusal::Malformed("this server takes API keys, not x402 payments".into()))
+}
+
+fn record(entry: &mut Entry, result: &Bytes) {
+    (entry.response, entry.answered_at) = (Some(sha256(result)), Some(clock::now()));
+}
+
+/// The answer for an entry that is not honoured.
+fn unpaid(entry: &Entry) -> Refusal {
+    let reason = entry.reason.clone().unwrap_or_default();
+    match entry.state {
+        State::Failed => Refusal::NotSettled(reason),
+        State::Contested => {
+            Refusal::Pending("the payment's nonce was spent elsewhere, and the operator must check it".into())
+        }
+        _ => Refusal::Pending(format!("it is not known yet whether the payment settled ({reason})")),
+    }
+}
+
+/// A ledger failure on an entry for which money may have moved.
+fn come_back(error: crate::ledger::LedgerError) -> Refusal {
+    Refusal::Pending(format!("the server's ledger cannot be used: {error}"))
+}
+
+async fn timed<T>(total: &mut Duration, step: impl Future<Output = T>) -> T {
+    let start = Instant::now();
+    let outcome = step.await;
+    *total += start.elapsed();
+    outcome
+}

@@ -1,0 +1,119 @@
+//! What goes into a sale, and what comes out.
+
+use std::fmt::Display;
+use std::sync::Arc;
+use std::time::Duration;
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use bytes::Bytes;
+use serde::Serialize;
+use tokio::time::Instant;
+
+use crate::ledger::Ledger;
+use crate::x402::{Offer, Payment, Version};
+use crate::{Key, Network, Refusal, Usdc};
+
+/// What the buyer asks for.
+pub struct Order {
+    pub route: String,
+    /// The [`sha256`](crate::sha256) of the exact body.
+    pub request: String,
+    pub idempotency_key: Option<String>,
+    /// The id of the API key that the payment buys credit for.
+    pub funds: Option<String>,
+    /// For work whose effect cannot be held back until it is paid for.
+    pub settle_first: bool,
+    /// When to tell the caller to come back. An x402 payment has to outlast it.
+    pub answer_by: Option<Instant>,
+}
+
+/// What the buyer pays with.
+pub enum Tender {
+    Payment { payment: Box<Payment>, offer: Offer },
+    Key { key: Key, price: Usdc },
+}
+
+/// The thing sold. An error is never charged for.
+pub trait Work: Send + Sync + 'static {
+    type Error: From<Refusal> + Display + Send + Sync;
+
+    /// Fails if the work could not start in time. Asked before money is taken in advance.
+    fn has_room(&self, payer: &str) -> impl Future<Output = Result<(), Self::Error>> + Send;
+
+    /// `payer` is the wallet's address or the key's id.
+    fn run(self, payer: &str) -> impl Future<Output = Result<Bytes, Self::Error>> + Send;
+}
+
+/// A result that is paid for.
+pub struct Sale {
+    pub body: Bytes,
+    pub receipt: String,
+    /// `None` for a call on a key.
+    pub settlement: Option<Settlement>,
+    /// Whether the result was made for an earlier call.
+    pub replayed: bool,
+    pub timing: Timing,
+    pub delivery: Delivery,
+}
+
+/// Where a call's time went.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Timing {
+    pub facilitator: Duration,
+    pub work: Duration,
+}
+
+/// x402's account of a settlement.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Settlement {
+    success: bool,
+    /// Empty if there is none, or none that we know.
+    transaction: String,
+    network: &'static str,
+    payer: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    error_reason: Option<String>,
+}
+
+impl Settlement {
+    /// `outcome` is the transaction, or why there was none.
+    pub fn new(payment: &Payment, network: Network, outcome: Result<String, String>) -> Self {
+        let (network, payer) = (Version::network_name(payment.version, network), payment.transfer.from.to_string());
+        let (success, error_reason) = (outcome.is_ok(), outcome.clone().err());
+        Self { success, transaction: outcome.unwrap_or_default(), network, payer, error_reason }
+    }
+
+    /// The value of the `PAYMENT-RESPONSE` header.
+    pub fn header(&self) -> String {
+        BASE64_STANDARD.encode(serde_json::to_vec(self).expect("a settlement is plain data"))
+    }
+}
+
+/// Confirm this once the whole result has been sent. Until then, the buyer's retry gets the same result for nothing.
+pub struct Delivery {
+    pub(super) ledger: Arc<dyn Ledger>,
+    /// `None` if the result was delivered before.
+    pub(super) entry: Option<String>,
+    pub(super) confirmed: bool,
+}
+
+impl Delivery {
+    pub fn confirm(mut self) {
+        self.confirmed = true;
+    }
+}
+
+impl Drop for Delivery {
+    fn drop(&mut self) {
+        let (Some(id), Ok(runtime)) = (self.entry.take(), tokio::runtime::Handle::try_current()) else { return };
+        let (ledger, confirmed) = (self.ledger.clone(), self.confirmed);
+        runtime.spawn(async move {
+            let noted = if confirmed { ledger.deliver(&id).await } else { ledger.abandon(&id).await };
+            if let Err(error) = noted {
+                tracing::warn!(%error, id, "cannot note a delivery, so the buyer may get the result once more");
+            }
+        });
+    }
+}

@@ -1,0 +1,21 @@
+//! Wall-clock time as the ledger stores it.
+
+use std::time::{Duration, SystemTime};
+
+/// Milliseconds since 1970, or a span of them.
+pub type Millis = i64;
+
+pub(crate) const SECOND: Millis = 1000;
+pub(crate) const HOUR: Millis = 3600 * SECOND;
+
+pub(crate) fn now() -> Millis {
+    SystemTime::UNIX_EPOCH.elapsed().map_or(0, millis)
+}
+
+pub(crate) fn millis(span: Duration) -> Millis {
+    span.as_millis().try_into().unwrap_or(Millis::MAX)
+}
+
+pub(crate) fn from_seconds(seconds: u64) -> Millis {
+    millis(Duration::from_secs(seconds))
+}

@@ -1,0 +1,102 @@
+//! API keys: their secrets, which are never stored, and their rates.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use crate::clock::{self, Millis};
+use crate::crypto::{random, short_hash};
+use crate::{Refusal, Usdc};
+
+const MINUTE: Duration = Duration::from_secs(60);
+
+/// An API key as the ledger knows it.
+#[derive(Clone, Debug)]
+pub struct Key {
+    /// A hash of the secret.
+    pub id: String,
+    pub name: Option<String>,
+    /// `None` for a key that is never charged.
+    pub balance: Option<Usdc>,
+    pub per_minute: Option<u32>,
+    pub created_at: Millis,
+    pub revoked_at: Option<Millis>,
+}
+
+impl Key {
+    /// Makes a key and its secret.
+    pub fn generate(name: Option<String>, balance: Option<Usdc>, per_minute: Option<u32>) -> (Self, String) {
+        let secret = format!("tbx_{}", hex::encode(random::<24>()));
+        let key = Self { id: id_of(&secret), name, balance, per_minute, created_at: clock::now(), revoked_at: None };
+        (key, secret)
+    }
+
+    pub fn has_secret(&self, secret: &str) -> bool {
+        self.id == id_of(secret)
+    }
+}
+
+/// A secret is too random to guess from its hash, so a fast hash is enough.
+pub(crate) fn id_of(secret: &str) -> String {
+    short_hash(secret.as_bytes())
+}
+
+/// Whether a secret that a buyer made up could hold 128 random bits, going by its length and alphabet.
+pub(crate) fn could_be_random(secret: &str) -> bool {
+    let unpadded = secret.trim_end_matches('=');
+    let digits: Vec<u8> = unpadded.bytes().filter(|byte| *byte != b'-').collect();
+    let long_enough = match () {
+        () if digits.iter().all(u8::is_ascii_digit) => digits.len() >= 39,
+        () if digits.iter().all(u8::is_ascii_hexdigit) => digits.len() >= 32,
+        () => unpadded.len() >= 22,
+    };
+    long_enough && digits.iter().collect::<HashSet<_>>().len() >= 6
+}
+
+/// Holds each key to its rate, on this server. A key may spend a whole minute's calls at once.
+#[derive(Default)]
+pub(crate) struct Rates {
+    /// For each key, when the calls it has made will have been earned.
+    earned_at: Mutex<HashMap<String, Instant>>,
+}
+
+impl Rates {
+    pub fn take(&self, key: &Key, now: Instant) -> Result<(), Refusal> {
+        let Some(per_minute) = key.per_minute else { return Ok(()) };
+        let mut keys = self.earned_at.lock().unwrap_or_else(PoisonError::into_inner);
+        let earned_at = keys.entry(key.id.clone()).or_insert(now);
+        let next = now.max(*earned_at) + MINUTE / per_minute.max(1);
+        if next > now + MINUTE {
+            return Err(Refusal::RateLimited { per_minute, retry_after: next - (now + MINUTE) });
+        }
+        *earned_at = next;
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_made_up_key_needs_room_for_128_bits() {
+        for secret in ["9f86d081884c7d659a2feaa0c55ad015", "n4bQgYhMfWWaL-qgxVrQFQ", "n4bQgYhMfWWaL+qgxVrQFQ=="] {
+            assert!(could_be_random(secret), "{secret}");
+        }
+        for secret in
+            ["hunter2", "9f86d081884c7d659a2feaa0c55ad01", "12345678901234567890123456789012", &"xy".repeat(40)]
+        {
+            assert!(!could_be_random(secret), "{secret}");
+        }
+    }
+
+    #[test]
+    fn a_key_gets_its_rate_and_no_more() {
+        let (rates, (key, _), start) = (Rates::default(), Key::generate(None, None, Some(3)), Instant::now());
+        assert_eq!((0..5).filter(|_| rates.take(&key, start).is_ok()).count(), 3);
+        let Err(Refusal::RateLimited { retry_after, .. }) = rates.take(&key, start) else { panic!("not limited") };
+        assert_eq!(retry_after, Duration::from_secs(20));
+        assert!(rates.take(&key, start + retry_after).is_ok());
+        assert!(rates.take(&key, start + retry_after).is_err());
+    }
+}

@@ -1,0 +1,108 @@
+//! One sale as the ledger holds it.
+
+use crate::clock::Millis;
+use crate::x402::Transfer;
+use crate::{Network, Usdc};
+
+/// ```text
+/// reserved ─▶ pending ─▶ settled | failed | unknown | contested       waived
+///     └─▶ (released: the entry is deleted)
+/// ```
+/// A call on an API key goes straight from reserved to settled. The chain or the operator may later turn failed,
+/// unknown or contested into settled or failed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum State {
+    /// Claimed by one request. No settlement has been tried.
+    Reserved,
+    /// A settlement may have been sent, and its outcome is not known yet.
+    Pending,
+    Settled,
+    /// No money moved.
+    Failed,
+    /// The facilitator cannot say whether we were paid. The buyer gets the benefit of the doubt.
+    Unknown,
+    /// The nonce was spent before we first tried it and before any work, which a buyer can arrange at will.
+    Contested,
+    /// A buyer's second signature for something already bought. It is never settled.
+    Waived,
+}
+
+impl State {
+    pub const ALL: [Self; 7] =
+        [Self::Reserved, Self::Pending, Self::Settled, Self::Failed, Self::Unknown, Self::Contested, Self::Waived];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Reserved => "reserved",
+            Self::Pending => "pending",
+            Self::Settled => "settled",
+            Self::Failed => "failed",
+            Self::Unknown => "unknown",
+            Self::Contested => "contested",
+            Self::Waived => "waived",
+        }
+    }
+
+    /// Whether the buyer is owed what they asked for.
+    pub fn is_honoured(self) -> bool {
+        matches!(self, Self::Settled | Self::Unknown)
+    }
+}
+
+/// All that it takes to settle a payment, after a restart too.
+#[derive(Clone, Debug)]
+pub struct X402 {
+    pub network: Network,
+    pub url: String,
+    pub transfer: Transfer,
+}
+
+#[derive(Clone, Debug)]
+pub struct Entry {
+    pub id: String,
+    /// A wallet's address, or the id of an API key.
+    pub payer: String,
+    /// `None` for a call on an API key.
+    pub x402: Option<X402>,
+    pub amount: Usdc,
+    pub route: String,
+    /// The SHA-256 of the request's body.
+    pub request: String,
+    /// The API key that this payment buys credit for.
+    pub funds: Option<String>,
+    pub idempotency_key: Option<String>,
+    /// For a waived payment, the entry whose result it got.
+    pub served_by: Option<String>,
+    pub created_at: Millis,
+
+    pub state: State,
+    pub transaction: Option<String>,
+    /// Why it is not settled.
+    pub reason: Option<String>,
+    /// The SHA-256 of the result, once there is one.
+    pub response: Option<String>,
+    pub answered_at: Option<Millis>,
+    /// When the result is deleted.
+    pub keep_until: Option<Millis>,
+    /// When to ask again what became of the settlement.
+    pub check_at: Option<Millis>,
+    /// Until then a server is at work on this entry, and no other may change it.
+    pub lease_until: Millis,
+
+    /// Whether the caller who made the entry is still connected, as far as is known.
+    pub attended: bool,
+    /// Whether a caller has been sent the whole result.
+    pub delivered: bool,
+}
+
+impl Entry {
+    /// Whether the two ask for exactly the same thing.
+    pub(crate) fn is_same_order(&self, other: &Self) -> bool {
+        (&self.route, &self.request, &self.funds) == (&other.route, &other.request, &other.funds)
+    }
+
+    /// Whether the result exists and may be released.
+    pub(crate) fn is_complete(&self) -> bool {
+        self.state.is_honoured() && self.response.is_some()
+    }
+}

@@ -1,0 +1,155 @@
+//! The transactions that take more than one statement.
+
+use rusqlite::{Connection, Result, params};
+
+use super::rows::{self, Cached};
+use crate::Usdc;
+use crate::clock;
+use crate::ledger::{Entry, Reservation, State};
+
+/// Few enough that a purge never holds up a sale for long.
+const PURGED_AT_ONCE: usize = 100;
+
+pub(super) fn reserve(db: &Connection, entry: &Entry, holder: &str) -> Result<Reservation> {
+    if db.one("SELECT 1 FROM entries WHERE id = ?", [&entry.id], rows::first::<u8>)?.is_some() {
+        return Ok(Reservation::Taken);
+    }
+    if let Some(twin) = twin(db, entry)? {
+        return Ok(Reservation::Twin(Box::new(twin)));
+    }
+    if entry.x402.is_none() {
+        let key = "SELECT balance FROM keys WHERE id = ? AND revoked_at IS NULL";
+        match db.one(key, [&entry.payer], rows::first::<Option<Usdc>>)? {
+            None => return Ok(Reservation::Revoked),
+            Some(Some(balance)) if balance < entry.amount => return Ok(Reservation::Short(balance)),
+            Some(_) => {
+                db.run("UPDATE keys SET balance = balance - ? WHERE id = ?", params![entry.amount, entry.payer])?
+            }
+        };
+    }
+    insert(db, entry, Some(holder))?;
+    Ok(Reservation::Made)
+}
+
+fn twin(db: &Connection, entry: &Entry) -> Result<Option<Entry>> {
+    let (now, is_payment) = (clock::now(), entry.x402.is_some());
+    if let Some(key) = &entry.idempotency_key {
+        let named = "SELECT bought.* FROM entries AS named INDEXED BY idempotent
+                     JOIN entries AS bought ON bought.id = coalesce(named.served_by, named.id)
+                     WHERE named.payer = ?1 AND named.idempotency_key = ?2
+                     AND bought.state NOT IN ('failed', 'contested')
+                     AND (bought.response IS NULL OR bought.state = 'pending' OR bought.keep_until > ?3)";
+        let twin = db.one(named, params![entry.payer, key, now], rows::entry)?;
+        if twin.is_some() || !is_payment {
+            return Ok(twin);
+        }
+    }
+    let undelivered = "SELECT * FROM entries INDEXED BY undelivered
+                       WHERE payer = ?1 AND request = ?2 AND delivered = 0 AND route = ?3 AND funds IS ?4
+                       AND state NOT IN ('failed', 'contested') AND (keep_until IS NULL OR keep_until > ?5)
+                       AND (?6 OR NOT attended OR lease_until <= ?5)";
+    db.one(undelivered, params![entry.payer, entry.request, entry.route, entry.funds, now, is_payment], rows::entry)
+}
+
+pub(super) fn insert(db: &Connection, entry: &Entry, holder: Option<&str>) -> Result<()> {
+    let x402 = entry.x402.as_ref();
+    db.run(
+        "INSERT INTO entries (id, payer, network, asset, url, payment, amount, route, request, funds, idempotency_key,
+                              served_by, created_at, state, keep_until, holder, lease_until, attended, delivered)
+         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO NOTHING",
+        params![
+            entry.id,
+            entry.payer,
+            x402.map(|it| it.network.caip2()),
+            x402.map(|it| it.network.asset()),
+            x402.map(|it| &it.url),
+            x402.map(|it| &it.transfer),
+            entry.amount,
+            entry.route,
+            entry.request,
+            entry.funds,
+            entry.idempotency_key,
+            entry.served_by,
+            entry.created_at,
+            entry.state,
+            entry.keep_until,
+            holder,
+            entry.lease_until,
+            entry.attended,
+            entry.delivered,
+        ],
+    )
+    .map(drop)
+}
+
+pub(super) fn save(db: &Connection, entry: &Entry, holder: &str, result: Option<&[u8]>) -> Result<bool> {
+    let held = "SELECT number, state FROM entries WHERE id = ? AND holder = ?";
+    let read = |row: &rusqlite::Row| <(i64, State)>::try_from(row);
+    let Some((number, was)) = db.one(held, [&entry.id, holder], read)? else { return Ok(false) };
+    db.run(
+        "UPDATE entries SET state = ?, tx = ?, reason = ?, response = ?, answered_at = ?, keep_until = ?, check_at = ?,
+                            lease_until = ? WHERE number = ?",
+        params![
+            entry.state,
+            entry.transaction,
+            entry.reason,
+            entry.response,
+            entry.answered_at,
+            entry.keep_until,
+            entry.check_at,
+            entry.lease_until,
+            number,
+        ],
+    )?;
+    if let Some(body) = result {
+        db.run("INSERT OR REPLACE INTO results (entry, body) VALUES (?, ?)", params![number, body])?;
+    }
+    match (&entry.funds, was.is_honoured(), entry.state.is_honoured()) {
+        (Some(key), false, true) => db.run(
+            "INSERT INTO keys (id, balance, created_at) VALUES (?1, ?2, ?3)
+             ON CONFLICT DO UPDATE SET balance = balance + ?2",
+            params![key, entry.amount, clock::now()],
+        )?,
+        (Some(key), true, false) => {
+            db.run("UPDATE keys SET balance = max(0, balance - ?) WHERE id = ?", params![entry.amount, key])?
+        }
+        (None, false, true) if entry.x402.is_none() => db.run(
+            "INSERT INTO key_usage (day, route, payer, calls, amount) VALUES (date(?1 / 1000, 'unixepoch'), ?2, ?3, 1, ?4)
+             ON CONFLICT DO UPDATE SET calls = calls + 1, amount = amount + ?4",
+            params![entry.created_at, entry.route, entry.payer, entry.amount],
+        )?,
+        _ => 0,
+    };
+    Ok(true)
+}
+
+pub(super) fn release(db: &Connection, id: &str, holder: &str) -> Result<()> {
+    let delete = "DELETE FROM entries WHERE id = ? AND holder = ? AND state = 'reserved' RETURNING *";
+    if let Some(Entry { x402: None, amount, payer, .. }) = db.one(delete, [id, holder], rows::entry)? {
+        db.run("UPDATE keys SET balance = balance + ? WHERE id = ?", params![amount, payer])?;
+    }
+    Ok(())
+}
+
+pub(super) fn deliver(db: &Connection, id: &str) -> Result<()> {
+    if db.run("DELETE FROM entries WHERE id = ? AND network IS NULL AND idempotency_key IS NULL", [id])? == 0 {
+        db.run("UPDATE entries SET delivered = 1 WHERE id = ?", [id])?;
+    }
+    Ok(())
+}
+
+pub(super) fn purge(db: &Connection) -> Result<bool> {
+    let expired = "SELECT number FROM entries WHERE keep_until <= ? LIMIT ?";
+    let expired: Vec<i64> = db.all(expired, params![clock::now(), PURGED_AT_ONCE], rows::first)?;
+    for number in &expired {
+        db.run("DELETE FROM results WHERE entry = ?", [number])?;
+        db.run("DELETE FROM entries WHERE number = ? AND (network IS NULL OR state = 'waived')", [number])?;
+        // A failed payment may yet turn out paid, and is then owed a run.
+        db.run(
+            "UPDATE entries SET keep_until = NULL, idempotency_key = NULL, delivered = state != 'failed',
+                                response = iif(state = 'failed', NULL, response) WHERE number = ?",
+            [number],
+        )?;
+    }
+    Ok(expired.len() == PURGED_AT_ONCE)
+}

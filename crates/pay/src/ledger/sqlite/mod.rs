@@ -1,0 +1,242 @@
+//! The ledger as one SQLite file.
+
+mod changes;
+mod rows;
+mod schema;
+mod writer;
+
+use std::fs::{self, File, OpenOptions};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::Path;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use rows::Cached;
+use rusqlite::{Connection, params};
+use writer::Urgency::{Durable, Lazy, Prompt};
+use writer::Writer;
+
+use super::{Entry, Grouping, Ledger, LedgerError, Reservation, Result, Standing, State, Total};
+use crate::clock::{self, Millis};
+use crate::{Key, Network};
+
+const PAGE: usize = 1000;
+
+pub struct Sqlite {
+    writer: Writer,
+    /// Reads go round the writer, so they wait for no flush and no lock.
+    reader: Arc<Mutex<Connection>>,
+}
+
+impl Sqlite {
+    /// Opens the ledger at `path`, making it if need be.
+    pub fn open(path: &Path) -> Result<Self> {
+        let open = || {
+            if !path.exists() {
+                fs::create_dir_all(path.parent().unwrap_or(path))?;
+                private().create(true).open(path)?;
+            }
+            let mut connection = schema::connect(path)?;
+            schema::migrate(&mut connection)?;
+            Ok(Self { writer: Writer::start(connection)?, reader: Arc::new(Mutex::new(schema::connect(path)?)) })
+        };
+        open().map_err(|error: LedgerError| LedgerError(format!("cannot open the ledger {}: {error}", path.display())))
+    }
+
+    /// Writes a consistent copy to a new file, while servers go on using the original.
+    pub async fn backup(&self, to: &Path) -> Result<()> {
+        let fault = |error: LedgerError| LedgerError(format!("cannot back up to {}: {error}", to.display()));
+        // Absolute, so that SQLite takes no name for a URI.
+        let name = std::path::absolute(to)?.into_os_string().into_string();
+        let name = name.map_err(|_| fault(LedgerError("the name is not UTF-8".into())))?;
+        private().create_new(true).open(to).map_err(|error| fault(error.into()))?;
+        if let Err(error) = self.read(|db| db.execute("VACUUM INTO ?", [name])).await {
+            fs::remove_file(to)?;
+            return Err(fault(error));
+        }
+        Ok(File::open(to)?.sync_all()?)
+    }
+
+    async fn read<T: Send + 'static>(
+        &self,
+        query: impl FnOnce(&Connection) -> rusqlite::Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let reader = self.reader.clone();
+        let task = tokio::task::spawn_blocking(move || query(&reader.lock().unwrap_or_else(PoisonError::into_inner)));
+        Ok(task.await.map_err(|error| LedgerError(error.to_string()))??)
+    }
+}
+
+/// The file holds buyers' results and the key that signs receipts.
+fn private() -> OpenOptions {
+    let mut options = OpenOptions::new();
+    options.write(true).mode(0o600);
+    options
+}
+
+#[async_trait]
+impl Ledger for Sqlite {
+    async fn entry(&self, id: &str) -> Result<Option<Entry>> {
+        let id = id.to_owned();
+        self.read(|db| db.one("SELECT * FROM entries WHERE id = ?", [id], rows::entry)).await
+    }
+
+    async fn result(&self, id: &str) -> Result<Option<Bytes>> {
+        let (id, sql) = (id.to_owned(), "SELECT body FROM entries JOIN results ON entry = number WHERE id = ?");
+        Ok(self.read(|db| db.one(sql, [id], rows::first::<Vec<u8>>)).await?.map(Bytes::from))
+    }
+
+    async fn reserve(&self, entry: &Entry, holder: &str) -> Result<Reservation> {
+        // If a power cut loses a key's reservation, it loses the debit with it.
+        let urgency = if entry.x402.is_some() { Durable } else { Prompt };
+        let (entry, holder) = (entry.clone(), holder.to_owned());
+        self.writer.write(urgency, move |db| changes::reserve(db, &entry, &holder)).await
+    }
+
+    async fn waive(&self, entry: &Entry) -> Result<()> {
+        let entry = entry.clone();
+        self.writer.write(Durable, move |db| changes::insert(db, &entry, None)).await
+    }
+
+    async fn lease(&self, id: &str, holder: &str, until: Millis) -> Result<Option<Entry>> {
+        let sql = "UPDATE entries SET holder = ?2, lease_until = ?3
+                   WHERE id = ?1 AND (lease_until <= ?4 OR holder = ?2) RETURNING *";
+        let (id, holder) = (id.to_owned(), holder.to_owned());
+        self.writer.write(Prompt, move |db| db.one(sql, (id, holder, until, clock::now()), rows::entry)).await
+    }
+
+    async fn renew(&self, ids: Vec<String>, holder: &str, until: Millis) -> Result<()> {
+        let sql = "UPDATE entries SET lease_until = ? WHERE id = ? AND holder = ? AND lease_until > 0";
+        let holder = holder.to_owned();
+        let renew = move |db: &Connection| ids.iter().try_for_each(|id| db.run(sql, (until, id, &holder)).map(drop));
+        self.writer.write(Prompt, renew).await
+    }
+
+    async fn save(&self, entry: &Entry, holder: &str, result: Option<Bytes>) -> Result<bool> {
+        let (entry, holder) = (entry.clone(), holder.to_owned());
+        self.writer.write(Durable, move |db| changes::save(db, &entry, &holder, result.as_deref())).await
+    }
+
+    async fn release(&self, id: &str, holder: &str) -> Result<()> {
+        let (id, holder) = (id.to_owned(), holder.to_owned());
+        self.writer.write(Prompt, move |db| changes::release(db, &id, &holder)).await
+    }
+
+    async fn abandon(&self, id: &str) -> Result<()> {
+        let id = id.to_owned();
+        self.writer.write(Prompt, |db| db.run("UPDATE entries SET attended = 0 WHERE id = ?", [id]).map(drop)).await
+    }
+
+    async fn deliver(&self, id: &str) -> Result<()> {
+        let id = id.to_owned();
+        self.writer.write(Lazy, move |db| changes::deliver(db, &id)).await
+    }
+
+    async fn standing(&self, payer: &str, payer_since: Millis, everyone_since: Millis) -> Result<Standing> {
+        let sql = "WITH payments AS NOT MATERIALIZED (SELECT * FROM entries WHERE network IS NOT NULL)
+            SELECT EXISTS (SELECT 1 FROM payments WHERE payer = ?1 AND state = 'settled'),
+                   (SELECT count(*) FROM payments WHERE payer = ?1 AND state IN ('reserved', 'pending')),
+                   (SELECT count(*) FROM payments
+                    WHERE payer = ?1 AND state IN ('failed', 'unknown', 'contested') AND created_at > ?2),
+                   (SELECT count(*) FROM payments WHERE state IN ('reserved', 'pending'))
+                   + (SELECT count(*) FROM payments
+                      WHERE state IN ('failed', 'unknown', 'contested') AND created_at > ?3)";
+        let params = (payer.to_owned(), payer_since, everyone_since);
+        let read = |row: &rusqlite::Row| {
+            Ok(Standing { has_paid: row.get(0)?, open: row.get(1)?, lost: row.get(2)?, at_risk: row.get(3)? })
+        };
+        Ok(self.read(move |db| db.one(sql, params, read)).await?.unwrap_or_default())
+    }
+
+    async fn due(&self, states: &[State], limit: usize) -> Result<Vec<String>> {
+        let sql = "SELECT id, lease_until AS due FROM entries WHERE state = 'reserved' AND lease_until <= ?1
+                   UNION ALL
+                   SELECT id, check_at FROM entries
+                   WHERE state IN (SELECT value FROM json_each(?2)) AND check_at <= ?1 AND lease_until <= ?1
+                   ORDER BY due LIMIT ?3";
+        let params = (clock::now(), rows::states(states), limit);
+        self.read(|db| db.all(sql, params, rows::first)).await
+    }
+
+    async fn purge(&self) -> Result<bool> {
+        self.writer.write(Prompt, changes::purge).await
+    }
+
+    async fn probe(&self) -> Result<()> {
+        self.writer.write(Durable, |db| db.run("UPDATE server SET probes = probes + 1", []).map(drop)).await
+    }
+
+    async fn network(&self) -> Result<Option<Network>> {
+        let sql = "SELECT network FROM entries WHERE network IS NOT NULL ORDER BY created_at LIMIT 1";
+        self.read(|db| db.one(sql, [], rows::first)).await
+    }
+
+    async fn receipt_seed(&self) -> Result<[u8; 32]> {
+        self.read(|db| db.query_row("SELECT receipt_seed FROM server", [], rows::first)).await
+    }
+
+    async fn key(&self, id: &str) -> Result<Option<Key>> {
+        let id = id.to_owned();
+        self.read(|db| db.one("SELECT * FROM keys WHERE id = ?", [id], rows::key)).await
+    }
+
+    async fn keys(&self) -> Result<Vec<Key>> {
+        self.read(|db| db.all("SELECT * FROM keys ORDER BY created_at, id", [], rows::key)).await
+    }
+
+    async fn add_key(&self, key: &Key) -> Result<()> {
+        let sql = "INSERT INTO keys (id, name, balance, per_minute, created_at, revoked_at) VALUES (?, ?, ?, ?, ?, ?)";
+        let Key { id, name, balance, per_minute, created_at, revoked_at } = key.clone();
+        let params = (id, name, balance, per_minute, created_at, revoked_at);
+        self.writer.write(Durable, |db| db.run(sql, params).map(drop)).await
+    }
+
+    async fn revoke_key(&self, id: &str) -> Result<()> {
+        let sql = "UPDATE keys SET revoked_at = ? WHERE id = ? AND revoked_at IS NULL";
+        let params = (clock::now(), id.to_owned());
+        self.writer.write(Durable, |db| db.run(sql, params).map(drop)).await
+    }
+
+    async fn totals(&self, by: Grouping) -> Result<Vec<Total>> {
+        let column = match by {
+            Grouping::Day => "day",
+            Grouping::Route => "route",
+            Grouping::Payer => "payer",
+        };
+        let sql = format!(
+            "SELECT {column}, sum(payments), sum(received), sum(calls), sum(spent) FROM (
+                 SELECT date(created_at / 1000, 'unixepoch') AS day, route, payer,
+                        1 AS payments, amount AS received, 0 AS calls, 0 AS spent
+                 FROM entries WHERE network IS NOT NULL AND state = 'settled'
+                 UNION ALL SELECT day, route, payer, 0, 0, calls, amount FROM key_usage
+             ) GROUP BY 1 ORDER BY 1"
+        );
+        let read = |row: &rusqlite::Row| {
+            let (group, payments, received, key_calls, credit_spent) = row.try_into()?;
+            Ok(Total { group, payments, received, key_calls, credit_spent })
+        };
+        self.read(move |db| db.all(&sql, [], read)).await
+    }
+
+    async fn payments(&self, states: &[State], after: Option<&Entry>) -> Result<Vec<Entry>> {
+        let sql = "SELECT * FROM entries INDEXED BY payments_by_time
+                   WHERE network IS NOT NULL AND (created_at, id) > (?, ?) AND state IN (SELECT value FROM json_each(?))
+                   ORDER BY created_at, id LIMIT ?";
+        let (time, id) = after.map_or((0, String::new()), |entry| (entry.created_at, entry.id.clone()));
+        let states = rows::states(states);
+        self.read(move |db| db.all(sql, params![time, id, states, PAGE], rows::entry)).await
+    }
+}
+
+impl From<rusqlite::Error> for LedgerError {
+    fn from(error: rusqlite::Error) -> Self {
+        Self(error.to_string())
+    }
+}
+
+impl From<std::io::Error> for LedgerError {
+    fn from(error: std::io::Error) -> Self {
+        Self(error.to_string())
+    }
+}

@@ -1,0 +1,29 @@
+//! Takes money for results: x402 payments, API keys with credit, the ledger that records both, and receipts.
+//!
+//! This crate knows prices and opaque results, and nothing of code or of the web framework. [`Cashier::sell`] is the
+//! way in.
+
+mod cashier;
+mod chain;
+mod clock;
+mod crypto;
+mod evm;
+mod http;
+mod keys;
+pub mod ledger;
+mod money;
+mod network;
+mod receipt;
+mod refusal;
+pub mod x402;
+
+pub use cashier::{Cashier, Delivery, Order, Sale, Selling, Settlement, Tender, Timing, Work};
+pub use clock::Millis;
+pub use crypto::sha256;
+pub use evm::Address;
+pub use keys::Key;
+pub use money::Usdc;
+pub use network::Network;
+pub use receipt::{Notary, Receipt};
+pub use refusal::Refusal;
+pub use reqwest::Url;

@@ -1,0 +1,55 @@
+//! `/llms.txt`: the API on one page, for a model to read.
+
+use tollbox_engine::Engine;
+
+use super::{ABOUT, Cost, GUIDANCE, operations, terms};
+use crate::Shop;
+use crate::native::Description;
+
+pub(super) fn llms_txt(base_url: &str, engine: &Engine, shop: Option<&Shop>) -> String {
+    let languages: Vec<_> = engine.languages().into_iter().map(|offer| offer.name).collect();
+    let routes: String = operations(shop).iter().map(|(route, cost)| section(base_url, route, *cost)).collect();
+    format!(
+        "# tollbox\n\n> {ABOUT}\n\n{GUIDANCE}\n\nLanguages: {}.\n\n## Paying\n\n{}\n{routes}\n## More\n\n\
+         - [OpenAPI]({base_url}/openapi.json): the type of every field\n\
+         - [Languages]({base_url}/api/languages): versions, and an example of each\n",
+        languages.join(", "),
+        paying(shop),
+    )
+}
+
+fn paying(shop: Option<&Shop>) -> String {
+    match (shop, terms(shop)) {
+        (None, _) => "Calls are free.".into(),
+        (Some(_), None) => "Calls need an API key from the operator, sent as `Authorization: Bearer KEY`.".into(),
+        (Some(_), Some(terms)) => format!(
+            "Pay for each call over x402 (v1 or v2, scheme `exact`) in USDC on {} ({}), to {}. No account is needed. \
+             Or buy credit once, and send the key as `Authorization: Bearer KEY`.\n\n\
+             After a 503 or a lost connection, send exactly the same request again, with the same payment if you \
+             can: you get its result, and pay once. An `Idempotency-Key` header does the same on demand.",
+            terms.network,
+            terms.network.caip2(),
+            terms.pay_to,
+        ),
+    }
+}
+
+fn section(base_url: &str, Description { path, summary, request, answer, .. }: &Description, cost: Cost) -> String {
+    let price = match cost {
+        Cost::Fixed(price) => format!(" (${price})"),
+        Cost::Free | Cost::Chosen => String::new(),
+    };
+    let is_required =
+        |name: &str| request.schema["required"].as_array().is_some_and(|names| names.contains(&name.into()));
+    let fields = request.schema["properties"].as_object().into_iter().flatten().map(|(name, field)| {
+        let about =
+            field["description"].as_str().map(|text| format!(": {}", text.replace('\n', " "))).unwrap_or_default();
+        format!("- `{name}`{}{about}\n", if is_required(name) { " (required)" } else { "" })
+    });
+    format!(
+        "\n## POST {base_url}{path}{price}\n\n{summary}\n\n{}\nRequest: `{}`\n\nAnswer: `{}`\n",
+        fields.collect::<String>(),
+        request.example,
+        answer.example,
+    )
+}

@@ -1,0 +1,67 @@
+//! How agents and catalogues learn what is here. All of it comes from the types and prices that serve the calls.
+
+mod llms;
+mod openapi;
+
+use std::sync::Arc;
+
+use axum::Router;
+use axum::extract::State;
+use axum::http::HeaderMap;
+use axum::response::{IntoResponse, Response};
+use axum::routing::get;
+use serde_json::{Value, json};
+use tollbox_pay::Usdc;
+use tollbox_pay::x402::Terms;
+
+use crate::http::document;
+use crate::native::Description;
+use crate::shop::credits;
+use crate::{App, Route, Shop};
+
+const ABOUT: &str = "Runs untrusted code in a Linux sandbox with no network, and tells whether it passes its tests.";
+const GUIDANCE: &str = "POST JSON to a route. What the code does (a crash, a compile error, a timeout) is a 200: read \
+    `status`, `verdict` and `message`. An error is {success: false, code, error}, and is never charged. \
+    GET /api/languages lists the languages and their versions.";
+
+#[derive(Clone, Copy, PartialEq)]
+enum Cost {
+    Free,
+    Fixed(Usdc),
+    /// The request names the amount.
+    Chosen,
+}
+
+pub(crate) fn router() -> Router<Arc<App>> {
+    let page = |make: fn(&str, &App) -> Response| {
+        get(async move |State(app): State<Arc<App>>, headers: HeaderMap| make(&app.base_url(&headers), &app))
+    };
+    Router::new()
+        .route("/openapi.json", page(|url, app| document(&openapi::openapi(url, app.shop.as_ref()))))
+        .route("/llms.txt", page(|url, app| llms::llms_txt(url, &app.engine, app.shop.as_ref()).into_response()))
+        .route("/.well-known/x402", page(|url, app| document(&x402(url, app.shop.as_ref()))))
+        .route("/.well-known/jwks.json", page(|_, app| document(&jwks(app.shop.as_ref()))))
+}
+
+fn terms(shop: Option<&Shop>) -> Option<&Terms> {
+    shop?.cashier.terms()
+}
+
+/// The routes that take a POST, each with what it costs.
+fn operations(shop: Option<&Shop>) -> Vec<(Description, Cost)> {
+    let cost =
+        |route| shop.filter(|shop| !shop.gives_away(route)).map_or(Cost::Free, |shop| Cost::Fixed(shop.price(route)));
+    let jobs = Route::ALL.into_iter().map(|route| (route.describe(), cost(route)));
+    jobs.chain(terms(shop).map(|_| (credits::describe(), Cost::Chosen))).collect()
+}
+
+/// The URLs that answer with an x402 challenge.
+fn x402(base_url: &str, shop: Option<&Shop>) -> Value {
+    let sold = operations(shop).into_iter().filter(|(_, cost)| terms(shop).is_some() && *cost != Cost::Free);
+    json!({ "version": 1, "resources": Value::from_iter(sold.map(|(route, _)| format!("{base_url}{}", route.path))) })
+}
+
+/// The keys that sign receipts.
+fn jwks(shop: Option<&Shop>) -> Value {
+    shop.map_or(json!({ "keys": [] }), |shop| shop.cashier.notary().jwks().clone())
+}

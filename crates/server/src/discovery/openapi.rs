@@ -1,0 +1,87 @@
+//! `/openapi.json`, with the `x-payment-info` that x402 indexers read.
+
+use serde_json::{Value, json};
+use tollbox_engine::Offer;
+use tollbox_pay::Usdc;
+
+use super::{ABOUT, Cost, GUIDANCE, operations, terms};
+use crate::Shop;
+use crate::native::{Description, Shape};
+use crate::shop::credits;
+
+pub(super) fn openapi(base_url: &str, shop: Option<&Shop>) -> Value {
+    let status = object(json!({ "success": { "type": "boolean" }, "status": { "type": "string" } }));
+    let languages = object(json!({ "languages": Shape::answer::<Vec<Offer>>(Value::Null).schema }));
+    let languages = object(json!({ "success": { "type": "boolean" }, "data": languages }));
+    let mut paths = json!({});
+    for (route, cost) in operations(shop) {
+        paths[route.path] = json!({ "post": post(&route, cost, terms(shop).is_some()) });
+    }
+    if shop.is_some() {
+        paths[credits::PATH]["get"] =
+            get("showCredits", "The balance of the API key.", credits::describe().answer.schema);
+        paths[credits::PATH]["get"]["security"] = json!([{ "key": [] }]);
+    }
+    paths["/api/languages"]["get"] = get("listLanguages", "The languages that can be run here.", languages);
+    paths["/health"]["get"] = get("health", "Whether the server is alive.", status.clone());
+    paths["/ready"]["get"] = get("ready", "Whether it can run a job and take a payment.", status);
+    let error = json!({ "success": { "const": false }, "code": { "type": "string" }, "error": { "type": "string" } });
+    json!({
+        "openapi": "3.1.0",
+        "info": { "title": "tollbox", "version": env!("CARGO_PKG_VERSION"), "description": ABOUT, "x-guidance": GUIDANCE },
+        "servers": [{ "url": base_url }],
+        "paths": paths,
+        "components": {
+            "schemas": { "Error": object(error) },
+            "securitySchemes": { "key": { "type": "http", "scheme": "bearer" } },
+        },
+    })
+}
+
+fn post(route: &Description, cost: Cost, takes_x402: bool) -> Value {
+    let content = |shape: &Shape| json!({ "application/json": { "schema": shape.schema, "example": shape.example } });
+    let mut operation = json!({
+        "operationId": route.name,
+        "summary": route.summary,
+        "requestBody": { "required": true, "content": content(&route.request) },
+        "responses": responses(content(&route.answer)),
+    });
+    let price = match cost {
+        Cost::Free => return operation,
+        Cost::Fixed(price) => json!({ "mode": "fixed", "currency": "USD", "amount": price }),
+        Cost::Chosen => json!({ "mode": "dynamic", "currency": "USD", "min": Usdc::LEAST_PAYMENT, "max": Usdc::MOST }),
+    };
+    let needs_key = cost == Cost::Chosen || !takes_x402;
+    operation["security"] = if needs_key { json!([{ "key": [] }]) } else { json!([{}, { "key": [] }]) };
+    operation["parameters"] = json!([{
+        "name": "Idempotency-Key", "in": "header", "schema": { "type": "string", "maxLength": 255 },
+        "description": "A repeat of the request with the same value gets the first answer, and is not charged.",
+    }]);
+    if takes_x402 {
+        operation["x-payment-info"] = json!({ "protocols": [{ "x402": {} }], "price": price });
+        operation["responses"]["402"] =
+            error("The x402 challenge: v2 in the PAYMENT-REQUIRED header, and v1 in the body.");
+    }
+    operation
+}
+
+fn get(name: &str, summary: &str, schema: Value) -> Value {
+    json!({ "operationId": name, "summary": summary, "responses": responses(json!({ "application/json": { "schema": schema } })) })
+}
+
+fn responses(content: Value) -> Value {
+    json!({
+        "200": { "description": "The answer.", "content": content },
+        "default": error("A fault of the request (4xx) or of the server (5xx)."),
+    })
+}
+
+fn error(description: &str) -> Value {
+    json!({ "description": description, "content": { "application/json": { "schema": { "$ref": "#/components/schemas/Error" } } } })
+}
+
+/// The schema of an object that always has these fields.
+fn object(properties: Value) -> Value {
+    let required = Value::from_iter(properties.as_object().into_iter().flat_map(|fields| fields.keys().cloned()));
+    json!({ "type": "object", "properties": properties, "required": required })
+}

@@ -1,0 +1,108 @@
+//! `/api/credits`: one payment funds a key for many calls.
+
+use std::sync::Arc;
+
+use axum::http::{HeaderMap, StatusCode};
+use axum::response::{IntoResponse, Response};
+use bytes::Bytes;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use tokio::time::Instant;
+use tollbox_pay::x402::Offer;
+use tollbox_pay::{Cashier, Order, Tender, Usdc, Work};
+
+use super::respond::{Failure, no_key};
+use super::{Call, Shop, bearer, job};
+use crate::ApiError;
+use crate::native::{self, Description, Envelope, Shape, Text};
+
+pub(crate) const PATH: &str = "/api/credits";
+/// What a probe with no amount is quoted.
+const USUAL_AMOUNT: Usdc = Usdc::from_cents(100);
+
+#[derive(Deserialize, JsonSchema)]
+struct CreditsRequest {
+    /// Dollars to pay, and to add to the balance: `"1.00"`.
+    #[schemars(required)]
+    amount: Option<Text>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Credit {
+    /// In dollars. Null for a key that is never charged.
+    #[schemars(with = "Option<String>")]
+    balance: Option<Usdc>,
+}
+
+pub(crate) fn describe() -> Description {
+    Description {
+        name: "buyCredits",
+        path: PATH,
+        summary: "Buy credit for the API key sent as `Authorization: Bearer KEY`. A new buyer makes up a key of 128 random bits.",
+        request: Shape::request::<CreditsRequest>(json!({ "amount": "1.00" })),
+        answer: Shape::answer::<Envelope<Credit>>(json!({ "success": true, "data": { "balance": "1.00" } })),
+    }
+}
+
+impl Shop {
+    pub(crate) async fn sell_credits(&self, call: Call) -> Response {
+        if self.cashier.terms().is_none() {
+            let message = "this server takes no payments; its operator gives out keys";
+            return ApiError::new(StatusCode::FORBIDDEN, "forbidden", message).into_response();
+        }
+        let amount = amount(&call.body);
+        let price = *amount.as_ref().unwrap_or(&USUAL_AMOUNT);
+        let offer = Offer { url: format!("{}{PATH}", call.base_url), price, listing: Some(self.credits.clone()) };
+        let payment = match self.payment(&call) {
+            Ok(Some(payment)) => payment,
+            Ok(None) => return self.respond(Err(Failure::Unpaid), &offer, None),
+            Err(malformed) => return self.respond(Err(malformed.into()), &offer, None),
+        };
+        let sale = async {
+            let secret = call.key().ok_or_else(no_key)?;
+            let (funds, answer_by) = (Some(self.cashier.fundable(secret).await?), Some(Instant::now() + job::PATIENCE));
+            // The ledger adds the credit as it records the settlement. All that is left to do is to show the balance.
+            let order = Order { funds, answer_by, settle_first: true, ..call.order(PATH)? };
+            let work = amount.map(|_| Statement { cashier: self.cashier.clone(), secret: secret.into() });
+            let tender = Tender::Payment { payment: Box::new(payment.clone()), offer: offer.clone() };
+            self.cashier.sell(order, tender, work.map_err(Failure::from)).await
+        };
+        self.respond(sale.await, &offer, Some(&payment))
+    }
+
+    pub(crate) async fn show_credits(&self, headers: &HeaderMap) -> Result<Bytes, ApiError> {
+        statement(&self.cashier, bearer(headers).ok_or_else(no_key)?).await
+    }
+}
+
+fn amount(body: &[u8]) -> Result<Usdc, ApiError> {
+    let Text(amount) = native::read::<CreditsRequest>(body)?.amount.unwrap_or_default();
+    match amount.parse() {
+        Ok(amount) if amount >= Usdc::LEAST_PAYMENT => Ok(amount),
+        Ok(_) => Err(ApiError::invalid(format!("`amount` is at least {}", Usdc::LEAST_PAYMENT))),
+        Err(fault) => Err(ApiError::invalid(format!("`amount`: {fault}"))),
+    }
+}
+
+async fn statement(cashier: &Cashier, secret: &str) -> Result<Bytes, ApiError> {
+    let data = Credit { balance: cashier.authenticate(secret).await?.balance };
+    serde_json::to_vec(&Envelope { success: true, data }).map(Bytes::from).map_err(ApiError::internal)
+}
+
+struct Statement {
+    cashier: Arc<Cashier>,
+    secret: String,
+}
+
+impl Work for Statement {
+    type Error = Failure;
+
+    async fn has_room(&self, _payer: &str) -> Result<(), Failure> {
+        Ok(())
+    }
+
+    async fn run(self, _payer: &str) -> Result<Bytes, Failure> {
+        Ok(statement(&self.cashier, &self.secret).await?)
+    }
+}

@@ -1,0 +1,33 @@
+//! A route's description, cut down to travel in a header.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+use tollbox_pay::x402::Listing;
+
+use crate::native::Description;
+
+/// The listing rides in the 402's header and comes back in the payment's, and proxies allow a header 8 KiB. So only
+/// the request's own fields keep their descriptions, and the answer's inner parts go. `/openapi.json` has it all.
+pub(super) fn of(Description { summary, mut request, mut answer, .. }: Description) -> Arc<Listing> {
+    prune(&mut request.schema, 0, &|keyword, depth| keyword == "description" && depth > 1);
+    prune(&mut answer.schema, 0, &|keyword, depth| {
+        matches!(keyword, "description" | "required" | "minimum") || (keyword == "properties" && depth > 1)
+    });
+    Listing::new(summary, (request.schema, request.example), (answer.schema, answer.example))
+}
+
+/// Drops the keywords that constrain nothing, and those that are `unwanted` at their depth.
+fn prune(schema: &mut Value, depth: usize, unwanted: &impl Fn(&str, usize) -> bool) {
+    let Some(keywords) = schema.as_object_mut() else { return };
+    keywords.retain(|keyword, _| !matches!(keyword.as_str(), "format" | "default") && !unwanted(keyword, depth));
+    let deeper = |inner| prune(inner, depth + 1, unwanted);
+    for (keyword, value) in keywords {
+        match (keyword.as_str(), value) {
+            ("properties", Value::Object(fields)) => fields.values_mut().for_each(deeper),
+            ("anyOf" | "oneOf", Value::Array(choices)) => choices.iter_mut().for_each(deeper),
+            ("items" | "additionalProperties", inner) => deeper(inner),
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,28 @@
+use std::str::FromStr;
+
+use tollbox_pay::Usdc;
+
+use crate::Route;
+
+/// An operator's price for one route, written `verify=0.05`.
+#[derive(Clone, Copy, Debug)]
+pub struct Price {
+    pub(super) route: Route,
+    pub(super) amount: Usdc,
+}
+
+impl FromStr for Price {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (name, amount) = text.split_once('=').ok_or("a price is ROUTE=DOLLARS, such as verify=0.05")?;
+        let name = name.trim().to_lowercase();
+        let route = Route::ALL.into_iter().find(|route| name == route.name() || name == route.path());
+        let route = route.ok_or(format!("`{name}` is not one of {}", Route::ALL.map(Route::name).join(", ")))?;
+        let amount: Usdc = amount.parse()?;
+        if amount != Usdc::ZERO && amount < Usdc::LEAST_PAYMENT {
+            return Err(format!("a price is 0 or at least {}, since facilitators refuse less", Usdc::LEAST_PAYMENT));
+        }
+        Ok(Self { route, amount })
+    }
+}

@@ -1,0 +1,127 @@
+//! The settings that make a server charge, and the ledger that goes with them.
+
+use std::env;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Error, Result, anyhow, bail, ensure};
+use clap::Args;
+use clap::builder::BoolishValueParser;
+use tollbox_pay::ledger::Sqlite;
+use tollbox_pay::x402::{CoinbaseKey, Terms};
+use tollbox_pay::{Cashier, Network, Selling, Url};
+use tollbox_server::{Price, Shop};
+
+use crate::settings::Storage;
+
+#[derive(Args)]
+#[command(next_help_heading = "Charging")]
+pub struct Charging {
+    /// Charge for calls over x402, in USDC paid to this wallet
+    // Text, so that a private key pasted by mistake is not echoed in the parser's error.
+    #[arg(long, env = "TOLLBOX_PAY_TO", value_name = "ADDRESS")]
+    pay_to: Option<String>,
+    /// base, or base-sepolia for test money
+    #[arg(long, env = "TOLLBOX_NETWORK", default_value = "base")]
+    network: Network,
+    /// A route's price, such as verify=0.05; repeat for more [default: execute=0.10 multi=0.15 verify=0.03 test=0.15]
+    #[arg(long, env = "TOLLBOX_PRICE", value_name = "ROUTE=DOLLARS", value_delimiter = ',')]
+    price: Vec<Price>,
+    /// The x402 facilitator [default: Coinbase's with a CDP key, else PayAI's on base and x402.org's on base-sepolia]
+    #[arg(long, env = "TOLLBOX_FACILITATOR", value_name = "URL", value_parser = web_url)]
+    facilitator: Option<Url>,
+    /// How long to wait for a settlement before following it up
+    #[arg(long, env = "TOLLBOX_FACILITATOR_TIMEOUT", default_value = "60s", value_name = "TIME", value_parser = span)]
+    facilitator_timeout: Duration,
+    /// A node of the network, to learn the fate of a settlement whose answer was lost
+    #[arg(long, env = "TOLLBOX_RPC_URL", hide_env_values = true, value_name = "URL", value_parser = web_url)]
+    rpc_url: Option<Url>,
+    /// For Coinbase's facilitator [default: $CDP_API_KEY_ID]
+    #[arg(long, env = "TOLLBOX_CDP_API_KEY_ID", value_name = "ID")]
+    cdp_api_key_id: Option<String>,
+    /// For Coinbase's facilitator; a variable keeps it out of the process list [default: $CDP_API_KEY_SECRET]
+    #[arg(
+        long,
+        env = "TOLLBOX_CDP_API_KEY_SECRET",
+        hide_env_values = true,
+        allow_hyphen_values = true,
+        value_name = "SECRET"
+    )]
+    cdp_api_key_secret: Option<String>,
+    /// How long a buyer can fetch a paid result again
+    #[arg(long, env = "TOLLBOX_KEEP_RESULTS", default_value = "24h", value_name = "TIME", value_parser = span)]
+    keep_results: Duration,
+    /// Without --pay-to: serve only callers who have a key from `tollbox keys create`
+    #[arg(long, env = "TOLLBOX_REQUIRE_KEY", value_parser = BoolishValueParser::new())]
+    require_key: bool,
+}
+
+impl Charging {
+    /// Whether a caller needs a payment or a key.
+    pub fn is_on(&self) -> bool {
+        self.pay_to.is_some() || self.require_key
+    }
+
+    /// Checks the settings, the facilitator and the node. `None` if calls are free.
+    pub async fn open_shop(&self, storage: &Storage) -> Result<Option<Shop>> {
+        let selling = self.selling()?;
+        if !self.is_on() {
+            ensure!(self.price.is_empty(), "--price needs --pay-to or --require-key; without either, calls are free");
+            return Ok(None);
+        }
+        let ledger = Arc::new(Sqlite::open(&ledger_path(storage)?)?);
+        let cashier = Cashier::open(ledger, selling, self.keep_results).await.map_err(Error::msg)?;
+        Ok(Some(Shop::new(cashier, &self.price)))
+    }
+
+    fn selling(&self) -> Result<Option<Selling>> {
+        let Some(pay_to) = &self.pay_to else {
+            ensure!(self.facilitator.is_none(), "--facilitator needs --pay-to, the wallet that is to be paid");
+            return Ok(None);
+        };
+        ensure!(
+            !self.require_key,
+            "--require-key is for a server that takes no payments; with --pay-to, keys work anyway"
+        );
+        let pay_to = pay_to.parse().map_err(|fault| anyhow!("--pay-to: {fault}"))?;
+        let or_usual =
+            |setting: &Option<String>, name| setting.clone().or(env::var(name).ok()).filter(|text| !text.is_empty());
+        let coinbase_key = match (
+            or_usual(&self.cdp_api_key_id, "CDP_API_KEY_ID"),
+            or_usual(&self.cdp_api_key_secret, "CDP_API_KEY_SECRET"),
+        ) {
+            (Some(id), Some(secret)) => Some(CoinbaseKey::new(&id, &secret).map_err(Error::msg)?),
+            (None, None) => None,
+            _ => bail!("Coinbase's facilitator needs both CDP_API_KEY_ID and CDP_API_KEY_SECRET, and only one is set"),
+        };
+        Ok(Some(Selling {
+            terms: Terms { network: self.network, pay_to },
+            facilitator: self.facilitator.clone(),
+            coinbase_key,
+            facilitator_timeout: self.facilitator_timeout,
+            rpc_url: self.rpc_url.clone(),
+        }))
+    }
+}
+
+pub fn ledger_path(storage: &Storage) -> Result<PathBuf> {
+    Ok(storage.data_dir()?.join("ledger.sqlite"))
+}
+
+/// For commands that only make sense on a ledger in use, where a new empty one would hide a wrong folder.
+pub fn existing_ledger(storage: &Storage) -> Result<Sqlite> {
+    let path = ledger_path(storage)?;
+    ensure!(path.exists(), "there is no ledger at {}; give the --data-dir that the server uses", path.display());
+    Ok(Sqlite::open(&path)?)
+}
+
+pub fn web_url(text: &str) -> Result<Url, &'static str> {
+    let url = text.parse().ok().filter(|url: &Url| matches!(url.scheme(), "http" | "https"));
+    url.ok_or("a URL starts with https:// or http://")
+}
+
+fn span(text: &str) -> Result<Duration, &'static str> {
+    let span = humantime::parse_duration(text.trim()).ok().filter(|span| !span.is_zero());
+    span.ok_or("a time has a unit and is above zero, such as 30s, 12h or 7d")
+}

@@ -1,0 +1,88 @@
+//! Payments as CSV or JSON, a page at a time, so that any number fit in memory.
+
+use std::io::{self, BufWriter, Write};
+
+use anyhow::Result;
+use serde::Serialize;
+use serde_json::json;
+use tollbox_pay::Usdc;
+use tollbox_pay::ledger::{Entry, Ledger, State};
+
+use crate::commands::{table, text};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Format {
+    Csv,
+    Json,
+}
+
+#[derive(Default, Serialize)]
+pub struct Record {
+    pub id: String,
+    pub time: String,
+    pub state: &'static str,
+    pub route: String,
+    pub payer: String,
+    pub amount: Usdc,
+    pub network: &'static str,
+    pub nonce: String,
+    pub transaction: Option<String>,
+    pub reason: Option<String>,
+}
+
+impl Record {
+    pub fn of(entry: &Entry) -> Self {
+        let Entry { id, route, payer, amount, transaction, reason, .. } = entry.clone();
+        let (network, nonce) =
+            entry.x402.as_ref().map(|paid| (paid.network.name(), paid.transfer.nonce())).unwrap_or_default();
+        let (time, state) = (table::time(entry.created_at), entry.state.name());
+        Self { id, time, state, route, payer, amount, network, nonce, transaction, reason }
+    }
+
+    fn fields(&self) -> serde_json::Map<String, serde_json::Value> {
+        json!(self).as_object().cloned().unwrap_or_default()
+    }
+}
+
+pub async fn write(ledger: &dyn Ledger, states: &[State], format: Format) -> Result<()> {
+    match write_to(BufWriter::new(io::stdout()), ledger, states, format).await {
+        // A reader that has left, as `head` does, is no error.
+        Err(error)
+            if error.downcast_ref().is_some_and(|error: &io::Error| error.kind() == io::ErrorKind::BrokenPipe) =>
+        {
+            Ok(())
+        }
+        outcome => outcome,
+    }
+}
+
+async fn write_to(mut out: impl Write, ledger: &dyn Ledger, states: &[State], format: Format) -> Result<()> {
+    match format {
+        Format::Csv => writeln!(out, "{}", csv_line(Record::default().fields().keys().map(String::as_str)))?,
+        Format::Json => write!(out, "[")?,
+    }
+    let (mut page, mut separator) = (ledger.payments(states, None).await?, "");
+    while !page.is_empty() {
+        for record in page.iter().map(Record::of) {
+            match format {
+                Format::Csv => writeln!(out, "{}", csv_line(record.fields().values().map(text)))?,
+                Format::Json => write!(out, "{}\n{}", std::mem::replace(&mut separator, ","), json!(record))?,
+            }
+        }
+        page = ledger.payments(states, page.last()).await?;
+    }
+    if format == Format::Json {
+        writeln!(out, "\n]")?;
+    }
+    Ok(out.flush()?)
+}
+
+/// A reason is the facilitator's text, so one that a spreadsheet would run as a formula gets a leading apostrophe.
+fn csv_line<'a>(fields: impl Iterator<Item = &'a str>) -> String {
+    let cell = |field: &str| {
+        let guard = if field.trim_start().starts_with(['=', '+', '-', '@']) { "'" } else { "" };
+        let quote = if field.contains([',', ';', '"', '\r', '\n']) { "\"" } else { "" };
+        format!("{quote}{guard}{}{quote}", field.replace('"', "\"\""))
+    };
+    fields.map(cell).collect::<Vec<_>>().join(",")
+}

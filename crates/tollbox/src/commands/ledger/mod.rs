@@ -1,0 +1,161 @@
+//! `tollbox ledger`: the operator's books. Every action works beside a running server.
+
+mod export;
+mod receipt;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Args, Subcommand, ValueEnum};
+use export::{Format, Record};
+use serde_json::json;
+use tollbox_pay::Usdc;
+use tollbox_pay::ledger::{self, Entry, Grouping, Ledger, State, Total};
+
+use super::{say, table};
+use crate::charging::existing_ledger;
+use crate::settings::Storage;
+
+/// Payments for which money may or may not have moved.
+const IN_DOUBT: &[State] = &[State::Pending, State::Unknown, State::Contested];
+
+#[derive(Args)]
+pub struct Books {
+    /// [default: takings]
+    #[command(subcommand)]
+    action: Option<Action>,
+    /// What to sum the takings by
+    #[arg(long, global = true, default_value = "day", ignore_case = true)]
+    by: By,
+    /// Print JSON
+    #[arg(long, global = true)]
+    json: bool,
+    #[command(flatten)]
+    storage: Storage,
+}
+
+#[derive(Subcommand)]
+enum Action {
+    /// Show the takings by day, route or payer
+    Takings,
+    /// List the payments that are not known to have settled or failed
+    Unsettled,
+    /// Record what you found on the chain about an unsettled payment
+    Resolve {
+        /// As `unsettled` shows it
+        id: String,
+        /// It was paid, in this transaction
+        #[arg(long, value_name = "TRANSACTION", required_unless_present = "unpaid")]
+        paid: Option<String>,
+        /// It was not paid
+        #[arg(long, conflicts_with = "paid")]
+        unpaid: bool,
+    },
+    /// Print every payment, as CSV or with --json as JSON
+    Export,
+    /// Copy the ledger to a new file
+    Backup { file: PathBuf },
+    /// Check a Tollbox-Receipt, offline; exits with 1 if it does not hold
+    VerifyReceipt(receipt::VerifyReceipt),
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum By {
+    Day,
+    Route,
+    Payer,
+}
+
+impl Books {
+    pub async fn execute(self) -> Result<ExitCode> {
+        let Self { action, by, json, storage } = self;
+        let open = || existing_ledger(&storage);
+        match action.unwrap_or(Action::Takings) {
+            Action::Takings => takings(&open()?, by, json).await?,
+            Action::Unsettled if json => export::write(&open()?, IN_DOUBT, Format::Json).await?,
+            Action::Unsettled => unsettled(&open()?).await?,
+            Action::Resolve { id, paid, .. } => {
+                let entry = ledger::resolve(&open()?, &id, paid).await?;
+                say(if json {
+                    json!(Record::of(&entry)).to_string()
+                } else {
+                    format!("{id} is now {}", entry.state.name())
+                });
+            }
+            Action::Export => {
+                export::write(&open()?, &State::ALL, if json { Format::Json } else { Format::Csv }).await?
+            }
+            Action::Backup { file } => {
+                open()?.backup(&file).await?;
+                say(if json {
+                    json!({ "backup": file }).to_string()
+                } else {
+                    format!("Backed up to {}", file.display())
+                });
+            }
+            Action::VerifyReceipt(verify) => return verify.execute(&storage, json).await,
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+async fn takings(ledger: &dyn Ledger, by: By, json: bool) -> Result<()> {
+    let (heading, grouping) = match by {
+        By::Day => ("DAY (UTC)", Grouping::Day),
+        By::Route => ("ROUTE", Grouping::Route),
+        By::Payer => ("PAYER OR KEY", Grouping::Payer),
+    };
+    let rows = ledger.totals(grouping).await?;
+    let total = Total {
+        group: "total".into(),
+        payments: rows.iter().map(|row| row.payments).sum(),
+        received: rows.iter().map(|row| row.received).sum(),
+        key_calls: rows.iter().map(|row| row.key_calls).sum(),
+        credit_spent: rows.iter().map(|row| row.credit_spent).sum(),
+    };
+    let in_doubt = in_doubt(ledger).await?;
+    let doubted: Usdc = in_doubt.iter().map(|entry| entry.amount).sum();
+    if json {
+        say(json!({ "rows": rows, "total": total, "unsettled": { "payments": in_doubt.len(), "amount": doubted } }));
+        return Ok(());
+    }
+    let cells = |Total { group, payments, received, key_calls, credit_spent }| {
+        [group, payments.to_string(), format!("${received}"), key_calls.to_string(), format!("${credit_spent}")]
+    };
+    table::print(
+        [heading, "PAYMENTS", "RECEIVED", "KEY CALLS", "CREDIT SPENT"],
+        rows.into_iter().chain([total]).map(cells),
+    );
+    if !in_doubt.is_empty() {
+        say(format_args!("\nUnsettled: {} for ${doubted}; `tollbox ledger unsettled` lists them.", in_doubt.len()));
+    }
+    Ok(())
+}
+
+async fn unsettled(ledger: &dyn Ledger) -> Result<()> {
+    let entries = in_doubt(ledger).await?;
+    if entries.is_empty() {
+        say("Nothing is unsettled.");
+        return Ok(());
+    }
+    let cells = |Record { id, time, state, amount, payer, nonce, reason, .. }| {
+        [id, time, state.into(), format!("${amount}"), payer, nonce, reason.unwrap_or_default()]
+    };
+    table::print(
+        ["ID", "TIME", "STATE", "AMOUNT", "PAYER", "NONCE", "REASON"],
+        entries.iter().map(Record::of).map(cells),
+    );
+    Ok(())
+}
+
+async fn in_doubt(ledger: &dyn Ledger) -> Result<Vec<Entry>> {
+    let mut entries = Vec::new();
+    loop {
+        let page = ledger.payments(IN_DOUBT, entries.last()).await?;
+        if page.is_empty() {
+            return Ok(entries);
+        }
+        entries.extend(page);
+    }
+}

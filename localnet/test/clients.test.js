@@ -1,0 +1,133 @@
+// Unmodified x402 clients and indexers against the real server.
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { fileURLToPath } from "node:url";
+import { validateDiscoveryExtension } from "@x402/extensions/bazaar";
+import { decodePaymentResponseHeader } from "@x402/fetch";
+import { payingFetch } from "../src/buyer.js";
+import { ENV } from "../src/tollbox.js";
+import { assertError, chain, decode, EXECUTE, job, openShop, run, units } from "./world.js";
+
+const local = (path) => fileURLToPath(new URL(`../${path}`, import.meta.url));
+const PRICES = { [EXECUTE]: "0.10", "/api/multi": "0.15", "/verify": "0.03", "/api/test": "0.15" };
+
+/** An answer, less what differs between runs and machines. */
+const steady = (answer) =>
+  JSON.parse(JSON.stringify(answer, (name, value) => (/Ms$|Kb$|^version$/.test(name) ? undefined : value)));
+
+/** Buys each route's own advertised example, and expects the advertised answer. */
+async function buysEveryRoute(t, buy) {
+  const [shop, wallet] = await Promise.all([openShop(t), chain.fundedWallet("1.00")]);
+  for (const [path, price] of Object.entries(PRICES)) {
+    const { info } = decode((await shop.call("", { path })).headers.get("payment-required")).extensions.bazaar;
+    const before = await shop.takings();
+    const answer = await buy(wallet, shop.server.url + path, JSON.stringify(info.input.body));
+    assert.deepEqual(steady(answer), steady(info.output.example));
+    assert.equal((await shop.takings()) - before, units(price));
+  }
+  assert.equal(await chain.balance(wallet.address), units("0.57"));
+  await shop.assertBooks("0.43", 4);
+}
+
+const withFetch = (transport, header, network) => async (wallet, url, body) => {
+  const response = await payingFetch(wallet, transport)(url, { method: "POST", body });
+  const settlement = decodePaymentResponseHeader(response.headers.get(header));
+  assert.deepEqual([settlement.success, settlement.network, settlement.payer], [true, network, wallet.address]);
+  assert.equal((await chain.client.getTransactionReceipt({ hash: settlement.transaction })).status, "success");
+  return response.json();
+};
+
+test("@x402/fetch pays for every route as v2", (t) =>
+  buysEveryRoute(t, withFetch(fetch, "payment-response", "eip155:84532")));
+
+test("@x402/fetch pays for every route as v1", (t) => {
+  // The client speaks v1 when it sees no v2 header.
+  async function hidingV2(request) {
+    const response = await fetch(request);
+    const headers = [...response.headers].filter(([name]) => name !== "payment-required");
+    return new Response(response.body, { status: response.status, headers });
+  }
+  return buysEveryRoute(t, withFetch(hidingV2, "x-payment-response", "base-sepolia"));
+});
+
+test("PyPI's x402 pays for every route", (t) =>
+  buysEveryRoute(t, async (wallet, url, body) => {
+    const env = { ...ENV, PRIVATE_KEY: wallet.privateKey };
+    return JSON.parse((await run(local(".venv/bin/python"), [local("buy.py"), url, body], { env })).stdout);
+  }));
+
+test("a smart wallet's signature is left to the facilitator", async (t) => {
+  const [shop, wallet, other] = [
+    await openShop(t),
+    await chain.fundedSmartWallet("1.00"),
+    await chain.fundedSmartWallet("1.00"),
+  ];
+  assertError(
+    await shop.call(job(), { payment: await shop.sign(other, { from: wallet.address }) }),
+    402,
+    "payment_required",
+  );
+  const response = await payingFetch(wallet)(shop.server.url + EXECUTE, {
+    method: "POST",
+    body: JSON.stringify(job()),
+  });
+  assert.equal(response.status, 200);
+  await shop.assertBooks("0.10", 1);
+});
+
+test("a large request gets its 402, and then its answer", async (t) => {
+  const [shop, wallet] = await Promise.all([openShop(t), chain.fundedWallet("1.00")]);
+  const body = JSON.stringify({ language: "python", code: "print(len(input()))", stdin: "x".repeat(8e6) });
+  const response = await payingFetch(wallet)(shop.server.url + EXECUTE, { method: "POST", body });
+  assert.equal((await response.json()).stdout, "8000000\n");
+});
+
+test("discovery and challenges agree, at the operator's prices and URL", async (t) => {
+  const base = "https://run.example/sandbox";
+  const shop = await openShop(t, { flags: ["--public-url", `${base}/`, "--price", "Verify=$0.025,multi=0"] });
+  const sold = { [EXECUTE]: "0.10", "/verify": "0.025", "/api/test": "0.15", "/api/credits": "1.00" };
+  const { paths, servers } = (await shop.get("/openapi.json")).body;
+  const llms = await (await fetch(`${shop.server.url}/llms.txt`)).text();
+  assert.deepEqual(servers, [{ url: base }]);
+  assert.deepEqual(
+    (await shop.get("/.well-known/x402")).body.resources,
+    Object.keys(sold).map((path) => base + path),
+  );
+
+  for (const [path, price] of Object.entries(sold)) {
+    const { status, headers, body } = await shop.call("", { path });
+    const { accepts, resource, extensions } = decode(headers.get("payment-required"));
+    assert.deepEqual(
+      [status, headers.get("cache-control"), resource.url, body.accepts[0].resource],
+      [402, "no-store", base + path, base + path],
+    );
+    assert.deepEqual(
+      [accepts[0].amount, body.accepts[0].maxAmountRequired],
+      [String(units(price)), String(units(price))],
+    );
+    assert.deepEqual(validateDiscoveryExtension(extensions.bazaar), { valid: true });
+    extensions.bazaar.info.input.body = {};
+    assert.equal(validateDiscoveryExtension(extensions.bazaar).valid, false);
+    // The payment echoes the challenge and adds its signature, and proxies allow a header 8 KiB.
+    assert.ok(headers.get("payment-required").length < 7400, `${path}: ${headers.get("payment-required").length}`);
+    assert.ok(paths[path].post.responses["402"]);
+    if (path === "/api/credits") continue;
+    assert.deepEqual(paths[path].post["x-payment-info"].price, { mode: "fixed", currency: "USD", amount: price });
+    assert.ok(llms.includes(`POST ${base}${path} ($${price})`));
+  }
+
+  const free = paths["/api/multi"].post;
+  assert.equal(free["x-payment-info"], undefined);
+  assert.equal(
+    (await shop.call(free.requestBody.content["application/json"].example, { path: "/api/multi" })).status,
+    200,
+  );
+});
+
+test("the demo buys a run", async () => {
+  const { stdout } = await run(process.execPath, [local("demo.js")]);
+  assert.match(
+    stdout,
+    /402 payment required.*200 \{"stdout":"42\\n".*The buyer holds 4\.9 USDC, and the seller 0\.1\./s,
+  );
+});

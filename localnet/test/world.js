@@ -1,0 +1,165 @@
+// What the tests share: one chain for each file, and a facilitator, a seller and a real server for each test.
+import assert from "node:assert/strict";
+import { execFile } from "node:child_process";
+import { randomBytes } from "node:crypto";
+import { mkdtempSync, rmSync, symlinkSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { after } from "node:test";
+import { setTimeout as sleep } from "node:timers/promises";
+import { promisify } from "node:util";
+import { authorizationTypes } from "@x402/evm";
+import { toHex } from "viem";
+import { CHAIN_ID, NETWORK, newWallet, startChain, USDC, units } from "../src/chain.js";
+import { startFacilitator } from "../src/facilitator.js";
+import { BINARY, ENV, selling, startTollbox } from "../src/tollbox.js";
+
+export { newWallet, sleep, units };
+
+export const EXECUTE = "/api/code/execute";
+export function run(...command) {
+  const running = promisify(execFile)(...command);
+  running.child.stdin.end();
+  return running;
+}
+
+export const chain = await startChain();
+
+// Toolchains are tried once, and every server shares the findings.
+const tried = mkdtempSync(join(tmpdir(), "tollbox-test-"));
+await run(BINARY, ["languages", "list", "--data-dir", tried], { env: ENV });
+export const TOOLCHAINS = join(tried, "cache");
+after(() => chain.stop().then(() => rmSync(tried, { recursive: true })));
+
+export const encode = (value) => Buffer.from(JSON.stringify(value)).toString("base64");
+export const decode = (header) => JSON.parse(Buffer.from(header, "base64").toString());
+export const times = (count, make) => Promise.all(Array.from({ length: count }, (_, index) => make(index)));
+export const seconds = () => Math.floor(Date.now() / 1000);
+
+/** A request unlike any other, whose output differs each time that it runs. */
+export const job = (before = "") => ({
+  language: "python",
+  code: `# ${randomBytes(8).toString("hex")}\nimport os, time\n${before}\nprint(os.urandom(8).hex())`,
+});
+
+/** Waits for `look` to give something true, and returns that. */
+export async function until(what, look) {
+  for (const deadline = Date.now() + 90_000; Date.now() < deadline; await sleep(50)) {
+    const found = await look();
+    if (found) return found;
+  }
+  assert.fail(`waited in vain until ${what}`);
+}
+
+export function assertError(answer, status, code, words = /./) {
+  assert.deepEqual([answer.status, answer.body.code], [status, code], answer.text);
+  assert.match(answer.body.error, words);
+  assert.equal(answer.body.stdout, undefined);
+  assert.equal(answer.headers.has("retry-after"), [429, 503].includes(status));
+}
+
+export async function openShop(t, { flags = [], rpc = true, sells = true, start = true } = {}) {
+  const dataDir = mkdtempSync(join(tmpdir(), "tollbox-test-"));
+  symlinkSync(TOOLCHAINS, join(dataDir, "cache"));
+  const facilitator = await startFacilitator(chain);
+  const servers = [];
+  t.after(async () => {
+    await Promise.all([facilitator.stop(), ...servers.map((server) => server.stop())]);
+    rmSync(dataDir, { recursive: true });
+  });
+
+  const shop = {
+    dataDir,
+    facilitator,
+    payTo: newWallet().address,
+
+    /** Starts a server on the shop's ledger. Calls go to the newest, unless they name another. */
+    async start({ more = [], ...options } = {}) {
+      const money = sells ? [...selling(shop.payTo, facilitator), ...(rpc ? ["--rpc-url", chain.url] : [])] : [];
+      shop.server = await startTollbox([...money, "--data-dir", dataDir, ...flags, ...more], options);
+      servers.push(shop.server);
+      return shop.server;
+    },
+
+    /** Signs a payment by hand, so that any part of it can be wrong. */
+    async sign(wallet, { price = "0.10", version = 2, extensions, ...changes } = {}) {
+      const authorization = {
+        from: wallet.address,
+        to: shop.payTo,
+        value: String(units(price)),
+        validAfter: "0",
+        validBefore: String(seconds() + 300),
+        nonce: toHex(randomBytes(32)),
+        ...changes,
+      };
+      const domain = { name: "USDC", version: "2", chainId: CHAIN_ID, verifyingContract: USDC };
+      const typed = { domain, types: authorizationTypes, primaryType: "TransferWithAuthorization" };
+      const payload = { authorization, signature: await wallet.signTypedData({ ...typed, message: authorization }) };
+      return version === 1
+        ? { x402Version: 1, scheme: "exact", network: "base-sepolia", payload }
+        : { x402Version: 2, accepted: { scheme: "exact", network: NETWORK, asset: USDC }, payload, extensions };
+    },
+
+    async call(body, { payment, key, path = EXECUTE, headers = {}, server = shop.server, signal } = {}) {
+      const sent = { ...headers, ...(key && { authorization: `Bearer ${key}` }) };
+      if (payment) sent[payment.x402Version === 1 ? "x-payment" : "payment-signature"] = encode(payment);
+      const request =
+        body === undefined ? {} : { method: "POST", body: typeof body === "string" ? body : JSON.stringify(body) };
+      const response = await fetch(server.url + path, { ...request, headers: sent, signal });
+      const text = await response.text();
+      return { status: response.status, headers: response.headers, text, body: JSON.parse(text) };
+    },
+
+    get: (path, options) => shop.call(undefined, { path, ...options }),
+    buy: async (wallet, body = job(), options = {}) =>
+      shop.call(body, { payment: await shop.sign(wallet), ...options }),
+
+    /** Calls as a careful buyer does: again, unchanged, after each 503. */
+    insist: (body, options) =>
+      until("the server stops answering 503", async () => {
+        const answer = await shop.call(body, options);
+        return answer.status !== 503 && answer;
+      }),
+
+    /** Has the facilitator's next `count` calls to `endpoint` go to `fault`. */
+    fault(endpoint, fault, count = 1) {
+      const usual = facilitator.handle;
+      let left = count;
+      facilitator.handle = (call) => (call.endpoint === endpoint && left-- > 0 ? fault(call) : usual(call));
+    },
+
+    /** The x402 jobs that its servers have started. */
+    async runs() {
+      // A log line and the answer after it reach us by different pipes.
+      await sleep(100);
+      return servers.reduce((sum, server) => sum + server.output().split("running a paid job").length - 1, 0);
+    },
+
+    takings: () => chain.balance(shop.payTo),
+    cli: async (...args) => (await run(BINARY, [...args, "--data-dir", dataDir], { env: ENV })).stdout,
+    json: async (...args) => JSON.parse(await shop.cli(...args, "--json")),
+    states: async () => (await shop.json("ledger", "export")).map((entry) => entry.state),
+
+    /** Checks the chain, the ledger and, if given, the number of runs. */
+    async assertBooks(dollars, runs) {
+      const { total, unsettled } = await shop.json("ledger");
+      assert.deepEqual(
+        [await shop.takings(), units(total.received), unsettled.payments],
+        [units(dollars), units(dollars), 0],
+      );
+      if (runs !== undefined) assert.equal(await shop.runs(), runs);
+    },
+  };
+  if (start) await shop.start();
+  return shop;
+}
+
+export const never = () => new Promise(() => {});
+export const refuse = (errorReason) => async () => ({ success: false, errorReason, transaction: "", network: "" });
+
+/** The transfer lands, and the answer is lost. */
+export async function settleAndHangUp({ proceed, response }) {
+  await proceed();
+  response.destroy();
+  return never();
+}
