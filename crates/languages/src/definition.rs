@@ -30,7 +30,8 @@ pub struct Language {
     pub failing: Option<String>,
     /// The executable that `{program}` stands for.
     pub program: String,
-    /// A command that prints the version.
+    /// A command that prints the version. Without one, it is that of the first Debian package.
+    #[serde(default)]
     pub version: Vec<String>,
     pub oldest_version: Option<String>,
     #[serde(default)]

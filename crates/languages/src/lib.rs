@@ -14,6 +14,6 @@ pub use definition::{Call, Language, Manager, Pattern, Recipe, Set, Step, Verify
 pub use host::find_on_host;
 pub use install::{Draft, InstallError, Installer, Progress, Wish};
 pub use outline::{Function, Outline, OutlineError, Parameter};
-pub use store::{Installed, Store, StoreError};
+pub use store::{Installed, Store, StoreError, lease};
 pub use toolchain::{Blanks, PREPARED_DIR, Toolchain};
 pub use version::{Version, VersionWish};

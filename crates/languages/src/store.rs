@@ -4,7 +4,7 @@
 //! A tree never changes once it is named there, and is not deleted while any process holds a lease on it. So a job
 //! sees a whole toolchain, whatever is being installed or removed.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
@@ -32,6 +32,7 @@ pub enum StoreError {
 
 #[derive(Clone)]
 pub struct Store {
+    pub(crate) data_dir: PathBuf,
     pub(crate) folder: PathBuf,
 }
 
@@ -71,8 +72,10 @@ pub(crate) struct Prefix {
 
 /// One reading of the store.
 pub struct Installed {
-    pub(crate) store: Store,
+    store: Store,
     pub(crate) inventory: Inventory,
+    /// By tree. One is missing if a later change overtook this reading.
+    leases: BTreeMap<String, Arc<File>>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -84,7 +87,7 @@ struct Stored<T> {
 
 impl Store {
     pub fn at(data_dir: &Path) -> Self {
-        Self { folder: data_dir.join("toolchains") }
+        Self { data_dir: data_dir.into(), folder: data_dir.join("toolchains") }
     }
 
     pub fn read(&self) -> Result<Installed, StoreError> {
@@ -101,7 +104,7 @@ impl Store {
                 stored.content.try_into().map_err(|error| unusable(&error))?
             }
         };
-        Ok(Installed { store: self.clone(), inventory })
+        Ok(Installed::new(self.clone(), inventory))
     }
 
     /// When something was last installed or removed.
@@ -122,20 +125,14 @@ impl Store {
         self.folder.join("trees").join(name)
     }
 
-    /// Keeps a tree from being swept away until the file is closed.
-    fn lease(&self, name: &str) -> Option<File> {
-        let tree = self.tree(name);
-        File::open(&tree).ok().filter(|lease| lease.try_lock_shared().is_ok() && tree.exists())
-    }
-
     fn inventory_path(&self) -> PathBuf {
         self.folder.join("installed.toml")
     }
 }
 
 impl Inventory {
-    pub fn names_tree(&self, name: &str) -> bool {
-        self.root.iter().any(|root| root.tree == name) || self.prefixes().any(|prefix| prefix.tree == name)
+    pub fn trees(&self) -> impl Iterator<Item = &String> {
+        self.root.iter().map(|root| &root.tree).chain(self.prefixes().map(|prefix| &prefix.tree))
     }
 
     pub fn prefixes(&self) -> impl Iterator<Item = &Prefix> {
@@ -148,6 +145,11 @@ impl Inventory {
 }
 
 impl Installed {
+    pub(crate) fn new(store: Store, inventory: Inventory) -> Self {
+        let leases = inventory.trees().filter_map(|tree| Some((tree.clone(), lease(&store.tree(tree))?))).collect();
+        Self { store, inventory, leases }
+    }
+
     /// The default version comes first.
     pub fn toolchains(&self, language: &Arc<Language>) -> Vec<Toolchain> {
         let mut own: Vec<_> = self.inventory.installed.iter().filter(|one| one.language == language.name).collect();
@@ -155,11 +157,11 @@ impl Installed {
         own.into_iter().filter_map(|one| self.toolchain(language, one)).collect()
     }
 
-    /// `None` if its trees are gone, as they are when a later change has overtaken this reading.
+    /// `None` if its trees are gone.
     pub(crate) fn toolchain(&self, language: &Arc<Language>, one: &Installation) -> Option<Toolchain> {
         let (root, prefix) = (self.inventory.root.as_ref()?, one.prefix.as_ref());
         let trees = [&root.tree].into_iter().chain(prefix.map(|prefix| &prefix.tree));
-        let leases = trees.map(|tree| self.store.lease(tree)).collect::<Option<_>>()?;
+        let leases = trees.map(|tree| self.leases.get(tree).cloned()).collect::<Option<_>>()?;
         let top = self.store.tree(&root.tree);
         let install = language.install.as_ref()?;
 
@@ -179,6 +181,16 @@ impl Installed {
             leases,
         })
     }
+}
+
+/// Keeps a folder from being deleted until the file is closed.
+pub fn lease(folder: &Path) -> Option<Arc<File>> {
+    File::open(folder).ok().filter(|lease| lease.try_lock_shared().is_ok() && folder.exists()).map(Arc::new)
+}
+
+/// `None` while a folder is leased. No lease is given until the file is closed, so none is for half a folder.
+pub(crate) fn seize(folder: &Path) -> Option<File> {
+    File::open(folder).ok().filter(|file| file.try_lock().is_ok())
 }
 
 #[cfg(test)]
@@ -203,7 +215,7 @@ mod tests {
         fs::create_dir(&store.folder).unwrap();
         fs::write(store.inventory_path(), FORMAT_1).unwrap();
         let inventory = store.read().unwrap().inventory;
-        assert!(inventory.find("python", "3.9").is_some() && inventory.names_tree("python-b"));
+        assert!(inventory.find("python", "3.9").is_some() && inventory.trees().eq(["debian-a", "python-b"]));
         store.write(&inventory).unwrap();
         assert_eq!(store.read().unwrap().inventory, inventory);
 

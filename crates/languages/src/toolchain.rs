@@ -13,6 +13,8 @@ use crate::{Language, Step};
 /// Holds the language's support files, as the catalogue does.
 const SUPPORT_DIR: &str = "/opt/tollbox";
 pub const PREPARED_DIR: &str = "/opt/prepared";
+/// Jobs do not see dpkg's records, but each package's changelog starts with its version.
+const DEBIAN_VERSION: &str = r#"zcat "/usr/share/doc/$0/changelog.Debian.gz" | sed -En '1s/.*\(([0-9]+:)?//p'"#;
 
 pub struct Toolchain {
     pub language: Arc<Language>,
@@ -24,7 +26,7 @@ pub struct Toolchain {
     /// Libraries that can be imported, if it was installed.
     pub packages: Vec<String>,
     /// Keep its files from being deleted.
-    pub leases: Vec<File>,
+    pub leases: Vec<Arc<File>>,
 }
 
 /// What a job fills into a command.
@@ -46,6 +48,11 @@ impl Toolchain {
         format!("{}-{:.16x}", self.language.name, hash.finalize())
     }
 
+    /// Holds its pass, and what its `prepare` step made.
+    pub fn cache(&self, data_dir: &Path) -> PathBuf {
+        data_dir.join("cache").join(self.fingerprint())
+    }
+
     /// Whether the two run the same commands on the very same files.
     pub fn is(&self, other: &Self) -> bool {
         self.entries == other.entries && self.fingerprint() == other.fingerprint()
@@ -65,7 +72,10 @@ impl Toolchain {
     }
 
     pub fn version_command(&self) -> Command {
-        self.fill(&self.language.version, &BTreeMap::new(), Blanks::default())
+        let package = self.language.install.iter().flat_map(|install| &install.debian).next();
+        let of_package = package.map(|name| ["sh", "-c", DEBIAN_VERSION, name].map(String::from));
+        let words = of_package.as_ref().filter(|_| self.language.version.is_empty());
+        self.fill(words.map_or(&self.language.version[..], |words| words), &BTreeMap::new(), Blanks::default())
     }
 
     fn fill(&self, words: &[String], env: &BTreeMap<String, String>, blanks: Blanks) -> Command {

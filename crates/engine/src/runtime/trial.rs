@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 use std::{fs, io};
 
-use tollbox_languages::{Blanks, Toolchain, Version};
+use tollbox_languages::{Blanks, Toolchain, Version, lease};
 use tollbox_sandbox::{Command, Disk, Ending, Exit, File, Job, Launch, Limits, Root, Sandbox};
 
 use super::{Runtime, Site};
@@ -38,15 +38,21 @@ pub struct Trial {
     pub result: Result<String, String>,
 }
 
-pub(super) async fn attempt(toolchain: Toolchain, site: &Arc<Site>, afresh: bool) -> (Trial, Option<Runtime>) {
+pub(super) async fn attempt(mut toolchain: Toolchain, site: &Arc<Site>, afresh: bool) -> (Trial, Option<Runtime>) {
+    let cache = toolchain.cache(&site.data_dir);
+    if toolchain.language.prepare.is_some() {
+        toolchain.leases.extend(fs::create_dir_all(&cache).ok().and_then(|()| lease(&cache)));
+    }
     let toolchain = Arc::new(toolchain);
-    let cache = site.data_dir.join("cache").join(toolchain.fingerprint());
     let prepared = toolchain.language.prepare.as_ref().map(|_| cache.join("prepared"));
     let remembered = fs::read_to_string(cache.join("version")).ok().and_then(|text| Version::find(&text));
     let passed = match remembered.filter(|_| !afresh) {
         Some(version) => Ok(version),
         None => examine(&toolchain, site, &cache, prepared.as_deref(), afresh).await,
     };
+    if passed.is_err() {
+        _ = fs::remove_file(cache.join("version"));
+    }
     let result = passed.as_ref().map(Version::to_string).map_err(ToString::to_string);
     let trial = Trial { language: toolchain.language.name.clone(), program: toolchain.program.clone(), result };
     (trial, passed.ok().map(|version| Runtime::new(toolchain, version, site.clone(), prepared, site.warm)))

@@ -31,7 +31,7 @@ impl Installer {
             let mut create = shell(CREATE);
             create.arg(&tree).args(["--relocate-prefix", PREFIX_DIR]).args(&wanted.conda);
             create.args(wish.install().conda_alone.then_some("--no-deps"));
-            create.env("MAMBA_ROOT_PREFIX", cache.join("root")).env("CONDA_PKGS_DIRS", &*cache);
+            create.env("MAMBA_ROOT_PREFIX", cache.join("root")).env("CONDA_PKGS_DIRS", &cache);
             create.env("XDG_CACHE_HOME", cache.join("root")).env("MAMBA_REGISTER_ENVS", "false");
             self.helpers.run(&format!("install {packages} from conda-forge"), REMEDY, &mut create)?;
         }

@@ -104,7 +104,7 @@ impl Installer {
         let mut command = shell(ENTER);
         let kept = env::vars_os().filter(|(name, _)| name.to_string_lossy().to_lowercase().ends_with("_proxy"));
         command.env_clear().envs(kept).env("PATH", "/usr/sbin:/usr/bin:/sbin:/bin").env("LC_ALL", "C.UTF-8");
-        command.env("DEBIAN_FRONTEND", "noninteractive").arg(root).arg(&*self.downloads("apt")?).arg(program);
+        command.env("DEBIAN_FRONTEND", "noninteractive").arg(root).arg(self.downloads("apt")?).arg(program);
         let proxies = ask_apt("apt-config", &["dump", "--format", "%f=%v%n", "Acquire"]);
         let proxies = proxies.lines().filter(|line| line.to_lowercase().contains("::proxy=") && !line.ends_with('='));
         let options = ["Acquire::Retries=3", "Acquire::Languages=none", "Dpkg::Use-Pty=false"];

@@ -11,9 +11,13 @@ use crate::store::PREFIX_DIR;
 const REMEDY: &str = "Check the names, the network and the mirror in pip's or npm's own settings. \
                       A library must come ready built, since no install script is run.";
 
-/// Puts the prefix where jobs will see it, since scripts are given its path.
-const IN_PLACE: &str = r#"cd "$1"; prefix=$2; shift 2
-    mount -t tmpfs tmpfs /opt; mkdir "$prefix"; mount --no-canonicalize --bind . "$prefix"
+/// Puts the prefix where jobs will see it, since scripts are given its path. The host's own `/opt` stays in view.
+const IN_PLACE: &str = r#"tree=$1 prefix=$2; shift 2
+    cd /opt; mount -t tmpfs tmpfs /opt
+    for part in *; do
+        if [ -d "$part" ]; then mkdir "/opt/$part"; mount --no-canonicalize --rbind "./$part" "/opt/$part"; fi
+    done
+    mkdir -p "$prefix"; mount --bind "$tree" "$prefix"
     cd "$prefix"; export PATH="$prefix/bin:$PATH" HOME="${HOME:-/}"
     "$@"
     chmod -R a+rX ."#;
@@ -24,7 +28,7 @@ impl Manager {
             Self::Pip => {
                 "python3 -I -m pip install --only-binary=:all: --no-cache-dir --no-user --root-user-action=ignore --"
             }
-            Self::Npm => "npm install --global --prefix=. --ignore-scripts --no-fund --no-audit --cache=/opt/cache --",
+            Self::Npm => "npm install --global --prefix=. --ignore-scripts --no-fund --no-audit --cache=/opt/.npm --",
         }
     }
 
@@ -81,4 +85,19 @@ pub fn merge(present: Option<&BTreeSet<String>>, wish: &Wish) -> BTreeSet<String
 fn name(library: &str) -> &str {
     let end = library.char_indices().skip(1).find(|&(_, c)| "=<>!~@[ ".contains(c));
     end.map_or(library, |(end, _)| &library[..end])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Catalogue;
+
+    #[test]
+    fn a_version_replaces_an_earlier_one_and_a_bare_name_does_not() {
+        let mut wish = Wish::parse(&Catalogue::load(Path::new("/nonexistent")).unwrap(), "python").unwrap();
+        let present = ["numpy==1.26", "six", "@scope/a@1"].map(String::from).into();
+        wish.libraries = ["NumPy", "six<2", "@scope/a@2", "@scope/b"].map(String::from).into();
+        let merged = merge(Some(&present), &wish);
+        assert_eq!(Vec::from_iter(merged), ["@scope/a@2", "@scope/b", "numpy==1.26", "pytest", "six<2"]);
+    }
 }

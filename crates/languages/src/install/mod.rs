@@ -8,14 +8,15 @@ mod wish;
 
 use std::collections::BTreeSet;
 use std::fs::{self, File};
-use std::path::Path;
+use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 use std::{io, thread};
 
 use self::helper::Helpers;
 pub use self::wish::Wish;
-use crate::store::{Installation, Installed, Inventory, Prefix};
-use crate::{CatalogueError, Store, StoreError, Toolchain};
+use crate::store::{Installation, Installed, Inventory, Prefix, seize};
+use crate::{Catalogue, CatalogueError, Language, Store, StoreError, Toolchain};
 
 const DEBIAN_BASE_MB: u64 = 200;
 
@@ -60,6 +61,8 @@ pub struct Installer {
     inventory: Inventory,
     helpers: Helpers,
     debian_mirror: Option<String>,
+    /// Folders beyond the store to delete once nothing uses them.
+    stale: Vec<PathBuf>,
     _lock: File,
 }
 
@@ -84,7 +87,8 @@ impl Installer {
             lock.lock()?;
         }
         let helpers = Helpers::new(Arc::new(report));
-        let installer = Self { inventory: store.read()?.inventory, store, helpers, debian_mirror, _lock: lock };
+        let installer =
+            Self { inventory: store.read()?.inventory, store, helpers, debian_mirror, stale: Vec::new(), _lock: lock };
         installer.sweep();
         Ok(installer)
     }
@@ -95,9 +99,10 @@ impl Installer {
     }
 
     /// The installed versions of a language.
-    pub fn versions(&self, language: &str) -> Vec<String> {
-        let own = self.inventory.installed.iter().filter(|one| one.language == language);
-        own.map(|one| one.version.clone()).collect()
+    pub fn versions(&self, language: &Arc<Language>) -> Vec<Wish> {
+        let own = self.inventory.installed.iter().filter(|one| one.language == language.name);
+        own.map(|one| Wish { language: language.clone(), version: one.version.clone(), libraries: Vec::new() })
+            .collect()
     }
 
     /// Roughly how much disk `wishes` will take.
@@ -121,15 +126,14 @@ impl Installer {
 
     pub fn draft(&self, wishes: &[Wish]) -> Result<Draft> {
         let mut wanted: Vec<_> = wishes.iter().map(|wish| self.wanted(wish)).collect();
-        let all = self.inventory.installed.iter().chain(&wanted);
-        let packages: BTreeSet<_> = all.flat_map(|one| one.debian.clone()).collect();
+        let mut packages: BTreeSet<_> = wanted.iter().flat_map(|one| one.debian.clone()).collect();
+        packages.extend(self.inventory.root.iter().flat_map(|root| root.packages.clone()));
         let mut made = Vec::new();
         let root = thread::scope(|scope| {
             scope.spawn(|| made = self.make_prefixes(wishes, &mut wanted));
             self.root_with(packages)
         })?;
-        let next =
-            Installed { store: self.store.clone(), inventory: Inventory { root: Some(root), installed: wanted } };
+        let next = Installed::new(self.store.clone(), Inventory { root: Some(root), installed: wanted });
         let lost = || InstallError::Refused("its files are missing; remove it and install it again".into());
         let toolchains = wishes.iter().zip(&next.inventory.installed).zip(made).map(|((wish, one), made)| {
             (wish.clone(), made.and_then(|()| next.toolchain(&wish.language, one).ok_or_else(lost)))
@@ -139,20 +143,32 @@ impl Installer {
 
     /// Makes the drafted toolchains of `passed` the ones that jobs get.
     pub fn commit(&mut self, draft: Draft, passed: &[Wish]) -> Result<()> {
-        let Inventory { root, installed } = draft.next.inventory;
+        let Inventory { root, installed } = draft.next.inventory.clone();
+        drop(draft);
         let has_passed = |one: &Installation| passed.iter().any(|wish| wish.is(one));
         let kept = self.inventory.installed.iter().filter(|one| !has_passed(one)).cloned();
         let installed = kept.chain(installed.into_iter().filter(has_passed)).collect();
         // A first root is worth keeping, even if nothing has passed on it.
         let root = if passed.is_empty() { self.inventory.root.clone().or(root) } else { root };
-        drop(draft.toolchains);
         self.replace(Inventory { root, installed })
     }
 
-    /// Removes each `(language, version)`, and the Debian packages that nothing else needs.
-    pub fn remove(&mut self, unwanted: &[(String, String)]) -> Result<()> {
+    /// Removes `unwanted` with their caches, and the Debian packages that nothing else needs.
+    pub fn remove(&mut self, catalogue: &Catalogue, unwanted: &[Wish]) -> Result<()> {
         let mut next = self.inventory.clone();
-        next.installed.retain(|one| !unwanted.contains(&(one.language.clone(), one.version.clone())));
+        next.installed.retain(|one| !unwanted.iter().any(|wish| wish.is(one)));
+        for one in &next.installed {
+            let mut needed =
+                catalogue.find(&one.language).into_iter().flat_map(|it| &it.install).flat_map(|it| &it.with);
+            if let Some(name) = needed.find(|&name| unwanted.iter().any(|wish| wish.to_string() == *name)) {
+                return Err(InstallError::Refused(format!("{} needs {name}; remove both, or neither", one.language)));
+            }
+        }
+        let present = Installed::new(self.store.clone(), self.inventory.clone());
+        let going = unwanted.iter().filter_map(|wish| present.toolchain(&wish.language, self.installation(wish)?));
+        self.stale = going.map(|toolchain| toolchain.cache(&self.store.data_dir)).collect();
+        drop(present);
+
         next.root = next.root.filter(|_| !next.installed.is_empty());
         // First what needs no room, since a full disk is a usual reason to remove.
         self.replace(next.clone())?;
@@ -209,25 +225,24 @@ impl Installer {
         format!("{kind}-{:012x}", fastrand::u64(..1 << 48))
     }
 
-    fn sweep(&self) {
-        for tree in fs::read_dir(self.store.tree("")).into_iter().flatten().flatten() {
-            let is_named = self.inventory.names_tree(&tree.file_name().to_string_lossy());
-            // Held while deleting, so that no lease is given on half a tree.
-            if !is_named && let Some(_held) = File::open(tree.path()).ok().filter(|file| file.try_lock().is_ok()) {
-                self.helpers.delete(&tree.path());
-            }
-        }
+    /// Deletes what the inventory does not name. False if some of it is still in use.
+    fn sweep(&self) -> bool {
+        let trees = fs::read_dir(self.store.tree("")).into_iter().flatten().flatten();
+        let unnamed = trees.filter(|tree| self.inventory.trees().all(|name| tree.file_name() != **name));
+        let unneeded = unnamed.map(|tree| tree.path()).chain(self.stale.iter().filter(|path| path.exists()).cloned());
+        unneeded.filter(|folder| seize(folder).map(|_held| self.helpers.delete(folder)).is_none()).count() == 0
     }
 
-    fn downloads(&self, kind: &str) -> Result<Box<Path>> {
+    fn downloads(&self, kind: &str) -> Result<PathBuf> {
         let folder = self.store.folder.join("downloads").join(kind);
         fs::create_dir_all(&folder)?;
-        Ok(folder.into())
+        Ok(folder)
     }
 }
 
 impl Drop for Installer {
     fn drop(&mut self) {
-        self.sweep();
+        // A server lets go of what was replaced within a second or so. What a long job holds goes the next time.
+        (0..12).take_while(|_| !self.sweep()).for_each(|_| thread::sleep(Duration::from_millis(250)));
     }
 }

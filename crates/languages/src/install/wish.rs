@@ -61,6 +61,7 @@ impl Wish {
     pub fn completed(catalogue: &Catalogue, wishes: Vec<Self>) -> Result<Vec<Self>> {
         let mut all: Vec<Self> = Vec::new();
         for wish in wishes {
+            // Only one level, so a file names all that its language needs.
             let needed = wish.install().with.iter().map(|name| Self::parse(catalogue, name));
             for one in needed.collect::<Result<Vec<_>>>()?.into_iter().chain([wish]) {
                 match all.iter_mut().find(|known| known.to_string() == one.to_string()) {
@@ -100,5 +101,43 @@ impl fmt::Display for Wish {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         let at = if self.version.is_empty() { "" } else { "@" };
         formatter.pad(&format!("{}{at}{}", self.language.name, self.version))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn built_in() -> Catalogue {
+        Catalogue::load("/nonexistent".as_ref()).unwrap()
+    }
+
+    #[test]
+    fn a_version_picks_its_package() {
+        let catalogue = built_in();
+        let conda =
+            |text| Wish::parse(&catalogue, text).map(|wish| (wish.to_string(), wish.conda().unwrap().join(" ")));
+        assert_eq!(conda("Python3@3.9").unwrap(), ("python@3.9".into(), "python=3.9 pip".into()));
+        assert_eq!(conda("node@v24").unwrap(), ("javascript".into(), "nodejs=24".into()));
+        assert_eq!(conda("java@25").unwrap().1, "openjdk=25");
+        for wrong in ["python@3.x", "python@3.9 --force", "bash@4", "pyton"] {
+            assert!(conda(wrong).is_err(), "{wrong}");
+        }
+    }
+
+    #[test]
+    fn each_set_holds_what_its_languages_need() {
+        let catalogue = built_in();
+        for set in [Set::Core, Set::Popular, Set::All] {
+            let members = Wish::of_set(&catalogue, set).unwrap();
+            assert_eq!(Wish::completed(&catalogue, members.clone()).unwrap().len(), members.len(), "{set:?}");
+        }
+    }
+
+    #[test]
+    fn every_language_can_be_installed_and_checked() {
+        for language in built_in().languages() {
+            assert!(language.install.is_some() && language.failing.is_some(), "{}", language.name);
+        }
     }
 }

@@ -26,12 +26,17 @@ impl Doctor {
             // These are our own examples, so they may be tried even where no cgroup can be had.
             self.sandboxing.allow_weak_limits = true;
             let engine = self.sandboxing.engine(false)?;
-            for trial in engine.offer(None, true).await? {
-                passed_over
-                    .extend(trial.result.err().map(|why| format!("{} is not offered: {why}", trial.program.display())));
+            for trial in engine.offer(None, false).await? {
+                passed_over.extend(
+                    trial
+                        .result
+                        .as_ref()
+                        .err()
+                        .map(|why| format!("{} ({}) is not offered: {why}", trial.language, trial.program.display())),
+                );
             }
             let names: Vec<_> = engine.languages().into_iter().map(|offer| offer.name).collect();
-            let remedy = names.is_empty().then(|| "Install a toolchain, as in: sudo apt-get install python3".into());
+            let remedy = names.is_empty().then(|| "Install one, as in: tollbox languages install python".into());
             findings.push(Finding {
                 subject: "languages",
                 detail: format!("{} work: {}", names.len(), names.join(", ")),

@@ -77,6 +77,10 @@ impl Session {
             }
             failed.extend(self.install_batch(&engine, batch).await?);
         }
+        // An upgraded dependency voids the passes of other languages, and a server should not have to renew them.
+        self.spinner.set_message("Trying the other languages");
+        engine.offer(None, false).await?;
+        drop(engine);
         let (done, seconds) = (wishes.len() - failed.len(), started.elapsed().as_secs());
         self.say(format_args!("Installed {done} of {} in {seconds} s.", wishes.len()));
         if !failed.is_empty() {

@@ -153,20 +153,12 @@ impl Remove {
         let mut unwanted = Vec::new();
         for name in &self.names {
             let wish = Wish::parse(&catalogue, name)?;
-            let mut versions = session.installer.versions(&wish.language.name);
-            versions.retain(|version| !name.contains('@') || *version == wish.version);
+            let mut versions = session.installer.versions(&wish.language);
+            versions.retain(|one| !name.contains('@') || one.version == wish.version);
             ensure!(!versions.is_empty(), "{name} is not installed in the data folder");
-            unwanted.extend(versions.into_iter().map(|version| (wish.language.name.clone(), version)));
+            unwanted.extend(versions);
         }
-        for language in catalogue.languages() {
-            let is_going = |name: &str, version: &str| unwanted.contains(&(name.into(), version.into()));
-            let name = &language.name;
-            let is_staying = session.installer.versions(name).iter().any(|version| !is_going(name, version));
-            for needed in language.install.iter().flat_map(|install| &install.with).filter(|_| is_staying) {
-                ensure!(!is_going(needed, ""), "{name} needs {needed}; remove both, or neither");
-            }
-        }
-        session.installer.remove(&unwanted)?;
+        session.installer.remove(&catalogue, &unwanted)?;
         session.say(format_args!("Removed {}.", self.names.join(", ")));
         Ok(ExitCode::SUCCESS)
     }
@@ -188,6 +180,7 @@ impl Check {
             );
             toolchains.extend(found);
         }
+        ensure!(!toolchains.is_empty(), "no language is installed; `tollbox languages install --set core`");
         let engine = self.sandboxing.engine(false)?;
         let trials = stream::iter(toolchains).map(|toolchain| engine.examine(toolchain)).buffered(engine.slots());
         let trials = trials.inspect(|trial| _ = (!self.json).then(|| say(verdict(&trial.language, &trial.result))));

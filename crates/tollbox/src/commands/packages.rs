@@ -38,16 +38,13 @@ impl Packages {
         };
         let session = installing.open()?;
         let mut wishes = Vec::new();
-        let mut users = catalogue.languages().iter().filter(|language| manager_of(language) == Some(manager));
-        for language in users.clone() {
+        for language in catalogue.languages().iter().filter(|language| manager_of(language) == Some(manager)) {
             let only = (!version.is_empty()).then(|| Wish::new(language, version)).transpose()?;
-            for installed in session.installer.versions(&language.name) {
-                if only.as_ref().is_none_or(|only| only.version == installed) {
-                    wishes.push(Wish { libraries: packages.clone(), ..Wish::new(language, &installed)? });
-                }
-            }
+            let installed = session.installer.versions(language).into_iter();
+            let chosen = installed.filter(|one| only.as_ref().is_none_or(|only| only.version == one.version));
+            wishes.extend(chosen.map(|one| Wish { libraries: packages.clone(), ..one }));
         }
-        let language = users.next().map_or(name, |language| &language.name);
+        let language = if manager == Manager::Pip { "python" } else { "javascript" };
         ensure!(
             !wishes.is_empty(),
             "libraries go in a toolchain that tollbox installed; first run `tollbox languages install {language}{}`",

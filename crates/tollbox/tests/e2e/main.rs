@@ -1,8 +1,10 @@
 //! Tests of the real binary, as its users meet it.
 #![allow(clippy::unwrap_used)]
 
+mod catalogue;
 mod cli;
 mod function_mode;
+mod install;
 mod limits;
 mod operation;
 mod programs;

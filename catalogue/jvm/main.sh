@@ -3,10 +3,10 @@
 # Writes it to .classes/main, with the class path $2, as arguments for `java`.
 export LC_ALL=C
 cd .classes 2>/dev/null &&
-    mains=$(grep -rlaP --include='*.class' '\x01\x00\x04main\x01\x00\x16\(\[Ljava/lang/String;\)V|\x01\x00\x04main\x01' . |
+    mains=$(grep -rlaP --include='*.class' '\x01\x00\x04main\x01' . |
         grep -v '\$' | xargs -rd '\n' grep -laF '([Ljava/lang/String;)V')
 if [ -z "$mains" ]; then
-    echo 'error: the program has no function `main`' >&2
+    echo 'error: the program has no main function' >&2
     exit 1
 fi
 main=$({ echo "$mains" | xargs -d '\n' grep -laF "$(basename "$1")"; echo "$mains"; } | head -n 1)

@@ -1,0 +1,40 @@
+%% Runs a module of any name, or an escript, from its main/1, main/0 or start/0.
+-module(launcher).
+-export([build/0, run/0]).
+
+build() ->
+    ok = file:make_dir(".beams"),
+    [Entry | _] = [compile(File) || File <- init:get_plain_arguments()],
+    ok = file:write_file(".beams/entry", atom_to_list(Entry)),
+    halt().
+
+compile(File) ->
+    {ok, Text} = file:read_file(File),
+    Code = re:replace(Text, "^#!", "%"),
+    Clause = [["-module('", filename:basename(File, ".erl"), "'). "] || re:run(Code, "^\\s*-module", [multiline]) == nomatch],
+    ok = file:write_file(File, [Clause, Code]),
+    case compile:file(File, [binary, report, export_all, nowarn_export_all, no_error_module_mismatch, {i, "include"}]) of
+        {ok, Module, Beam} ->
+            ok = file:write_file(".beams/" ++ atom_to_list(Module) ++ ".beam", Beam),
+            Module;
+        error ->
+            halt(1)
+    end.
+
+run() ->
+    {ok, Name} = file:read_file(".beams/entry"),
+    Module = binary_to_atom(Name),
+    Exports = Module:module_info(exports),
+    try
+        case [Start || Start <- [{main, 1}, {main, 0}, {start, 0}], lists:member(Start, Exports)] of
+            [{main, 1} | _] -> Module:main(init:get_plain_arguments());
+            [{Function, 0} | _] -> Module:Function();
+            [] -> error("the module has no main/1, main/0 or start/0")
+        end,
+        halt()
+    catch
+        Class:Reason:Stack ->
+            Own = lists:takewhile(fun(Frame) -> element(1, Frame) /= ?MODULE end, Stack),
+            io:format(standard_error, "~ts~n", [erl_error:format_exception(Class, Reason, Own)]),
+            halt(1)
+    end.

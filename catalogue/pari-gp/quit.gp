@@ -1,0 +1,2 @@
+\\ Or it would go on to run its input.
+quit
