@@ -111,7 +111,7 @@ describe("a server killed with SIGKILL charges once and delivers, after a restar
           shop.fault("settle", refuse("insufficient_funds"));
           await shop.buy(wallet);
         }
-        const [payment, request, caller] = [await shop.sign(wallet), job("time.sleep(2)"), new AbortController()];
+        const [payment, request, caller] = [await shop.sign(wallet), job("time.sleep(4)"), new AbortController()];
         const reached = reach(view);
         const call = assert.rejects(shop.call(request, { payment, signal: caller.signal }));
         if (leave) await whileRunning(view).then(() => caller.abort());
@@ -131,10 +131,8 @@ describe("a server killed with SIGKILL charges once and delivers, after a restar
 /** `jam` stops the ledger from being written, and returns what frees it again. */
 async function survivesJam(shop, jam, cause) {
   const wallet = await chain.fundedWallet("1.00");
-  const [earlier, later, caught] = await times(3, async () => [
-    job("time.sleep(1)"),
-    { payment: await shop.sign(wallet) },
-  ]);
+  const order = async (request) => [request, { payment: await shop.sign(wallet) }];
+  const [earlier, later, caught] = await Promise.all([job(), job(), job("time.sleep(4)")].map(order));
   const bought = await shop.call(...earlier);
 
   const midRun = shop.call(...caught);

@@ -6,7 +6,7 @@ import { validateDiscoveryExtension } from "@x402/extensions/bazaar";
 import { decodePaymentResponseHeader } from "@x402/fetch";
 import { payingFetch } from "../src/buyer.js";
 import { ENV } from "../src/tollbox.js";
-import { assertError, chain, decode, EXECUTE, job, openShop, run, units } from "./world.js";
+import { assertError, chain, decode, EXECUTE, job, openShop, run, units, until } from "./world.js";
 
 const local = (path) => fileURLToPath(new URL(`../${path}`, import.meta.url));
 const PRICES = { [EXECUTE]: "0.10", "/api/multi": "0.15", "/verify": "0.03", "/api/test": "0.15" };
@@ -80,6 +80,24 @@ test("a large request gets its 402, and then its answer", async (t) => {
   const body = JSON.stringify({ language: "python", code: "print(len(input()))", stdin: "x".repeat(8e6) });
   const response = await payingFetch(wallet)(shop.server.url + EXECUTE, { method: "POST", body });
   assert.equal((await response.json()).stdout, "8000000\n");
+});
+
+test("a call is cut to fit a client's 60 s, and one that cannot start in time is refused unpaid", async (t) => {
+  const [shop, wallet] = await Promise.all([openShop(t, { flags: ["--slots", "1"] }), chain.fundedWallet("1.00")]);
+  const post = (path, body) =>
+    payingFetch(wallet)(shop.server.url + path, { method: "POST", body: JSON.stringify(body) });
+  // Unpaid, these 100 s of cases would all run.
+  const long = post("/api/test", {
+    language: "python",
+    code: "import time; time.sleep(5)",
+    tests: Array(20).fill({ stdin: "", expected: "" }),
+  });
+  await until("the only slot is taken", () => shop.runs());
+  assert.equal((await (await post(EXECUTE, job())).json()).code, "overloaded");
+  const { data } = await (await long).json();
+  assert.ok(data.passed > 0 && data.passed < 10, `${data.passed} passed`);
+  assert.equal(data.results.at(-1).status, "skipped");
+  await shop.assertBooks("0.15", 1);
 });
 
 test("discovery and challenges agree, at the operator's prices and URL", async (t) => {

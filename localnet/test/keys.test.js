@@ -95,7 +95,7 @@ test("a key pays once for a retried call, and not for one that a crash lost", as
   assert.equal(new Set([...answers, await shop.call(named, { key, headers })].map(({ text }) => text)).size, 1);
   assertError(await shop.call(job(), { key, headers }), 409, "payment_reused");
 
-  const [left, caller] = [job("time.sleep(2)"), new AbortController()];
+  const [left, caller] = [job("time.sleep(4)"), new AbortController()];
   const call = assert.rejects(shop.call(left, { key, signal: caller.signal }));
   await held("0.80");
   caller.abort();

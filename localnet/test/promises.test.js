@@ -157,7 +157,7 @@ describe("never charged for nothing", () => {
     const payment = await shop.sign(wallet);
     assertError(await shop.call("{", { payment }), 400, "invalid_json");
     assertError(await shop.call({ language: "klingon", code: "" }, { payment }), 400, "unknown_language");
-    const slow = shop.buy(wallet, job("time.sleep(3)"));
+    const slow = shop.buy(wallet, job("time.sleep(5)"));
     await until("the only slot is taken", () => shop.runs());
     assertError(await shop.call(job(), { payment }), 503, "overloaded");
     await slow;
@@ -193,7 +193,7 @@ describe("never charged for nothing", () => {
     const shop = await openShop(t);
     for (const settledFirst of [false, true]) {
       // The wallet is empty once the first payment has settled.
-      const [wallet, request] = [await chain.fundedWallet("0.10"), job("time.sleep(1.5)")];
+      const [wallet, request] = [await chain.fundedWallet("0.10"), job("time.sleep(3)")];
       const [first, fresh] = await times(2, () => shop.sign(wallet));
       await leaveMidRun(shop, request, first);
       if (settledFirst) await until("it settles", async () => (await chain.balance(wallet.address)) === 0n);
@@ -264,7 +264,7 @@ describe("no result for nothing", () => {
 
   it("a job is finished and settled though its caller leaves and the server is told to stop", async (t) => {
     const [shop, wallet] = await setUp(t);
-    await leaveMidRun(shop, job("time.sleep(1.5)"), await shop.sign(wallet));
+    await leaveMidRun(shop, job("time.sleep(3)"), await shop.sign(wallet));
     await shop.server.stop();
     await shop.assertBooks("0.10", 1);
   });
@@ -396,7 +396,7 @@ describe("free work is bounded", () => {
     const [payment, request, other] = [await shop.sign(wallet), job(), await chain.fundedWallet("1.00")];
     let slow;
     shop.fault("settle", async ({ proceed }) => {
-      slow = shop.buy(other, job("time.sleep(3)"));
+      slow = shop.buy(other, job("time.sleep(5)"));
       await until("the only slot is taken", async () => (await shop.runs()) === 2);
       return proceed();
     });

@@ -21,7 +21,7 @@ use crate::{App, Route, Shop};
 
 const ABOUT: &str = "Runs untrusted code in a Linux sandbox with no network, and tells whether it passes its tests.";
 const GUIDANCE: &str = "POST JSON to a route. What the code does (a crash, a compile error, a timeout) is a 200: read \
-    `status`, `verdict` and `message`. An error is {success: false, code, error}, and is never charged. \
+    `status`, `verdict` and `message`. An error is {success: false, code, error}, and is not charged. \
     GET /api/languages lists the languages and their versions.";
 
 #[derive(Clone, Copy, PartialEq)]

@@ -23,6 +23,7 @@ pub struct Options {
     version: Option<Text>,
     /// Command-line arguments, passed through no shell.
     args: Option<Vec<Text>>,
+    /// Environment variables.
     env: Option<BTreeMap<String, Option<Text>>>,
     /// Files in the work folder.
     files: Option<Vec<WireFile>>,
@@ -52,8 +53,10 @@ enum Encoding {
 
 #[derive(Deserialize, JsonSchema)]
 pub struct ExecuteRequest {
+    /// The source code.
     #[schemars(required)]
     code: Option<String>,
+    /// The program's standard input.
     stdin: Option<Text>,
 }
 
@@ -61,6 +64,7 @@ pub struct ExecuteRequest {
 pub struct MultiRequest {
     /// By default the language's main file, else the one that holds `main`, else the first.
     entrypoint: Option<String>,
+    /// The program's standard input.
     stdin: Option<Text>,
 }
 
@@ -77,8 +81,10 @@ pub struct VerifyRequest {
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct TestRequest {
+    /// The source code.
     #[schemars(required)]
     code: Option<String>,
+    /// The cases, each `{input, expected}`.
     #[schemars(required)]
     tests: Option<Vec<WireCase>>,
     /// The function to call, if the code has several.
@@ -173,7 +179,7 @@ fn run(stdin: Option<Text>) -> Task {
 /// A string, or a number as it was written: `"version": 3.10` means 3.10.
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(try_from = "Value")]
-#[schemars(with = "String", inline)]
+#[schemars(with = "String", inline, description = "")]
 pub struct Text(pub String);
 
 impl TryFrom<Value> for Text {
