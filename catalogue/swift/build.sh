@@ -8,4 +8,4 @@ elif [ $# -gt 1 ] && [ "$(basename "$1")" != main.swift ]; then
     shift
     set -- /tmp/entry/main.swift "$@"
 fi
-exec swiftc -O -module-cache-path /tmp/modules -module-name main -o .program "$@"
+exec swiftc -O -assert-config Debug -module-cache-path /tmp/modules -module-name main -o .program "$@"

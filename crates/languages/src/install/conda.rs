@@ -32,7 +32,7 @@ impl Installer {
             create.arg(&tree).args(["--relocate-prefix", PREFIX_DIR]).args(&wanted.conda);
             create.args(wish.install().conda_alone.then_some("--no-deps"));
             create.env("MAMBA_ROOT_PREFIX", cache.join("root")).env("CONDA_PKGS_DIRS", &cache);
-            create.env("XDG_CACHE_HOME", cache.join("root")).env("MAMBA_REGISTER_ENVS", "false");
+            create.env("XDG_CACHE_HOME", cache.join("root"));
             self.helpers.run(&format!("install {packages} from conda-forge"), REMEDY, &mut create)?;
         }
         let is_new = |library: &&String| base.is_none_or(|base| !base.libraries.contains(*library));

@@ -132,8 +132,13 @@ impl Installer {
         let root = thread::scope(|scope| {
             scope.spawn(|| made = self.make_prefixes(wishes, &mut wanted));
             self.root_with(packages)
-        })?;
-        let next = Installed::new(self.store.clone(), Inventory { root: Some(root), installed: wanted });
+        });
+        // The ledger may be on this disk too, and matters more than saving a download.
+        let mut errors = made.iter().filter_map(|made: &Result<()>| made.as_ref().err()).chain(root.as_ref().err());
+        if errors.any(|error| matches!(error, InstallError::DiskFull)) {
+            self.forget_downloads();
+        }
+        let next = Installed::new(self.store.clone(), Inventory { root: Some(root?), installed: wanted });
         let lost = || InstallError::Refused("its files are missing; remove it and install it again".into());
         let toolchains = wishes.iter().zip(&next.inventory.installed).zip(made).map(|((wish, one), made)| {
             (wish.clone(), made.and_then(|()| next.toolchain(&wish.language, one).ok_or_else(lost)))

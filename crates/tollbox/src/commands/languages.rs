@@ -196,7 +196,7 @@ impl Check {
         } else {
             let (versions, seconds) = (trials.len(), started.elapsed().as_secs());
             say(format_args!(
-                "{passed} languages passed and {} failed; {versions} toolchains in {seconds} s.",
+                "Languages: {passed} passed, {} failed. Versions tried: {versions}, in {seconds} s.",
                 failed.len()
             ));
         }

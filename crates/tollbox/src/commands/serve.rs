@@ -92,7 +92,10 @@ fn greet(App { engine, shop, address, .. }: &App) {
         env!("CARGO_PKG_VERSION"),
         engine.slots()
     ));
-    say(format_args!("Languages: {}", languages.join(", ")));
+    match languages.len() {
+        ..=24 => say(format_args!("Languages: {}", languages.join(", "))),
+        count => say(format_args!("Languages: {count}; `tollbox languages list` names them")),
+    }
     if let Some(shop) = shop {
         let prices = Route::ALL.map(|route| format!("{} ${}", route.path(), shop.price(route)));
         say(format_args!("Prices: {}", prices.join(", ")));

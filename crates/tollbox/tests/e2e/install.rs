@@ -74,7 +74,7 @@ fn a_running_server_follows_installations_and_outlives_failed_ones() {
     eventually(m4_works);
     assert_has(&server.execute("wrong", "true"), json!({ "code": "language_not_installed" }));
     operator.expect("languages install m4", 0, "installed already");
-    operator.expect("languages check m4 slow", 0, "2 languages passed");
+    operator.expect("languages check m4 slow", 0, "2 passed, 0 failed");
 
     // A mirror that hangs up, and a library that does not exist in that version.
     let mirror = TcpListener::bind("127.0.0.1:0").unwrap();
