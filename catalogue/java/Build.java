@@ -45,6 +45,10 @@ public final class Build {
         if (!task.call()) {
             System.exit(1);
         }
+        // A harness calls into a library, which needs no main method.
+        if (System.getProperty("library") != null) {
+            return;
+        }
         if (mains.isEmpty()) {
             System.err.println("error: no class has a method `public static void main(String[] args)`");
             System.exit(1);

@@ -3,7 +3,7 @@
 
 const { readFileSync } = require("node:fs");
 const { resolve } = require("node:path");
-const { record } = require("./harness.js");
+const { original, record } = require("./harness.js");
 
 const TESTS = resolve("code.test.js");
 
@@ -24,7 +24,7 @@ function fail(message) {
 /** The error, and the line of the tests that it came through. @param {any} error */
 function describe(error) {
   const what = error instanceof Error ? `${error.name}: ${error.message}`.trim() : String(error);
-  const place = /\/(code\.test\.[jt]s):(\d+)/.exec(String(error?.stack));
+  const place = /\/(code\.test\.[jt]s):(\d+)/.exec(original(String(error?.stack)));
   if (!place) return what;
   const line = readFileSync(resolve(TESTS, "..", place[1]), "utf8").split("\n")[Number(place[2]) - 1];
   return `line ${place[2]}, \`${line?.trim()}\`: ${what}`;

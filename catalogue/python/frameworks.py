@@ -109,6 +109,9 @@ def hear_pytest() -> Any:
             elif report.skipped or report.when == "call":
                 results.test(name_of(report.nodeid), "skip" if report.skipped else "pass")
 
+        def pytest_keyboard_interrupt(self) -> None:
+            results.fail("pytest was stopped before its last test.")
+
         def pytest_collectreport(self, report: Any) -> None:
             if report.failed:
                 results.fail(f"pytest could not collect the tests: {str(report.longrepr)[-500:]}")

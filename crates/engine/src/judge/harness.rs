@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::Value;
 use tollbox_languages::{Language, Outline, OutlineError};
 use tollbox_sandbox::File;
 
@@ -63,10 +63,8 @@ pub fn outline(language: &Language, field: &str, source: &str) -> Result<Outline
 }
 
 /// A source file as glue sees it.
-pub fn described(outline: &Outline, text: &str) -> Value {
-    let mut described = json!(outline);
-    described["text"] = text.trim_start_matches('\u{feff}').into();
-    described
+pub fn described(outline: &Outline, text: &str) -> minijinja::Value {
+    minijinja::context! { text => text.trim_start_matches('\u{feff}'), ..minijinja::Value::from_serialize(outline) }
 }
 
 /// Saves `sources` and the language's glue. Templates see what the parser found, and never a case's values.
@@ -75,7 +73,7 @@ pub fn lay_out(
     files: Vec<File>,
     sources: &[(&String, &str)],
     glue: &BTreeMap<String, String>,
-    context: impl FnOnce() -> Result<Value>,
+    context: impl FnOnce() -> Result<minijinja::Value>,
 ) -> Result<Folder> {
     let mut folder = Folder::new(language, files)?;
     sources

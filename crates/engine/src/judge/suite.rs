@@ -5,7 +5,6 @@ use std::time::Instant;
 
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
-use serde_json::{Value, json};
 use tollbox_languages::{Call, Function, Outline};
 
 use super::arguments::{self, Arguments};
@@ -154,8 +153,7 @@ fn call(
             function.name
         )));
     }
-    let context =
-        || Ok(json!({ "function": function, "code": harness::described(outline, code), "result_from": result_from }));
+    let context = || Ok(minijinja::context! { function, result_from, code => harness::described(outline, code) });
     let folder =
         harness::lay_out(language, std::mem::take(&mut submission.files), &[(&call.code, code)], &call.glue, context)?;
     let entry = call.code.clone();

@@ -34,7 +34,7 @@ impl VerifyPlan {
         let order = json!({ "tests": outline });
         let context = || {
             let code = harness::described(&harness::outline(language, "code", code)?, code);
-            Ok(json!({ "code": code, "tests": harness::described(&outline, &tests) }))
+            Ok(minijinja::context! { code, tests => harness::described(&outline, &tests) })
         };
         let sources = [(&verify.code, &**code), (&verify.tests, &tests)];
         let folder =

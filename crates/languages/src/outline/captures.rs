@@ -44,7 +44,11 @@ pub fn outline(syntax: &Syntax, query: &Query, tree: &Tree, source: &str, deadli
         let start = found.node.start_byte();
         open_classes.extend(std::iter::from_fn(|| later_classes.next_if(|class| class.node.start_byte() <= start)));
         open_classes.retain(|class| start < class.node.end_byte());
-        let marks = found.parts.keys().filter(|part| !["name", "parameters", "returns", "class"].contains(part));
+        // Of `private` and `public`, the later in the source holds.
+        let place = |part| found.parts.get(part).map(Node::start_byte);
+        let overruled = if place("public") >= place("private") { "private" } else { "public" };
+        let marks =
+            found.parts.keys().filter(|part| !["name", "parameters", "returns", "class", overruled].contains(part));
         functions.push(Function {
             name: name_of(found),
             class: found
@@ -81,7 +85,7 @@ pub fn outline(syntax: &Syntax, query: &Query, tree: &Tree, source: &str, deadli
     let mut comments_start = 0;
     for (index, function) in functions.iter_mut().enumerate() {
         let mut users = mentions.get(&*function.name).into_iter().flatten().filter(|&&user| user != Some(index));
-        function.is_called = users.clone().any(Option::is_some);
+        function.is_called = users.clone().flatten().any(|&user| !found_functions[user].parts.contains_key("special"));
         function.is_used = users.next().is_some();
         let end = found_functions[index].node.end_byte();
         read_documented_types(syntax, source.get(comments_start..end).unwrap_or_default(), function);
@@ -114,7 +118,10 @@ fn gather<'a>(query: &'a Query, tree: &'a Tree, source: &str, deadline: Instant)
             let place = (node.start_byte(), usize::MAX - node.end_byte());
             let known =
                 captures.entry(kind).or_default().entry(place).or_insert(Found { node, parts: BTreeMap::new() });
-            known.parts.extend(parts);
+            for (part, node) in parts {
+                let latest = known.parts.entry(part).or_insert(node);
+                *latest = std::cmp::max_by_key(*latest, node, Node::start_byte);
+            }
         }
     }
     (Instant::now() <= deadline).then_some(captures)

@@ -9,7 +9,7 @@ pub fn named(name: &str) -> Option<tree_sitter::Language> {
         "java" => tree_sitter_java::LANGUAGE,
         "javascript" => tree_sitter_javascript::LANGUAGE,
         "kotlin" => tree_sitter_kotlin_ng::LANGUAGE,
-        "php" => tree_sitter_php::LANGUAGE_PHP,
+        "php" => tree_sitter_php::LANGUAGE_PHP_ONLY,
         "python" => tree_sitter_python::LANGUAGE,
         "ruby" => tree_sitter_ruby::LANGUAGE,
         "rust" => tree_sitter_rust::LANGUAGE,

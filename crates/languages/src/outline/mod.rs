@@ -50,7 +50,7 @@ pub struct Function {
     pub returns: Option<String>,
     /// Each capture named `function.…` that has no other meaning, such as `private` or `static`.
     pub marks: Vec<String>,
-    /// Another function mentions it.
+    /// Another function mentions it, and not just `main` or a constructor.
     pub is_called: bool,
     /// Another function or the top level mentions it.
     pub is_used: bool,

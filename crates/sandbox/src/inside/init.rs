@@ -36,7 +36,7 @@ impl Plan {
 
     fn order(&self, id: u32) -> Result<Order> {
         let mut order = Order { id, id_map: [b' '; _], filter_length: self.filter.len() as u32, filter: [0; _] };
-        write!(&mut order.id_map[..], "{} {id} 1", seal::INNER_ID).to("word the user map")?;
+        write!(&mut order.id_map[..], "{} {id} 1", super::INNER_ID).to("word the user map")?;
         order.filter[..self.filter.len()].copy_from_slice(&self.filter);
         Ok(order)
     }

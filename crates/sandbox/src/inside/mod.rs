@@ -19,6 +19,9 @@ mod rootfs;
 pub mod seal;
 mod seccomp;
 
+/// The user and group that a job sees itself as.
+const INNER_ID: &str = "1000";
+
 /// In the environment of a process that is to be a keeper.
 pub const KEEPER_MARK: &str = "_TOLLBOX_KEEPER";
 

@@ -9,8 +9,8 @@ use std::path::{Path, PathBuf};
 use rustix::fs::{CWD, FileType, fstat};
 use rustix::mount::{self, MountFlags, MountPropagationFlags, MoveMountFlags, OpenTreeFlags, UnmountFlags};
 
+use super::INNER_ID;
 use super::mounts::SCRATCH_FOLDERS;
-use super::seal::INNER_ID;
 use crate::error::{Context, Result, os};
 use crate::{Entry, HOME, Layout, OWN_ETC, OWN_ETC_FILES};
 

@@ -9,8 +9,6 @@ pub const CHANNEL: c_int = 3;
 /// Init's pidfd, the channel, the three standard streams, and at most five cgroups.
 pub const MAX_FDS: usize = 10;
 pub const WORK_DIR: &CStr = c"/box";
-/// The user and group that a job sees itself as.
-pub const INNER_ID: &str = "1000";
 
 #[repr(C)]
 pub struct Order {

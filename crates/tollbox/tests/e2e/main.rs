@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod catalogue;
+mod calls;
 mod cli;
 mod function_mode;
 mod install;

@@ -86,4 +86,15 @@ verdicts! {
     python: "python";
     #[ignore = "needs pytest: tollbox languages install --set core"] pytest: "python";
     javascript: "javascript";
+    bash: "bash";
+    c: "c";
+    cpp: "cpp";
+    java: "java";
+    rust: "rust";
+    #[ignore = "needs JUnit: tollbox languages install --set core"] junit: "java";
+    #[ignore = "needs TypeScript: tollbox languages install --set core"] typescript: "typescript";
+    #[ignore = "needs Go: tollbox languages install --set core"] go: "go";
+    #[ignore = "needs Ruby: tollbox languages install --set core"] ruby: "ruby";
+    #[ignore = "needs PHP: tollbox languages install --set core"] php: "php";
+    #[ignore = "needs C#: tollbox languages install --set core"] csharp: "csharp";
 }

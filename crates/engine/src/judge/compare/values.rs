@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{Rules, shown};
 use crate::Compare;
@@ -10,6 +10,8 @@ use crate::error::quoted;
 
 /// A harness writes a set as an object with this one key, which no ordinary map has.
 const SET: &str = "\0set";
+/// And with this key, an empty value of a language in which a list and a map are one type.
+const EMPTY: &str = "\0empty";
 /// Trying every pair is for sets whose members hold sets, or floats close enough to sort either way.
 const MOST_PAIRED: usize = 300;
 
@@ -37,6 +39,9 @@ impl Rules {
             (path, what)
         };
         match (expected, actual) {
+            _ if actual.get(EMPTY).is_some() => {
+                self.difference(expected, &if expected.is_object() { json!({}) } else { json!([]) })
+            }
             (Value::Array(expected), _) if let Some(members) = members(actual) => self.unordered(expected, members),
             (Value::Number(a), Value::Number(b)) if self.same_number(a.as_str(), b.as_str()) => None,
             (Value::Array(expected), Value::Array(actual)) => (0..expected.len().max(actual.len())).find_map(|index| {
@@ -97,6 +102,7 @@ fn members(value: &Value) -> Option<&Vec<Value>> {
 /// The value as callers see it, with each set as a sorted array.
 pub fn plain(value: Value) -> Value {
     match value {
+        _ if value.get(EMPTY).is_some() => json!([]),
         Value::Object(mut set) if members(&value).is_some() => {
             let mut members = plain(set[SET].take());
             members.as_array_mut().into_iter().for_each(|members| members.sort_by(order));

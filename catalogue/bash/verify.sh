@@ -1,0 +1,62 @@
+#!/bin/bash
+# Sources the tests, and then runs each test* function that they defined and did not use.
+# shellcheck disable=SC1091,SC2317
+source /opt/tollbox/bash/record.sh
+source .glue/plan.sh
+
+tollbox_is_code() { [[ $1 == code.sh || $1 == */code.sh ]]; }
+
+# Bash goes on after a check that fails, and exits with the status of the last one alone.
+tollbox_heard() {
+    local file=$1 line=$2 lines check='^(\[\[? |test |assert|cmp |diff |false$)'
+    [[ $file == *code_test.sh && $BASH_SUBSHELL == 0 ]] || return 0
+    mapfile -t -s $((line - 1)) -n 2 lines </box/code_test.sh
+    # After a function, BASH_COMMAND is its last command. A check whose status is read next is not forgotten.
+    if [[ ($BASH_COMMAND =~ $check || ${lines[0]-} =~ ^\ *assert) && ${lines[*]} != *'$?'* ]]; then
+        tollbox_failure "Failed at line $line, \`${lines[0]-}\`"
+    fi
+    return 0
+}
+
+tollbox_finish() {
+    local name
+    for name in "${tollbox_unused[@]}"; do
+        # In a subshell, where a test can exit; `set -e` is ignored in a condition, so none is used.
+        set +e
+        (
+            # shellcheck disable=SC2030
+            BASH_SUBSHELL=0 tollbox_unused=() tollbox_in_test=1
+            "$name"
+        )
+        # shellcheck disable=SC2181
+        if (($? == 0)); then tollbox_test "$name" pass; else tollbox_test "$name" fail; fi
+    done
+    tollbox_end
+}
+
+exit() {
+    local status=${1:-$?} file
+    if ((BASH_SUBSHELL == 0)); then
+        for file in "${BASH_SOURCE[@]}"; do
+            tollbox_is_code "$file" && tollbox_failure "The code under test ended the process with exit $status."
+        done
+        [[ $status != 0 || -n ${tollbox_in_test-} ]] || tollbox_finish
+    fi
+    builtin exit "$status"
+}
+
+# Bash also goes on after a function that does not exist.
+command_not_found_handle() {
+    echo "${BASH_SOURCE[1]}: line ${BASH_LINENO[0]}: $1: command not found" >&2
+    tollbox_is_code "${BASH_SOURCE[1]}" || tollbox_failure "Failed at line ${BASH_LINENO[0]}: $1: command not found"
+    return 127
+}
+
+chmod +x code.sh
+bash -n code.sh && bash -n code_test.sh || builtin exit
+[[ -z $tollbox_share_code ]] || source ./code.sh
+BASH_ARGV0=./code_test.sh
+set -E
+trap 'tollbox_heard "${BASH_SOURCE[0]}" "$LINENO"' ERR
+source ./code_test.sh
+exit

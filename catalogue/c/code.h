@@ -1,0 +1,1 @@
+/* Tests may include this; the code itself is already in their translation unit. */

@@ -1,0 +1,12 @@
+#!/bin/sh
+# Compiles the build driver and the harnesses, and lists JUnit's jars if they are installed.
+set -e
+jars=$(for name in junit-jupiter-api junit-jupiter-params junit-jupiter-engine junit-vintage-engine junit4 hamcrest \
+    junit-platform-commons junit-platform-engine junit-platform-launcher opentest4j apiguardian-api univocity-parsers; do
+    printf ':/usr/share/java/%s.jar' $name
+done)
+echo "-cp /opt/prepared:.classes:.$jars" >junit
+set -- /opt/tollbox/java/*.java /opt/tollbox/java/tollbox/*.java
+[ ! -f /usr/share/java/junit-platform-launcher.jar ] || set -- "$@" /opt/tollbox/java/junit/JUnit.java
+# Inline, since linking each concatenation would slow every start.
+javac -XDstringConcat=inline -cp ".$jars" -d . "$@"

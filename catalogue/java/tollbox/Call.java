@@ -1,0 +1,96 @@
+package tollbox;
+
+import java.lang.reflect.Field;
+import java.lang.reflect.InvocationTargetException;
+import java.lang.reflect.Method;
+import java.lang.reflect.Modifier;
+import java.util.List;
+import java.util.Map;
+import java.util.StringJoiner;
+import java.util.concurrent.ExecutionException;
+import java.util.concurrent.Future;
+
+/** Function mode on the JVM: calls one method with one case's arguments, and records what came of it. */
+public final class Call {
+    private Call() {}
+
+    public static void main(String[] unused) throws Exception {
+        try {
+            call(Harness.order());
+        } catch (Unfit unfit) {
+            Harness.record("unfit", Json.quote(unfit.getMessage()));
+        } catch (InvocationTargetException | ExecutionException thrown) {
+            StringJoiner types = new StringJoiner(",");
+            for (Class<?> kind = thrown.getCause().getClass(); kind != Object.class; kind = kind.getSuperclass()) {
+                types.add(Json.quote(kind.getSimpleName()));
+            }
+            String message = thrown.getCause().getMessage();
+            Harness.show(thrown.getCause());
+            Harness.record("threw", "{\"types\":[" + types + "],\"message\":" + Json.quote(message == null ? "" : message) + "}");
+        }
+        System.out.flush();
+        Runtime.getRuntime().halt(0);
+    }
+
+    private static void call(Map<?, ?> order) throws Exception {
+        Map<?, ?> function = (Map<?, ?>) order.get("function");
+        List<?> given = (List<?>) order.get("args");
+        List<?> declared = (List<?>) function.get("parameters");
+        Method method = find((String) function.get("class"), (String) function.get("name"), given.size());
+        Object[] arguments = new Object[given.size()];
+        for (int index = 0; index < arguments.length; index++) {
+            Object name = index < declared.size() ? ((Map<?, ?>) declared.get(index)).get("name") : index;
+            try {
+                if (order.get("names") != null && !name.equals(((List<?>) order.get("names")).get(index))) {
+                    throw new Unfit("is left out, though a later one is given");
+                }
+                arguments[index] = Decoder.decode(given.get(index), method.getGenericParameterTypes()[index]);
+            } catch (Unfit unfit) {
+                throw new Unfit("The parameter `" + name + "` " + unfit.getMessage() + ".");
+            }
+        }
+        method.setAccessible(true);
+        Object result = method.invoke(Modifier.isStatic(method.getModifiers()) ? null : instance(method.getDeclaringClass()), arguments);
+        result = result instanceof Future ? ((Future<?>) result).get() : result;
+        Number from = (Number) order.get("resultFrom");
+        result = from == null ? result : arguments[from.intValue()];
+        Class<?> kind = from == null ? method.getReturnType() : method.getParameterTypes()[from.intValue()];
+        try {
+            Harness.record("returned", result == null && !Nodes.links(kind).isEmpty() ? "[]" : Encoder.encode(result, 0));
+        } catch (Unfit unfit) {
+            throw new Unfit("The result " + unfit.getMessage() + ".");
+        }
+    }
+
+    /** A language's glue may put the method to call in a class named TollboxEntry. */
+    private static Method find(String owner, String name, int count) throws Unfit, ClassNotFoundException {
+        Method found = null;
+        for (Class<?> kind : Harness.classes()) {
+            boolean isEntry = kind.getSimpleName().equals("TollboxEntry");
+            if (isEntry || owner == null || List.of(kind.getName().split("[.$]")).contains(owner)) {
+                for (Method method : kind.getDeclaredMethods()) {
+                    boolean fits = method.getName().equals(name) && method.getParameterCount() == count && !method.isBridge();
+                    if (fits && isEntry) {
+                        return method;
+                    }
+                    found = fits && (found == null || Modifier.isPrivate(found.getModifiers())) ? method : found;
+                }
+            }
+        }
+        if (found == null) {
+            throw new Unfit("The case has the wrong number of arguments: no " + name + " takes " + count + ".");
+        }
+        return found;
+    }
+
+    /** Kotlin keeps an object in a static field of its own class, and a companion in one of the outer class. */
+    private static Object instance(Class<?> kind) throws ReflectiveOperationException {
+        for (Field field : (kind.getSimpleName().equals("Companion") ? kind.getEnclosingClass() : kind).getDeclaredFields()) {
+            if (field.getType() == kind && field.getName().matches("INSTANCE|Companion")) {
+                field.setAccessible(true);
+                return field.get(null);
+            }
+        }
+        return Nodes.simplestConstructor(kind).newInstance();
+    }
+}

@@ -1,0 +1,19 @@
+# frozen_string_literal: true
+
+# Also for tests that never ask for `autorun`.
+require 'minitest/autorun'
+
+module Tollbox
+  # Hears each result, whichever reporter it goes to.
+  module HeardMinitest
+    def run
+      super.tap do |result|
+        outcome = result.skipped? ? :skip : :fail
+        error = result.failure.respond_to?(:error) ? result.failure.error : result.failure
+        Verify.test("#{result.klass}##{result.name}", result.passed? ? :pass : outcome, error)
+      end
+    end
+  end
+end
+
+Minitest::Test.prepend(Tollbox::HeardMinitest)

@@ -1,0 +1,98 @@
+# frozen_string_literal: true
+
+require_relative 'harness'
+
+module Tollbox
+  # Runs a caller's tests, and then every test* method that they defined and did not use.
+  module Verify
+    TESTS = File.expand_path('code_test.rb')
+    SOURCE = File.read(TESTS).scrub
+    PID = Process.pid
+
+    class << self
+      attr_accessor :failed
+
+      def test(name, result, error = nil)
+        self.failed ||= result == :fail
+        Tollbox.record(test: { name: Tollbox.text(name), result: result, message: error && describe(error) })
+      end
+
+      def failure(error, place = 'Failed')
+        self.failed = true
+        Tollbox.record(failure: describe(error).sub(/^line/, "#{place} at line"))
+      end
+
+      def describe(error)
+        what = error.is_a?(SystemExit) && through_code?(error) ? 'the code under test ended the process' : "#{error.class}: #{error.message}"
+        line = error.respond_to?(:backtrace) && error.backtrace&.join("\n")&.[](/code_test\.rb:(\d+)/, 1)
+        Tollbox.text(line ? "line #{line}, `#{SOURCE.lines[line.to_i - 1]&.strip}`: #{what}" : what)
+      end
+
+      def through_code?(error)
+        error.backtrace.any? { |frame| frame.include?('/code.rb:') }
+      end
+
+      def run
+        # Registered first, so it runs after the frameworks, which run at exit.
+        at_exit { finish($!) } # rubocop:disable Style/SpecialGlobalVars
+        hear_frameworks
+        Thread.singleton_class.prepend(HeardThreads)
+        $PROGRAM_NAME = TESTS
+        require CODE unless SOURCE.match?(%r{['"](\./)?code(\.rb)?['"]})
+        top_level
+        run_unused
+      rescue Exception => e # rubocop:disable Lint/RescueException
+        failure(e)
+        Tollbox.show(e) unless e.is_a?(SystemExit)
+      end
+
+      private
+
+      def top_level
+        load TESTS
+      rescue SystemExit => e
+        raise if through_code?(e) || !e.success?
+      end
+
+      def run_unused
+        ORDER['tests']['functions'].each do |function|
+          next if function['class'] || function['is_used'] || !function['name'].start_with?('test')
+
+          TOPLEVEL_BINDING.receiver.send(function['name'])
+          test(function['name'], :pass)
+        rescue Exception => e # rubocop:disable Lint/RescueException
+          test(function['name'], :fail, e)
+        end
+      end
+
+      def hear_frameworks
+        require_relative 'hear_minitest' if SOURCE.match?(/minitest|Minitest|MiniTest|^describe /)
+        require_relative 'hear_test_unit' if SOURCE.match?(%r{test[/-]unit})
+      end
+
+      def finish(error)
+        return unless Process.pid == PID
+
+        failure(error) if error && (!error.is_a?(SystemExit) || through_code?(error))
+        Tollbox.record(end: true)
+        exit false if failed
+      end
+    end
+
+    # Ruby forgets the error of a thread that nothing joins.
+    module HeardThreads
+      %i[new start fork].each do |name|
+        define_method(name) do |*arguments, &body|
+          super(*arguments) do |*passed|
+            body.call(*passed)
+          rescue Exception => e # rubocop:disable Lint/RescueException
+            Verify.failure(e, 'A thread failed') if e.backtrace.grep(%r{/code(_test)?\.rb:}).first&.include?('_test')
+            raise
+          end
+        end
+      end
+    end
+  end
+end
+
+Tollbox::Verify.run
