@@ -9,6 +9,10 @@ import os
 import sys
 from os import _exit
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from types import FrameType
+
 HERE = os.path.dirname(__file__)
 PRELOADED = "bisect collections copy datetime functools heapq itertools json math random re string typing".split()
 # Lines go out at once, and so survive any kill, until there are so many that speed matters more.
@@ -67,15 +71,18 @@ def _keep_output() -> None:
 def _become_template(plain: bool) -> None:
     del os.environ["LD_PRELOAD"]
     loaded: set[str] = set()
+    frames: list[FrameType] = []
     if plain:
         # Registered first, so it runs last.
-        atexit.register(_skip_shutdown, sys.modules["__main__"], loaded)
+        atexit.register(_skip_shutdown, frames, _opcodes_of_returning(), loaded)
     at_start = set(sys.modules)
     for name in PRELOADED:
         __import__(name)
     loaded.update(sys.modules)
     preloaded = [name for name in loaded - at_start if name.partition(".")[0] not in at_start]
     tops = {name.partition(".")[0] for name in preloaded}
+    # The interpreter would otherwise try each job's main file as a zip archive.
+    sys.path_importer_cache[os.path.abspath(sys.argv[0])] = None
     # The collector would otherwise write to every object, and each fork would copy every page.
     gc.collect()
     gc.freeze()
@@ -93,20 +100,31 @@ def _become_template(plain: bool) -> None:
     for name in preloaded if shadowed else ():
         if plain or name.partition(".")[0] in shadowed:
             del sys.modules[name]
+    if plain:
+        _catch_main_frame(frames)
 
 
-def _skip_shutdown(main: object, loaded: set[str]) -> None:
+def _catch_main_frame(frames: list[FrameType]) -> None:
+    def trace(frame: FrameType, _event: str, _argument: object) -> None:
+        if frame.f_globals.get("__name__") == "__main__":
+            sys.settrace(None)
+            frames.append(frame)
+
+    sys.settrace(trace)
+
+
+def _opcodes_of_returning() -> set[int]:
+    return {compile(source, "", "exec").co_code[-2] for source in ("", "a = b if c else d")}
+
+
+def _skip_shutdown(frames: list[FrameType], returns: set[int], loaded: set[str]) -> None:
     """Ends the process at once if the interpreter's shutdown, which outlasts most jobs, would show nothing."""
     # Files, generators and the job's own classes have finalisers. The collector must see `__main__` to run them.
     if any(hasattr(kind, "__del__") for kind in set(map(type, gc.get_objects()))):
+        frames.clear()
         return gc.unfreeze()
-    # Up to 3.14 at least, `__file__` is removed unless the program called exit, and an error sets `last_value`.
-    if (
-        hasattr(main, "__file__")
-        or not hasattr(main, "__name__")
-        or hasattr(sys, "last_value")
-        or sys.version_info >= (3, 15)
-    ):
+    # The status is known to be 0 only if the program's last instruction was its return, and not a raise or an exit.
+    if not frames or frames[0].f_code.co_code[frames[0].f_lasti] not in returns:
         return
     # A C library may have buffers or exit handlers of its own.
     if any(str(getattr(sys.modules[name], "__file__", "")).endswith(".so") for name in sys.modules.keys() - loaded):

@@ -5,6 +5,7 @@ use std::time::Instant;
 
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
+use serde_json::Value;
 use tollbox_languages::{Call, Function, Outline};
 
 use super::arguments::{self, Arguments};

@@ -1,8 +1,8 @@
 //! Tests of the real binary, as its users meet it.
 #![allow(clippy::unwrap_used)]
 
-mod catalogue;
 mod calls;
+mod catalogue;
 mod cli;
 mod function_mode;
 mod install;
