@@ -7,7 +7,11 @@ const { SourceMap } = require("node:module");
 // Bound now, since the code under test may replace it.
 const { stringify } = JSON;
 
-const readOrder = () => readFileSync("/tmp/.tollbox/order.json", "utf8");
+/** Waits for the job, if this process was started ahead of it. */
+function readOrder() {
+  require("./wait.js");
+  return readFileSync("/tmp/.tollbox/order.json", "utf8");
+}
 
 /** @param {string} json */
 const recordText = (json) => appendFileSync("/tmp/.tollbox/record.jsonl", `${json}\n`);

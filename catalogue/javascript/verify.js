@@ -26,7 +26,7 @@ function crash(error) {
 
 /** Only the tests may end the process, and not while one of them is still to run. @param {string} source */
 function guardTheEnd(source) {
-  const anyUnfinished = /\bexit\(/.test(source) ? watch.registeredTests() : () => false;
+  const anyUnfinished = /\b(exit|it|test)\b/.test(source) ? watch.registeredTests() : () => false;
   const abandoned = /\bawait\b|\.then\(/.test(source) ? watch.promises() : () => undefined;
   process.exit = (status) => {
     const stack = String(new Error().stack);

@@ -5,6 +5,8 @@ const { AssertionError } = require("node:assert");
 const { format } = require("node:util");
 const results = require("./results.js");
 
+const exit = process.exit.bind(process);
+
 /** The innermost frame of the caller's files is in the tests. @param {unknown} stack */
 const isFromTheTests = (stack) => /\/code(\.test)?\.[jt]s:/.exec(String(stack))?.[1] !== undefined;
 
@@ -49,10 +51,17 @@ function printedFailures() {
 
 /** Says how node:test's tests stand. Its own events come too late to tell at an exit. */
 function registeredTests() {
-  /** @type {{parent: unknown, endTime: unknown, error: unknown}[]} */
+  /** @type {{name: string, parent: unknown, startTime: unknown, endTime: unknown, error: unknown}[]} */
   const tests = [];
   const init = (/** @type {any[]} */ ...[, type, , resource]) => void (type === "Test" && tests.push(resource));
   require("node:async_hooks").createHook({ init }).enable();
+  // Node 24 would wait for such a test for ever.
+  process.on("beforeExit", () => {
+    const stuck = tests.findLast((test) => test.parent && test.startTime && !test.endTime);
+    if (!stuck) return;
+    results.test(stuck.name, "fail", "it waits on a promise that never settles");
+    exit(1);
+  });
   return () => tests.some((test) => test.parent && (!test.endTime || test.error));
 }
 

@@ -27,8 +27,9 @@ def start(plain: bool) -> None:
     """
     _hide_ourselves()
     _keep_output()
+    libraries = os.environ.pop("TOLLBOX_PRELOAD", "").split()
     if os.environ.pop("TOLLBOX_TEMPLATE", None):
-        _become_template(plain)
+        _become_template(plain, libraries)
 
 
 def flush() -> None:
@@ -68,7 +69,7 @@ def _keep_output() -> None:
     _signal.signal(_signal.SIGXCPU, lambda *_: leave(1))
 
 
-def _become_template(plain: bool) -> None:
+def _become_template(plain: bool, libraries: list[str]) -> None:
     del os.environ["LD_PRELOAD"]
     loaded: set[str] = set()
     frames: list[FrameType] = []
@@ -76,8 +77,11 @@ def _become_template(plain: bool) -> None:
         # Registered first, so it runs last.
         atexit.register(_skip_shutdown, frames, _opcodes_of_returning(), loaded)
     at_start = set(sys.modules)
-    for name in PRELOADED:
-        __import__(name)
+    for name in PRELOADED + libraries:
+        try:
+            __import__(name)
+        except ImportError:
+            pass  # The program's own import will say so.
     loaded.update(sys.modules)
     preloaded = [name for name in loaded - at_start if name.partition(".")[0] not in at_start]
     tops = {name.partition(".")[0] for name in preloaded}
@@ -91,6 +95,9 @@ def _become_template(plain: bool) -> None:
     if os.fork():
         _exit(1)
 
+    # `random` reseeds itself after a fork, and numpy does not.
+    if "numpy.random" in sys.modules:
+        sys.modules["numpy.random"].seed()
     # A first use copies pages. Better now, while no caller waits.
     exec(compile("def f(x): return [x]\nprint(*f(''), end='')", "", "exec"), {})
     with open(ORDER_CHANNEL, "rb", buffering=0) as channel:

@@ -1,6 +1,7 @@
 # frozen_string_literal: true
 
 require 'json'
+require_relative 'template'
 
 # What both harnesses share: the order and the record.
 module Tollbox

@@ -3,13 +3,14 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
+use tokio::sync::Semaphore;
 use tollbox_languages::{Catalogue, Toolchain};
 use tollbox_sandbox::Host;
 
 use crate::error::{Result, internal};
 use crate::judge::{TestPlan, VerifyPlan};
 use crate::queue::{Queue, slots_for_this_machine};
-use crate::run::Program;
+use crate::run::{BuildCache, Program};
 use crate::runtime::{Shelf, Site};
 use crate::{Job, Offer, Outcome, Policy, Slot, Task, TestReport, Trial, Verification};
 
@@ -22,6 +23,9 @@ pub struct Config {
     pub queue: usize,
     /// Keep sandboxes and templates ready ahead of calls.
     pub warm: bool,
+    /// What waiting sandboxes may hold together.
+    pub pool_memory_mb: u32,
+    pub build_cache_mb: u32,
     pub allow_weak_limits: bool,
 }
 
@@ -49,9 +53,12 @@ pub enum Answer {
 impl Engine {
     /// An engine that offers no language until [`Engine::offer`] is called.
     pub fn start(config: Config, catalogue: Catalogue) -> Result<Arc<Self>> {
-        let Config { data_dir, policy, slots, queue, warm, allow_weak_limits } = config;
+        let Config { data_dir, policy, slots, queue, warm, pool_memory_mb, build_cache_mb, allow_weak_limits } = config;
         let slots = slots.unwrap_or_else(|| slots_for_this_machine(policy.defaults.memory_mb));
-        let site = Arc::new(Site { host: Host::open(allow_weak_limits)?, data_dir, policy, slots, warm });
+        let (pool_memory, builds) =
+            (Arc::new(Semaphore::new(pool_memory_mb as usize)), BuildCache::new(build_cache_mb));
+        let site =
+            Arc::new(Site { host: Host::open(allow_weak_limits)?, data_dir, policy, slots, warm, pool_memory, builds });
         let engine =
             Arc::new(Self { shelf: Shelf::new(catalogue, site.clone()), queue: Queue::new(slots, queue), site });
         let tended = Arc::downgrade(&engine);
@@ -132,9 +139,9 @@ impl Engine {
         work.map_err(internal)?.map(Plan)
     }
 
-    /// Waits for a turn, or refuses at once if the queue is full.
-    pub async fn slot(&self) -> Result<Slot> {
-        self.queue.wait().await
+    /// Waits for a turn, or refuses at once if the queue is full. A `caller` is a key, a payer or an address.
+    pub async fn slot(&self, caller: &str) -> Result<Slot> {
+        self.queue.wait(caller).await
     }
 }
 
@@ -153,8 +160,8 @@ impl Plan {
     /// Cases that have not started by `deadline` are skipped, and the last gets what time is left.
     pub async fn run(self, slot: Slot, deadline: Option<Instant>) -> Result<Answer> {
         match self.0 {
-            Work::Run(program, stdin) => program.build_and_run(stdin).await.map(Answer::Ran),
-            Work::Verify(plan) => plan.run().await.map(Answer::Verified),
+            Work::Run(program, stdin) => program.build_and_run(stdin, Some(&slot.caller)).await.map(Answer::Ran),
+            Work::Verify(plan) => plan.run(&slot.caller).await.map(Answer::Verified),
             Work::Test(plan) => plan.run(&slot, deadline).await.map(Answer::Tested),
         }
     }

@@ -14,6 +14,7 @@ pub(crate) struct Queue {
 /// The right to run one job.
 pub struct Slot {
     permit: OwnedSemaphorePermit,
+    pub(crate) caller: Arc<str>,
 }
 
 impl Queue {
@@ -21,19 +22,24 @@ impl Queue {
         Self { slots: Arc::new(Semaphore::new(slots)), places: Semaphore::new(places) }
     }
 
-    pub async fn wait(&self) -> Result<Slot> {
+    pub async fn wait(&self, caller: &str) -> Result<Slot> {
         if let Ok(permit) = self.slots.clone().try_acquire_owned() {
-            return Ok(Slot { permit });
+            return Ok(Slot { permit, caller: caller.into() });
         }
         let _place = self.places.try_acquire().map_err(|_| Error::Overloaded)?;
-        Ok(Slot { permit: self.slots.clone().acquire_owned().await.map_err(internal)? })
+        Ok(Slot { permit: self.slots.clone().acquire_owned().await.map_err(internal)?, caller: caller.into() })
     }
 }
 
 impl Slot {
     /// Another slot, if one is idle and nobody is waiting.
     pub(crate) fn borrow_idle(&self) -> Option<Self> {
-        self.permit.semaphore().clone().try_acquire_owned().ok().map(|permit| Self { permit })
+        self.permit
+            .semaphore()
+            .clone()
+            .try_acquire_owned()
+            .ok()
+            .map(|permit| Self { permit, caller: self.caller.clone() })
     }
 }
 

@@ -39,6 +39,9 @@ pub struct Language {
     /// The runtime reads `/proc/cpuinfo`, `meminfo`, `stat` or `sys`.
     #[serde(default)]
     pub system_facts: bool,
+    /// Start the plain program's template with the server, and not at the first call.
+    #[serde(default)]
+    pub preheat: bool,
     /// Other languages whose support files this one needs too.
     #[serde(default)]
     pub uses: Vec<String>,
@@ -132,6 +135,18 @@ pub struct Step {
     #[serde(default)]
     pub keep: Vec<String>,
     pub warm: Option<Warm>,
+    /// Other templates, for programs of one file that would otherwise load something slow.
+    #[serde(default)]
+    pub variants: Vec<Variant>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Variant {
+    /// Matches the source.
+    pub when: Pattern,
+    /// Tells the template what to load.
+    pub env: BTreeMap<String, String>,
 }
 
 #[derive(Clone, Copy, Debug, Deserialize, PartialEq)]
@@ -139,6 +154,8 @@ pub struct Step {
 pub enum Warm {
     /// The command is a template, and jobs are its forks.
     Fork,
+    /// The command is started in each waiting sandbox.
+    Start,
 }
 
 /// The steps of one kind of job.

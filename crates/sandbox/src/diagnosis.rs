@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::{env, fs};
 
 use crate::cgroup::{Place, Version};
-use crate::{Disk, Error, Host, Layout, Root, Sandbox};
+use crate::{Disk, Error, Host, Layout, Occupant, Root, Sandbox};
 
 #[derive(Debug, serde::Serialize)]
 pub struct Finding {
@@ -31,7 +31,7 @@ pub async fn diagnose() -> Vec<Finding> {
 
 async fn seal_one(host: Arc<Host>) -> Result<(), Error> {
     let layout = Layout { entries: Vec::new(), system_facts: false, disk: Disk { bytes: 1 << 20, files: 1 } };
-    Sandbox::new(Root::open(host, layout).await?, None).await.map(drop)
+    Sandbox::new(Root::open(host, layout).await?, Occupant::Empty).await.map(drop)
 }
 
 fn describe(host: &Host) -> String {

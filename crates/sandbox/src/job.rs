@@ -37,7 +37,7 @@ pub enum Launch {
     Resume(Vec<u8>),
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Hash)]
 pub struct Limits {
     pub wall_time: Duration,
     pub cpu_time: Duration,

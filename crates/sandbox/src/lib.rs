@@ -1,7 +1,7 @@
 //! Runs a command on a root, within limits. Knows no language, HTTP or money.
 //!
 //! A [`Host`] hands out cgroups and user ids. A [`Root`] is a read-only file system on it, and makes each
-//! [`Sandbox`] ahead of its job, empty or holding a fork of a [`Template`]. A sandbox runs one [`Job`].
+//! [`Sandbox`] ahead of its job, with its [`Occupant`] already inside. A sandbox runs one [`Job`].
 
 #![allow(unsafe_code, reason = "this is the one crate that talks to the kernel directly")]
 
@@ -24,7 +24,7 @@ pub use host::Host;
 pub use job::{Command, Ending, Exit, File, Job, Launch, Limit, Limits};
 pub use output::Output;
 pub use root::{Disk, Entry, Layout, Root, Template};
-pub use sandbox::Sandbox;
+pub use sandbox::{Occupant, Sandbox};
 
 /// A job's working folder, where its files are.
 pub const WORK_DIR: &str = "/box";

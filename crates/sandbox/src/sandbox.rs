@@ -16,7 +16,7 @@ use crate::host::Seat;
 use crate::root::{PATIENCE, blocking, is_quiet};
 use crate::streams::Streams;
 use crate::wire::{self, Ended, Report, Request, Start};
-use crate::{Exit, Job, Limit, Limits, Root, Template};
+use crate::{Command, Exit, Job, Limit, Limits, Root, Template};
 
 /// A sealed sandbox that waits for its one job. Dropping it ends every process in it.
 pub struct Sandbox {
@@ -24,7 +24,18 @@ pub struct Sandbox {
     stdin: pipe::Sender,
     stdout: pipe::Receiver,
     stderr: pipe::Receiver,
+    yields: bool,
     lease: Lease,
+}
+
+/// What waits in a sandbox.
+#[derive(Clone)]
+pub enum Occupant {
+    /// A process that will execute any command.
+    Empty,
+    Fork(Arc<Template>),
+    /// This command, run with `TOLLBOX_WAIT` set. Once started up, it must write a byte to descriptor 3 and wait there.
+    Started(Command),
 }
 
 struct Lease {
@@ -47,23 +58,29 @@ impl Drop for Lease {
 }
 
 impl Sandbox {
-    /// Makes a sandbox that is empty, or holds a fork of `template`.
-    pub async fn new(root: Arc<Root>, template: Option<Arc<Template>>) -> Result<Self> {
-        let mut sandbox = blocking(move || Self::request(root, template.as_deref())).await?;
+    pub async fn new(root: Arc<Root>, occupant: Occupant) -> Result<Self> {
+        let mut sandbox = blocking(move || Self::request(root, occupant)).await?;
         let sealed = timeout(PATIENCE, wire::read_async::<Report<()>>(&mut sandbox.control)).await;
         sealed.to("wait for the sandbox")?.to("hear from the sandbox")?.map_err(Error::Setup)?;
         Ok(sandbox)
     }
 
-    fn request(root: Arc<Root>, template: Option<&Template>) -> Result<Self> {
-        let seat = root.host.seat()?;
-        let request = Request::Sandbox { id: seat.user.id, forked: template.is_some() };
+    fn request(root: Arc<Root>, occupant: Occupant) -> Result<Self> {
+        let (template, started) = match occupant {
+            Occupant::Empty => (None, None),
+            Occupant::Fork(template) => (Some(template), None),
+            Occupant::Started(command) => (None, Some(command)),
+        };
+        let (seat, yields) = (root.host.seat()?, started.is_some());
+        let request = Request::Sandbox { id: seat.user.id, forked: template.is_some(), started };
         let lease = Lease { seat: Some(seat), root };
+        // Starting a runtime can take seconds, and is done only with CPU that no job wants.
+        lease.cgroup().filter(|_| yields).inspect(|cgroup| cgroup.yield_cpu(true));
         let doors = lease.cgroup().map(Cgroup::doors).transpose()?.unwrap_or_default();
         let (control, its_control) = std::os::unix::net::UnixStream::pair().to("create a socket")?;
         let ((its_stdin, stdin), (stdout, its_stdout), (stderr, its_stderr)) = (pipe()?, pipe()?, pipe()?);
         let mut fds = vec![its_control.as_fd(), its_stdin.as_fd(), its_stdout.as_fd(), its_stderr.as_fd()];
-        fds.extend(template.map(|template| template.socket.as_fd()));
+        fds.extend(template.as_ref().map(|template| template.socket.as_fd()));
         fds.extend(doors.iter().map(AsFd::as_fd));
         lease.root.request(&request, &fds)?;
         control.set_nonblocking(true).to("set up a socket")?;
@@ -72,6 +89,7 @@ impl Sandbox {
             stdin: pipe::Sender::from_owned_fd(stdin).to("watch a pipe")?,
             stdout: pipe::Receiver::from_owned_fd(stdout).to("watch a pipe")?,
             stderr: pipe::Receiver::from_owned_fd(stderr).to("watch a pipe")?,
+            yields,
             lease,
         })
     }
@@ -81,10 +99,16 @@ impl Sandbox {
         is_quiet(&self.control)
     }
 
+    /// What it holds of its own while it waits; nothing, if there is no cgroup to tell.
+    pub fn memory_bytes(&self) -> u64 {
+        self.lease.cgroup().and_then(Cgroup::private_memory_bytes).unwrap_or(0)
+    }
+
     pub async fn run(mut self, job: Job) -> Result<Exit> {
         let Job { launch, files, stdin, limits, collect } = job;
         let cgroup = self.lease.cgroup();
         cgroup.map(|cgroup| cgroup.limit(&limits)).transpose()?;
+        cgroup.filter(|_| self.yields).inspect(|cgroup| cgroup.yield_cpu(false));
         let cpu_at_start = cgroup.map(Cgroup::cpu_time).transpose()?.unwrap_or_default();
         let cpu_time = || Ok(cgroup.map(Cgroup::cpu_time).transpose()?.map(|now| now.saturating_sub(cpu_at_start)));
 

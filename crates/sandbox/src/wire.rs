@@ -27,6 +27,7 @@ pub enum Request {
     Sandbox {
         id: u32,
         forked: bool,
+        started: Option<Command>,
     },
 }
 

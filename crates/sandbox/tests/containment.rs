@@ -12,7 +12,8 @@ use std::time::Duration;
 use std::{fs, process};
 
 use tollbox_sandbox::{
-    Command, Disk, Ending, Entry, Exit, File, Host, Job, Launch, Layout, Limit, Limits, Root, Sandbox, Template,
+    Command, Disk, Ending, Entry, Exit, File, Host, Job, Launch, Layout, Limit, Limits, Occupant, Root, Sandbox,
+    Template,
 };
 
 const PYTHON: &str = "/usr/bin/python3";
@@ -65,7 +66,12 @@ impl Rig {
     }
 
     async fn run(&self, job: Job) -> Exit {
-        Sandbox::new(self.root.clone(), self.template.clone()).await.unwrap().run(job).await.unwrap()
+        Sandbox::new(self.root.clone(), self.template.clone().map_or(Occupant::Empty, Occupant::Fork))
+            .await
+            .unwrap()
+            .run(job)
+            .await
+            .unwrap()
     }
 
     async fn prints(&self, code: &str) -> String {

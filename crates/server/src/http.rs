@@ -1,10 +1,11 @@
 //! Routing, and the one door through which every job comes in.
 
 use std::io;
+use std::net::SocketAddr;
 use std::sync::Arc;
 
 use axum::body::Body;
-use axum::extract::{Request, State};
+use axum::extract::{ConnectInfo, Request, State};
 use axum::http::request::Parts;
 use axum::http::{HeaderMap, Method, StatusCode, Uri, header};
 use axum::response::{IntoResponse, Response};
@@ -26,7 +27,9 @@ type Shared = State<Arc<App>>;
 pub async fn serve(listener: TcpListener, app: App, stop: impl Future<Output = ()> + Send + 'static) -> io::Result<()> {
     let (app, listener) = (Arc::new(app), listener.tap_io(|connection| _ = connection.set_nodelay(true)));
     let service = NormalizePath::trim_trailing_slash(router(app.clone()));
-    axum::serve(listener, ServiceExt::<Request>::into_make_service(service)).with_graceful_shutdown(stop).await?;
+    axum::serve(listener, ServiceExt::<Request>::into_make_service_with_connect_info::<SocketAddr>(service))
+        .with_graceful_shutdown(stop)
+        .await?;
     if let Some(shop) = &app.shop {
         shop.cashier.drain().await;
     }
@@ -35,7 +38,7 @@ pub async fn serve(listener: TcpListener, app: App, stop: impl Future<Output = (
 
 fn router(app: Arc<App>) -> Router {
     let jobs = Route::ALL.into_iter().fold(Router::new(), |router, route| {
-        router.route(route.path(), post(move |State(app), request| admit(app, route, request)))
+        router.route(route.path(), post(move |State(app), ConnectInfo(peer), request| admit(app, route, peer, request)))
     });
     jobs.route("/api/languages", get(async |State(app): Shared| document(&native::languages(&app.engine))))
         .route(credits::PATH, get(show_credits).post(sell_credits))
@@ -50,10 +53,10 @@ fn router(app: Arc<App>) -> Router {
 /// Payment is checked here, by route and not by path, so no spelling of a path avoids it.
 ///
 /// A caller who hangs up drops this future, which kills a free job and frees its slot.
-async fn admit(app: Arc<App>, route: Route, request: Request) -> Result<Response, ApiError> {
+async fn admit(app: Arc<App>, route: Route, peer: SocketAddr, request: Request) -> Result<Response, ApiError> {
     match app.shop.as_ref().filter(|shop| !shop.gives_away(route)) {
         Some(shop) => Ok(shop.sell(&app.engine, route, call(&app, request).await?).await),
-        None => Ok(json(route.call(&app.engine, &read(request.into_body()).await?).await?)),
+        None => Ok(json(route.call(&app.engine, &peer.ip().to_string(), &read(request.into_body()).await?).await?)),
     }
 }
 

@@ -16,6 +16,7 @@ use tollbox_languages::Catalogue;
 pub const HELP: &str =
     "Each setting is a flag, a TOLLBOX_* variable or a key in tollbox.toml, in that order of precedence.";
 
+const POOL_MEMORY_MB: u32 = 1024;
 const STANDARD: Policy = Policy::DEFAULT;
 
 /// Where things are stored.
@@ -50,6 +51,12 @@ pub struct Capacity {
     /// Start every job from nothing, with no templates or pools
     #[arg(long, env = "TOLLBOX_COLD", value_parser = BoolishValueParser::new())]
     cold: bool,
+    /// What the sandboxes that wait for jobs may hold together
+    #[arg(long, env = "TOLLBOX_POOL_MEMORY_MB", default_value_t = POOL_MEMORY_MB)]
+    pool_memory_mb: u32,
+    /// Memory for builds that their caller may send again
+    #[arg(long, env = "TOLLBOX_BUILD_CACHE_MB", default_value_t = 256)]
+    build_cache_mb: u32,
     /// A run's time, unless the request says otherwise
     #[arg(long, env = "TOLLBOX_TIMEOUT_MS", value_parser = positive(), default_value_t = STANDARD.defaults.timeout_ms)]
     timeout_ms: u64,
@@ -121,13 +128,30 @@ impl Sandboxing {
             disk_files: capacity.max_files,
         };
         let (slots, queue) = (capacity.slots.map(usize::from), capacity.queue as usize);
-        self.start(|config| Config { policy, slots, queue, warm: !capacity.cold, ..config })
+        let Capacity { pool_memory_mb, build_cache_mb, .. } = *capacity;
+        self.start(|config| Config {
+            policy,
+            slots,
+            queue,
+            warm: !capacity.cold,
+            pool_memory_mb,
+            build_cache_mb,
+            ..config
+        })
     }
 
     fn start(&self, adjust: impl FnOnce(Config) -> Config) -> Result<Arc<Engine>> {
         let (data_dir, allow_weak_limits) = (self.storage.data_dir()?, self.allow_weak_limits);
-        let config =
-            adjust(Config { data_dir, policy: STANDARD, slots: None, queue: 1024, warm: false, allow_weak_limits });
+        let config = adjust(Config {
+            data_dir,
+            policy: STANDARD,
+            slots: None,
+            queue: 1024,
+            warm: false,
+            pool_memory_mb: POOL_MEMORY_MB,
+            build_cache_mb: 0,
+            allow_weak_limits,
+        });
         let engine = Engine::start(config, self.storage.catalogue()?)
             .map_err(|error| anyhow!("{error}\n{}", tollbox_sandbox::cgroup_remedy()))?;
         if engine.has_weak_limits() {

@@ -43,8 +43,8 @@ type Failure = (CaseStatus, String);
 
 impl Runner {
     /// Gives an outcome if no case can pass.
-    pub async fn build(&mut self) -> Result<Option<Outcome>> {
-        if let Some(failed) = self.program.build().await? {
+    pub async fn build(&mut self, caller: &str) -> Result<Option<Outcome>> {
+        if let Some(failed) = self.program.build(Some(caller)).await? {
             return Ok(Some(failed));
         }
         if let Method::ShowErrors = self.method {
@@ -59,7 +59,7 @@ impl Runner {
         }
         let Some((checker, _)) = &mut self.checker else { return Ok(None) };
         let message = Some("The checker does not compile; its compiler's errors are in `compile`.".into());
-        Ok(checker.build().await?.map(|failed| Outcome { message, ..failed }))
+        Ok(checker.build(Some(caller)).await?.map(|failed| Outcome { message, ..failed }))
     }
 
     /// With no `deadline`, the case is skipped because an earlier one failed.

@@ -60,7 +60,7 @@ impl TestPlan {
 
     pub async fn run(self, slot: &Slot, deadline: Option<Instant>) -> Result<TestReport> {
         let Self { mut runner, cases, stop_on_failure } = self;
-        let broken = runner.build().await?;
+        let broken = runner.build(&slot.caller).await?;
         let deadline = deadline.into_iter().fold(Instant::now() + ALL_CASES, Instant::min);
         let (total, runner, broken) = (cases.len(), &runner, broken.as_ref());
         let mut waiting = cases.into_iter().enumerate().peekable();

@@ -45,8 +45,8 @@ impl VerifyPlan {
         Ok(Self { program, order, acts: outline.acts })
     }
 
-    pub async fn run(mut self) -> Result<Verification> {
-        let (outcome, events) = match self.program.build().await? {
+    pub async fn run(mut self, caller: &str) -> Result<Verification> {
+        let (outcome, events) = match self.program.build(Some(caller)).await? {
             Some(failed) => (failed, Vec::new()),
             None => harness::run(&self.program, self.program.usual_run(), &self.order).await?,
         };

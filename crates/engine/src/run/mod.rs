@@ -1,5 +1,6 @@
 //! Building a submission once, and running it in fresh sandboxes.
 
+mod cache;
 mod files;
 mod outcome;
 
@@ -8,11 +9,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
+pub(crate) use cache::BuildCache;
 pub(crate) use files::Folder;
 pub use outcome::{Compile, LimitHit, Outcome, Status};
 pub(crate) use outcome::{Stage, clip};
 use tollbox_languages::{Blanks, Language, Recipe, Step};
-use tollbox_sandbox::{File, Job, Limits};
+use tollbox_sandbox::{Command, File, Job, Limits};
 
 use crate::error::{Error, Result, quoted};
 use crate::limits::Allowance;
@@ -84,19 +86,33 @@ impl Program {
         })
     }
 
-    pub async fn build_and_run(mut self, stdin: Bytes) -> Result<Outcome> {
-        match self.build().await? {
+    pub async fn build_and_run(mut self, stdin: Bytes, caller: Option<&str>) -> Result<Outcome> {
+        match self.build(caller).await? {
             Some(failed) => Ok(failed),
             None => Ok(self.run(Run { stdin, ..self.usual_run() }).await?.0.fitted()),
         }
     }
 
     /// Compiles, if the language does, in a sandbox of its own. Gives an outcome only if that fails.
-    pub async fn build(&mut self) -> Result<Option<Outcome>> {
+    ///
+    /// A build is kept for its `caller` alone, so that nobody can learn from its speed what another has sent.
+    pub async fn build(&mut self, caller: Option<&str>) -> Result<Option<Outcome>> {
         let Some(step) = self.recipe().build else { return Ok(None) };
         let run = Run { limits: self.allowance.for_build(step), collect: step.keep.clone(), ..self.usual_run() };
-        let (mut outcome, made) = self.perform(Stage::Build, step, run).await?;
-        if outcome.fail_as_build() {
+        let (command, limits) = (self.command(step, &run.limits), run.limits);
+        let build = async {
+            let (mut outcome, made) = self.perform(Stage::Build, step, run).await?;
+            outcome.fail_as_build();
+            Ok((outcome, made))
+        };
+        let (outcome, made) = match caller {
+            Some(caller) => {
+                let inputs = (caller, self.runtime.id, command, limits, self.folder.files().collect::<Vec<_>>());
+                self.runtime.site.builds.get(inputs, build).await?
+            }
+            None => build.await?,
+        };
+        if outcome.status != Status::Ok {
             return Ok(Some(outcome));
         }
         self.compile = outcome.compile;
@@ -132,18 +148,29 @@ impl Program {
         (self.steps)(language).unwrap_or(language.recipe())
     }
 
-    async fn perform(&self, stage: Stage, step: &Step, run: Run) -> Result<(Outcome, Vec<File>)> {
-        let Run { stdin, mut files, limits, collect } = run;
+    fn command(&self, step: &Step, limits: &Limits) -> Command {
         let sources = self.folder.sources(self.runtime.language(), &self.entry);
         let blanks = Blanks { entry: &self.entry, sources: &sources, memory_mb: limits.memory_bytes >> 20 };
         let mut command = self.runtime.toolchain.command(step, blanks);
+        // Beside other files, one of them could be what the program means to load.
+        if let (Some(file), None) = (self.folder.files().next(), self.folder.files().nth(1)) {
+            let variant =
+                step.variants.iter().find(|variant| variant.when.is_match(&String::from_utf8_lossy(&file.content)));
+            command.env.extend(variant.into_iter().flat_map(|variant| variant.env.clone()));
+        }
+        command
+    }
+
+    async fn perform(&self, stage: Stage, step: &Step, run: Run) -> Result<(Outcome, Vec<File>)> {
+        let Run { stdin, mut files, limits, collect } = run;
+        let mut command = self.command(step, &limits);
         let mut args = &[][..];
         if stage == Stage::Run {
             command.env.extend(self.env.clone());
             args = &self.args;
         }
         files.extend(self.folder.files().cloned());
-        let (sandbox, launch) = self.runtime.sandbox(command, args).await?;
+        let (sandbox, launch) = self.runtime.sandbox(command, args, limits.memory_bytes >> 20).await?;
         let mut exit = sandbox.run(Job { launch, files, stdin, limits, collect }).await?;
         let collected = std::mem::take(&mut exit.files);
         Ok((Outcome::of(exit, stage, &limits, self.allowance.disk(), &self.runtime), collected))

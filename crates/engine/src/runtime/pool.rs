@@ -1,99 +1,33 @@
-//! Sandboxes made ahead of their jobs. A pool deepens when a job has to wait, and empties when nobody calls.
+//! Sandboxes made ahead of their jobs. A pool deepens when a job finds none ready, and empties when nobody calls.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::task::JoinHandle;
-use tollbox_sandbox::{Command, Error, Host, Layout, Root, Sandbox, Template};
+use tollbox_languages::Warm;
+use tollbox_sandbox::{Command, Error, Sandbox};
 
 use super::lock;
-use crate::error::{Result, internal};
+use super::source::{SharedRoot, Source};
+use crate::error::Result;
 
-const RESTING_DEPTH: usize = 2;
 const SHRINK_AFTER: Duration = Duration::from_secs(20);
 const EMPTY_AFTER: Duration = Duration::from_secs(300);
-/// Forks share their template's hash seed and address layout, so it is not kept for long.
-const TEMPLATE_LIFE: Duration = Duration::from_secs(600);
-const RETRY_TEMPLATE_AFTER: Duration = Duration::from_secs(30);
-/// Making a sandbox takes a core for some milliseconds. With more in stock, let a short job finish first.
-const REFILL_DELAY: Duration = Duration::from_millis(3);
-
-/// A root that is open while any pool or job uses it.
-pub struct SharedRoot {
-    host: Arc<Host>,
-    layout: Layout,
-    open: tokio::sync::Mutex<Weak<Root>>,
-}
-
-impl SharedRoot {
-    pub fn new(host: Arc<Host>, layout: Layout) -> Arc<Self> {
-        Arc::new(Self { host, layout, open: Default::default() })
-    }
-
-    async fn get(&self) -> Result<Arc<Root>, Error> {
-        let mut open = self.open.lock().await;
-        if let Some(root) = open.upgrade().filter(|root| root.is_alive()) {
-            return Ok(root);
-        }
-        let root = Root::open(self.host.clone(), self.layout.clone()).await?;
-        *open = Arc::downgrade(&root);
-        Ok(root)
-    }
-}
-
-/// Where a pool's sandboxes come from.
-struct Source {
-    root: Arc<SharedRoot>,
-    command: Option<Command>,
-    started: tokio::sync::Mutex<Option<Started>>,
-}
-
-#[derive(Clone)]
-struct Started {
-    root: Arc<Root>,
-    template: Option<Arc<Template>>,
-    at: Instant,
-}
-
-impl Source {
-    async fn make(&self) -> Result<Sandbox, Error> {
-        let mut started = self.started.lock().await;
-        let is_good = |started: &Started| {
-            started.at.elapsed() < TEMPLATE_LIFE
-                && started.root.is_alive()
-                && started.template.as_ref().is_none_or(|t| t.is_alive())
-        };
-        let Started { root, template, .. } = match started.clone().filter(is_good) {
-            Some(good) => good,
-            None => started.insert(self.start().await?).clone(),
-        };
-        drop(started);
-        Sandbox::new(root, template).await
-    }
-
-    async fn start(&self) -> Result<Started, Error> {
-        let root = self.root.get().await?;
-        let template = match &self.command {
-            Some(command) => Some(root.template(command.clone()).await?),
-            None => None,
-        };
-        Ok(Started { root, template, at: Instant::now() })
-    }
-}
-
-/// A sandbox on its way, given up when dropped.
-struct Making(JoinHandle<Result<Sandbox, Error>>);
-
-impl Drop for Making {
-    fn drop(&mut self) {
-        self.0.abort();
-    }
-}
+const RETRY_AFTER: Duration = Duration::from_secs(30);
+/// Making a sandbox takes a core for some milliseconds. Unless callers are waiting, let a short job finish first.
+const REFILL_DELAY: Duration = Duration::from_millis(8);
 
 pub struct Pool {
-    source: Arc<Source>,
+    source: Source,
+    /// Its runtime takes longer to start than a job would wait.
+    is_slow: bool,
     deepest: usize,
+    memory: Arc<Semaphore>,
+    /// What one waiting sandbox holds, once that is known.
+    each_mb: AtomicU32,
     state: Mutex<State>,
 }
 
@@ -106,8 +40,25 @@ struct State {
     last_failed: Option<Instant>,
 }
 
+/// A sandbox on its way, with its share of the pools' memory. Given up when dropped.
+struct Making(JoinHandle<Option<(Sandbox, OwnedSemaphorePermit)>>);
+
+impl Drop for Making {
+    fn drop(&mut self) {
+        self.0.abort();
+    }
+}
+
 impl Pool {
-    pub fn new(root: Arc<SharedRoot>, command: Option<Command>, deepest: usize) -> Arc<Self> {
+    /// With no `slots` to serve, it keeps no stock.
+    pub fn new(
+        root: Arc<SharedRoot>,
+        start: Option<(Command, Warm)>,
+        slots: usize,
+        memory: Arc<Semaphore>,
+    ) -> Arc<Self> {
+        let is_slow = matches!(start, Some((_, Warm::Start)));
+        let deepest = if is_slow { slots } else { 3 * slots };
         let state = State {
             stock: VecDeque::new(),
             depth: 0,
@@ -116,65 +67,100 @@ impl Pool {
             last_failed: None,
         };
         Arc::new(Self {
-            source: Arc::new(Source { root, command, started: Default::default() }),
+            source: Source::new(root, start),
+            is_slow,
             deepest,
+            memory,
+            each_mb: AtomicU32::new(0),
             state: state.into(),
         })
     }
 
-    pub fn is_usable(&self) -> bool {
-        lock(&self.state).last_failed.is_none_or(|at| at.elapsed() > RETRY_TEMPLATE_AFTER)
-    }
-
-    pub async fn take(&self) -> Result<Sandbox> {
-        if let Some(mut making) = self.next()
-            && let Ok(sandbox) = (&mut making.0).await.map_err(internal)?
-            && sandbox.is_alive()
-        {
-            return Ok(sandbox);
+    pub async fn take(self: &Arc<Self>) -> Result<Sandbox, Error> {
+        match self.next().await {
+            Some(sandbox) => Ok(sandbox),
+            None => self.make().await,
         }
-        // None was in stock, or it died with its keeper, which `make` replaces.
-        Ok(self.source.make().await.inspect_err(|_| lock(&self.state).last_failed = Some(Instant::now()))?)
     }
 
-    pub fn keep_filled(&self) {
+    /// `None` if the job had better run cold.
+    pub async fn take_warm(self: &Arc<Self>, memory_mb: u64) -> Option<Sandbox> {
+        // What the runtime holds already counts against the job's limit.
+        let fits = memory_mb > 32 + u64::from(self.each_mb.load(Ordering::Relaxed));
+        let has_failed = lock(&self.state).last_failed.is_some_and(|at| at.elapsed() < RETRY_AFTER);
+        match () {
+            () if !fits || has_failed => None,
+            () if self.is_slow => self.next().await,
+            () => self.take().await.ok(),
+        }
+    }
+
+    pub fn keep_filled(self: &Arc<Self>) {
         let mut state = lock(&self.state);
         state.kept_filled = true;
-        self.fill(&mut state, RESTING_DEPTH, Duration::ZERO);
+        self.fill(&mut state, self.resting_depth(), Duration::ZERO);
     }
 
-    pub fn tend(&self) {
+    pub fn tend(self: &Arc<Self>) {
         let mut state = lock(&self.state);
         let idle = state.last_taken.elapsed();
         if idle > EMPTY_AFTER && !state.kept_filled {
             self.fill(&mut state, 0, Duration::ZERO);
-            _ = self.source.started.try_lock().map(|mut started| started.take());
-        } else if idle > SHRINK_AFTER && state.depth > RESTING_DEPTH {
-            self.fill(&mut state, RESTING_DEPTH, Duration::ZERO);
+            self.source.rest();
+        } else if idle > SHRINK_AFTER && state.depth > self.resting_depth() {
+            self.fill(&mut state, self.resting_depth(), Duration::ZERO);
         }
     }
 
-    fn next(&self) -> Option<Making> {
-        let mut state = lock(&self.state);
-        state.last_taken = Instant::now();
-        let next = state.stock.pop_front();
-        let is_ready = |making: Option<&Making>| making.is_some_and(|making| making.0.is_finished());
-        let depth = (state.depth + usize::from(!is_ready(next.as_ref()))).max(RESTING_DEPTH);
-        let delay = if is_ready(state.stock.front()) { REFILL_DELAY } else { Duration::ZERO };
-        self.fill(&mut state, depth, delay);
-        next
+    /// What is being made holds the pool, which would otherwise wait for it.
+    pub fn empty(&self) {
+        lock(&self.state).stock.clear();
     }
 
-    fn fill(&self, state: &mut State, depth: usize, delay: Duration) {
+    fn resting_depth(&self) -> usize {
+        if self.is_slow { 1 } else { 2 }
+    }
+
+    async fn make(&self) -> Result<Sandbox, Error> {
+        self.source.make().await.inspect_err(|error| {
+            let command = self.source.start.as_ref().map(|(command, _)| command.argv.join(" "));
+            tracing::warn!(%error, command, "cannot make a sandbox ahead of its job");
+            lock(&self.state).last_failed = Some(Instant::now());
+        })
+    }
+
+    async fn next(self: &Arc<Self>) -> Option<Sandbox> {
+        let mut making = {
+            let mut state = lock(&self.state);
+            state.last_taken = Instant::now();
+            let is_ready = |making: &Making| making.0.is_finished();
+            let had_one = state.stock.front().is_some_and(is_ready);
+            let next = state.stock.pop_front_if(|_| had_one || !self.is_slow);
+            let depth = (state.depth + usize::from(!had_one)).max(self.resting_depth());
+            let is_calm = self.is_slow || state.stock.iter().all(is_ready) && had_one;
+            self.fill(&mut state, depth, if is_calm { REFILL_DELAY } else { Duration::ZERO });
+            next?
+        };
+        (&mut making.0).await.ok()?.map(|(sandbox, _)| sandbox).filter(Sandbox::is_alive)
+    }
+
+    fn fill(self: &Arc<Self>, state: &mut State, depth: usize, delay: Duration) {
         state.depth = depth.min(self.deepest);
-        state.stock.resize_with(state.depth, || {
-            let source = self.source.clone();
-            Making(tokio::spawn(async move {
-                if !delay.is_zero() {
-                    tokio::time::sleep(delay).await;
-                }
-                source.make().await
-            }))
-        });
+        state.stock.resize_with(state.depth, || Making(tokio::spawn(self.clone().stock_one(delay))));
+    }
+
+    async fn stock_one(self: Arc<Self>, delay: Duration) -> Option<(Sandbox, OwnedSemaphorePermit)> {
+        if !delay.is_zero() {
+            tokio::time::sleep(delay).await;
+        }
+        let share = || self.memory.clone().try_acquire_many_owned(self.each_mb.load(Ordering::Relaxed)).ok();
+        let early = share()?;
+        let sandbox = self.make().await.ok()?;
+        if early.num_permits() > 0 {
+            return Some((sandbox, early));
+        }
+        // With room for its init and what the kernel keeps.
+        self.each_mb.store((sandbox.memory_bytes() >> 20) as u32 + 2, Ordering::Relaxed);
+        Some((sandbox, share()?))
     }
 }

@@ -129,7 +129,7 @@ impl Shelf {
 
     pub async fn check(&self) -> Result<()> {
         let any = lock(&self.runtimes).values().flatten().next().cloned();
-        any.ok_or(internal("no language is installed"))?.cold.take().await.map(drop)
+        Ok(any.ok_or(internal("no language is installed"))?.cold.take().await.map(drop)?)
     }
 
     fn known(&self, name: &str) -> Result<Arc<Language>> {

@@ -9,7 +9,7 @@ use std::time::Duration;
 use std::{fs, io};
 
 use tollbox_languages::{Blanks, Toolchain, Version, lease};
-use tollbox_sandbox::{Command, Disk, Ending, Exit, File, Job, Launch, Limits, Root, Sandbox};
+use tollbox_sandbox::{Command, Disk, Ending, Exit, File, Job, Launch, Limits, Occupant, Root, Sandbox};
 
 use super::{Runtime, Site};
 use crate::error::{Result, internal};
@@ -88,8 +88,7 @@ async fn examine(
     }
 
     // Under the standard limits: whether a toolchain works must not depend on how tight the operator's are.
-    let site =
-        Arc::new(Site { host: site.host.clone(), data_dir: site.data_dir.clone(), policy: Policy::DEFAULT, ..**site });
+    let site = Arc::new(Site { policy: Policy::DEFAULT, ..Site::clone(site) });
     let runtime = Runtime::new(toolchain.clone(), version.clone(), site, prepared.map(Path::to_owned), false);
     try_programs(Arc::new(runtime), thoroughly).await?;
     fs::write(cache.join("version"), version.to_string()).map_err(unwritable)?;
@@ -100,7 +99,7 @@ async fn try_programs(runtime: Arc<Runtime>, thoroughly: bool) -> Result<()> {
     let language = runtime.language();
     let expect = async |code: &str, fault: &str, is_right: &(dyn Fn(&Outcome) -> bool + Sync)| {
         let submission = Submission { source: Source::Code(code.into()), ..Submission::default() };
-        let outcome = Program::plain(runtime.clone(), submission)?.build_and_run("42\n".into()).await?;
+        let outcome = Program::plain(runtime.clone(), submission)?.build_and_run("42\n".into(), None).await?;
         let said = [outcome.message.as_deref().unwrap_or_default(), &outcome.stdout, &outcome.stderr].join(" ");
         is_right(&outcome).then_some(()).ok_or_else(|| internal(format_args!("{fault}: {}", said.trim())))
     };
@@ -125,7 +124,7 @@ async fn run(root: &Arc<Root>, command: Command, collect: Vec<String>) -> Result
         limits: GENEROUS,
         collect,
     };
-    Ok(Sandbox::new(root.clone(), None).await?.run(job).await?)
+    Ok(Sandbox::new(root.clone(), Occupant::Empty).await?.run(job).await?)
 }
 
 /// The folder appears whole or not at all. Jobs are other users, so all may read it, whatever our umask.

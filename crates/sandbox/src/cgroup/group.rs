@@ -37,6 +37,18 @@ impl Cgroup {
         write(&self.place.pids, "pids.max", &limits.tasks.to_string())
     }
 
+    /// Has no effect where the `cpu` controller is not delegated.
+    pub fn yield_cpu(&self, yields: bool) {
+        let weight = if yields { self.named("2", "1") } else { self.named("1024", "100") };
+        _ = write(&self.place.cpu, self.named("cpu.shares", "cpu.weight"), weight);
+        // From Linux 5.15 an idle cgroup also gives way at once.
+        _ = write(&self.place.cpu, "cpu.idle", if yields { "1" } else { "0" });
+    }
+
+    pub fn private_memory_bytes(&self) -> Option<u64> {
+        number(&self.place.memory, "memory.stat", self.named("rss ", "anon ")).ok()
+    }
+
     pub fn cpu_time(&self) -> Result<Duration> {
         match self.place.version {
             Version::V1 => number(&self.place.cpuacct, "cpuacct.usage", "").map(Duration::from_nanos),

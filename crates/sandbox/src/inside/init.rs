@@ -15,7 +15,7 @@ use super::seal::{self, Order};
 use super::{files, mounts, seccomp};
 use crate::error::{Context, Result, os};
 use crate::wire::{self, Ended, Report, Start};
-use crate::{Disk, Ending, Launch, Layout};
+use crate::{Command, Disk, Ending, Launch, Layout};
 
 /// Between the warning signal and the kill: time for a runtime to flush its output.
 const GRACE: Duration = Duration::from_millis(200);
@@ -42,22 +42,37 @@ impl Plan {
     }
 }
 
-pub fn main(plan: Plan, id: u32, forked: bool, mut fds: Vec<OwnedFd>) -> ! {
+pub fn main(plan: Plan, id: u32, forked: bool, started: Option<Command>, mut fds: Vec<OwnedFd>) -> ! {
     let control = UnixStream::from(fds.remove(0));
     let template = forked.then(|| fds.remove(3));
-    exit_after(&control, run(&control, &plan, id, template, fds))
+    exit_after(&control, run(&control, &plan, id, template, started, fds))
 }
 
-fn run(control: &UnixStream, plan: &Plan, id: u32, template: Option<OwnedFd>, handed_on: Vec<OwnedFd>) -> Result<()> {
+fn run(
+    control: &UnixStream,
+    plan: &Plan,
+    id: u32,
+    template: Option<OwnedFd>,
+    started: Option<Command>,
+    handed_on: Vec<OwnedFd>,
+) -> Result<()> {
     set_signal(libc::SIGCHLD, libc::SIG_DFL);
     rustix::stdio::dup2_stdin(io::stderr()).to("let go of the keeper's requests")?;
     build_sandbox(plan, id)?;
-    let (job, channel) = admit(&plan.order(id)?, template, handed_on)?;
+    let starts_up = started.is_some();
+    let (job, mut channel) = admit(&plan.order(id)?, template, started, handed_on)?;
     let children = watch_children()?;
     // Any capability that the job lacks also stops it from tracing or renicing us.
     let kept = CapabilitySet::DAC_READ_SEARCH;
     let sets = CapabilitySets { effective: kept, permitted: kept, inheritable: CapabilitySet::empty() };
     thread::set_capabilities(None, sets).to("drop capabilities")?;
+    if starts_up {
+        // The server says nothing yet, so its socket stirs only if it has given up.
+        if let [true, _] = readable([control.as_fd(), channel.as_fd()], None)? {
+            return Ok(());
+        }
+        channel.read_exact(&mut [0]).to("start the runtime")?;
+    }
     wire::write(control, &Report::Ok(())).to("answer the server")?;
 
     // The job's process says nothing more, so its channel stirs only if it dies. Then so does the sandbox.
@@ -96,7 +111,12 @@ fn build_sandbox(plan: &Plan, id: u32) -> Result<()> {
 }
 
 /// Brings in the job's process, a fork of the template or of ourselves, and waits until it is sealed.
-fn admit(order: &Order, template: Option<OwnedFd>, handed_on: Vec<OwnedFd>) -> Result<(Pid, UnixStream)> {
+fn admit(
+    order: &Order,
+    template: Option<OwnedFd>,
+    started: Option<Command>,
+    handed_on: Vec<OwnedFd>,
+) -> Result<(Pid, UnixStream)> {
     let (mut channel, its_channel) = UnixStream::pair().to("create a socket")?;
     let init = process::pidfd_open(process::getpid(), PidfdFlags::empty()).to("open a pidfd")?;
     let mut fds = vec![init.as_fd(), its_channel.as_fd()];
@@ -107,7 +127,9 @@ fn admit(order: &Order, template: Option<OwnedFd>, handed_on: Vec<OwnedFd>) -> R
         wire::send_packet(template, bytes, &fds).to("reach the template")?;
     } else if fork(0)?.is_none() {
         seal::enter(order, &fds.iter().map(AsRawFd::as_raw_fd).collect::<Vec<_>>());
-        await_command()
+        let Some(mut command) = started else { await_command() };
+        command.env.insert("TOLLBOX_WAIT".into(), "1".into());
+        execute(&command)
     }
     drop((its_channel, handed_on));
 

@@ -82,9 +82,9 @@ fn serve(requests: &OwnedFd, plan: Plan) -> Result<()> {
                     become_template(command, &fds)
                 }
             }
-            Request::Sandbox { id, forked } => {
+            Request::Sandbox { id, forked, started } => {
                 if let Ok(None) = fork(libc::CLONE_NEWPID) {
-                    init::main(plan, id, forked, fds)
+                    init::main(plan, id, forked, started, fds)
                 }
             }
         }

@@ -50,9 +50,9 @@ impl Route {
     }
 
     /// Answers a request's body with the answer's.
-    pub async fn call(self, engine: &Arc<Engine>, body: &[u8]) -> Result<Bytes, ApiError> {
+    pub async fn call(self, engine: &Arc<Engine>, caller: &str, body: &[u8]) -> Result<Bytes, ApiError> {
         let plan = engine.accept(self.parse(body)?).await?;
-        self.word(plan.run(engine.slot().await?, None).await?)
+        self.word(plan.run(engine.slot(caller).await?, None).await?)
     }
 
     pub(crate) fn parse(self, body: &[u8]) -> Result<Job, ApiError> {

@@ -58,10 +58,12 @@ impl PaidJob {
         self.schedule.map(|schedule| schedule.answer_by)
     }
 
-    async fn slot(&self) -> Result<Slot, Error> {
+    async fn slot(&self, payer: &str) -> Result<Slot, Error> {
         match self.schedule {
-            Some(schedule) => timeout_at(schedule.start_by, self.engine.slot()).await.unwrap_or(Err(Error::Overloaded)),
-            None => self.engine.slot().await,
+            Some(schedule) => {
+                timeout_at(schedule.start_by, self.engine.slot(payer)).await.unwrap_or(Err(Error::Overloaded))
+            }
+            None => self.engine.slot(payer).await,
         }
     }
 }
@@ -70,12 +72,12 @@ impl Work for PaidJob {
     type Error = Failure;
 
     /// The slot is given back: a wallet that is not trusted with a run may not hold one while it settles either.
-    async fn has_room(&self, _payer: &str) -> Result<(), Failure> {
-        Ok(self.slot().await.map(drop)?)
+    async fn has_room(&self, payer: &str) -> Result<(), Failure> {
+        Ok(self.slot(payer).await.map(drop)?)
     }
 
     async fn run(self, payer: &str) -> Result<Bytes, Failure> {
-        let slot = self.slot().await?;
+        let slot = self.slot(payer).await?;
         if self.schedule.is_some() {
             tracing::info!(route = self.route.path(), payer, "running a paid job");
         }

@@ -1,20 +1,20 @@
-//! The three ways to run a program.
+//! The server under test.
 
+use std::env;
 use std::io::{BufRead, BufReader};
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
-use std::{env, fs};
 
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
+use tollbox_languages::{Catalogue, Store, find_on_host};
 
 use crate::Options;
+use crate::bare::Bare;
 
 pub struct Bench {
     pub options: Options,
     pub server: Server,
-    /// The very interpreter that the server runs.
-    pub python: String,
 }
 
 impl Bench {
@@ -22,17 +22,26 @@ impl Bench {
         // Cargo starts a benchmark in its crate's folder; paths are the caller's.
         let caller = env::var_os("PWD").unwrap_or_default();
         options.dataset = options.dataset.map(|path| Path::new(&caller).join(path));
+        options.data_dir = Path::new(&caller).join(&options.data_dir);
         let mut command = Command::new(env!("CARGO_BIN_EXE_tollbox"));
-        command.args(["serve", "--data-dir"]).arg(Path::new(&caller).join(&options.data_dir));
-        let mut bench = Self { options, server: Server::start(command), python: String::new() };
-        let answer = bench.post("/api/code/execute", bench.python_job("import sys; print(sys.executable)"));
-        bench.python = answer["stdout"].as_str().unwrap().trim().into();
-        eprintln!("Python {} at {}", answer["version"], bench.python);
-        bench
+        command.args(["serve", "--data-dir"]).arg(&options.data_dir);
+        Self { options, server: Server::start(command) }
+    }
+
+    /// The language's default toolchain, which is the one that the server runs.
+    pub fn bare(&self, language: &str) -> Option<Bare> {
+        let catalogue = Catalogue::load(&self.options.data_dir.join("catalogue")).unwrap();
+        let known = catalogue.find(language).unwrap();
+        let installed = Store::at(&self.options.data_dir).read().unwrap().toolchains(known);
+        let bare = installed.into_iter().chain(find_on_host(known)).next().map(|toolchain| Bare::new(&toolchain));
+        if bare.is_none() {
+            eprintln!("{language} is not installed, so its rows are left out");
+        }
+        bare
     }
 
     pub fn python_job(&self, code: &str) -> Value {
-        json!({ "language": "python", "version": self.options.python, "code": code })
+        json!({ "language": "python", "code": code })
     }
 
     pub fn post(&self, path: &str, body: Value) -> Value {
@@ -70,20 +79,4 @@ impl Drop for Server {
         _ = kill_process(Pid::from_child(&self.process), Signal::TERM);
         _ = self.process.wait();
     }
-}
-
-/// Saves `files` in a new folder, runs `argv` there with an empty environment, and gives its output.
-pub fn bare(argv: &[&str], files: &[(&str, &str)]) -> String {
-    let folder = tempfile::tempdir_in("/dev/shm").unwrap();
-    files.iter().for_each(|(name, content)| fs::write(folder.path().join(name), content).unwrap());
-    let output =
-        Command::new(argv[0]).args(&argv[1..]).env_clear().current_dir(&folder).stdin(Stdio::null()).output().unwrap();
-    assert!(output.status.success(), "{argv:?}: {}", String::from_utf8_lossy(&output.stderr));
-    String::from_utf8(output.stdout).unwrap()
-}
-
-/// The same in new namespaces, with no cgroup or seccomp filter.
-pub fn bubblewrap(argv: &[&str], files: &[(&str, &str)]) -> String {
-    let sandbox = ["/usr/bin/bwrap", "--unshare-all", "--ro-bind", "/", "/", "--proc", "/proc", "--tmpfs", "/tmp"];
-    bare(&[&sandbox, argv].concat(), files)
 }

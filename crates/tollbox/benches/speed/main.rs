@@ -5,10 +5,13 @@
 //! ```
 #![allow(clippy::unwrap_used)]
 
+mod bare;
 mod contenders;
+mod languages;
 mod measure;
 mod payments;
 mod python;
+mod scaling;
 
 use std::path::PathBuf;
 
@@ -22,7 +25,12 @@ const GROUPS: &[(&str, Group)] = &[
     ("sustained", python::sustained),
     ("dataset", python::dataset),
     ("cases", python::cases),
+    ("programs", python::programs),
+    ("hellos", languages::hellos),
+    ("javascript", languages::javascript_sustained),
+    ("builds", languages::builds),
     ("memory", python::memory),
+    ("tenfold", scaling::tenfold),
     ("challenges", payments::challenges),
     ("paid", payments::paid_call),
     ("keys", payments::key_calls),
@@ -39,9 +47,9 @@ pub struct Options {
     /// The server's data folder, with any installed languages
     #[arg(long, default_value = concat!(env!("CARGO_TARGET_TMPDIR"), "/data"))]
     data_dir: PathBuf,
-    /// The Python to measure [default: the server's]
-    #[arg(long, default_value = "")]
-    python: String,
+    /// The languages of the `hellos` group, with commas between [default: all]
+    #[arg(long)]
+    only: Option<String>,
     /// How long each contender of a throughput row runs
     #[arg(long, default_value_t = 20)]
     seconds: u64,

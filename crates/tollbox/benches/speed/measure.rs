@@ -45,7 +45,14 @@ pub fn milliseconds(work: impl FnOnce()) -> f64 {
 }
 
 pub fn latency(turns: usize, contenders: &[Contender]) -> Samples {
-    interleave(turns, contenders, |contender| milliseconds(|| contender(next_number())))
+    paused(turns, PAUSE, contenders)
+}
+
+pub fn paused(turns: usize, pause: Duration, contenders: &[Contender]) -> Samples {
+    interleave(turns, contenders, |contender| {
+        thread::sleep(pause.saturating_sub(PAUSE));
+        milliseconds(|| contender(next_number()))
+    })
 }
 
 /// Calls a second, with no pauses.
@@ -73,7 +80,7 @@ pub fn batch(count: usize, callers: usize, contenders: &[Contender]) -> Samples 
     })
 }
 
-fn in_parallel(callers: usize, work: impl Fn() + Sync) {
+pub fn in_parallel(callers: usize, work: impl Fn() + Sync) {
     thread::scope(|scope| (0..callers).for_each(|_| _ = scope.spawn(&work)));
 }
 

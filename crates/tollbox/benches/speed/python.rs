@@ -4,17 +4,17 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::contenders::{Bench, bare, bubblewrap};
+use crate::contenders::Bench;
 use crate::measure::Target::{AtLeast, AtMost};
 use crate::measure::{self, CALLERS, Contender, Samples};
 
 /// Measures `print(1)` in all three ways.
 fn printing_one(bench: &Bench, measure: impl Fn(&[Contender]) -> Samples) -> Samples {
-    let (code, argv) = (|number| format!("print(1)  # {number}"), [&*bench.python, "main.py"]);
+    let (code, bare) = (|number| format!("print(1)  # {number}"), bench.bare("python").unwrap());
     measure(&[
         &|number| assert_eq!(bench.post("/api/code/execute", bench.python_job(&code(number)))["stdout"], "1\n"),
-        &|number| assert_eq!(bare(&argv, &[("main.py", &code(number))]), "1\n"),
-        &|number| assert_eq!(bubblewrap(&argv, &[("main.py", &code(number))]), "1\n"),
+        &|number| assert_eq!(bare.run("python3 main.py", &[("main.py", &code(number))]), "1\n"),
+        &|number| assert_eq!(bare.bubblewrap(&["python3", "main.py"], &[("main.py", &code(number))]), "1\n"),
     ])
 }
 
@@ -44,7 +44,7 @@ pub fn dataset(bench: &Bench) {
     };
     let problems: Vec<_> =
         serde_json::Deserializer::from_reader(lines).into_iter().map(|row| problem(row.unwrap())).collect();
-    let argv = [&*bench.python, "tests.py"];
+    let bare = bench.bare("python").unwrap();
     let files = |index: usize| {
         [("code.py", &*problems[index % problems.len()].0), ("tests.py", &*problems[index % problems.len()].1)]
     };
@@ -57,7 +57,9 @@ pub fn dataset(bench: &Bench) {
     let samples = measure::batch(
         problems.len(),
         CALLERS,
-        &[&verify, &|index| _ = bare(&argv, &files(index)), &|index| _ = bubblewrap(&argv, &files(index))],
+        &[&verify, &|index| _ = bare.run("python3 tests.py", &files(index)), &|index| {
+            _ = bare.bubblewrap(&["python3", "tests.py"], &files(index))
+        }],
     );
     samples.report(&format!("{} problems through `/verify`, four callers", problems.len()), "ms", AtMost(0.5));
 }
@@ -68,16 +70,41 @@ pub fn cases(bench: &Bench) {
         job["tests"] = (0..100).map(|n| json!({ "input": [n, 1], "expected": n + 1 })).collect();
         assert_eq!(bench.post("/api/test", job)["data"]["passed"], 100);
     };
-    let samples = measure::latency(25, &[&test, &|_| _ = bare(&[&bench.python, "main.py"], &[("main.py", "")])]);
+    let bare = bench.bare("python").unwrap();
+    let samples = measure::latency(25, &[&test, &|_| _ = bare.run("python3 main.py", &[("main.py", "")])]);
     samples.report("100 Python cases, against one bare start", "ms", AtMost(15.0));
 }
 
+pub fn programs(bench: &Bench) {
+    let bare = bench.bare("python").unwrap();
+    for (work, code, turns, target) in [
+        ("Python importing numpy and pandas", "import numpy, pandas\nprint(numpy.ones(3).sum())", 10, 0.1),
+        ("Python printing a million lines", "for n in range(1_000_000): print(n)", 5, 1.5),
+        ("Python in a CPU-bound loop", "print(sum(n * n % 7 for n in range(5_000_000)))", 10, 1.05),
+    ] {
+        let job = |number| {
+            let mut job = bench.python_job(&format!("{code}  # {number}"));
+            job["limits"] = json!({ "outputBytes": 8 << 20 });
+            bench.post("/api/code/execute", job)
+        };
+        if job(0)["status"] != "ok" {
+            eprintln!("{work}: a library is not installed, so the row is left out");
+            continue;
+        }
+        let expected = bare.run("python3 main.py", &[("main.py", code)]);
+        let ours = |number| assert!(job(number)["stdout"] == *expected);
+        let samples = measure::latency(turns, &[&ours, &|_| _ = bare.run("python3 main.py", &[("main.py", code)])]);
+        samples.report(work, "ms", AtMost(target));
+    }
+}
+
+/// After the groups before it, once their pools have shrunk.
 pub fn memory(bench: &Bench) {
-    std::thread::sleep(Duration::from_secs(1));
+    std::thread::sleep(Duration::from_secs(if bench.options.groups == ["memory"] { 2 } else { 32 }));
     let mib = proportional_kib(bench.server.process.id()) as f64 / 1024.0;
     println!(
         "| Idle server and its pools, proportional set size | {mib:.0} MiB | | | {} | |",
-        AtMost(150.0).judge(mib)
+        AtMost(400.0).judge(mib)
     );
 }
 

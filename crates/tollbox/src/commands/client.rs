@@ -57,7 +57,7 @@ impl Client {
                         bail!("{language} does not work here: {cause}\n`tollbox doctor` says how to mend it");
                     }
                 }
-                Ok(serde_json::from_slice(&route.call(&engine, body.to_string().as_bytes()).await?)?)
+                Ok(serde_json::from_slice(&route.call(&engine, "local", body.to_string().as_bytes()).await?)?)
             }
         }
     }

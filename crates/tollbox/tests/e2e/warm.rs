@@ -1,11 +1,14 @@
 //! A warm run gives what a cold one gives.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
+use std::fs;
+use std::path::PathBuf;
 
 use serde::Deserialize;
 use serde_json::{Value, json};
+use tollbox_languages::Warm;
 
-use crate::support::{Server, has, shared};
+use crate::support::{Server, eventually, has, shared, with};
 
 #[derive(Deserialize)]
 struct Program {
@@ -16,19 +19,40 @@ struct Program {
     gives: Value,
 }
 
-fn assert_alike(language: &str, programs: &str) {
-    let cold = Server::start(&["--cold"]);
-    let programs: std::collections::BTreeMap<String, Program> = toml::from_str(programs).unwrap();
-    let listed = shared().send("GET", "/api/languages", b"").into_body();
-    let offer = listed["data"]["languages"].as_array().unwrap().iter().find(|one| one["name"] == language).unwrap();
+/// Whether a runtime that `server` started ahead of its job has got as far as reading its channel.
+fn is_waiting(server: &Server) -> bool {
+    let has =
+        |path: PathBuf, text: &str| fs::read(path).is_ok_and(|bytes| String::from_utf8_lossy(&bytes).contains(text));
+    let entries = |folder: PathBuf| fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+    let cgroup = format!("/tollbox-{}-", server.process.id());
+    let mut started =
+        entries("/proc".into()).filter(|it| has(it.join("cgroup"), &cgroup) && has(it.join("environ"), "TOLLBOX_WAIT"));
+    let reads =
+        |thread: PathBuf| fs::read_to_string(thread.join("syscall")).is_ok_and(|call| call.starts_with("0 0x3 "));
+    started.any(|process| entries(process.join("task")).any(reads))
+}
+
+fn assert_alike(language: &str, how: Warm, programs: &str) {
+    let (warm, cold) = (Server::start(&["--slots", "1"]), Server::start(&["--cold"]));
+    let programs: BTreeMap<String, Program> = toml::from_str(programs).unwrap();
     let mut faults = Vec::new();
     // Other versions are tried by asking for them, as in `WARM_VERSIONS=3.9,3.14`.
-    let versions = std::env::var("WARM_VERSIONS").unwrap_or(offer["versions"][0].as_str().unwrap().into());
-    for (version, (name, program)) in
-        versions.split(',').flat_map(|version| programs.iter().map(move |one| (version, one)))
+    let versions = std::env::var("WARM_VERSIONS").unwrap_or_default();
+    for (index, (version, (name, program))) in
+        versions.split(',').flat_map(|version| programs.iter().map(move |one| (version, one))).enumerate()
     {
-        let body = json!({ "language": language, "version": version, "code": program.code, "files": program.files, "args": ["a b", ""], "stdin": "é 1\r\n2" });
-        let [warm, cold] = [shared(), &cold].map(|server| {
+        let body = json!({ "language": language, "version": version, "code": program.code, "files": program.files, "args": ["a b", ""], "stdin": "é 1\r\n2", "limits": { "compileTimeoutMs": 60000 } });
+        // A job does not wait for a runtime that is still starting, and none starts before the first call.
+        if how == Warm::Start {
+            if index == 0 {
+                warm.post(
+                    "/api/code/execute",
+                    &with(body.clone(), json!({ "code": "", "limits": { "compileTimeoutMs": 1 } })),
+                );
+            }
+            eventually(|| is_waiting(&warm));
+        }
+        let [warm, cold] = [&warm, &cold].map(|server| {
             let answer = server.post("/api/code/execute", &body);
             Value::from_iter(
                 ["stdout", "stderr", "exitCode", "signal", "status"].map(|field| (field, answer[field].clone())),
@@ -43,7 +67,73 @@ fn assert_alike(language: &str, programs: &str) {
 
 #[test]
 fn python_is_the_same_warm_and_cold() {
-    assert_alike("python", include_str!("warm/python.toml"));
+    assert_alike("python", Warm::Fork, include_str!("warm/python.toml"));
+}
+
+#[test]
+fn javascript_is_the_same_warm_and_cold() {
+    assert_alike("javascript", Warm::Start, include_str!("warm/javascript.toml"));
+}
+
+#[test]
+#[ignore = "needs TypeScript: tollbox languages install --set core"]
+fn typescript_is_the_same_warm_and_cold() {
+    assert_alike("typescript", Warm::Start, include_str!("warm/typescript.toml"));
+}
+
+#[test]
+#[ignore = "needs Ruby: tollbox languages install --set core"]
+fn ruby_is_the_same_warm_and_cold() {
+    assert_alike("ruby", Warm::Fork, include_str!("warm/ruby.toml"));
+    let random = || shared().execute("ruby", "print rand")["stdout"].to_string();
+    assert_ne!(random(), random());
+}
+
+#[test]
+fn java_is_the_same_warm_and_cold() {
+    assert_alike("java", Warm::Start, include_str!("warm/java.toml"));
+}
+
+#[test]
+#[ignore = "needs C#: tollbox languages install --set core"]
+fn csharp_is_the_same_warm_and_cold() {
+    assert_alike("csharp", Warm::Start, include_str!("warm/csharp.toml"));
+}
+
+#[test]
+#[ignore = "needs Kotlin: tollbox languages install kotlin"]
+fn kotlin_is_the_same_warm_and_cold() {
+    assert_alike("kotlin", Warm::Start, include_str!("warm/kotlin.toml"));
+}
+
+#[test]
+#[ignore = "needs numpy: tollbox packages install python numpy"]
+fn a_preloaded_numpy_has_its_own_random_numbers_and_yields_to_a_jobs_own() {
+    let run = || {
+        shared().execute("python", "import numpy\nprint(numpy.random.rand())")["stdout"]
+            .as_str()
+            .unwrap()
+            .trim()
+            .parse::<f64>()
+            .unwrap()
+    };
+    assert_ne!(run(), run());
+    let files = json!([{ "name": "numpy.py", "content": "print('mine')" }]);
+    let answer =
+        shared().post("/api/code/execute", &json!({ "language": "python", "code": "import numpy", "files": files }));
+    assert_eq!(answer["stdout"], "mine\n");
+}
+
+#[test]
+fn a_build_is_done_once_and_no_run_can_alter_it() {
+    // The compiler stamps each build with the time, and this one writes over its own executable.
+    let code =
+        "#include <stdio.h>\nint main() { puts(__TIME__); remove(\".program\"); fclose(fopen(\".program\", \"w\")); }";
+    let run = |code: &str| shared().execute("c", code)["stdout"].as_str().unwrap().to_owned();
+    let first = run(code);
+    std::thread::sleep(std::time::Duration::from_millis(1100));
+    assert_eq!((first.len(), &first), (9, &run(code)));
+    assert_ne!(first, run(&format!("{code} ")));
 }
 
 #[test]

@@ -1,0 +1,17 @@
+# frozen_string_literal: true
+
+# Runs a program as Ruby itself would. Ruby opens its script before anything can wait for the job, so this is the script.
+require_relative 'template'
+
+$PROGRAM_NAME = ARGV.shift
+File.open($PROGRAM_NAME, 'r:UTF-8').then do |file|
+  file.each_line.any? { |line| line.b.chomp == '__END__' } ? Object.const_set(:DATA, file) : file.close
+end
+begin
+  RubyVM::InstructionSequence.compile_file($PROGRAM_NAME).eval
+rescue Exception # rubocop:disable Lint/RescueException
+  Enumerator.produce($!) { |error| error.cause or raise StopIteration }.each do |error| # rubocop:disable Style/SpecialGlobalVars
+    error.set_backtrace(error.backtrace.grep_v(/\A#{__FILE__}:/o)) if error.backtrace && !error.frozen?
+  end
+  raise
+end
