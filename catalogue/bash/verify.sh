@@ -1,6 +1,6 @@
 #!/bin/bash
 # Sources the tests, and then runs each test* function that they defined and did not use.
-# shellcheck disable=SC1091,SC2317
+# shellcheck disable=SC1091,SC2030,SC2031,SC2119,SC2120,SC2317
 source /opt/tollbox/bash/record.sh
 source .glue/plan.sh
 
@@ -24,7 +24,6 @@ tollbox_finish() {
         # In a subshell, where a test can exit; `set -e` is ignored in a condition, so none is used.
         set +e
         (
-            # shellcheck disable=SC2030
             BASH_SUBSHELL=0 tollbox_unused=() tollbox_in_test=1
             "$name"
         )

@@ -6,6 +6,7 @@ source /opt/tollbox/bash/record.sh
 ./.program -test.v | tee /tmp/.tollbox/report
 status=${PIPESTATUS[0]}
 
+report=$(</tmp/.tollbox/report)
 declare -A messages
 while IFS= read -r line; do
     if [[ $line =~ ^===\ [A-Z]+\ +(.+) ]]; then
@@ -17,11 +18,11 @@ while IFS= read -r line; do
         result=${BASH_REMATCH[1],,} name=${BASH_REMATCH[2]}
         message=$([[ $result == pass ]] || echo "${messages[$name]-}")
         # A parent is listed before the subtest that failed it, which has the message.
-        if [[ $result != fail || -n $message ]] || ! grep -qF -- "--- FAIL: $name/" /tmp/.tollbox/report; then
+        if [[ $result != fail || -n $message || $report != *"--- FAIL: $name/"* ]]; then
             tollbox_test "${name#Test_}" "$result" "$message"
         fi
     elif [[ $line == PASS ]]; then
         tollbox_end
     fi
-done </tmp/.tollbox/report
+done <<<"$report"
 exit "$status"

@@ -76,7 +76,8 @@ function promises() {
   let budget = 20_000;
   require("node:v8").promiseHooks.createHook({
     init(promise, parent) {
-      if (parent !== undefined && budget-- > 0) waiting.set(promise, new Error("a promise that the tests wait on never settled"));
+      if (parent !== undefined && budget-- > 0)
+        waiting.set(promise, new Error("a promise that the tests wait on never settled"));
     },
     before: (promise) => waiting.delete(promise),
     settled: (promise) => waiting.delete(promise),

@@ -10,7 +10,7 @@ end
 begin
   RubyVM::InstructionSequence.compile_file($PROGRAM_NAME).eval
 rescue Exception # rubocop:disable Lint/RescueException
-  Enumerator.produce($!) { |error| error.cause or raise StopIteration }.each do |error| # rubocop:disable Style/SpecialGlobalVars
+  Enumerator.produce($!) { |error| error.cause or raise StopIteration }.each do |error|
     error.set_backtrace(error.backtrace.grep_v(/\A#{__FILE__}:/o)) if error.backtrace && !error.frozen?
   end
   raise

@@ -34,7 +34,7 @@ module Tollbox
 
       def run
         # Registered first, so it runs after the frameworks, which run at exit.
-        at_exit { finish($!) } # rubocop:disable Style/SpecialGlobalVars
+        at_exit { finish($!) }
         hear_frameworks
         Thread.singleton_class.prepend(HeardThreads)
         $PROGRAM_NAME = TESTS

@@ -6,8 +6,8 @@ use std::hash::Hash;
 use std::{cell::RefCell, rc::Rc};
 
 mod json;
-pub use json::Json;
 use json::quote;
+pub use json::Json;
 
 pub type Converted<T> = Result<T, String>;
 
@@ -39,7 +39,9 @@ pub fn arguments(count: usize) -> Vec<Json> {
     let Json::Object(fields) = order else { unreachable!() };
     match fields.into_iter().find(|(key, _)| key == "args") {
         Some((_, Json::Array(arguments))) if arguments.len() == count => arguments,
-        _ => record("unfit", &quote(&format!("The case has the wrong number of arguments: the function takes {count}."))),
+        _ => {
+            record("unfit", &quote(&format!("The case has the wrong number of arguments: the function takes {count}.")))
+        }
     }
 }
 
@@ -99,7 +101,11 @@ macro_rules! scalars {
 
 fn real(number: &impl Debug) -> String {
     let text = format!("{number:?}").replace("inf", "Infinity");
-    if text.ends_with(char::is_alphabetic) { quote(&text) } else { text }
+    if text.ends_with(char::is_alphabetic) {
+        quote(&text)
+    } else {
+        text
+    }
 }
 
 scalars!("an integer that fits", Json::Word(text) => text.trim_end_matches(".0"), ToString::to_string; i8 i16 i32 i64 i128 isize u8 u16 u32 u64 u128 usize);
@@ -211,7 +217,9 @@ impl<T: Decode> Decode for Option<T> {
         match json {
             Json::Word(word) if word == "null" => Ok(None),
             // A list or a tree with no node.
-            Json::Array(items) if items.is_empty() && std::any::type_name::<T>().contains("Node") => Ok(T::decode(json).ok()),
+            Json::Array(items) if items.is_empty() && std::any::type_name::<T>().contains("Node") => {
+                Ok(T::decode(json).ok())
+            }
             _ => T::decode(json).map(Some),
         }
     }
