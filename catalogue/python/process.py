@@ -18,6 +18,8 @@ PRELOADED = "bisect collections copy datetime functools heapq itertools json mat
 # Lines go out at once, and so survive any kill, until there are so many that speed matters more.
 EAGER_LINES = 200
 ORDER_CHANNEL = 3
+# Freeing an object writes to each one that it holds, and in a fork each such write copies a page.
+_kept: list[object] = []
 
 
 def start(plain: bool) -> None:
@@ -49,6 +51,8 @@ def _hide_ourselves() -> None:
     if os.environ.get("PYTHONPATH") == HERE:
         del os.environ["PYTHONPATH"]
     sys.path.remove(HERE)
+    # The home folder is empty, and looking in it would be each job's first work.
+    vars(sys.modules["site"])["ENABLE_USER_SITE"] = False
     for name in os.listdir(HERE):
         if name != "sitecustomize.py":
             sys.modules.pop(name[: -len(".py")], None)
@@ -88,6 +92,7 @@ def _become_template(plain: bool, libraries: list[str]) -> None:
     # The interpreter would otherwise try each job's main file as a zip archive.
     sys.path_importer_cache[os.path.abspath(sys.argv[0])] = None
     # The collector would otherwise write to every object, and each fork would copy every page.
+    _kept.extend((at_start, loaded, preloaded, tops))
     gc.collect()
     gc.freeze()
 
@@ -134,7 +139,8 @@ def _skip_shutdown(frames: list[FrameType], returns: set[int], loaded: set[str])
     if not frames or frames[0].f_code.co_code[frames[0].f_lasti] not in returns:
         return
     # A C library may have buffers or exit handlers of its own.
-    if any(str(getattr(sys.modules[name], "__file__", "")).endswith(".so") for name in sys.modules.keys() - loaded):
+    imported = sys.modules.keys() - loaded if len(sys.modules) != len(loaded) else ()
+    if any(str(getattr(sys.modules[name], "__file__", "")).endswith(".so") for name in imported):
         return
     try:
         flush()

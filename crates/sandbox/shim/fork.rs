@@ -19,6 +19,7 @@ use seal::{CHANNEL, MAX_FDS, Order, setns};
 type Fork = unsafe extern "C" fn() -> c_int;
 
 const RTLD_NEXT: *mut c_void = -1isize as *mut c_void;
+const O_CLOEXEC: c_int = 0o2_000_000;
 const CLONE_NEWPID: c_int = 0x2000_0000;
 
 #[repr(C)]
@@ -91,9 +92,19 @@ fn serve(real: Fork) {
         let fds = &rights.fds[..count];
         // SAFETY: the template has one thread, and `real` is the C library's `fork`.
         if setns(fds[0], CLONE_NEWPID) == 0 && unsafe { fork_orphan(real) } {
-            return seal::enter(&order, fds);
+            seal::enter(&order, fds);
+            return stand_in_below(fds[0]);
         }
         fds.iter().for_each(|&fd| _ = close(fd));
+    }
+}
+
+/// The runtime's own descriptors, which lie below those that we received, are closed now. Ruby aborts if it cannot
+/// close them itself after a fork, so each number gets `/dev/null`.
+fn stand_in_below(first_received: c_int) {
+    for _ in CHANNEL + 1..first_received {
+        // SAFETY: the path is a C string.
+        unsafe { seal::open(c"/dev/null".as_ptr(), O_CLOEXEC) };
     }
 }
 

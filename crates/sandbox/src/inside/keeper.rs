@@ -29,6 +29,7 @@ fn set_up(control: &UnixStream) -> Result<Plan> {
     // Holds descriptor 3, so that those we receive are never among the four that a job's are moved to.
     std::mem::forget(rustix::io::dup(io::stderr()).to("hold a descriptor")?);
     reset_signals();
+    thread::set_name(c"tollbox").to("name the keeper")?;
     process::umask(Mode::from(0o022));
     process::setsid().to("leave the server's terminal")?;
     os(seal::unshare(libc::CLONE_NEWUSER | libc::CLONE_NEWPID | seal::SHARED_WITH_INIT)).to("create namespaces")?;

@@ -52,7 +52,7 @@ unsafe extern "C" {
     safe fn setsid() -> c_int;
     fn capset(header: *const [u32; 2], sets: *const [u32; 6]) -> c_int;
     fn chdir(path: *const c_char) -> c_int;
-    fn open(path: *const c_char, flags: c_int, ...) -> c_int;
+    pub fn open(path: *const c_char, flags: c_int, ...) -> c_int;
     fn prctl(option: c_int, ...) -> c_int;
     fn syscall(number: c_long, ...) -> c_long;
     fn write(fd: c_int, bytes: *const u8, length: usize) -> isize;

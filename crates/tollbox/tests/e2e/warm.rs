@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tollbox_languages::Warm;
 
-use crate::support::{Server, eventually, has, shared, with};
+use crate::support::{Server, eventually, has, shared};
 
 #[derive(Deserialize)]
 struct Program {
@@ -45,10 +45,7 @@ fn assert_alike(language: &str, how: Warm, programs: &str) {
         // A job does not wait for a runtime that is still starting, and none starts before the first call.
         if how == Warm::Start {
             if index == 0 {
-                warm.post(
-                    "/api/code/execute",
-                    &with(body.clone(), json!({ "code": "", "limits": { "compileTimeoutMs": 1 } })),
-                );
+                warm.post("/api/code/execute", &body);
             }
             eventually(|| is_waiting(&warm));
         }
