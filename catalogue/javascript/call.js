@@ -57,6 +57,7 @@ process.once("beforeExit", () => record({ unfit: "The function's promise never s
 main()
   .catch((error) => {
     if (!(error instanceof Unfit)) show(error);
-    record({ unfit: error instanceof Unfit ? error.message : `The code failed before the call: ${error}` });
+    const kind = error instanceof SyntaxError ? "broken" : "unfit";
+    record({ [kind]: error instanceof Unfit ? error.message : `The code failed before the call: ${error}` });
   })
   .then(() => exit(0));

@@ -107,5 +107,11 @@ spl_autoload_register(function (string $class): void {
     }
 });
 // At the top level, where the code's own variables are global.
-require 'code.php';
+try {
+    require 'code.php';
+} catch (\CompileError $error) {
+    show($error);
+    record('broken', 'The code failed before the call: ' . $error->getMessage());
+    exit(0);
+}
 call(order());

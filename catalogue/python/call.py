@@ -70,7 +70,8 @@ def main() -> None:
         harness.record(unfit=str(error))
     except BaseException as error:
         harness.show(error)
-        harness.record(unfit=f"The code failed before the call: {type(error).__name__}: {harness.words(error)}")
+        kind = "broken" if isinstance(error, SyntaxError) else "unfit"
+        harness.record(**{kind: f"The code failed before the call: {type(error).__name__}: {harness.words(error)}"})
     process.leave(0)
 
 

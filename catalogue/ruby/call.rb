@@ -110,7 +110,8 @@ module Tollbox
       Tollbox.record(unfit: e.message)
     rescue StandardError, ScriptError => e
       Tollbox.show(e)
-      Tollbox.record(unfit: "The code failed before the call: #{e.class}: #{Tollbox.text(e.message)}")
+      kind = e.is_a?(SyntaxError) ? :broken : :unfit
+      Tollbox.record(kind => "The code failed before the call: #{e.class}: #{Tollbox.text(e.message)}")
     end
   end
 end

@@ -198,6 +198,7 @@ impl Callee {
         let got = match (outcome.status, events.pop()) {
             (Status::Ok | Status::RuntimeError, Some(Event::Threw { types, message })) => Got::Threw { types, message },
             (Status::Ok | Status::RuntimeError, Some(Event::Unfit(why))) => Got::Nothing(Status::RuntimeError, why),
+            (Status::Ok, Some(Event::Broken(why))) => Got::Nothing(Status::CompileError, why),
             (Status::Ok, Some(Event::Returned(value))) => Got::Value(value),
             (Status::Ok, _) => {
                 Got::Nothing(Status::RuntimeError, "The process exited before the function returned.".into())

@@ -32,6 +32,8 @@ pub enum Event {
     },
     /// The function could not be called, or its result cannot be written as JSON.
     Unfit(String),
+    /// The code has a syntax error, in a language with no build to find it.
+    Broken(String),
 }
 
 /// Runs `program` under its harness, which finds `order` in a file.

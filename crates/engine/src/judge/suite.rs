@@ -16,7 +16,10 @@ use crate::error::{Error, Result};
 use crate::limits::{ALL_CASES, ANSWER_BYTES};
 use crate::run::Program;
 use crate::runtime::{Runtime, Shelf};
-use crate::{Case, CaseResult, Checker, Input, MAX_CASES, Mode, Slot, Source, Submission, Suite, TestReport, Verdict};
+use crate::{
+    Case, CaseResult, CaseStatus, Checker, Compile, Input, MAX_CASES, Mode, Slot, Source, Status, Submission, Suite,
+    TestReport, Verdict,
+};
 
 pub(crate) struct TestPlan {
     pub runner: Runner,
@@ -91,6 +94,13 @@ impl TestPlan {
         results.sort_by_key(|result| result.index);
         let passed = results.iter().filter(|result| result.passed).count();
         let runtime = &runner.program.runtime;
+        let syntax_error = results.iter().find(|result| result.status == CaseStatus::Ran(Status::CompileError));
+        let syntax_error = syntax_error.map(|result| Compile {
+            stdout: String::new(),
+            stderr: result.stderr.clone(),
+            exit_code: 1,
+            duration_ms: result.duration_ms,
+        });
         Ok(TestReport {
             verdict: Verdict::of(passed == total),
             total,
@@ -101,7 +111,7 @@ impl TestPlan {
             mode: if matches!(runner.method, Method::Feed) { Mode::Stdin } else { Mode::Function },
             function: if let Method::Call(callee) = &runner.method { Some(callee.function.name.clone()) } else { None },
             results,
-            compile: broken.and_then(|broken| broken.compile.clone()).or(runner.program.compile()),
+            compile: broken.and_then(|broken| broken.compile.clone()).or(syntax_error).or(runner.program.compile()),
         })
     }
 }

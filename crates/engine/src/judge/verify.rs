@@ -66,7 +66,7 @@ fn judge(mut outcome: Outcome, events: Vec<Event>, acts: bool) -> Verification {
                 tests.push(test);
                 failure
             }
-            Event::Failure(message) | Event::Unfit(message) => Some(message),
+            Event::Failure(message) | Event::Unfit(message) | Event::Broken(message) => Some(message),
             Event::End(reached) => {
                 ended = reached;
                 None

@@ -23,9 +23,7 @@ impl Bench {
         let caller = env::var_os("PWD").unwrap_or_default();
         options.dataset = options.dataset.map(|path| Path::new(&caller).join(path));
         options.data_dir = Path::new(&caller).join(&options.data_dir);
-        let mut command = Command::new(env!("CARGO_BIN_EXE_tollbox"));
-        command.args(["serve", "--data-dir"]).arg(&options.data_dir);
-        Self { options, server: Server::start(command) }
+        Self { server: Server::free(&options.data_dir), options }
     }
 
     /// The language's default toolchain, which is the one that the server runs.
@@ -56,6 +54,12 @@ pub struct Server {
 }
 
 impl Server {
+    pub fn free(data_dir: &Path) -> Self {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_tollbox"));
+        command.args(["serve", "--data-dir"]).arg(data_dir);
+        Self::start(command)
+    }
+
     /// Runs a `serve` command on a free port.
     pub fn start(mut command: Command) -> Self {
         let mut process = command.args(["--listen", "127.0.0.1:0"]).stdout(Stdio::piped()).spawn().unwrap();

@@ -9,6 +9,7 @@ mod bare;
 mod contenders;
 mod languages;
 mod measure;
+mod memory;
 mod payments;
 mod python;
 mod scaling;
@@ -29,7 +30,7 @@ const GROUPS: &[(&str, Group)] = &[
     ("hellos", languages::hellos),
     ("javascript", languages::javascript_sustained),
     ("builds", languages::builds),
-    ("memory", python::memory),
+    ("memory", memory::idle),
     ("tenfold", scaling::tenfold),
     ("challenges", payments::challenges),
     ("paid", payments::paid_call),

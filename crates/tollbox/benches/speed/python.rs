@@ -1,6 +1,5 @@
 use std::fs;
 use std::io::Read;
-use std::time::Duration;
 
 use serde_json::{Value, json};
 
@@ -96,29 +95,4 @@ pub fn programs(bench: &Bench) {
         let samples = measure::latency(turns, &[&ours, &|_| _ = bare.run("python3 main.py", &[("main.py", code)])]);
         samples.report(work, "ms", AtMost(target));
     }
-}
-
-/// After the groups before it, once their pools have shrunk.
-pub fn memory(bench: &Bench) {
-    std::thread::sleep(Duration::from_secs(if bench.options.groups == ["memory"] { 2 } else { 32 }));
-    let mib = proportional_kib(bench.server.process.id()) as f64 / 1024.0;
-    println!(
-        "| Idle server and its pools, proportional set size | {mib:.0} MiB | | | {} | |",
-        AtMost(400.0).judge(mib)
-    );
-}
-
-/// Of a process and all its descendants.
-fn proportional_kib(pid: u32) -> u64 {
-    let rollup = fs::read_to_string(format!("/proc/{pid}/smaps_rollup")).unwrap_or_default();
-    let own =
-        rollup.lines().find_map(|line| line.strip_prefix("Pss:")?.split_whitespace().next()?.parse().ok()).unwrap_or(0);
-    let threads = fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
-    let children: Vec<_> = threads.flat_map(|thread| fs::read_to_string(thread.path().join("children"))).collect();
-    own + children
-        .iter()
-        .flat_map(|list| list.split_whitespace())
-        .flat_map(str::parse)
-        .map(proportional_kib)
-        .sum::<u64>()
 }

@@ -56,7 +56,12 @@ fn what_cannot_be_judged_is_refused_before_it_runs() {
 
 #[test]
 fn code_that_does_not_parse_fails_every_case() {
-    for (language, code) in [("python", "def f(n:\n  return"), ("js", "function (")] {
+    for (language, code) in [
+        ("python", "def f(n:\n  return"),
+        ("python", "def f(n): return n +"),
+        ("js", "function ("),
+        ("js", "function f(n) { let n; }"),
+    ] {
         let answer = test(code, json!([{ "input": 1, "expected": 1 }]), json!({ "language": language }));
         assert_has(
             &answer,
