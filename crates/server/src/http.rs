@@ -1,32 +1,32 @@
-//! Routing, and the one door through which every job comes in.
+//! Routing, and the routes that belong to no dialect.
 
 use std::io;
 use std::net::SocketAddr;
 use std::sync::Arc;
 
-use axum::body::Body;
-use axum::extract::{ConnectInfo, Request, State};
-use axum::http::request::Parts;
-use axum::http::{HeaderMap, Method, StatusCode, Uri, header};
+use axum::extract::{FromRequest, Request, State};
+use axum::http::{Method, StatusCode, Uri, header};
 use axum::response::{IntoResponse, Response};
-use axum::routing::{get, post};
+use axum::routing::get;
 use axum::serve::ListenerExt;
 use axum::{Router, ServiceExt};
 use bytes::Bytes;
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use tokio::net::TcpListener;
+use tower::util::MapRequest;
 use tower_http::normalize_path::NormalizePath;
 
+use crate::door::{Caller, Denial, Reply, keys};
 use crate::native::{self, LARGEST_REQUEST};
-use crate::shop::{Call, credits};
+use crate::shop::credits;
 use crate::{ApiError, App, Route, Shop, discovery};
 
-type Shared = State<Arc<App>>;
+pub(crate) type Shared = State<Arc<App>>;
 
 /// Serves until `stop`, and then finishes the requests in flight, and the paid jobs whose callers have left.
 pub async fn serve(listener: TcpListener, app: App, stop: impl Future<Output = ()> + Send + 'static) -> io::Result<()> {
     let (app, listener) = (Arc::new(app), listener.tap_io(|connection| _ = connection.set_nodelay(true)));
-    let service = NormalizePath::trim_trailing_slash(router(app.clone()));
+    let service = MapRequest::new(NormalizePath::trim_trailing_slash(router(app.clone())), keys::gather);
     axum::serve(listener, ServiceExt::<Request>::into_make_service_with_connect_info::<SocketAddr>(service))
         .with_graceful_shutdown(stop)
         .await?;
@@ -37,10 +37,7 @@ pub async fn serve(listener: TcpListener, app: App, stop: impl Future<Output = (
 }
 
 fn router(app: Arc<App>) -> Router {
-    let jobs = Route::ALL.into_iter().fold(Router::new(), |router, route| {
-        router.route(route.path(), post(move |State(app), ConnectInfo(peer), request| admit(app, route, peer, request)))
-    });
-    jobs.route("/api/languages", get(async |State(app): Shared| document(&native::languages(&app.engine))))
+    native::router()
         .route(credits::PATH, get(show_credits).post(sell_credits))
         .route("/health", get(async || json(r#"{"success":true,"status":"ok"}"#.into())))
         .route("/ready", get(ready))
@@ -50,22 +47,12 @@ fn router(app: Arc<App>) -> Router {
         .with_state(app)
 }
 
-/// Payment is checked here, by route and not by path, so no spelling of a path avoids it.
-///
-/// A caller who hangs up drops this future, which kills a free job and frees its slot.
-async fn admit(app: Arc<App>, route: Route, peer: SocketAddr, request: Request) -> Result<Response, ApiError> {
-    match app.shop.as_ref().filter(|shop| !shop.gives_away(route)) {
-        Some(shop) => Ok(shop.sell(&app.engine, route, call(&app, request).await?).await),
-        None => Ok(json(route.call(&app.engine, &peer.ip().to_string(), &read(request.into_body()).await?).await?)),
-    }
+async fn sell_credits(State(app): Shared, caller: Caller, Whole(body): Whole) -> Result<Reply, Denial> {
+    shop(&app)?.sell_credits(&caller, &body).await
 }
 
-async fn sell_credits(State(app): Shared, request: Request) -> Result<Response, ApiError> {
-    Ok(shop(&app)?.sell_credits(call(&app, request).await?).await)
-}
-
-async fn show_credits(State(app): Shared, headers: HeaderMap) -> Result<impl IntoResponse, ApiError> {
-    Ok(([(header::CACHE_CONTROL, "private, no-store")], json(shop(&app)?.show_credits(&headers).await?)))
+async fn show_credits(State(app): Shared, caller: Caller) -> Result<impl IntoResponse, ApiError> {
+    Ok(([(header::CACHE_CONTROL, "private, no-store")], json(shop(&app)?.show_credits(&caller).await?)))
 }
 
 fn shop(app: &App) -> Result<&Shop, ApiError> {
@@ -73,17 +60,18 @@ fn shop(app: &App) -> Result<&Shop, ApiError> {
     app.shop.as_ref().ok_or_else(free)
 }
 
-/// The body is read even for a 402: a client that is still sending would see a broken connection instead.
-async fn call(app: &App, request: Request) -> Result<Call, ApiError> {
-    let (Parts { headers, .. }, body) = request.into_parts();
-    Ok(Call { base_url: app.base_url(&headers), headers, body: read(body).await? })
-}
+/// A request's body. It is read even for a 402: a client that is still sending would see a broken connection instead.
+pub(crate) struct Whole(pub Bytes);
 
-async fn read(body: Body) -> Result<Bytes, ApiError> {
-    match Limited::new(body, LARGEST_REQUEST).collect().await {
-        Ok(body) => Ok(body.to_bytes()),
-        Err(error) if error.is::<LengthLimitError>() => Err(native::request_too_large()),
-        Err(error) => Err(ApiError::invalid(format!("the body did not arrive whole: {error}"))),
+impl FromRequest<Arc<App>> for Whole {
+    type Rejection = ApiError;
+
+    async fn from_request(request: Request, _: &Arc<App>) -> Result<Self, ApiError> {
+        match Limited::new(request.into_body(), LARGEST_REQUEST).collect().await {
+            Ok(body) => Ok(Self(body.to_bytes())),
+            Err(error) if error.is::<LengthLimitError>() => Err(native::request_too_large()),
+            Err(error) => Err(ApiError::invalid(format!("the body did not arrive whole: {error}"))),
+        }
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod app;
 mod discovery;
+mod door;
 mod error;
 mod http;
 mod native;

@@ -242,17 +242,17 @@ impl<W: Work> Purchase<W> {
                 return work.has_room(&payer).await.map(|()| None);
             }
         }
-        self.run().await.map(Some)
+        self.run(None).await.map(Some)
     }
 
-    async fn run(&mut self) -> Result<Bytes, W::Error> {
+    async fn run(&mut self, settled: Option<Settlement>) -> Result<Bytes, W::Error> {
         let work = self.work.take().expect("running the work ends the purchase")?;
-        timed(&mut self.timing.work, work.run(&self.draft.payer)).await
+        timed(&mut self.timing.work, work.run(&self.draft.payer, settled)).await
     }
 
     /// Does the work for an entry that is paid already. If we fail, the payment stays good.
     async fn run_prepaid(&mut self, mut lease: Lease<'_>) -> Result<Sale, W::Error> {
-        match self.run().await {
+        match self.run(self.settlement(&lease.entry)).await {
             Ok(result) => {
                 record(&mut lease.entry, &result);
                 self.cashier.start_keeping(&mut lease.entry);
@@ -307,14 +307,17 @@ impl<W: Work> Purchase<W> {
         }
     }
 
-    fn sale(&self, entry: &Entry, body: Bytes, replayed: bool) -> Sale {
-        let settlement = self.payment.as_ref().zip(entry.x402.as_ref()).map(|((payment, _), paid)| {
+    fn settlement(&self, entry: &Entry) -> Option<Settlement> {
+        self.payment.as_ref().zip(entry.x402.as_ref()).map(|((payment, _), paid)| {
             Settlement::new(payment, paid.network, Ok(entry.transaction.clone().unwrap_or_default()))
-        });
+        })
+    }
+
+    fn sale(&self, entry: &Entry, body: Bytes, replayed: bool) -> Sale {
         let undelivered = (!entry.delivered).then(|| entry.id.clone());
         let delivery = Delivery { ledger: self.cashier.ledger.clone(), entry: undelivered, confirmed: false };
         let receipt = self.cashier.notary.sign(&Receipt::of(entry));
-        Sale { body, receipt, settlement, replayed, timing: self.timing, delivery }
+        Sale { body, receipt, settlement: self.settlement(entry), replayed, timing: self.timing, delivery }
     }
 }
 

@@ -41,8 +41,8 @@ pub trait Work: Send + Sync + 'static {
     /// Fails if the work could not start in time. Asked before money is taken in advance.
     fn has_room(&self, payer: &str) -> impl Future<Output = Result<(), Self::Error>> + Send;
 
-    /// `payer` is the wallet's address or the key's id.
-    fn run(self, payer: &str) -> impl Future<Output = Result<Bytes, Self::Error>> + Send;
+    /// `payer` is the wallet's address or the key's id. `settled` tells of a payment that was taken in advance.
+    fn run(self, payer: &str, settled: Option<Settlement>) -> impl Future<Output = Result<Bytes, Self::Error>> + Send;
 }
 
 /// A result that is paid for.
@@ -65,9 +65,11 @@ pub struct Timing {
 }
 
 /// x402's account of a settlement.
-#[derive(Serialize)]
+#[derive(Clone, Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Settlement {
+    #[serde(skip)]
+    version: Version,
     success: bool,
     /// Empty if there is none, or none that we know.
     transaction: String,
@@ -82,12 +84,20 @@ impl Settlement {
     pub fn new(payment: &Payment, network: Network, outcome: Result<String, String>) -> Self {
         let (network, payer) = (Version::network_name(payment.version, network), payment.transfer.from.to_string());
         let (success, error_reason) = (outcome.is_ok(), outcome.clone().err());
-        Self { success, transaction: outcome.unwrap_or_default(), network, payer, error_reason }
+        Self {
+            version: payment.version,
+            success,
+            transaction: outcome.unwrap_or_default(),
+            network,
+            payer,
+            error_reason,
+        }
     }
 
-    /// The value of the `PAYMENT-RESPONSE` header.
-    pub fn header(&self) -> String {
-        BASE64_STANDARD.encode(serde_json::to_vec(self).expect("a settlement is plain data"))
+    /// The name and value of the header that carries it.
+    pub fn header(&self) -> (&'static str, String) {
+        let name = if self.version == Version::V1 { "x-payment-response" } else { "payment-response" };
+        (name, BASE64_STANDARD.encode(serde_json::to_vec(self).expect("a settlement is plain data")))
     }
 }
 

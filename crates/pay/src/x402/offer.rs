@@ -89,6 +89,7 @@ pub struct Offer {
 }
 
 /// An offer as a 402 makes it.
+#[derive(Debug)]
 pub struct Challenge {
     /// The whole v2 challenge.
     pub v2: Box<RawValue>,
@@ -146,6 +147,7 @@ impl Offer {
             error: &'a str,
             resource: Resource<'a>,
             accepts: [Requirements<'a>; 1],
+            #[serde(skip_serializing_if = "Option::is_none")]
             extensions: Option<&'a RawValue>,
         }
         let (resource, accepts) = (self.resource(), [self.requirements(terms, Version::V2)]);

@@ -49,8 +49,9 @@ fn terms(shop: Option<&Shop>) -> Option<&Terms> {
 
 /// The routes that take a POST, each with what it costs.
 fn operations(shop: Option<&Shop>) -> Vec<(Description, Cost)> {
-    let cost =
-        |route| shop.filter(|shop| !shop.gives_away(route)).map_or(Cost::Free, |shop| Cost::Fixed(shop.price(route)));
+    let cost = |route| {
+        shop.filter(|shop| !shop.gives_away(&[route])).map_or(Cost::Free, |shop| Cost::Fixed(shop.price(route)))
+    };
     let jobs = Route::ALL.into_iter().map(|route| (route.describe(), cost(route)));
     jobs.chain(terms(shop).map(|_| (credits::describe(), Cost::Chosen))).collect()
 }

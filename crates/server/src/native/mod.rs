@@ -6,7 +6,10 @@ mod requests;
 
 use std::sync::Arc;
 
+use axum::Router;
+use axum::extract::State;
 use axum::http::StatusCode;
+use axum::routing::{get, post};
 use bytes::Bytes;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -17,7 +20,9 @@ use tollbox_engine::{Answer, Engine, Job, Status, Verdict};
 pub(crate) use self::describe::{Description, Shape};
 pub(crate) use self::requests::Text;
 use self::requests::{ExecuteRequest, MultiRequest, Options, TestRequest, VerifyRequest};
-use crate::ApiError;
+use crate::door::{Caller, Order, Work};
+use crate::http::{Shared, Whole, document};
+use crate::{ApiError, App};
 
 pub(crate) const LARGEST_REQUEST: usize = 32 << 20;
 
@@ -51,8 +56,12 @@ impl Route {
 
     /// Answers a request's body with the answer's.
     pub async fn call(self, engine: &Arc<Engine>, caller: &str, body: &[u8]) -> Result<Bytes, ApiError> {
-        let plan = engine.accept(self.parse(body)?).await?;
-        self.word(plan.run(engine.slot(caller).await?, None).await?)
+        self.accept(engine, body).await?.give(engine, caller).await
+    }
+
+    /// A request's body as work for the door.
+    pub(crate) async fn accept(self, engine: &Arc<Engine>, body: &[u8]) -> Result<Work, ApiError> {
+        Ok(Work::job(engine.accept(self.parse(body)?).await?, move |answer| self.word(answer)))
     }
 
     pub(crate) fn parse(self, body: &[u8]) -> Result<Job, ApiError> {
@@ -80,6 +89,16 @@ impl Route {
         };
         body.map(Bytes::from).map_err(ApiError::internal)
     }
+}
+
+pub(crate) fn router() -> Router<Arc<App>> {
+    let jobs = Route::ALL.into_iter().fold(Router::new(), |router, route| {
+        let run = async move |State(app): Shared, caller: Caller, Whole(body): Whole| {
+            app.admit(&caller, Order::new(route.path(), &[route], &body), route.accept(&app.engine, &body)).await
+        };
+        router.route(route.path(), post(run))
+    });
+    jobs.route("/api/languages", get(async |State(app): Shared| document(&languages(&app.engine))))
 }
 
 /// The answer of `GET /api/languages`.

@@ -2,19 +2,17 @@
 
 use std::sync::Arc;
 
-use axum::http::{HeaderMap, StatusCode};
-use axum::response::{IntoResponse, Response};
+use axum::http::StatusCode;
 use bytes::Bytes;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use tokio::time::Instant;
-use tollbox_pay::x402::Offer;
-use tollbox_pay::{Cashier, Order, Tender, Usdc, Work};
+use tollbox_pay::{Cashier, Order, Settlement, Usdc, Work};
 
-use super::respond::{Failure, no_key};
-use super::{Call, Shop, bearer, job};
+use super::{Shop, no_key, order, tender};
 use crate::ApiError;
+use crate::door::{Caller, Denial, PATIENCE, Reply};
 use crate::native::{self, Description, Envelope, Shape, Text};
 
 pub(crate) const PATH: &str = "/api/credits";
@@ -46,33 +44,27 @@ pub(crate) fn describe() -> Description {
 }
 
 impl Shop {
-    pub(crate) async fn sell_credits(&self, call: Call) -> Response {
+    pub(crate) async fn sell_credits(&self, caller: &Caller, body: &[u8]) -> Result<Reply, Denial> {
         if self.cashier.terms().is_none() {
             let message = "this server takes no payments; its operator gives out keys";
-            return ApiError::new(StatusCode::FORBIDDEN, "forbidden", message).into_response();
+            return Err(ApiError::new(StatusCode::FORBIDDEN, "forbidden", message).into());
         }
-        let amount = amount(&call.body);
-        let price = *amount.as_ref().unwrap_or(&USUAL_AMOUNT);
-        let offer = Offer { url: format!("{}{PATH}", call.base_url), price, listing: Some(self.credits.clone()) };
-        let payment = match self.payment(&call) {
-            Ok(Some(payment)) => payment,
-            Ok(None) => return self.respond(Err(Failure::Unpaid), &offer, None),
-            Err(malformed) => return self.respond(Err(malformed.into()), &offer, None),
-        };
+        let amount = amount(body);
+        let offer = self.offer(caller, PATH, *amount.as_ref().unwrap_or(&USUAL_AMOUNT));
         let sale = async {
-            let secret = call.key().ok_or_else(no_key)?;
-            let (funds, answer_by) = (Some(self.cashier.fundable(secret).await?), Some(Instant::now() + job::PATIENCE));
+            let payment = self.payment(caller)?.ok_or_else(|| self.unpaid(&offer))?;
+            let secret = caller.key.as_deref().ok_or_else(no_key)?;
+            let (funds, answer_by) = (Some(self.cashier.fundable(secret).await?), Some(Instant::now() + PATIENCE));
             // The ledger adds the credit as it records the settlement. All that is left to do is to show the balance.
-            let order = Order { funds, answer_by, settle_first: true, ..call.order(PATH)? };
+            let order = Order { funds, answer_by, settle_first: true, ..order(caller, PATH, body)? };
             let work = amount.map(|_| Statement { cashier: self.cashier.clone(), secret: secret.into() });
-            let tender = Tender::Payment { payment: Box::new(payment.clone()), offer: offer.clone() };
-            self.cashier.sell(order, tender, work.map_err(Failure::from)).await
+            self.cashier.sell(order, tender(payment, &offer), work.map_err(Denial::from)).await
         };
-        self.respond(sale.await, &offer, Some(&payment))
+        self.conclude(sale.await, caller, &offer)
     }
 
-    pub(crate) async fn show_credits(&self, headers: &HeaderMap) -> Result<Bytes, ApiError> {
-        statement(&self.cashier, bearer(headers).ok_or_else(no_key)?).await
+    pub(crate) async fn show_credits(&self, caller: &Caller) -> Result<Bytes, ApiError> {
+        statement(&self.cashier, caller.key.as_deref().ok_or_else(no_key)?).await
     }
 }
 
@@ -96,13 +88,13 @@ struct Statement {
 }
 
 impl Work for Statement {
-    type Error = Failure;
+    type Error = Denial;
 
-    async fn has_room(&self, _payer: &str) -> Result<(), Failure> {
+    async fn has_room(&self, _payer: &str) -> Result<(), Denial> {
         Ok(())
     }
 
-    async fn run(self, _payer: &str) -> Result<Bytes, Failure> {
+    async fn run(self, _payer: &str, _: Option<Settlement>) -> Result<Bytes, Denial> {
         Ok(statement(&self.cashier, &self.secret).await?)
     }
 }

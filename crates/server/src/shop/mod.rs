@@ -1,130 +1,128 @@
-//! Charging for calls: reads a caller's payment or key, and hands the job to the cashier.
+//! Charging for calls: prices an order, and hands it to the cashier with the caller's payment or key.
 
 pub(crate) mod credits;
-mod job;
 mod listing;
 mod prices;
-mod respond;
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
-use axum::http::{HeaderMap, header};
-use axum::response::Response;
-use bytes::Bytes;
-use job::PaidJob;
+use axum::http::StatusCode;
 pub use prices::Price;
-use respond::Failure;
 use tokio::time::Instant;
 use tollbox_engine::Engine;
 use tollbox_pay::x402::{Listing, Offer, Payment};
-use tollbox_pay::{Cashier, Order, Refusal, Tender, Usdc, sha256};
+use tollbox_pay::{Cashier, Refusal, Sale, Settlement, Tender, Usdc, sha256};
 
+use crate::door::{Caller, Denial, Order, PATIENCE, Reply, Work};
 use crate::{ApiError, Route};
-
-const LONGEST_IDEMPOTENCY_KEY: usize = 255;
 
 pub struct Shop {
     pub(crate) cashier: Arc<Cashier>,
-    goods: Vec<Good>,
-    credits: Arc<Listing>,
-}
-
-struct Good {
-    route: Route,
-    price: Usdc,
-    listing: Arc<Listing>,
-}
-
-/// A request, as far as paying for it goes.
-pub(crate) struct Call {
-    /// The server's address as the caller should know it.
-    pub base_url: String,
-    pub headers: HeaderMap,
-    pub body: Bytes,
+    prices: Vec<Price>,
+    /// By resource. Catalogues list only these.
+    listings: HashMap<&'static str, Arc<Listing>>,
 }
 
 impl Shop {
     /// Routes that `prices` leaves out cost their default.
     pub fn new(cashier: Arc<Cashier>, prices: &[Price]) -> Self {
-        let good = |route: Route| {
-            let price = prices.iter().rfind(|price| price.route == route).map_or(route.default_price(), |it| it.amount);
-            Good { route, price, listing: listing::of(route.describe()) }
-        };
-        Self { cashier, goods: Route::ALL.map(good).into(), credits: listing::of(credits::describe()) }
+        let listed = Route::ALL.into_iter().map(Route::describe).chain([credits::describe()]);
+        let listings = listed.map(|route| (route.path, listing::of(route))).collect();
+        Self { cashier, prices: prices.into(), listings }
     }
 
     pub fn price(&self, route: Route) -> Usdc {
-        self.good(route).price
+        self.prices.iter().rfind(|price| price.route == route).map_or(route.default_price(), |price| price.amount)
     }
 
     /// Whether a caller needs neither a payment nor a key.
-    pub(crate) fn gives_away(&self, route: Route) -> bool {
-        self.cashier.terms().is_some() && self.price(route) == Usdc::ZERO
+    pub(crate) fn gives_away(&self, goods: &[Route]) -> bool {
+        self.cashier.terms().is_some() && self.total(goods) == Usdc::ZERO
     }
 
-    pub(crate) async fn sell(&self, engine: &Arc<Engine>, route: Route, call: Call) -> Response {
-        let Good { price, listing, .. } = self.good(route);
-        let offer =
-            Offer { url: format!("{}{}", call.base_url, route.path()), price: *price, listing: Some(listing.clone()) };
-        let payment = match self.payment(&call) {
-            Ok(payment) => payment,
-            Err(malformed) => return self.respond(Err(malformed.into()), &offer, None),
-        };
+    pub(crate) async fn sell(
+        &self,
+        engine: &Arc<Engine>,
+        caller: &Caller,
+        Order { resource, goods, request, settle_first }: Order<'_>,
+        accept: impl Future<Output = Result<Work, ApiError>>,
+    ) -> Result<Reply, Denial> {
+        let offer = self.offer(caller, resource, self.total(goods));
         let sale = async {
             // A payment comes before a key, so that a wallet carries on when the key's credit runs out.
-            let tender = match (&payment, call.key()) {
-                (Some(payment), _) => Tender::Payment { payment: Box::new(payment.clone()), offer: offer.clone() },
-                (None, Some(secret)) => Tender::Key { key: self.cashier.authenticate(secret).await?, price: *price },
-                (None, None) => return Err(Failure::Unpaid),
+            let (tender, paid_at) = match (self.payment(caller)?, &caller.key) {
+                (Some(payment), _) => (tender(payment, &offer), Some(Instant::now())),
+                (None, Some(secret)) => {
+                    (Tender::Key { key: self.cashier.authenticate(secret).await?, price: offer.price }, None)
+                }
+                (None, None) => return Err(self.unpaid(&offer).into()),
             };
-            let (order, arrived) = (call.order(route.path())?, Instant::now());
-            let job = PaidJob::accept(engine, route, &call.body, payment.is_some().then_some(arrived)).await;
-            let answer_by = job.as_ref().map_or(Some(arrived + job::PATIENCE), PaidJob::answer_by);
-            self.cashier.sell(Order { answer_by, ..order }, tender, job).await
+            let order = order(caller, resource, request)?;
+            let work = accept.await.map(|work| work.for_sale(engine, resource, paid_at));
+            let answer_by = work.as_ref().map_or(Some(Instant::now() + PATIENCE), |work| work.answer_by());
+            let order = tollbox_pay::Order { settle_first, answer_by, ..order };
+            self.cashier.sell(order, tender, work.map_err(Denial::from)).await
         };
-        self.respond(sale.await, &offer, payment.as_ref())
+        self.conclude(sale.await, caller, &offer)
+    }
+
+    fn total(&self, goods: &[Route]) -> Usdc {
+        goods.iter().map(|&route| self.price(route)).sum()
+    }
+
+    fn offer(&self, caller: &Caller, resource: &str, price: Usdc) -> Offer {
+        let base_url = if resource.starts_with('/') { &*caller.base_url } else { "" };
+        Offer { url: format!("{base_url}{resource}"), price, listing: self.listings.get(resource).cloned() }
     }
 
     /// The x402 payment that came with the call, on a server that takes them.
-    fn payment(&self, call: &Call) -> Result<Option<Payment>, Refusal> {
-        let header = ["payment-signature", "x-payment"]
-            .into_iter()
-            .filter_map(|name| call.headers.get(name))
-            .find(|value| !value.is_empty());
-        self.cashier.terms().and(header).map(|header| Payment::from_header(header.as_bytes())).transpose()
+    fn payment<'a>(&self, caller: &'a Caller) -> Result<Option<&'a Payment>, Refusal> {
+        let payment = self.cashier.terms().and(caller.payment.as_ref());
+        payment.map(|payment| payment.as_ref().map_err(|fault| Refusal::Malformed(fault.clone()))).transpose()
     }
 
-    fn good(&self, route: Route) -> &Good {
-        self.goods.iter().find(|good| good.route == route).expect("every route is stocked")
-    }
-}
-
-impl Call {
-    fn key(&self) -> Option<&str> {
-        bearer(&self.headers)
+    fn unpaid(&self, offer: &Offer) -> ApiError {
+        if self.cashier.terms().is_none() {
+            return no_key();
+        }
+        let message = format!("payment required: ${} in USDC over x402, or an API key", offer.price);
+        ApiError::new(StatusCode::PAYMENT_REQUIRED, "payment_required", message)
     }
 
-    fn order(&self, route: &str) -> Result<Order, ApiError> {
-        let idempotency_key = self.headers.get("idempotency-key").filter(|key| !key.is_empty()).map(|key| {
-            // The header's standard puts the key in quotes, and most clients do not.
-            let key =
-                key.to_str().ok().map(|key| key.trim_matches('"')).filter(|key| key.len() <= LONGEST_IDEMPOTENCY_KEY);
-            key.map(String::from).ok_or_else(|| {
-                ApiError::invalid(format!("`Idempotency-Key` is at most {LONGEST_IDEMPOTENCY_KEY} ASCII characters"))
-            })
-        });
-        Ok(Order {
-            route: route.into(),
-            request: sha256(&self.body),
-            idempotency_key: idempotency_key.transpose()?,
-            funds: None,
-            settle_first: false,
-            answer_by: None,
+    /// Adds to a 402 what x402 says of it.
+    fn conclude(&self, sale: Result<Sale, Denial>, caller: &Caller, offer: &Offer) -> Result<Reply, Denial> {
+        sale.map(Reply::from).map_err(|mut denial| {
+            if let (Some(terms), StatusCode::PAYMENT_REQUIRED) = (self.cashier.terms(), denial.error.status) {
+                denial.challenge = Some(Box::new(offer.challenge(terms, &denial.error.message)));
+                if let (Some(reason), Some(Ok(payment))) = (denial.not_settled.take(), &caller.payment) {
+                    denial.settlement = Some(Box::new(Settlement::new(payment, terms.network, Err(reason))));
+                }
+            }
+            denial
         })
     }
 }
 
-fn bearer(headers: &HeaderMap) -> Option<&str> {
-    let (scheme, secret) = headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
-    scheme.eq_ignore_ascii_case("bearer").then_some(secret.trim())
+fn tender(payment: &Payment, offer: &Offer) -> Tender {
+    Tender::Payment { payment: Box::new(payment.clone()), offer: offer.clone() }
+}
+
+fn order(caller: &Caller, resource: &str, request: &[u8]) -> Result<tollbox_pay::Order, ApiError> {
+    Ok(tollbox_pay::Order {
+        route: resource.into(),
+        request: sha256(request),
+        idempotency_key: caller.idempotency_key()?,
+        funds: None,
+        settle_first: false,
+        answer_by: None,
+    })
+}
+
+fn no_key() -> ApiError {
+    ApiError::new(
+        StatusCode::UNAUTHORIZED,
+        "unauthorized",
+        "this call needs an API key, sent as `Authorization: Bearer KEY`",
+    )
 }

@@ -1,0 +1,51 @@
+//! The one door through which every dialect runs jobs, so that payment, keys and receipts apply to all alike.
+//!
+//! A [`Caller`] places an [`Order`] for some [`Work`], and gets a [`Reply`] or a [`Denial`]. All five are plain data,
+//! so a caller need not be an HTTP exchange.
+
+mod caller;
+pub(crate) mod keys;
+mod reply;
+mod work;
+
+pub(crate) use caller::Caller;
+pub(crate) use reply::{Denial, Reply};
+pub(crate) use work::{PATIENCE, Work};
+
+use crate::{ApiError, App, Route};
+
+/// What a caller asks for.
+pub(crate) struct Order<'a> {
+    /// A path of this server, or a URL, in one fixed spelling. The ledger and the receipt name it.
+    pub resource: &'static str,
+    /// The price is the sum of these routes' prices.
+    pub goods: &'a [Route],
+    /// All that decides the answer. A payment buys the answer to exactly these bytes.
+    pub request: &'a [u8],
+    /// For work whose effects reach the caller before it ends.
+    pub settle_first: bool,
+}
+
+impl<'a> Order<'a> {
+    pub fn new(resource: &'static str, goods: &'a [Route], request: &'a [u8]) -> Self {
+        Self { resource, goods, request, settle_first: false }
+    }
+}
+
+impl App {
+    /// Payment is checked here, by goods and not by path, so no spelling of a path avoids it.
+    ///
+    /// `accept` judges the request and runs nothing; every 4xx of the job's must come from it. It is not awaited for a
+    /// caller who offers no payment. Dropping this future kills free work, and paid work carries on.
+    pub(crate) async fn admit(
+        &self,
+        caller: &Caller,
+        order: Order<'_>,
+        accept: impl Future<Output = Result<Work, ApiError>>,
+    ) -> Result<Reply, Denial> {
+        match self.shop.as_ref().filter(|shop| !shop.gives_away(order.goods)) {
+            Some(shop) => shop.sell(&self.engine, caller, order, accept).await,
+            None => Ok(Reply::free(accept.await?.give(&self.engine, &caller.address.to_string()).await?)),
+        }
+    }
+}

@@ -1,0 +1,149 @@
+//! What runs once a call is admitted, and the time that a paying caller will wait for it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use futures_util::future::BoxFuture;
+use tokio::time::{Instant, timeout_at};
+use tollbox_engine::{Answer, Engine, Error, Plan, Slot};
+use tollbox_pay::Settlement;
+
+use super::Denial;
+use crate::ApiError;
+
+/// Paying clients give up after 60 s.
+pub(crate) const PATIENCE: Duration = Duration::from_secs(55);
+/// Kept back from the job, for its settlement.
+const SETTLING: Duration = Duration::from_secs(8);
+/// Left for verifying and queueing, however long the job's own limits are.
+const LEAST_WAIT: Duration = Duration::from_secs(7);
+
+/// A request that nothing is wrong with. It gives the answer's body, as JSON; an error is never charged for.
+pub(crate) struct Work {
+    /// The longest that it runs, once it has a slot.
+    needs: Duration,
+    run: Box<dyn FnOnce(Turn) -> BoxFuture<'static, Result<Bytes, ApiError>> + Send + Sync>,
+}
+
+/// The right to run jobs, which only the door gives out.
+pub(crate) struct Turn {
+    engine: Arc<Engine>,
+    /// The key's id, else the payer, else the address.
+    pub caller: String,
+    /// Of a payment that was settled first.
+    #[allow(dead_code)]
+    pub settlement: Option<Settlement>,
+    /// `None` unless the call is paid over x402: other callers can wait.
+    schedule: Option<Schedule>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+struct Schedule {
+    start_by: Instant,
+    finish_by: Instant,
+    answer_by: Instant,
+}
+
+impl Schedule {
+    /// A caller who asks for limits that cannot fit in [`PATIENCE`] is taken to be willing to wait.
+    fn new(arrived: Instant, needed: Duration) -> Self {
+        let answer_by = arrived + PATIENCE.max(LEAST_WAIT + needed + SETTLING);
+        Self { start_by: answer_by - SETTLING - needed, finish_by: answer_by - SETTLING, answer_by }
+    }
+}
+
+impl Work {
+    pub fn new<Run>(needs: Duration, run: impl FnOnce(Turn) -> Run + Send + Sync + 'static) -> Self
+    where
+        Run: Future<Output = Result<Bytes, ApiError>> + Send + 'static,
+    {
+        Self { needs, run: Box::new(|turn| Box::pin(run(turn))) }
+    }
+
+    /// One job, whose answer `word` puts in the dialect.
+    pub fn job(plan: Plan, word: impl FnOnce(Answer) -> Result<Bytes, ApiError> + Send + Sync + 'static) -> Self {
+        Self::new(plan.time_needed(), async move |turn| word(turn.run(plan).await?))
+    }
+
+    /// Runs it for nothing.
+    pub async fn give(self, engine: &Arc<Engine>, caller: &str) -> Result<Bytes, ApiError> {
+        (self.run)(Turn { engine: engine.clone(), caller: caller.into(), settlement: None, schedule: None }).await
+    }
+
+    /// `paid_at` starts an x402 call's clock.
+    pub fn for_sale(self, engine: &Arc<Engine>, resource: &'static str, paid_at: Option<Instant>) -> PaidWork {
+        let schedule = paid_at.map(|arrived| Schedule::new(arrived, self.needs));
+        PaidWork { work: self, engine: engine.clone(), resource, schedule }
+    }
+}
+
+impl Turn {
+    pub async fn run(&self, plan: Plan) -> Result<Answer, Error> {
+        plan.run(self.slot().await?, self.finish_by()).await
+    }
+
+    /// Refuses if the work could not start in time.
+    pub async fn slot(&self) -> Result<Slot, Error> {
+        let slot = self.engine.slot(&self.caller);
+        match self.schedule {
+            Some(schedule) => timeout_at(schedule.start_by, slot).await.unwrap_or(Err(Error::Overloaded)),
+            None => slot.await,
+        }
+    }
+
+    pub fn finish_by(&self) -> Option<std::time::Instant> {
+        self.schedule.map(|schedule| schedule.finish_by.into_std())
+    }
+}
+
+/// Work as the cashier takes it.
+pub(crate) struct PaidWork {
+    work: Work,
+    engine: Arc<Engine>,
+    resource: &'static str,
+    schedule: Option<Schedule>,
+}
+
+impl PaidWork {
+    pub fn answer_by(&self) -> Option<Instant> {
+        self.schedule.map(|schedule| schedule.answer_by)
+    }
+
+    fn turn(&self, payer: &str, settlement: Option<Settlement>) -> Turn {
+        Turn { engine: self.engine.clone(), caller: payer.into(), settlement, schedule: self.schedule }
+    }
+}
+
+impl tollbox_pay::Work for PaidWork {
+    type Error = Denial;
+
+    /// The slot is given back: a wallet that is not trusted with a run may not hold one while it settles either.
+    async fn has_room(&self, payer: &str) -> Result<(), Denial> {
+        Ok(self.turn(payer, None).slot().await.map(drop).map_err(ApiError::from)?)
+    }
+
+    async fn run(self, payer: &str, settled: Option<Settlement>) -> Result<Bytes, Denial> {
+        if self.schedule.is_some() {
+            tracing::info!(route = self.resource, payer, "running a paid job");
+        }
+        let turn = self.turn(payer, settled);
+        Ok((self.work.run)(turn).await?)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tollbox_engine::Policy;
+
+    use super::*;
+
+    #[test]
+    fn the_default_limits_fit_in_a_clients_patience_and_longer_ones_extend_it() {
+        let (now, limits) = (Instant::now(), Policy::DEFAULT.defaults);
+        let build_and_run = Duration::from_millis(limits.compile_timeout_ms + limits.timeout_ms);
+        assert_eq!(Schedule::new(now, build_and_run).answer_by, now + Duration::from_secs(55));
+        assert_eq!(Schedule::new(now, Duration::from_secs(10)).start_by, now + Duration::from_secs(37));
+        assert_eq!(Schedule::new(now, Duration::from_secs(120)).answer_by, now + Duration::from_secs(135));
+    }
+}
