@@ -9,4 +9,10 @@ $SIG{XCPU} = sub {
     kill 'KILL', $$;
 };
 
+# Somebody watches the output as it comes.
+{
+    local $! = 0;
+    $| = 1 if -e '/tmp/.tollbox/live';
+}
+
 1;

@@ -17,6 +17,8 @@ HERE = os.path.dirname(__file__)
 PRELOADED = "bisect collections copy datetime functools heapq itertools json math random re string typing".split()
 # Lines go out at once, and so survive any kill, until there are so many that speed matters more.
 EAGER_LINES = 200
+# Somebody watches the output as it comes.
+LIVE = "/tmp/.tollbox/live"
 ORDER_CHANNEL = 3
 # Freeing an object writes to each one that it holds, and in a fork each such write copies a page.
 _kept: list[object] = []
@@ -51,10 +53,12 @@ def _hide_ourselves() -> None:
     if os.environ.get("PYTHONPATH") == HERE:
         del os.environ["PYTHONPATH"]
     sys.path.remove(HERE)
+    if "MPLBACKEND" in os.environ:
+        sys.path.append(f"{HERE}/plots")
     # The home folder is empty, and looking in it would be each job's first work.
     vars(sys.modules["site"])["ENABLE_USER_SITE"] = False
     for name in os.listdir(HERE):
-        if name != "sitecustomize.py":
+        if name.endswith(".py") and name != "sitecustomize.py":
             sys.modules.pop(name[: -len(".py")], None)
 
 
@@ -64,7 +68,7 @@ def _keep_output() -> None:
 
     def counting_flush() -> None:
         write_out()
-        if not next(lines, 0) and vars(buffer).pop("flush", None) and stdout.buffer is buffer:
+        if not next(lines, 0) and vars(buffer).pop("flush", None) and stdout.buffer is buffer and not os.path.exists(LIVE):
             stdout.reconfigure(line_buffering=False)  # type: ignore[union-attr]
 
     stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]

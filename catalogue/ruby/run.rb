@@ -3,6 +3,8 @@
 # Runs a program as Ruby itself would. Ruby opens its script before anything can wait for the job, so this is the script.
 require_relative 'template'
 
+# Somebody watches the output as it comes.
+$stdout.sync = true if File.exist?('/tmp/.tollbox/live')
 $PROGRAM_NAME = ARGV.shift
 File.open($PROGRAM_NAME, 'r:UTF-8').then do |file|
   file.each_line.any? { |line| line.b.chomp == '__END__' } ? Object.const_set(:DATA, file) : file.close

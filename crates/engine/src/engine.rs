@@ -9,10 +9,11 @@ use tollbox_sandbox::Host;
 
 use crate::error::{Result, internal};
 use crate::judge::{TestPlan, VerifyPlan};
-use crate::queue::{Queue, slots_for_this_machine};
+use crate::memory::Memory;
+use crate::queue::Queue;
 use crate::run::{BuildCache, Program};
 use crate::runtime::{Shelf, Site};
-use crate::{Job, Offer, Outcome, Policy, Slot, Task, TestReport, Trial, Verification};
+use crate::{Console, Held, Job, Offer, Outcome, Policy, Slot, Task, TestReport, Trial, Verification};
 
 pub struct Config {
     pub data_dir: PathBuf,
@@ -26,6 +27,8 @@ pub struct Config {
     /// What waiting sandboxes may hold together.
     pub pool_memory_mb: u32,
     pub build_cache_mb: u32,
+    /// What running jobs and unread answers may hold together; by default half of what this process may use.
+    pub job_memory_mb: Option<u32>,
     pub allow_weak_limits: bool,
 }
 
@@ -39,7 +42,8 @@ pub struct Engine {
 pub struct Plan(Work);
 
 enum Work {
-    Run(Program, Bytes),
+    Run(Program, Bytes, Option<Console>),
+    Check(Program),
     Verify(VerifyPlan),
     Test(Box<TestPlan>),
 }
@@ -53,12 +57,17 @@ pub enum Answer {
 impl Engine {
     /// An engine that offers no language until [`Engine::offer`] is called.
     pub fn start(config: Config, catalogue: Catalogue) -> Result<Arc<Self>> {
-        let Config { data_dir, policy, slots, queue, warm, pool_memory_mb, build_cache_mb, allow_weak_limits } = config;
-        let slots = slots.unwrap_or_else(|| slots_for_this_machine(policy.defaults.memory_mb));
+        let Config { data_dir, mut policy, slots, queue, warm, pool_memory_mb, build_cache_mb, .. } = config;
+        let host = Host::open(config.allow_weak_limits)?;
+        let memory = config.job_memory_mb.map_or(host.memory_bytes() / 2, |mb| u64::from(mb) << 20);
+        // No job may ask for more than all of them have.
+        policy.ceilings.memory_mb = policy.ceilings.memory_mb.min(memory >> 20);
+        // One for each core, so that a job is as fast on a full server as on an idle one.
+        let slots = slots.unwrap_or(std::thread::available_parallelism().map_or(1, usize::from));
+        let memory = Memory::new(memory);
         let (pool_memory, builds) =
             (Arc::new(Semaphore::new(pool_memory_mb as usize)), BuildCache::new(build_cache_mb));
-        let site =
-            Arc::new(Site { host: Host::open(allow_weak_limits)?, data_dir, policy, slots, warm, pool_memory, builds });
+        let site = Arc::new(Site { host, data_dir, policy, slots, warm, pool_memory, builds, memory });
         let engine =
             Arc::new(Self { shelf: Shelf::new(catalogue, site.clone()), queue: Queue::new(slots, queue), site });
         let tended = Arc::downgrade(&engine);
@@ -107,6 +116,20 @@ impl Engine {
         self.shelf.offers()
     }
 
+    /// The installed language of this name or alias.
+    pub fn offer_of(&self, language: &str) -> Result<Offer> {
+        self.shelf.offer_of(language)
+    }
+
+    pub fn policy(&self) -> Policy {
+        self.site.policy
+    }
+
+    /// Counts an answer against the memory for jobs, until its reader has taken it.
+    pub fn hold(&self, bytes: u64) -> Held {
+        self.site.memory.count(bytes)
+    }
+
     pub fn slots(&self) -> usize {
         self.site.slots
     }
@@ -126,7 +149,10 @@ impl Engine {
         let engine = self.clone();
         // Parsing can take long enough to hold up other requests.
         let work = match task {
-            Task::Run { stdin } => Ok(Program::plain(runtime, submission).map(|program| Work::Run(program, stdin))),
+            Task::Run { stdin } => {
+                Ok(Program::plain(runtime, submission).map(|program| Work::Run(program, stdin, None)))
+            }
+            Task::Check => Ok(Program::for_checking(runtime, submission).map(Work::Check)),
             Task::Verify { tests } => {
                 tokio::task::spawn_blocking(move || VerifyPlan::new(runtime, submission, tests).map(Work::Verify)).await
             }
@@ -149,7 +175,8 @@ impl Plan {
     /// The longest that its builds and one run can take. Further cases use whatever time they are given.
     pub fn time_needed(&self) -> Duration {
         let (program, checker) = match &self.0 {
-            Work::Run(program, _) => (program, None),
+            Work::Run(program, ..) => (program, None),
+            Work::Check(program) => return program.build_time(),
             Work::Verify(plan) => (&plan.program, None),
             Work::Test(plan) => (&plan.runner.program, plan.runner.checker.as_ref()),
         };
@@ -157,10 +184,23 @@ impl Plan {
         builds + program.usual_run().limits.wall_time
     }
 
+    /// Lets a plain run be watched and typed to. Other jobs tell a console nothing.
+    pub fn attach(&mut self, console: Console) {
+        if let Work::Run(.., place) = &mut self.0 {
+            *place = Some(console);
+        }
+    }
+
     /// Cases that have not started by `deadline` are skipped, and the last gets what time is left.
     pub async fn run(self, slot: Slot, deadline: Option<Instant>) -> Result<Answer> {
         match self.0 {
-            Work::Run(program, stdin) => program.build_and_run(stdin, Some(&slot.caller)).await.map(Answer::Ran),
+            Work::Run(program, stdin, console) => {
+                program.build_and_run(stdin, Some(&slot.caller), console).await.map(Answer::Ran)
+            }
+            Work::Check(program) => {
+                let built = program.built(Some(&slot.caller)).await?;
+                built.map(|(outcome, _)| Answer::Ran(outcome)).ok_or_else(|| internal("there is nothing to check with"))
+            }
             Work::Verify(plan) => plan.run(&slot.caller).await.map(Answer::Verified),
             Work::Test(plan) => plan.run(&slot, deadline).await.map(Answer::Tested),
         }

@@ -24,6 +24,9 @@ pub struct Submission {
     pub args: Vec<String>,
     pub env: BTreeMap<String, String>,
     pub limits: RequestedLimits,
+    /// Globs of the files to bring back.
+    pub artifacts: Vec<String>,
+    pub compiler_args: Vec<String>,
 }
 
 pub enum Source {
@@ -31,6 +34,11 @@ pub enum Source {
     /// The program is among the submission's files. A lone one may have an empty path.
     Files {
         entrypoint: Option<String>,
+    },
+    /// Two of the files, for the language's interpreter. The run gets all that the build leaves in its folder.
+    Scripts {
+        build: Option<String>,
+        run: String,
     },
 }
 
@@ -41,8 +49,14 @@ impl Default for Source {
 }
 
 pub enum Task {
-    Run { stdin: Bytes },
-    Verify { tests: String },
+    Run {
+        stdin: Bytes,
+    },
+    /// Compile or parse, and run nothing.
+    Check,
+    Verify {
+        tests: String,
+    },
     Test(Suite),
 }
 

@@ -8,6 +8,7 @@ mod error;
 mod job;
 mod judge;
 mod limits;
+mod memory;
 mod queue;
 mod run;
 mod runtime;
@@ -17,7 +18,13 @@ pub use error::Error;
 pub use job::{Case, Checker, Compare, Expectation, Input, Job, Mode, Source, Submission, Suite, Task};
 pub use judge::{CaseResult, CaseStatus, TestReport, TestResult, TestStatus, Verdict, Verification};
 pub use limits::{Limits, MAX_CASES, MAX_FILES, Policy, RequestedLimits};
+pub use memory::Held;
 pub use queue::Slot;
-pub use run::{Compile, LimitHit, Outcome, Status};
+pub use run::{Artifact, Compile, Console, Encoding, Event, LimitHit, Outcome, Raw, Status, Terminal};
 pub use runtime::{Offer, Trial};
-pub use tollbox_sandbox::File;
+pub use tollbox_sandbox::{File, Keystroke, Stream};
+
+/// No lock here guards state that a panic could leave half changed.
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

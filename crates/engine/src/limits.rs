@@ -14,6 +14,8 @@ pub const MAX_CASES: usize = 1000;
 pub(crate) const OUTPUT_WRITTEN: u64 = 64 << 20;
 /// Of one answer as JSON, less room for all that is not output.
 pub(crate) const ANSWER_BYTES: usize = 60 << 20;
+/// Of those, what its artifacts may take.
+pub(crate) const ARTIFACT_BYTES: usize = 44 << 20;
 pub(crate) const ALL_CASES: Duration = Duration::from_secs(120);
 const BUILD_MEMORY_MB: u64 = 1024;
 
@@ -73,6 +75,14 @@ impl Policy {
         Disk { bytes: self.disk_mb << 20, files: self.disk_files }
     }
 
+    pub(crate) fn memory_mb_for_run(&self, step: &Step) -> u64 {
+        self.defaults.memory_mb.max(step.memory_mb.unwrap_or(0)).min(self.ceilings.memory_mb)
+    }
+
+    pub(crate) fn memory_mb_for_build(&self, step: &Step) -> u64 {
+        self.defaults.memory_mb.max(step.memory_mb.unwrap_or(BUILD_MEMORY_MB)).min(self.ceilings.memory_mb)
+    }
+
     pub(crate) fn allow(&self, asked: &RequestedLimits) -> Result<Allowance> {
         let Self { defaults, ceilings, .. } = self;
         let or_default = |field, asked, default: u64, ceiling| {
@@ -107,24 +117,19 @@ fn check(field: &str, asked: &Option<Number>, ceiling: u64) -> Result<Option<u64
 
 impl Allowance {
     pub fn for_run(&self, step: &Step) -> tollbox_sandbox::Limits {
-        let memory_mb = self.memory_mb.unwrap_or(self.default_memory_mb(step.memory_mb.unwrap_or(0)));
+        let memory_mb = self.memory_mb.unwrap_or(self.policy.memory_mb_for_run(step));
         self.limits(self.timeout, self.cpu, memory_mb)
     }
 
     /// A small `memoryMb` is meant for the program, and does not starve its compiler.
     pub fn for_build(&self, step: &Step) -> tollbox_sandbox::Limits {
-        let memory_mb =
-            self.default_memory_mb(step.memory_mb.unwrap_or(BUILD_MEMORY_MB)).max(self.memory_mb.unwrap_or(0));
+        let memory_mb = self.policy.memory_mb_for_build(step).max(self.memory_mb.unwrap_or(0));
         // Compilers use several cores, and only their wall time is the caller's to set.
         self.limits(self.compile_timeout, self.compile_timeout * 4, memory_mb)
     }
 
     pub fn disk(&self) -> Disk {
         self.policy.disk()
-    }
-
-    fn default_memory_mb(&self, needed: u64) -> u64 {
-        self.policy.defaults.memory_mb.max(needed).min(self.policy.ceilings.memory_mb)
     }
 
     fn limits(&self, wall_time: Duration, cpu_time: Duration, memory_mb: u64) -> tollbox_sandbox::Limits {

@@ -1,52 +1,227 @@
-//! A bounded first-come queue in front of the slots.
+//! A bounded queue in front of the slots, fair between callers.
+//!
+//! A free slot goes to the caller with the fewest jobs running, and among those to the one whose turn is oldest. A
+//! full queue makes room by refusing the newest job of the longest line. So one caller's flood costs another caller
+//! no place, and no more time than one slot takes to free.
 
-use std::sync::Arc;
+use std::collections::{BTreeMap, HashMap};
+use std::sync::{Arc, Mutex};
+use std::time::Instant;
 
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use metrics::{gauge, histogram};
+use tokio::sync::oneshot;
 
-use crate::error::{Error, Result, internal};
+use crate::error::{Error, Result};
+use crate::lock;
 
-pub(crate) struct Queue {
-    slots: Arc<Semaphore>,
-    places: Semaphore,
+pub(crate) struct Queue(Arc<Mutex<State>>);
+
+#[derive(Default)]
+struct State {
+    slots: usize,
+    places: usize,
+    running: usize,
+    waiting: usize,
+    /// Orders tickets and turns.
+    clock: u64,
+    lines: HashMap<Arc<str>, Line>,
+}
+
+/// One caller's jobs.
+#[derive(Default)]
+struct Line {
+    running: usize,
+    turn: u64,
+    /// By ticket. Each is told whether it may run.
+    waiting: BTreeMap<u64, oneshot::Sender<bool>>,
 }
 
 /// The right to run one job.
 pub struct Slot {
-    permit: OwnedSemaphorePermit,
+    state: Arc<Mutex<State>>,
     pub(crate) caller: Arc<str>,
+}
+
+/// A place in the queue, or a slot that has been granted and not yet taken up.
+struct Ticket<'a> {
+    queue: &'a Queue,
+    caller: Arc<str>,
+    number: u64,
+    answer: oneshot::Receiver<bool>,
 }
 
 impl Queue {
     pub fn new(slots: usize, places: usize) -> Self {
-        Self { slots: Arc::new(Semaphore::new(slots)), places: Semaphore::new(places) }
+        let queue = Self(Arc::new(State { places, ..State::default() }.into()));
+        queue.resize(slots);
+        queue
+    }
+
+    /// Jobs that are running keep their slots.
+    pub fn resize(&self, slots: usize) {
+        let mut state = lock(&self.0);
+        state.slots = slots;
+        gauge!("tollbox_slots").set(slots as f64);
+        state.advance();
     }
 
     pub async fn wait(&self, caller: &str) -> Result<Slot> {
-        if let Ok(permit) = self.slots.clone().try_acquire_owned() {
-            return Ok(Slot { permit, caller: caller.into() });
+        let (caller, arrived) = (Arc::<str>::from(caller), Instant::now());
+        let (tell, answer) = oneshot::channel();
+        let number = lock(&self.0).join(&caller, tell);
+        let mut ticket = Ticket { queue: self, caller: caller.clone(), number, answer };
+        if (&mut ticket.answer).await != Ok(true) {
+            return Err(Error::Overloaded);
         }
-        let _place = self.places.try_acquire().map_err(|_| Error::Overloaded)?;
-        Ok(Slot { permit: self.slots.clone().acquire_owned().await.map_err(internal)?, caller: caller.into() })
+        histogram!("tollbox_queue_wait_seconds").record(arrived.elapsed());
+        Ok(Slot { state: self.0.clone(), caller })
+    }
+}
+
+impl State {
+    fn tick(&mut self) -> u64 {
+        self.clock += 1;
+        self.clock
+    }
+
+    fn join(&mut self, caller: &Arc<str>, tell: oneshot::Sender<bool>) -> u64 {
+        let number = self.tick();
+        let line = self.lines.entry(caller.clone()).or_insert(Line { turn: number, ..Line::default() });
+        line.waiting.insert(number, tell);
+        self.waiting += 1;
+        if self.running >= self.slots && self.waiting > self.places {
+            // Of equal lines the newcomer's gives way, since it has the newest ticket.
+            let newest = self
+                .lines
+                .iter()
+                .filter_map(|(caller, line)| Some((line.waiting.len(), *line.waiting.last_key_value()?.0, caller)));
+            if let Some((_, number, caller)) = newest.max() {
+                self.leave(&caller.clone(), number);
+            }
+        }
+        self.advance();
+        number
+    }
+
+    /// Dropping its sender is the ticket's refusal.
+    fn leave(&mut self, caller: &str, number: u64) {
+        if self.lines.get_mut(caller).and_then(|line| line.waiting.remove(&number)).is_some() {
+            self.waiting -= 1;
+            self.forget_if_idle(caller);
+        }
+    }
+
+    fn release(&mut self, caller: &str) {
+        let turn = self.tick();
+        if let Some(line) = self.lines.get_mut(caller) {
+            (line.running, line.turn) = (line.running - 1, turn);
+        }
+        self.running -= 1;
+        self.forget_if_idle(caller);
+    }
+
+    fn forget_if_idle(&mut self, caller: &str) {
+        if self.lines.get(caller).is_some_and(|line| line.running == 0 && line.waiting.is_empty()) {
+            self.lines.remove(caller);
+        }
+    }
+
+    fn advance(&mut self) {
+        while self.running < self.slots
+            && let waiting = self.lines.values_mut().filter(|line| !line.waiting.is_empty())
+            && let Some(line) = waiting.min_by_key(|line| (line.running, line.turn))
+            && let Some((_, tell)) = line.waiting.pop_first()
+        {
+            (line.running, self.running, self.waiting) = (line.running + 1, self.running + 1, self.waiting - 1);
+            // A ticket leaves its line before its receiver goes, so this arrives.
+            _ = tell.send(true);
+        }
+        gauge!("tollbox_jobs_running").set(self.running as f64);
+        gauge!("tollbox_jobs_waiting").set(self.waiting as f64);
+    }
+}
+
+impl Drop for Ticket<'_> {
+    fn drop(&mut self) {
+        let mut state = lock(&self.queue.0);
+        state.leave(&self.caller, self.number);
+        if self.answer.try_recv() == Ok(true) {
+            state.release(&self.caller);
+        }
+        state.advance();
     }
 }
 
 impl Slot {
-    /// Another slot, if one is idle and nobody is waiting.
+    /// Another slot, if one is idle, which it is only when nobody waits.
     pub(crate) fn borrow_idle(&self) -> Option<Self> {
-        self.permit
-            .semaphore()
-            .clone()
-            .try_acquire_owned()
-            .ok()
-            .map(|permit| Self { permit, caller: self.caller.clone() })
+        let mut state = lock(&self.state);
+        if state.running >= state.slots {
+            return None;
+        }
+        state.lines.get_mut(&self.caller)?.running += 1;
+        state.running += 1;
+        Some(Self { state: self.state.clone(), caller: self.caller.clone() })
     }
 }
 
-/// One for each core, so that a job is as fast on a full server as on an idle one, if memory allows.
-pub(crate) fn slots_for_this_machine(memory_mb_each: u64) -> usize {
-    let machine = rustix::system::sysinfo();
-    let memory_mb = (machine.totalram * u64::from(machine.mem_unit)) >> 20;
-    let cores = std::thread::available_parallelism().map_or(1, usize::from);
-    cores.min((memory_mb / memory_mb_each) as usize).max(1)
+impl Drop for Slot {
+    fn drop(&mut self) {
+        let mut state = lock(&self.state);
+        state.release(&self.caller);
+        state.advance();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use futures_util::FutureExt;
+
+    use super::*;
+
+    type Waiting<'a> = std::pin::Pin<Box<dyn Future<Output = Result<Slot>> + 'a>>;
+
+    fn join<'a>(queue: &'a Queue, caller: &'a str) -> Waiting<'a> {
+        let mut waiting: Waiting = Box::pin(queue.wait(caller));
+        assert!(poll(&mut waiting).is_none(), "{caller} did not have to wait");
+        waiting
+    }
+
+    fn poll(waiting: &mut Waiting) -> Option<Result<Slot>> {
+        waiting.now_or_never()
+    }
+
+    #[tokio::test]
+    async fn a_flood_costs_another_caller_no_place_and_one_slots_wait() {
+        for slots in 1..=3 {
+            let queue = Queue::new(slots, 4);
+            let mut running = Vec::new();
+            for _ in 0..slots {
+                running.push(queue.wait("flood").await.unwrap());
+            }
+            let mut flood: Vec<_> = (0..4).map(|_| join(&queue, "flood")).collect();
+            assert!(queue.wait("flood").await.is_err());
+            let mut other = join(&queue, "other");
+            assert!(matches!(poll(&mut flood[3]), Some(Err(Error::Overloaded))));
+
+            running.pop();
+            let slot = poll(&mut other).unwrap().unwrap();
+            assert!(poll(&mut flood[0]).is_none() && slot.borrow_idle().is_none());
+            drop(slot);
+            assert!(poll(&mut flood[0]).unwrap().is_ok());
+        }
+    }
+
+    #[tokio::test]
+    async fn a_caller_who_leaves_at_any_moment_holds_nothing() {
+        let queue = Queue::new(1, 4);
+        let first = queue.wait("a").await.unwrap();
+        let [waiting, granted, mut last] = ["b", "c", "d"].map(|caller| join(&queue, caller));
+        drop(waiting);
+        drop(first);
+        drop(granted);
+        assert!(poll(&mut last).unwrap().is_ok());
+        let state = lock(&queue.0);
+        assert_eq!((state.running, state.waiting, state.lines.len()), (0, 0, 0));
+    }
 }

@@ -51,6 +51,9 @@ pub struct Language {
     pub prepare: Option<Step>,
     pub build: Option<Step>,
     pub run: Step,
+    /// Finds errors and runs nothing. Without it, the build does.
+    pub check: Option<Step>,
+    pub plots: Option<Plots>,
     pub syntax: Option<Syntax>,
     pub verify: Option<Verify>,
     pub call: Option<Call>,
@@ -123,7 +126,7 @@ pub enum Manager {
     Npm,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Step {
     pub command: Vec<String>,
@@ -146,6 +149,16 @@ pub struct Variant {
     /// Matches the source.
     pub when: Pattern,
     /// Tells the template what to load.
+    pub env: BTreeMap<String, String>,
+}
+
+/// How pictures that a program shows come back as artifacts.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Plots {
+    /// Matches a source that may show one.
+    pub when: Pattern,
+    /// Makes the library save it in `/tmp/.tollbox/plots`.
     pub env: BTreeMap<String, String>,
 }
 
@@ -204,6 +217,12 @@ impl Language {
     pub fn is_source(&self, path: &str) -> bool {
         let extension = Path::new(path).extension().unwrap_or_default();
         self.extensions.iter().any(|known| extension.eq_ignore_ascii_case(known))
+    }
+}
+
+impl Step {
+    pub fn takes_options(&self) -> bool {
+        self.command.iter().any(|word| word == "{options}")
     }
 }
 

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use sha2::{Digest, Sha256};
 use tollbox_sandbox::{Command, Disk, Entry, HOME, Layout};
 
+use crate::definition::Variant;
 use crate::{Language, Step};
 
 /// Holds the language's support files, as the catalogue does.
@@ -34,6 +35,8 @@ pub struct Toolchain {
 pub struct Blanks<'a> {
     pub entry: &'a str,
     pub sources: &'a [String],
+    /// The caller's own, for a compiler.
+    pub options: &'a [String],
     pub memory_mb: u64,
 }
 
@@ -67,8 +70,10 @@ impl Toolchain {
         Layout { entries, system_facts: self.language.system_facts, disk }
     }
 
-    pub fn command(&self, step: &Step, blanks: Blanks) -> Command {
-        self.fill(&step.command, &step.env, blanks)
+    pub fn command(&self, step: &Step, variant: Option<&Variant>, blanks: Blanks) -> Command {
+        let mut command = self.fill(&step.command, &step.env, blanks);
+        command.env.extend(variant.into_iter().flat_map(|variant| variant.env.clone()));
+        command
     }
 
     pub fn version_command(&self) -> Command {
@@ -95,6 +100,7 @@ impl Toolchain {
         };
         let argv = words.iter().flat_map(|word| match word.as_str() {
             "{sources}" => blanks.sources.iter().map(|source| as_operand(source)).collect(),
+            "{options}" => blanks.options.to_vec(),
             _ => vec![fill(word)],
         });
         let path = format!("{}:/usr/local/bin:/usr/bin:/bin", bin.display());

@@ -1,7 +1,8 @@
 //! Keeps what a program printed through C or C++ streams when it crashes or is stopped.
 //!
 //! Output to a pipe waits in a buffer, which is fast but dies with the process. A language that preloads
-//! `/opt/tollbox/flush.so` writes the buffer out first, and then ends by the same signal.
+//! `/opt/tollbox/flush.so` writes the buffer out first, and then ends by the same signal. A job that is watched
+//! as it runs has no buffer.
 
 #![no_std]
 
@@ -31,8 +32,10 @@ unsafe extern "C" {
     static stdout: *mut c_void;
     safe fn _exit(status: c_int) -> !;
     safe fn raise(signal: c_int) -> c_int;
+    fn access(path: *const c_char, mode: c_int) -> c_int;
     fn dlsym(handle: *mut c_void, name: *const c_char) -> *mut c_void;
     fn fflush_unlocked(stream: *mut c_void) -> c_int;
+    fn setbuf(stream: *mut c_void, buffer: *mut c_char);
     fn sigaction(signal: c_int, action: *const Action, old: *mut Action) -> c_int;
     fn sigaltstack(stack: *const Stack, old: *mut Stack) -> c_int;
 }
@@ -51,6 +54,12 @@ extern "C" fn install() {
     unsafe {
         sigaltstack(&Stack((&raw mut SPARE).cast(), 0, SIZE), null_mut());
         FATAL.iter().for_each(|&signal| _ = sigaction(signal, &action, null_mut()));
+    }
+    // SAFETY: the path is a C string, and nothing has been written to the stream yet.
+    unsafe {
+        if access(c"/tmp/.tollbox/live".as_ptr(), 0) == 0 {
+            setbuf(stdout, null_mut());
+        }
     }
 }
 

@@ -42,6 +42,12 @@ impl Host {
         self.cgroups.is_none()
     }
 
+    /// The machine's memory, or the tightest limit on a cgroup that this process is in.
+    pub fn memory_bytes(&self) -> u64 {
+        let machine = rustix::system::sysinfo();
+        self.cgroups.iter().flat_map(Tree::memory_limits).fold(machine.totalram * u64::from(machine.mem_unit), u64::min)
+    }
+
     pub(crate) fn cgroups(&self) -> Option<&Tree> {
         self.cgroups.as_ref()
     }

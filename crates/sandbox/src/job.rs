@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, time::Duration};
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-use crate::Output;
+use crate::{Collected, Live, Output, Stream, Wanted};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Command {
@@ -49,14 +49,21 @@ pub struct Limits {
     pub output_written: u64,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub struct Job {
     pub launch: Launch,
     pub files: Vec<File>,
     pub stdin: Bytes,
     pub limits: Limits,
-    /// Glob patterns, written like [`File::path`], of regular files to bring back.
-    pub collect: Vec<String>,
+    pub collect: Vec<Wanted>,
+    pub live: Option<Live>,
+}
+
+impl Job {
+    /// With no files, no input and nothing to bring back.
+    pub fn new(launch: Launch, limits: Limits) -> Self {
+        Self { launch, files: Vec::new(), stdin: Bytes::new(), limits, collect: Vec::new(), live: None }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -82,9 +89,11 @@ pub struct Exit {
     pub limit: Option<Limit>,
     pub stdout: Output,
     pub stderr: Output,
+    /// How many bytes each stream wrote before the other did, for the first few thousand turns.
+    pub turns: Vec<(Stream, usize)>,
     pub wall_time: Duration,
     pub cpu_time: Duration,
     pub peak_memory_bytes: u64,
-    /// Written by the job, so untrusted.
-    pub files: Vec<File>,
+    /// One for each of [`Job::collect`].
+    pub collected: Vec<Collected>,
 }

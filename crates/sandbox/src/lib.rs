@@ -6,11 +6,13 @@
 #![allow(unsafe_code, reason = "this is the one crate that talks to the kernel directly")]
 
 mod cgroup;
+mod collect;
 mod diagnosis;
 mod error;
 mod host;
 mod inside;
 mod job;
+mod live;
 mod output;
 mod root;
 mod sandbox;
@@ -18,10 +20,12 @@ mod streams;
 mod users;
 mod wire;
 
+pub use collect::{Collected, Wanted};
 pub use diagnosis::{Finding, cgroup_remedy, diagnose};
 pub use error::Error;
 pub use host::Host;
 pub use job::{Command, Ending, Exit, File, Job, Launch, Limit, Limits};
+pub use live::{Keystroke, Live, Stream};
 pub use output::Output;
 pub use root::{Disk, Entry, Layout, Root, Template};
 pub use sandbox::{Occupant, Sandbox};

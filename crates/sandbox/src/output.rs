@@ -19,8 +19,9 @@ impl Output {
         let tail_size = self.kept / 2;
         let (head, rest) = bytes.split_at(bytes.len().min(self.kept - tail_size - self.head.len()));
         self.head.extend_from_slice(head);
+        let rest = &rest[rest.len().saturating_sub(tail_size)..];
+        self.tail.drain(..(self.tail.len() + rest.len()).saturating_sub(tail_size));
         self.tail.extend(rest);
-        self.tail.drain(..self.tail.len().saturating_sub(tail_size));
     }
 
     pub(crate) fn written(&self) -> u64 {
@@ -31,10 +32,15 @@ impl Output {
         self.written > self.kept as u64
     }
 
-    /// The text, with invalid UTF-8 replaced.
-    pub fn into_text(mut self) -> String {
+    pub fn into_bytes(mut self) -> Vec<u8> {
         self.head.extend(self.tail);
-        String::from_utf8(self.head).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned())
+        self.head
+    }
+
+    /// The text, with invalid UTF-8 replaced.
+    pub fn into_text(self) -> String {
+        String::from_utf8(self.into_bytes())
+            .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned())
     }
 }
 

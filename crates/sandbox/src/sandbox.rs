@@ -1,5 +1,6 @@
 //! The server's side of one sandbox: asks for it, starts its job, feeds it, and holds it to its limits.
 
+use std::convert::Infallible;
 use std::os::fd::{AsFd, OwnedFd};
 use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
@@ -7,7 +8,9 @@ use std::{io, thread};
 
 use rustix::fs::{Mode, fchmod};
 use tokio::io::AsyncWriteExt;
-use tokio::net::{UnixStream, unix::pipe};
+use tokio::net::UnixStream;
+use tokio::net::unix::{WriteHalf, pipe};
+use tokio::sync::mpsc;
 use tokio::time::{sleep, timeout};
 
 use crate::cgroup::Cgroup;
@@ -16,7 +19,7 @@ use crate::host::Seat;
 use crate::root::{PATIENCE, blocking, is_quiet};
 use crate::streams::Streams;
 use crate::wire::{self, Ended, Report, Request, Start};
-use crate::{Command, Exit, Job, Limit, Limits, Root, Template};
+use crate::{Command, Exit, Job, Keystroke, Limit, Limits, Live, Root, Template};
 
 /// A sealed sandbox that waits for its one job. Dropping it ends every process in it.
 pub struct Sandbox {
@@ -105,7 +108,8 @@ impl Sandbox {
     }
 
     pub async fn run(mut self, job: Job) -> Result<Exit> {
-        let Job { launch, files, stdin, limits, collect } = job;
+        let Job { launch, files, stdin, limits, collect, live } = job;
+        let (watcher, keys) = live.map(|Live { output, input }| (output, input)).unzip();
         let cgroup = self.lease.cgroup();
         cgroup.map(|cgroup| cgroup.limit(&limits)).transpose()?;
         cgroup.filter(|_| self.yields).inspect(|cgroup| cgroup.yield_cpu(false));
@@ -117,22 +121,18 @@ impl Sandbox {
         to_init.write_all(&start.to("encode the job")?).await.to("start the job")?;
         let started = Instant::now();
 
-        let mut streams = Streams::new([self.stdout, self.stderr], &limits);
+        let mut streams = Streams::new([self.stdout, self.stderr], &limits, watcher);
         let mut stopped_by = None;
-        let mut input = self.stdin;
-        let feed = async move {
-            // A program need not read its input.
-            _ = input.write_all(&stdin).await;
-            drop(input);
-            std::future::pending().await
-        };
+        // Outlives the feeding, so that a job being stopped does not see its input end.
+        let mut input = Some(self.stdin);
         let watch = async {
             stopped_by = Some(tokio::select! {
                 limit = out_of_time(&limits, started, &cpu_time) => limit?,
                 () = streams.overflow() => Limit::Output,
+                never = feed(&mut input, &stdin, keys, &mut to_init) => match never {},
             });
             // Init may have finished meanwhile; its report says how.
-            _ = to_init.write_all(b"!").await;
+            _ = to_init.write_all(&[wire::STOP]).await;
             // Keep reading, so that a program can flush what it had printed.
             _ = timeout(PATIENCE, async {
                 streams.drain().await;
@@ -145,7 +145,6 @@ impl Sandbox {
             biased;
             report = wire::read_async::<Report<Ended>>(from_init) => report.to("hear from the sandbox")?.map_err(Error::Setup),
             failure = watch => failure,
-            never = feed => never,
         }?;
         let wall_time = started.elapsed();
         streams.drain().await;
@@ -164,12 +163,36 @@ impl Sandbox {
             limit: stopped_by.or(ran_into.into_iter().find_map(|(limit, hit)| hit.then_some(limit))),
             stdout,
             stderr,
+            turns: streams.turns,
             wall_time,
             cpu_time,
             peak_memory_bytes: cgroup.and_then(Cgroup::peak_memory_bytes).unwrap_or(ended.peak_memory_bytes),
-            files: ended.files,
+            collected: ended.collected,
         })
     }
+}
+
+async fn feed(
+    input: &mut Option<pipe::Sender>,
+    stdin: &[u8],
+    mut keys: Option<mpsc::Receiver<Keystroke>>,
+    init: &mut WriteHalf<'_>,
+) -> Infallible {
+    if let Some(pipe) = input {
+        // A program need not read its input.
+        _ = pipe.write_all(stdin).await;
+        while let Some(keys) = &mut keys
+            && let Some(key) = keys.recv().await
+        {
+            _ = match key {
+                Keystroke::Stdin(bytes) => pipe.write_all(&bytes).await,
+                Keystroke::Signal(signal @ 1..=31) => init.write_all(&[signal as u8]).await,
+                Keystroke::Signal(_) => Ok(()),
+            };
+        }
+    }
+    *input = None;
+    std::future::pending().await
 }
 
 /// The job is another user, and `/dev/stdin` opens the pipe anew. No other process has a path to it.

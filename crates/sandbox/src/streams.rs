@@ -1,7 +1,11 @@
+use bytes::Bytes;
 use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe;
+use tokio::sync::mpsc;
 
-use crate::{Limits, Output};
+use crate::{Limits, Output, Stream};
+
+const MOST_TURNS: usize = 4096;
 
 /// Standard output and standard error, read together.
 pub struct Streams {
@@ -9,31 +13,52 @@ pub struct Streams {
     open: [bool; 2],
     buffers: [Vec<u8>; 2],
     pub outputs: [Output; 2],
+    pub turns: Vec<(Stream, usize)>,
     allowed: u64,
+    watcher: Option<mpsc::Sender<(Stream, Bytes)>>,
 }
 
 impl Streams {
-    pub fn new(pipes: [pipe::Receiver; 2], limits: &Limits) -> Self {
+    pub fn new(pipes: [pipe::Receiver; 2], limits: &Limits, watcher: Option<mpsc::Sender<(Stream, Bytes)>>) -> Self {
         Self {
             pipes,
             open: [true; 2],
             buffers: [(); 2].map(|()| Vec::with_capacity(64 << 10)),
             outputs: [(); 2].map(|()| Output::keeping(limits.output_kept)),
+            turns: Vec::new(),
             allowed: limits.output_written,
+            watcher,
         }
     }
 
     /// Reads one piece. False once both streams have ended.
     async fn read(&mut self) -> bool {
+        // Room comes first, so that no piece is in hand when this is cancelled.
+        let room = match &self.watcher {
+            Some(watcher) => watcher.reserve().await.ok(),
+            None => None,
+        };
         let ([out, err], [out_buffer, err_buffer]) = (&mut self.pipes, &mut self.buffers);
         let (stream, read) = tokio::select! {
-            read = out.read_buf(out_buffer), if self.open[0] => (0, read),
-            read = err.read_buf(err_buffer), if self.open[1] => (1, read),
+            read = out.read_buf(out_buffer), if self.open[0] => (Stream::Stdout, read),
+            read = err.read_buf(err_buffer), if self.open[1] => (Stream::Stderr, read),
             else => return false,
         };
-        self.open[stream] = read.is_ok_and(|count| count > 0);
-        self.outputs[stream].push(&self.buffers[stream]);
-        self.buffers[stream].clear();
+        let piece = &mut self.buffers[stream as usize];
+        if !read.is_ok_and(|count| count > 0) {
+            self.open[stream as usize] = false;
+            return true;
+        }
+        self.outputs[stream as usize].push(piece);
+        match &mut self.turns[..] {
+            [.., (last, length)] if *last == stream => *length += piece.len(),
+            turns if turns.len() < MOST_TURNS => self.turns.push((stream, piece.len())),
+            _ => {}
+        }
+        if let Some(room) = room {
+            room.send((stream, Bytes::copy_from_slice(piece)));
+        }
+        piece.clear();
         true
     }
 

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use tokio::io::{AsyncRead, AsyncReadExt};
 
 use crate::inside::seal::MAX_FDS;
-use crate::{Command, Ending, File, Launch, Layout};
+use crate::{Collected, Command, Ending, File, Launch, Layout, Wanted};
 
 /// The first message to a keeper, once its user namespace is mapped.
 #[derive(Serialize, Deserialize)]
@@ -31,12 +31,15 @@ pub enum Request {
     },
 }
 
-/// To an init. Any later byte asks it to stop the job.
+/// Asks an init to end its job.
+pub const STOP: u8 = 0;
+
+/// To an init. Each later byte is [`STOP`], or a signal for the job.
 #[derive(Serialize, Deserialize)]
 pub struct Start {
     pub launch: Launch,
     pub files: Vec<File>,
-    pub collect: Vec<String>,
+    pub collect: Vec<Wanted>,
     /// A limit on tasks for hosts where no cgroup sets one.
     pub tasks: Option<u64>,
 }
@@ -48,7 +51,7 @@ pub struct Ended {
     pub disk_full: bool,
     pub cpu_time: Duration,
     pub peak_memory_bytes: u64,
-    pub files: Vec<File>,
+    pub collected: Vec<Collected>,
 }
 
 /// Set-up failures travel here, so that they never look like something a job did.

@@ -13,7 +13,7 @@ use std::{fs, process};
 
 use tollbox_sandbox::{
     Command, Disk, Ending, Entry, Exit, File, Host, Job, Launch, Layout, Limit, Limits, Occupant, Root, Sandbox,
-    Template,
+    Template, Wanted,
 };
 
 const PYTHON: &str = "/usr/bin/python3";
@@ -56,13 +56,7 @@ impl Rig {
     fn job(&self, code: &str) -> Job {
         let launch =
             if self.template.is_some() { Launch::Resume(Vec::new()) } else { Launch::Command(python(&["main.py"])) };
-        Job {
-            launch,
-            files: vec![File::new("main.py", format!("{PRELUDE}{code}"))],
-            stdin: "".into(),
-            limits: LIMITS,
-            collect: Vec::new(),
-        }
+        Job { files: vec![File::new("main.py", format!("{PRELUDE}{code}"))], ..Job::new(launch, LIMITS) }
     }
 
     async fn run(&self, job: Job) -> Exit {
@@ -329,12 +323,10 @@ async fn only_regular_files_come_back() {
     let code = "open('kept.out', 'w').write('x'); os.chmod('kept.out', 0); os.mkfifo('pipe.out')
 os.symlink('/etc/passwd', 'link.out'); os.symlink('/etc', 'folder')";
     for rig in rigs().await {
-        let collect = vec!["*.out".into(), "folder/*".into()];
-        assert_eq!(
-            rig.run(Job { collect: collect.clone(), ..rig.job(code) }).await.files,
-            [File::new("kept.out", "x")]
-        );
+        let collect = vec![Wanted { patterns: vec!["*.out".into(), "folder/*".into()], bytes: 1 << 20 }];
+        let exit = rig.run(Job { collect: collect.clone(), ..rig.job(code) }).await;
+        assert_eq!(exit.collected[0].files, [File::new("kept.out", "x")]);
         let sparse = rig.run(Job { collect, ..rig.job("open('big.out', 'w').truncate(1 << 40)") }).await;
-        assert_eq!((sparse.limit, sparse.files.len()), (Some(Limit::Files), 0));
+        assert!(sparse.collected[0].is_partial && sparse.collected[0].files.is_empty());
     }
 }

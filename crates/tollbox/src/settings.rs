@@ -57,6 +57,9 @@ pub struct Capacity {
     /// Memory for builds that their caller may send again
     #[arg(long, env = "TOLLBOX_BUILD_CACHE_MB", default_value_t = 256)]
     build_cache_mb: u32,
+    /// What running jobs and unread answers may hold together; jobs wait for room [default: half of the memory]
+    #[arg(long, env = "TOLLBOX_JOB_MEMORY_MB", value_parser = value_parser!(u32).range(64..))]
+    job_memory_mb: Option<u32>,
     /// A run's time, unless the request says otherwise
     #[arg(long, env = "TOLLBOX_TIMEOUT_MS", value_parser = positive(), default_value_t = STANDARD.defaults.timeout_ms)]
     timeout_ms: u64,
@@ -128,7 +131,7 @@ impl Sandboxing {
             disk_files: capacity.max_files,
         };
         let (slots, queue) = (capacity.slots.map(usize::from), capacity.queue as usize);
-        let Capacity { pool_memory_mb, build_cache_mb, .. } = *capacity;
+        let Capacity { pool_memory_mb, build_cache_mb, job_memory_mb, .. } = *capacity;
         self.start(|config| Config {
             policy,
             slots,
@@ -136,6 +139,7 @@ impl Sandboxing {
             warm: !capacity.cold,
             pool_memory_mb,
             build_cache_mb,
+            job_memory_mb,
             ..config
         })
     }
@@ -150,6 +154,7 @@ impl Sandboxing {
             warm: false,
             pool_memory_mb: POOL_MEMORY_MB,
             build_cache_mb: 0,
+            job_memory_mb: None,
             allow_weak_limits,
         });
         let engine = Engine::start(config, self.storage.catalogue()?)

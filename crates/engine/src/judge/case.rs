@@ -54,7 +54,7 @@ impl Runner {
                 outcome.stderr =
                     "The function cannot be found, since the parser does not know some of this syntax.".into();
             }
-            outcome.fail_as_build();
+            outcome.read_as_build();
             return Ok(Some(outcome));
         }
         let Some((checker, _)) = &mut self.checker else { return Ok(None) };
@@ -89,6 +89,7 @@ impl Runner {
             message: None,
             truncated: false,
             duration_ms: 0,
+            artifacts: Vec::new(),
         };
         let failure = match (broken, deadline) {
             (Some(broken), _) => Some((CaseStatus::Ran(broken.status), broken.message.clone().unwrap_or_default())),
@@ -131,7 +132,8 @@ impl Runner {
                 (outcome, got)
             }
         };
-        let Outcome { stdout, stderr, truncated, duration_ms, .. } = outcome;
+        let Outcome { stdout, stderr, truncated, duration_ms, artifacts, .. } = outcome;
+        result.artifacts = artifacts;
         (result.stdout, result.stderr, result.truncated, result.duration_ms) = (stdout, stderr, truncated, duration_ms);
         Ok(got)
     }

@@ -5,7 +5,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::run::clip;
-use crate::{Compile, Mode, Outcome, Status};
+use crate::{Artifact, Compile, Mode, Outcome, Status};
+
+/// A case's room is split among its two streams, its four values, its words and its artifacts.
+pub(crate) const SHARES: usize = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -76,6 +79,8 @@ pub struct CaseResult {
     /// Something above was cut to fit the answer. The comparison saw all of it.
     pub truncated: bool,
     pub duration_ms: u64,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub artifacts: Vec<Artifact>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]
@@ -96,7 +101,7 @@ impl Verdict {
 impl CaseResult {
     /// Cuts the result to `room` bytes of JSON. A value too large is shown as the text of its head and tail.
     pub(crate) fn fit(&mut self, room: usize, stream_room: usize) {
-        let share = room / 7;
+        let share = room / SHARES;
         for stream in [&mut self.stdout, &mut self.stderr] {
             self.truncated |= stream.len() > stream_room && clip(stream, stream_room);
             self.truncated |= clip(stream, share);

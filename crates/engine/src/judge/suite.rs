@@ -11,6 +11,7 @@ use tollbox_languages::{Call, Function, Outline};
 use super::arguments::{self, Arguments};
 use super::case::{Callee, Method, Runner};
 use super::compare::Rules;
+use super::report::SHARES;
 use super::{function, harness};
 use crate::error::{Error, Result};
 use crate::limits::{ALL_CASES, ANSWER_BYTES};
@@ -38,7 +39,7 @@ impl TestPlan {
         }
         let rules = Rules::new(suite.compare, suite.tolerance)?;
         let mut arguments = Vec::new();
-        let (program, method) = match outline_for_calling(&runtime, &submission, &suite)? {
+        let (mut program, method) = match outline_for_calling(&runtime, &submission, &suite)? {
             None => (Program::plain(runtime, submission)?, Method::Feed),
             Some(outline) => {
                 match call(runtime.clone(), submission, &outline, suite.function.as_deref(), suite.result_from)? {
@@ -55,6 +56,7 @@ impl TestPlan {
                 }
             }
         };
+        program.artifact_room = ANSWER_BYTES / suite.cases.len() / SHARES;
         let checker = suite.checker.map(|checker| plan_checker(shelf, checker)).transpose()?;
         let mut arguments = arguments.into_iter();
         let cases = suite.cases.into_iter().map(|case| (case, arguments.next())).collect();

@@ -47,15 +47,19 @@ impl Folder {
             _ => {}
         }
         let mut folder = Self::new(language, files)?;
-        let entry = match entrypoint {
-            Some(name) => clean_path(&name).ok().filter(|path| folder.index.contains_key(path)).ok_or_else(|| {
-                Error::Invalid(format!("`entrypoint` is `{}`, which is not among `files`", quoted(&name)))
-            })?,
-            None => folder.find_entry(language).path.clone(),
-        };
-        let file = &mut folder.files[folder.index[&entry]];
-        file.content = clean_source(file.content.clone());
+        let entry = folder.entry_named(&entrypoint.unwrap_or_else(|| folder.find_entry(language).path.clone()))?;
         Ok((folder, entry))
+    }
+
+    /// The path of a file to start from, which is source code whatever its extension.
+    pub fn entry_named(&mut self, name: &str) -> Result<String> {
+        let index = clean_path(name)
+            .ok()
+            .and_then(|path| self.index.get(&path))
+            .ok_or_else(|| Error::Invalid(format!("`entrypoint` is `{}`, which is not among `files`", quoted(name))))?;
+        let file = &mut self.files[*index];
+        file.content = clean_source(file.content.clone());
+        Ok(file.path.clone())
     }
 
     /// Adds source code under a name of ours.

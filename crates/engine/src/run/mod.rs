@@ -1,24 +1,31 @@
 //! Building a submission once, and running it in fresh sandboxes.
 
+mod artifacts;
 mod cache;
+mod console;
 mod files;
+mod fit;
 mod outcome;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub use artifacts::{Artifact, Encoding};
 use bytes::Bytes;
 pub(crate) use cache::BuildCache;
+pub use console::{Console, Event, Terminal};
 pub(crate) use files::Folder;
-pub use outcome::{Compile, LimitHit, Outcome, Status};
-pub(crate) use outcome::{Stage, clip};
+pub(crate) use fit::clip;
+use futures_util::future::OptionFuture;
+use outcome::Stage;
+pub use outcome::{Compile, LimitHit, Outcome, Raw, Status};
 use tollbox_languages::{Blanks, Language, Recipe, Step};
-use tollbox_sandbox::{Command, File, Job, Limits};
+use tollbox_sandbox::{Collected, Command, File, Limit, Limits, Wanted};
 
 use crate::error::{Error, Result, quoted};
-use crate::limits::Allowance;
-use crate::runtime::Runtime;
+use crate::limits::{ARTIFACT_BYTES, Allowance};
+use crate::runtime::{Order, Runtime};
 use crate::{Source, Submission};
 
 /// What the kernel takes: 128 KiB for one string. In all it would take more, but nobody needs it.
@@ -32,11 +39,17 @@ pub(crate) type Steps = fn(&Language) -> Option<Recipe<'_>>;
 pub(crate) struct Program {
     pub runtime: Arc<Runtime>,
     pub allowance: Allowance,
+    /// What one run's artifacts may take as JSON.
+    pub artifact_room: usize,
     steps: Steps,
     folder: Folder,
     entry: String,
+    /// Takes the place of the language's build: the step, and its entry point.
+    build_script: Option<(Step, String)>,
     args: Vec<String>,
+    compiler_args: Vec<String>,
     env: BTreeMap<String, String>,
+    artifacts: Vec<String>,
     compile: Option<Compile>,
 }
 
@@ -45,14 +58,42 @@ pub(crate) struct Run {
     pub stdin: Bytes,
     pub files: Vec<File>,
     pub limits: Limits,
+    /// What the engine itself wants back.
     pub collect: Vec<String>,
+    pub console: Option<Console>,
 }
 
 impl Program {
     /// The submission as a program of its own.
-    pub fn plain(runtime: Arc<Runtime>, mut submission: Submission) -> Result<Self> {
+    pub fn plain(runtime: Arc<Runtime>, submission: Submission) -> Result<Self> {
+        let mut program = Self::whole(runtime, |language| Some(language.recipe()), submission)?;
+        let language = program.runtime.language();
+        if let Some(plots) = &language.plots
+            && let mut sources = program.folder.files().filter(|file| language.is_source(&file.path))
+            && sources.any(|file| plots.when.is_match(&String::from_utf8_lossy(&file.content)))
+        {
+            program.env = plots.env.clone().into_iter().chain(program.env).collect();
+            program.artifacts.push(format!("{}*", artifacts::PLOTS));
+        }
+        Ok(program)
+    }
+
+    /// The submission as a program whose build finds its errors, and which is never run.
+    pub fn for_checking(runtime: Arc<Runtime>, submission: Submission) -> Result<Self> {
+        let steps: Steps =
+            |language| Some(Recipe { build: language.check.as_ref().or(language.build.as_ref()), run: &language.run });
+        let program = Self::whole(runtime, steps, submission)?;
+        if program.build_step().is_none() {
+            let name = &program.runtime.language().name;
+            return Err(Error::Invalid(format!("`language`: {name} cannot be checked without being run")));
+        }
+        Ok(program)
+    }
+
+    fn whole(runtime: Arc<Runtime>, steps: Steps, mut submission: Submission) -> Result<Self> {
         let language = runtime.language();
         let files = std::mem::take(&mut submission.files);
+        let mut build_script = None;
         let (folder, entry) = match std::mem::take(&mut submission.source) {
             Source::Code(code) => {
                 let mut folder = Folder::new(language, files)?;
@@ -60,11 +101,21 @@ impl Program {
                 (folder, language.main[0].clone())
             }
             Source::Files { entrypoint } => Folder::with_entry(language, files, entrypoint)?,
+            Source::Scripts { build, run } => {
+                let (mut folder, entry) = Folder::with_entry(language, files, Some(run))?;
+                if let Some(script) = build {
+                    let Step { command, env, .. } = &language.run;
+                    let step =
+                        Step { command: command.clone(), env: env.clone(), keep: vec!["**".into()], ..Step::default() };
+                    build_script = Some((step, folder.entry_named(&script)?));
+                }
+                (folder, entry)
+            }
         };
-        Self::new(runtime, |language| Some(language.recipe()), folder, entry, submission)
+        Ok(Self { build_script, ..Self::new(runtime, steps, folder, entry, submission)? })
     }
 
-    /// Takes the arguments, environment and limits from `submission`.
+    /// Takes all but the files and the source from `submission`.
     pub fn new(
         runtime: Arc<Runtime>,
         steps: Steps,
@@ -72,46 +123,48 @@ impl Program {
         entry: String,
         submission: Submission,
     ) -> Result<Self> {
-        let Submission { args, env, limits, .. } = submission;
-        check_arguments(&args, &env)?;
-        Ok(Self {
+        let Submission { args, env, limits, artifacts, compiler_args, .. } = submission;
+        check_arguments(&args, &compiler_args, &env)?;
+        let program = Self {
             allowance: runtime.site.policy.allow(&limits)?,
+            artifact_room: ARTIFACT_BYTES,
             runtime,
             steps,
             folder,
             entry,
+            build_script: None,
             args,
+            compiler_args,
             env,
+            artifacts: artifacts::patterns(artifacts)?,
             compile: None,
-        })
+        };
+        if !program.compiler_args.is_empty() && !program.recipe().build.is_some_and(Step::takes_options) {
+            return Err(Error::Invalid(format!("{} takes no compiler options", program.runtime.language().name)));
+        }
+        Ok(program)
     }
 
-    pub async fn build_and_run(mut self, stdin: Bytes, caller: Option<&str>) -> Result<Outcome> {
-        match self.build(caller).await? {
-            Some(failed) => Ok(failed),
-            None => Ok(self.run(Run { stdin, ..self.usual_run() }).await?.0.fitted()),
+    pub async fn build_and_run(
+        mut self,
+        stdin: Bytes,
+        caller: Option<&str>,
+        console: Option<Console>,
+    ) -> Result<Outcome> {
+        let tell = |event| console.iter().for_each(|console| console.tell(Event::clone(&event)));
+        self.build_step().inspect(|_| tell(Event::Building));
+        let failed = self.build(caller).await?;
+        failed.as_ref().map_or(&self.compile, |failed| &failed.compile).clone().map(Event::Built).map(tell);
+        if let Some(failed) = failed {
+            return Ok(failed);
         }
+        tell(Event::Running);
+        Ok(self.run(Run { stdin, console, ..self.usual_run() }).await?.0.fitted())
     }
 
     /// Compiles, if the language does, in a sandbox of its own. Gives an outcome only if that fails.
-    ///
-    /// A build is kept for its `caller` alone, so that nobody can learn from its speed what another has sent.
     pub async fn build(&mut self, caller: Option<&str>) -> Result<Option<Outcome>> {
-        let Some(step) = self.recipe().build else { return Ok(None) };
-        let run = Run { limits: self.allowance.for_build(step), collect: step.keep.clone(), ..self.usual_run() };
-        let (command, limits) = (self.command(step, &run.limits), run.limits);
-        let build = async {
-            let (mut outcome, made) = self.perform(Stage::Build, step, run).await?;
-            outcome.fail_as_build();
-            Ok((outcome, made))
-        };
-        let (outcome, made) = match caller {
-            Some(caller) => {
-                let inputs = (caller, self.runtime.id, command, limits, self.folder.files().collect::<Vec<_>>());
-                self.runtime.site.builds.get(inputs, build).await?
-            }
-            None => build.await?,
-        };
+        let Some((outcome, made)) = self.built(caller).await? else { return Ok(None) };
         if outcome.status != Status::Ok {
             return Ok(Some(outcome));
         }
@@ -120,8 +173,23 @@ impl Program {
         Ok(None)
     }
 
+    /// A build is kept for its `caller` alone, so that nobody can learn from its speed what another has sent.
+    pub async fn built(&self, caller: Option<&str>) -> Result<Option<(Outcome, Vec<File>)>> {
+        let Some((step, entry)) = self.build_step() else { return Ok(None) };
+        let run = Run { limits: self.allowance.for_build(step), collect: step.keep.clone(), ..self.usual_run() };
+        let (command, limits) = (self.command(step, entry, &run.limits), run.limits);
+        let build = async {
+            let (mut outcome, made) = self.perform(Stage::Build, command.clone(), run).await?;
+            outcome.read_as_build();
+            Ok((outcome, made))
+        };
+        let Some(caller) = caller else { return build.await.map(Some) };
+        let inputs = (caller, self.runtime.id, &command, &step.keep, limits, self.folder.files().collect::<Vec<_>>());
+        self.runtime.site.builds.get(inputs, build).await.map(Some)
+    }
+
     pub fn build_time(&self) -> Duration {
-        self.recipe().build.map_or(Duration::ZERO, |step| self.allowance.for_build(step).wall_time)
+        self.build_step().map_or(Duration::ZERO, |(step, _)| self.allowance.for_build(step).wall_time)
     }
 
     pub fn compile(&self) -> Option<Compile> {
@@ -129,17 +197,15 @@ impl Program {
     }
 
     pub fn usual_run(&self) -> Run {
-        Run {
-            stdin: Bytes::new(),
-            files: Vec::new(),
-            limits: self.allowance.for_run(self.recipe().run),
-            collect: Vec::new(),
-        }
+        let limits = self.allowance.for_run(self.recipe().run);
+        Run { stdin: Bytes::new(), files: Vec::new(), limits, collect: Vec::new(), console: None }
     }
 
     /// Gives the outcome and the collected files.
     pub async fn run(&self, run: Run) -> Result<(Outcome, Vec<File>)> {
-        let (outcome, files) = self.perform(Stage::Run, self.recipe().run, run).await?;
+        let mut command = self.command(self.recipe().run, &self.entry, &run.limits);
+        command.env.extend(self.env.clone());
+        let (outcome, files) = self.perform(Stage::Run, command, run).await?;
         Ok((Outcome { compile: self.compile(), ..outcome }, files))
     }
 
@@ -148,36 +214,47 @@ impl Program {
         (self.steps)(language).unwrap_or(language.recipe())
     }
 
-    fn command(&self, step: &Step, limits: &Limits) -> Command {
-        let sources = self.folder.sources(self.runtime.language(), &self.entry);
-        let blanks = Blanks { entry: &self.entry, sources: &sources, memory_mb: limits.memory_bytes >> 20 };
-        let mut command = self.runtime.toolchain.command(step, blanks);
-        // Beside other files, one of them could be what the program means to load.
-        if let (Some(file), None) = (self.folder.files().next(), self.folder.files().nth(1)) {
-            let variant =
-                step.variants.iter().find(|variant| variant.when.is_match(&String::from_utf8_lossy(&file.content)));
-            command.env.extend(variant.into_iter().flat_map(|variant| variant.env.clone()));
-        }
-        command
+    fn build_step(&self) -> Option<(&Step, &str)> {
+        let script = self.build_script.as_ref().map(|(step, entry)| (step, &**entry));
+        script.or(self.recipe().build.map(|step| (step, &*self.entry)))
     }
 
-    async fn perform(&self, stage: Stage, step: &Step, run: Run) -> Result<(Outcome, Vec<File>)> {
-        let Run { stdin, mut files, limits, collect } = run;
-        let mut command = self.command(step, &limits);
-        let mut args = &[][..];
-        if stage == Stage::Run {
-            command.env.extend(self.env.clone());
-            args = &self.args;
-        }
-        files.extend(self.folder.files().cloned());
-        let (sandbox, launch) = self.runtime.sandbox(command, args, limits.memory_bytes >> 20).await?;
-        let mut exit = sandbox.run(Job { launch, files, stdin, limits, collect }).await?;
-        let collected = std::mem::take(&mut exit.files);
-        Ok((Outcome::of(exit, stage, &limits, self.allowance.disk(), &self.runtime), collected))
+    fn command(&self, step: &Step, entry: &str, limits: &Limits) -> Command {
+        let sources = &self.folder.sources(self.runtime.language(), entry);
+        let blanks = Blanks { entry, sources, options: &self.compiler_args, memory_mb: limits.memory_bytes >> 20 };
+        // Beside other files, one of them could be what the program means to load.
+        let lone = self.folder.files().next().filter(|_| self.folder.files().nth(1).is_none());
+        let variant = lone.and_then(|file| {
+            step.variants.iter().find(|variant| variant.when.is_match(&String::from_utf8_lossy(&file.content)))
+        });
+        self.runtime.toolchain.command(step, variant, blanks)
+    }
+
+    async fn perform(&self, stage: Stage, command: Command, run: Run) -> Result<(Outcome, Vec<File>)> {
+        let Run { stdin, mut files, limits, collect, console } = run;
+        let (args, artifacts) =
+            if stage == Stage::Run { (&self.args[..], &self.artifacts[..]) } else { Default::default() };
+        let disk = self.allowance.disk();
+        let collect = vec![
+            Wanted { patterns: collect, bytes: disk.bytes },
+            Wanted { patterns: artifacts.into(), bytes: self.artifact_room as u64 },
+        ];
+        files.extend(self.folder.files().cloned().chain(console.as_ref().map(|_| Console::mark())));
+        let (live, relay) = console.map(|console| console.connect(limits.wall_time)).unzip();
+        let order = Order { command, args, files, stdin, limits, collect };
+        let (exit, _) = tokio::join!(self.runtime.run(order, live), OptionFuture::from(relay));
+        let mut exit = exit?;
+
+        let [own, artifacts]: [Collected; 2] = std::mem::take(&mut exit.collected).try_into().unwrap_or_default();
+        exit.limit = exit.limit.or(own.is_partial.then_some(Limit::Files));
+        let mut outcome = Outcome::of(exit, stage, &limits, disk, &self.runtime);
+        let (artifacts, is_partial) = artifacts::fitting(artifacts, self.artifact_room);
+        (outcome.artifacts, outcome.truncated) = (artifacts, outcome.truncated || is_partial);
+        Ok((outcome, own.files))
     }
 }
 
-fn check_arguments(args: &[String], env: &BTreeMap<String, String>) -> Result<()> {
+fn check_arguments(args: &[String], compiler_args: &[String], env: &BTreeMap<String, String>) -> Result<()> {
     if let Some(name) = env.keys().find(|name| name.is_empty() || name.contains('=')) {
         return Err(Error::Invalid(format!(
             "`env` has the name `{}`; a name is not empty and has no `=`",
@@ -185,7 +262,7 @@ fn check_arguments(args: &[String], env: &BTreeMap<String, String>) -> Result<()
         )));
     }
     let env: Vec<_> = env.iter().map(|(name, value)| format!("{name}={value}")).collect();
-    for (field, strings) in [("args", args), ("env", &env)] {
+    for (field, strings) in [("args", args), ("compiler options", compiler_args), ("env", &env)] {
         if strings.iter().any(|string| string.contains('\0')) {
             return Err(Error::Invalid(format!("`{field}` holds a NUL character, which a program cannot be given")));
         }

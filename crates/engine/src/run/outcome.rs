@@ -1,9 +1,12 @@
 //! What a run did, in words that a caller can act on.
 
+use bytes::Bytes;
 use schemars::JsonSchema;
-use serde::Serialize;
-use tollbox_sandbox::{Disk, Ending, Exit, Limit, Limits};
+use serde::{Deserialize, Serialize};
+use tollbox_sandbox::{Disk, Ending, Exit, Limit, Limits, Stream};
 
+use super::Artifact;
+use super::fit::{clip, json_size};
 use crate::limits::ANSWER_BYTES;
 use crate::runtime::Runtime;
 
@@ -45,13 +48,24 @@ pub struct Outcome {
     pub limit: Option<LimitHit>,
     /// Null when the status is `ok`; else what happened, and what to change.
     pub message: Option<String>,
-    /// The middle of a stream was cut.
+    /// The middle of a stream was cut, or an artifact left out.
     pub truncated: bool,
     pub duration_ms: u64,
     pub cpu_ms: u64,
     pub memory_kb: u64,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub compile: Option<Compile>,
+    pub artifacts: Vec<Artifact>,
+    #[serde(skip)]
+    pub raw: Raw,
+}
+
+/// What the streams lose as text.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Raw {
+    /// Of each stream that was not UTF-8.
+    bytes: [Option<Bytes>; 2],
+    turns: Vec<(Stream, usize)>,
 }
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -96,10 +110,16 @@ impl Outcome {
             (None, Some(signal)) => format!("{subject} was ended by {signal}{}.", usual_cause(signal)),
             (None, None) => format!("{subject} exited with code {exit_code}; see stderr."),
         });
+        let truncated = exit.stdout.is_truncated() || exit.stderr.is_truncated();
+        let [(stdout, raw_stdout), (stderr, raw_stderr)] =
+            [exit.stdout, exit.stderr].map(|output| match String::from_utf8(output.into_bytes()) {
+                Ok(text) => (text, None),
+                Err(error) => (String::from_utf8_lossy(error.as_bytes()).into(), Some(error.into_bytes().into())),
+            });
         Self {
-            truncated: exit.stdout.is_truncated() || exit.stderr.is_truncated(),
-            stdout: exit.stdout.into_text(),
-            stderr: exit.stderr.into_text(),
+            truncated,
+            stdout,
+            stderr,
             exit_code,
             language: runtime.language().name.clone(),
             version: runtime.version.to_string(),
@@ -111,11 +131,36 @@ impl Outcome {
             cpu_ms: exit.cpu_time.as_millis() as u64,
             memory_kb: exit.peak_memory_bytes >> 10,
             compile: None,
+            artifacts: Vec::new(),
+            raw: Raw { bytes: [raw_stdout, raw_stderr], turns: exit.turns },
         }
     }
 
-    /// Reads this as a compiler's outcome, and says whether the build failed.
-    pub(crate) fn fail_as_build(&mut self) -> bool {
+    /// As it was written, even if that is not UTF-8.
+    pub fn stdout_bytes(&self) -> &[u8] {
+        self.raw.bytes[0].as_deref().unwrap_or(self.stdout.as_bytes())
+    }
+
+    pub fn stderr_bytes(&self) -> &[u8] {
+        self.raw.bytes[1].as_deref().unwrap_or(self.stderr.as_bytes())
+    }
+
+    /// Both streams, in the order that they arrived.
+    pub fn interleaved(&self) -> String {
+        let mut left = [&*self.stdout, &self.stderr];
+        let mut both = String::new();
+        for &(stream, length) in &self.raw.turns {
+            let text = &mut left[stream as usize];
+            let (turn, rest) = text.split_at(text.floor_char_boundary(length));
+            both.push_str(turn);
+            *text = rest;
+        }
+        both + left[0] + left[1]
+    }
+
+    /// Reads this as a compiler's outcome.
+    pub(crate) fn read_as_build(&mut self) {
+        self.raw = Raw::default();
         let mut streams = [std::mem::take(&mut self.stdout), std::mem::take(&mut self.stderr)];
         streams.iter_mut().for_each(|stream| self.truncated |= clip(stream, 512 << 10));
         let failed = self.status != Status::Ok || self.limit == Some(LimitHit::Files);
@@ -130,14 +175,19 @@ impl Outcome {
         let [stdout, stderr] = streams;
         self.compile = Some(Compile { stdout, stderr, exit_code: self.exit_code, duration_ms: self.duration_ms });
         self.exit_code = self.exit_code.max(failed.into());
-        failed
     }
 
     /// Cuts the streams so that the answer fits.
     pub(crate) fn fitted(mut self) -> Self {
-        self.truncated |=
-            clip(&mut self.stderr, (ANSWER_BYTES / 2).max(ANSWER_BYTES.saturating_sub(json_size(&self.stdout))));
-        self.truncated |= clip(&mut self.stdout, ANSWER_BYTES - json_size(&self.stderr));
+        let room = ANSWER_BYTES - self.artifacts.iter().map(Artifact::json_size).sum::<usize>();
+        // JSON makes a byte six at most.
+        if (self.stdout.len() + self.stderr.len()) * 6 > room {
+            let stdout_size = json_size(&self.stdout);
+            self.truncated |= clip(&mut self.stderr, (room / 2).max(room.saturating_sub(stdout_size)));
+            if stdout_size + json_size(&self.stderr) > room {
+                self.truncated |= clip(&mut self.stdout, room - json_size(&self.stderr));
+            }
+        }
         self
     }
 }
@@ -176,29 +226,4 @@ fn usual_cause(signal: &str) -> &'static str {
         "SIGSYS" => ": it made a 32-bit system call, and only 64-bit ones are allowed",
         _ => "",
     }
-}
-
-fn json_size(text: &str) -> usize {
-    text.bytes().map(json_size_of_byte).sum()
-}
-
-fn json_size_of_byte(byte: u8) -> usize {
-    match byte {
-        b'"' | b'\\' | b'\n' | b'\r' | b'\t' => 2,
-        ..b' ' => 6,
-        _ => 1,
-    }
-}
-
-/// Cuts the middle out of `text` until it takes at most `room` bytes as JSON. True if it had to.
-pub(crate) fn clip(text: &mut String, room: usize) -> bool {
-    if text.len() * 6 <= room || json_size(text) <= room {
-        return false;
-    }
-    let fitting = |bytes: &mut dyn Iterator<Item = u8>| {
-        bytes.scan(room / 2, |left, byte| left.checked_sub(json_size_of_byte(byte)).map(|rest| *left = rest)).count()
-    };
-    let (head, tail) = (fitting(&mut text.bytes()), fitting(&mut text.bytes().rev()));
-    text.replace_range(text.floor_char_boundary(head)..text.ceil_char_boundary(text.len() - tail), "");
-    true
 }

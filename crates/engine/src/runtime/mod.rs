@@ -5,23 +5,25 @@ mod shelf;
 mod source;
 mod trial;
 
-use std::collections::HashMap;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use bytes::Bytes;
+use metrics::counter;
 pub use shelf::Offer;
 pub(crate) use shelf::Shelf;
 use tokio::sync::Semaphore;
 use tollbox_languages::{Blanks, Language, Toolchain, Version, Warm};
-use tollbox_sandbox::{Command, Host, Launch, Sandbox};
+use tollbox_sandbox::{Command, Exit, File, Host, Job, Launch, Limits, Live, Sandbox, Wanted};
 pub use trial::Trial;
 
 use self::pool::Pool;
 use self::source::SharedRoot;
-use crate::Policy;
 use crate::error::Result;
+use crate::memory::Memory;
 use crate::run::BuildCache;
+use crate::{Policy, lock};
 
 /// What all runtimes share.
 #[derive(Clone)]
@@ -34,6 +36,19 @@ pub(crate) struct Site {
     /// A permit for each MiB that waiting sandboxes may hold.
     pub pool_memory: Arc<Semaphore>,
     pub builds: BuildCache,
+    pub memory: Arc<Memory>,
+}
+
+/// One command to run in a fresh sandbox.
+#[derive(Clone)]
+pub(crate) struct Order<'a> {
+    pub command: Command,
+    /// Follow the command's own.
+    pub args: &'a [String],
+    pub files: Vec<File>,
+    pub stdin: Bytes,
+    pub limits: Limits,
+    pub collect: Vec<Wanted>,
 }
 
 /// A toolchain and its sandboxes. It holds no process until it is first used.
@@ -44,8 +59,8 @@ pub(crate) struct Runtime {
     pub version: Version,
     pub site: Arc<Site>,
     cold: Arc<Pool>,
-    /// By the exact command that was started.
-    warm: HashMap<Command, Arc<Pool>>,
+    /// With the exact command that was started. The plain program's comes first.
+    warm: Vec<(Command, Arc<Pool>)>,
 }
 
 impl Runtime {
@@ -68,11 +83,34 @@ impl Runtime {
         &self.toolchain.language
     }
 
-    /// A sandbox for `command` followed by `args`, and how to start it.
-    ///
+    pub async fn run(&self, order: Order<'_>, live: Option<Live>) -> Result<Exit> {
+        // Both streams, as bytes and then as text, and the files on their way out.
+        let Order { limits, collect, .. } = &order;
+        let output = (2 * limits.output_kept as u64).min(limits.output_written) * 2;
+        let files = collect.iter().filter(|wanted| !wanted.patterns.is_empty()).map(|wanted| wanted.bytes);
+        let _memory = self.site.memory.reserve(limits.memory_bytes + output + files.sum::<u64>()).await;
+        // A job has no effects, so one whose sandbox was killed under it is run again, unless somebody was watching.
+        let again = live.is_none().then(|| order.clone());
+        match (self.attempt(order, live).await, again) {
+            (Err(error), Some(order)) => {
+                tracing::warn!(%error, "running a job again");
+                self.attempt(order, None).await
+            }
+            (exit, _) => exit,
+        }
+    }
+
+    async fn attempt(&self, order: Order<'_>, live: Option<Live>) -> Result<Exit> {
+        let Order { command, args, files, stdin, limits, collect } = order;
+        let (sandbox, launch) = self.sandbox(command, args, limits.memory_bytes >> 20).await?;
+        let start = if matches!(launch, Launch::Resume(_)) { "warm" } else { "cold" };
+        counter!("tollbox_sandboxes_total", "start" => start).increment(1);
+        Ok(sandbox.run(Job { launch, files, stdin, limits, collect, live }).await?)
+    }
+
     /// A job starts warm only from the very same command and environment, so it cannot tell.
-    pub async fn sandbox(&self, mut command: Command, args: &[String], memory_mb: u64) -> Result<(Sandbox, Launch)> {
-        if let Some(pool) = self.warm.get(&command)
+    async fn sandbox(&self, mut command: Command, args: &[String], memory_mb: u64) -> Result<(Sandbox, Launch)> {
+        if let Some((_, pool)) = self.warm.iter().find(|(started, _)| *started == command)
             && let Some(sandbox) = pool.take_warm(memory_mb).await
         {
             return Ok((sandbox, Launch::Resume(args.iter().flat_map(|arg| arg.bytes().chain([0])).collect())));
@@ -82,10 +120,7 @@ impl Runtime {
     }
 
     fn warm_up(&self) {
-        if self.language().preheat {
-            let plain = warm_starts(&self.toolchain, &self.site.policy).into_iter().next();
-            plain.and_then(|(command, _)| self.warm.get(&command)).inspect(|pool| pool.keep_filled());
-        }
+        self.warm.first().filter(|_| self.language().preheat).inspect(|(_, pool)| pool.keep_filled());
     }
 
     fn tend(&self) {
@@ -93,7 +128,7 @@ impl Runtime {
     }
 
     fn pools(&self) -> impl Iterator<Item = &Arc<Pool>> {
-        self.warm.values().chain([&self.cold])
+        self.warm.iter().map(|(_, pool)| pool).chain([&self.cold])
     }
 }
 
@@ -113,22 +148,12 @@ fn warm_starts(toolchain: &Toolchain, policy: &Policy) -> Vec<(Command, Warm)> {
     ];
     let mut starts = Vec::new();
     for (recipe, sources) in recipes.iter().flatten() {
-        for (step, how) in
-            [Some(recipe.run), recipe.build].into_iter().flatten().filter_map(|step| Some((step, step.warm?)))
-        {
-            let memory_mb = policy.defaults.memory_mb.max(step.memory_mb.unwrap_or(0));
-            let command = toolchain.command(step, Blanks { entry: &sources[0], sources, memory_mb });
-            starts.push((command.clone(), how));
-            for variant in &step.variants {
-                let env = command.env.clone().into_iter().chain(variant.env.clone()).collect();
-                starts.push((Command { env, ..command.clone() }, how));
-            }
+        let build = recipe.build.map(|step| (step, policy.memory_mb_for_build(step)));
+        for (step, memory_mb) in [(recipe.run, policy.memory_mb_for_run(recipe.run))].into_iter().chain(build) {
+            let blanks = Blanks { entry: &sources[0], sources, options: &[], memory_mb };
+            let variants = [None].into_iter().chain(step.variants.iter().map(Some));
+            starts.extend(variants.filter_map(|variant| Some((toolchain.command(step, variant, blanks), step.warm?))));
         }
     }
     starts
-}
-
-/// No lock here guards state that a panic could leave half changed.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -25,6 +25,7 @@ pub(crate) struct Shelf {
 #[derive(Serialize, JsonSchema)]
 pub struct Offer {
     pub name: String,
+    pub title: String,
     pub aliases: Vec<String>,
     /// The first is the default.
     pub versions: Vec<String>,
@@ -36,6 +37,11 @@ pub struct Offer {
     pub packages: Vec<String>,
     /// A program that reads an integer and prints its square.
     pub example: String,
+    /// The name that a program's code is saved under.
+    pub main: String,
+    pub compiled: bool,
+    /// Whether `/api/check` covers it.
+    pub check: bool,
 }
 
 impl Shelf {
@@ -101,22 +107,13 @@ impl Shelf {
     }
 
     pub fn offers(&self) -> Vec<Offer> {
-        let offer = |runtimes: &Vec<Arc<Runtime>>| {
-            let language = runtimes[0].language();
-            Offer {
-                name: language.name.clone(),
-                aliases: language.aliases.clone(),
-                versions: versions(runtimes),
-                modes: [Some(Mode::Stdin), language.call.as_ref().map(|_| Mode::Function)]
-                    .into_iter()
-                    .flatten()
-                    .collect(),
-                verify: language.verify.is_some(),
-                packages: runtimes[0].toolchain.packages.clone(),
-                example: language.example.clone(),
-            }
-        };
-        lock(&self.runtimes).values().map(offer).collect()
+        lock(&self.runtimes).values().map(|runtimes| offer(runtimes)).collect()
+    }
+
+    pub fn offer_of(&self, language: &str) -> Result<Offer> {
+        let language = &self.known(language)?.name;
+        let offered = lock(&self.runtimes).get(language).map(|runtimes| offer(runtimes));
+        offered.ok_or_else(|| Error::NotInstalled(language.clone()))
     }
 
     pub fn warm_up(&self) {
@@ -138,6 +135,23 @@ impl Shelf {
             let nearest = catalogue.nearest(name).into_iter().map(String::from).collect();
             Error::UnknownLanguage { name: name.into(), nearest }
         })
+    }
+}
+
+fn offer(runtimes: &[Arc<Runtime>]) -> Offer {
+    let language = runtimes[0].language();
+    Offer {
+        name: language.name.clone(),
+        title: language.title.clone(),
+        aliases: language.aliases.clone(),
+        versions: versions(runtimes),
+        modes: [Mode::Stdin].into_iter().chain(language.call.as_ref().map(|_| Mode::Function)).collect(),
+        verify: language.verify.is_some(),
+        packages: runtimes[0].toolchain.packages.clone(),
+        example: language.example.clone(),
+        main: language.main[0].clone(),
+        compiled: language.build.is_some(),
+        check: language.build.is_some() || language.check.is_some(),
     }
 }
 

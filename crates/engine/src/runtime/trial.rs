@@ -9,7 +9,7 @@ use std::time::Duration;
 use std::{fs, io};
 
 use tollbox_languages::{Blanks, Toolchain, Version, lease};
-use tollbox_sandbox::{Command, Disk, Ending, Exit, File, Job, Launch, Limits, Occupant, Root, Sandbox};
+use tollbox_sandbox::{Command, Disk, Ending, Exit, File, Job, Launch, Limits, Occupant, Root, Sandbox, Wanted};
 
 use super::{Runtime, Site};
 use crate::error::{Result, internal};
@@ -80,11 +80,11 @@ async fn examine(
     fs::create_dir_all(cache).map_err(unwritable)?;
     if let Some((step, folder)) = language.prepare.as_ref().zip(prepared.filter(|folder| !folder.exists())) {
         let blanks = Blanks { memory_mb: GENEROUS.memory_bytes >> 20, ..Blanks::default() };
-        let exit = run(&root, toolchain.command(step, blanks), step.keep.clone()).await?;
-        if exit.ending != Ending::Code(0) || exit.limit.is_some() {
+        let exit = run(&root, toolchain.command(step, None, blanks), step.keep.clone()).await?;
+        if exit.ending != Ending::Code(0) || exit.limit.is_some() || exit.collected[0].is_partial {
             return Err(internal(format_args!("its preparation failed: {}", exit.stderr.into_text().trim())));
         }
-        store(&exit.files, cache, folder).map_err(unwritable)?;
+        store(&exit.collected[0].files, cache, folder).map_err(unwritable)?;
     }
 
     // Under the standard limits: whether a toolchain works must not depend on how tight the operator's are.
@@ -99,7 +99,7 @@ async fn try_programs(runtime: Arc<Runtime>, thoroughly: bool) -> Result<()> {
     let language = runtime.language();
     let expect = async |code: &str, fault: &str, is_right: &(dyn Fn(&Outcome) -> bool + Sync)| {
         let submission = Submission { source: Source::Code(code.into()), ..Submission::default() };
-        let outcome = Program::plain(runtime.clone(), submission)?.build_and_run("42\n".into(), None).await?;
+        let outcome = Program::plain(runtime.clone(), submission)?.build_and_run("42\n".into(), None, None).await?;
         let said = [outcome.message.as_deref().unwrap_or_default(), &outcome.stdout, &outcome.stderr].join(" ");
         is_right(&outcome).then_some(()).ok_or_else(|| internal(format_args!("{fault}: {}", said.trim())))
     };
@@ -113,17 +113,21 @@ async fn try_programs(runtime: Arc<Runtime>, thoroughly: bool) -> Result<()> {
         let is_refused = |run: &Outcome| run.status == Status::CompileError && !run.stderr.is_empty();
         expect(NO_PROGRAM, "a broken program gave no compile error", &is_refused).await?;
     }
+    if thoroughly && language.check.is_some() {
+        for (code, status) in [(&*language.example, Status::Ok), (NO_PROGRAM, Status::CompileError)] {
+            let submission = Submission { source: Source::Code(code.into()), ..Submission::default() };
+            let checked = Program::for_checking(runtime.clone(), submission)?.built(None).await?;
+            if let Some((outcome, _)) = checked.filter(|(outcome, _)| outcome.status != status) {
+                return Err(internal(format_args!("its check misjudged a program: {}", outcome.stderr.trim())));
+            }
+        }
+    }
     Ok(())
 }
 
-async fn run(root: &Arc<Root>, command: Command, collect: Vec<String>) -> Result<Exit> {
-    let job = Job {
-        launch: Launch::Command(command),
-        files: Vec::new(),
-        stdin: Default::default(),
-        limits: GENEROUS,
-        collect,
-    };
+async fn run(root: &Arc<Root>, command: Command, patterns: Vec<String>) -> Result<Exit> {
+    let collect = vec![Wanted { patterns, bytes: GENEROUS_DISK.bytes }];
+    let job = Job { collect, ..Job::new(Launch::Command(command), GENEROUS) };
     Ok(Sandbox::new(root.clone(), Occupant::Empty).await?.run(job).await?)
 }
 

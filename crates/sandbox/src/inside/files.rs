@@ -4,11 +4,14 @@ use std::fs;
 use std::io::{self, Write};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::Path;
+use std::time::{Duration, Instant};
 
-use glob::{MatchOptions, Pattern};
 use walkdir::WalkDir;
 
-use crate::{Disk, File, WORK_DIR};
+use crate::{Collected, File, WORK_DIR, Wanted};
+
+/// Init is outside the job's cgroup, so nothing else bounds its work.
+const LONGEST_SEARCH: Duration = Duration::from_secs(5);
 
 pub fn place(files: &[File]) -> io::Result<()> {
     for file in files {
@@ -22,33 +25,38 @@ pub fn place(files: &[File]) -> io::Result<()> {
     Ok(())
 }
 
-/// The regular files that match, or `None` if they hold more than the disk does, as sparse files and links can.
-///
 /// No process of the job is left, so nothing changes between looking at a file and reading it.
-pub fn collect(patterns: &[String], disk: Disk) -> Option<Vec<File>> {
-    let options = MatchOptions { require_literal_separator: true, ..MatchOptions::new() };
-    let mut room = disk.bytes;
-    let mut files = Vec::new();
+pub fn collect(wanted: &Wanted) -> Collected {
+    let mut collected = Collected::default();
+    let Ok(matches) = wanted.matcher() else { return collected };
+    let (mut room, started) = (wanted.bytes, Instant::now());
     for (folder, is_absolute) in [(WORK_DIR, false), ("/tmp", true)] {
-        let patterns = patterns.iter().filter(|pattern| pattern.starts_with('/') == is_absolute);
-        let patterns: Vec<_> = patterns.filter_map(|pattern| Pattern::new(pattern).ok()).collect();
-        if patterns.is_empty() {
+        if !wanted.patterns.iter().any(|pattern| pattern.starts_with('/') == is_absolute) {
             continue;
         }
         for entry in WalkDir::new(folder).sort_by_file_name().into_iter().flatten() {
+            if started.elapsed() > LONGEST_SEARCH {
+                return Collected { is_partial: true, ..collected };
+            }
             let path = if is_absolute { Some(entry.path()) } else { entry.path().strip_prefix(folder).ok() };
-            if let Some(path) = path.and_then(Path::to_str)
-                && entry.file_type().is_file()
-                && patterns.iter().any(|pattern| pattern.matches_with(path, options))
-                && let Ok(metadata) = entry.metadata()
+            let Some(path) = path.and_then(Path::to_str).filter(|path| entry.file_type().is_file() && matches(path))
+            else {
+                continue;
+            };
+            // Sparse files and hard links can hold more than the disk does, so the size comes before the content.
+            if let Ok(metadata) = entry.metadata()
+                && let Some(left) = room.checked_sub(metadata.len() + path.len() as u64)
+                && let Ok(content) = fs::read(entry.path())
             {
-                room = room.checked_sub(metadata.len())?;
-                let content = fs::read(entry.path()).ok()?.into();
-                files.push(File { path: path.into(), content, executable: metadata.mode() & 0o100 != 0 });
+                room = left;
+                let executable = metadata.mode() & 0o100 != 0;
+                collected.files.push(File { path: path.into(), content: content.into(), executable });
+            } else {
+                collected.is_partial = true;
             }
         }
     }
-    Some(files)
+    collected
 }
 
 pub fn is_disk_full() -> bool {

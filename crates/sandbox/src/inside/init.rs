@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::{Gid, Uid};
-use rustix::process::{self, Pid, PidfdFlags, Resource, Rlimit, WaitOptions, WaitStatus};
+use rustix::process::{self, Pid, PidfdFlags, Resource, Rlimit, Signal, WaitOptions, WaitStatus};
 use rustix::thread::{self, CapabilitySet, CapabilitySets};
 
 use super::process::{execute, exit, exit_after, fork, set_signal, signal_all, usage_of_children, watch_children};
@@ -91,10 +91,9 @@ fn run(
     signal_all(libc::SIGKILL);
     while process::wait(WaitOptions::empty()).is_ok() {}
 
-    let collected = files::collect(&start.collect, plan.disk);
-    let disk_full = collected.is_none() || files::is_disk_full();
+    let collected = start.collect.iter().map(files::collect).collect();
     let (cpu_time, peak_memory_bytes) = usage_of_children();
-    let ended = Ended { ending, disk_full, cpu_time, peak_memory_bytes, files: collected.unwrap_or_default() };
+    let ended = Ended { ending, disk_full: files::is_disk_full(), cpu_time, peak_memory_bytes, collected };
     wire::write(control, &Report::Ok(ended)).to("answer the server")
 }
 
@@ -180,9 +179,14 @@ fn supervise(job: Pid, mut control: &UnixStream, children: &OwnedFd) -> Result<E
             rustix::io::read(children, &mut [0; size_of::<libc::signalfd_siginfo>()]).to("read a signal")?;
         }
         if server_spoke {
-            control.read_exact(&mut [0]).to("hear from the server")?;
-            signal_all(libc::SIGXCPU);
-            kill_at = Some(Instant::now() + GRACE);
+            let mut word = [0];
+            control.read_exact(&mut word).to("hear from the server")?;
+            if word == [wire::STOP] {
+                signal_all(libc::SIGXCPU);
+                kill_at = Some(Instant::now() + GRACE);
+            } else if let Some(signal) = Signal::from_named_raw(word[0].into()) {
+                _ = process::kill_process(job, signal);
+            }
         }
     }
 }

@@ -125,6 +125,7 @@ fn outcome(stdout: &str, mut first: Value) -> Value {
     let outcome = json!({
         "stdout": stdout, "stderr": "", "exitCode": 0, "language": "python", "version": "3.11.2", "status": "ok",
         "signal": null, "limit": null, "message": null, "truncated": false, "durationMs": 2, "cpuMs": 1, "memoryKb": 900,
+        "artifacts": [],
     });
     for (name, value) in outcome.as_object().into_iter().flatten() {
         first[name] = value.clone();

@@ -28,6 +28,8 @@ pub struct Options {
     /// Files in the work folder.
     files: Option<Vec<WireFile>>,
     limits: Option<RequestedLimits>,
+    /// Glob patterns of files to bring back.
+    artifacts: Option<Vec<String>>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -145,6 +147,8 @@ impl Options {
             args: self.args.into_iter().flatten().map(|Text(argument)| argument).collect(),
             env: self.env.into_iter().flatten().filter_map(|(name, value)| Some((name, value?.0))).collect(),
             limits: self.limits.unwrap_or_default(),
+            artifacts: self.artifacts.unwrap_or_default(),
+            compiler_args: Vec::new(),
         };
         Ok(Job { submission, task })
     }

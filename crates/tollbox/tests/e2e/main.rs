@@ -1,6 +1,7 @@
 //! Tests of the real binary, as its users meet it.
 #![allow(clippy::unwrap_used)]
 
+mod artifacts;
 mod calls;
 mod catalogue;
 mod cli;

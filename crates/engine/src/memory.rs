@@ -1,0 +1,44 @@
+//! One bound on what running jobs, and the answers that wait for their readers, hold together.
+
+use std::sync::Arc;
+
+use tokio::sync::{Mutex, watch};
+
+pub(crate) struct Memory {
+    total: u64,
+    used: watch::Sender<u64>,
+    /// First come, first served, so that small jobs never starve a large one.
+    turn: Mutex<()>,
+}
+
+/// Given back when dropped.
+pub struct Held {
+    memory: Arc<Memory>,
+    bytes: u64,
+}
+
+impl Memory {
+    pub fn new(total: u64) -> Arc<Self> {
+        Arc::new(Self { total, used: watch::Sender::new(0), turn: Mutex::default() })
+    }
+
+    /// Waits until there is room. What is larger than the whole waits to be alone.
+    pub async fn reserve(self: &Arc<Self>, bytes: u64) -> Held {
+        let bytes = bytes.min(self.total);
+        let _turn = self.turn.lock().await;
+        _ = self.used.subscribe().wait_for(|used| used + bytes <= self.total).await;
+        self.count(bytes)
+    }
+
+    /// For what is in memory already. Jobs wait for as long as that overdraws the whole.
+    pub fn count(self: &Arc<Self>, bytes: u64) -> Held {
+        self.used.send_modify(|used| *used += bytes);
+        Held { memory: self.clone(), bytes }
+    }
+}
+
+impl Drop for Held {
+    fn drop(&mut self) {
+        self.memory.used.send_modify(|used| *used -= self.bytes);
+    }
+}
