@@ -7,6 +7,7 @@ mod error;
 mod http;
 mod native;
 mod shop;
+pub mod submissions;
 
 pub use app::App;
 pub use error::ApiError;
