@@ -4,6 +4,6 @@ import globals from "globals";
 export default [
   js.configs.recommended,
   { languageOptions: { sourceType: "commonjs", globals: globals.node } },
-  { files: ["localnet/**"], languageOptions: { sourceType: "module" } },
+  { files: ["localnet/**", "clients/**"], languageOptions: { sourceType: "module" } },
   { ignores: ["**/.venv"] },
 ];

@@ -1,0 +1,51 @@
+"""Real servers for the Python clients."""
+
+import json
+import os
+import re
+import subprocess
+from contextlib import contextmanager
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+BINARY = os.environ.get("TOLLBOX_BIN", Path(__file__).parents[2] / "target/debug/tollbox")
+
+# No client may find a real service, or a proxy to one, in the environment.
+for name in list(os.environ):
+    if re.match("TOLLBOX_|CDP_|JUDGE0_|SANDBOX_FUSION_|(HTTPS?|ALL)_PROXY$", name.upper()):
+        del os.environ[name]
+os.environ["TOLLBOX_CONFIG"] = "/dev/null"
+
+
+@contextmanager
+def serve(data_dir, *flags):
+    """Runs a server on a free port. Its `log()` is what it has written to standard error."""
+    log = data_dir / "log"
+    command = [BINARY, "serve", "--listen", "127.0.0.1:0", "--data-dir", data_dir, *flags]
+    with log.open("w") as errors, subprocess.Popen(command, stdout=subprocess.PIPE, stderr=errors, text=True) as process:
+        try:
+            found = re.search(r"http://[\d.:]+", process.stdout.readline())
+            assert found, log.read_text()
+            yield SimpleNamespace(url=found[0], data_dir=data_dir, log=log.read_text)
+        finally:
+            process.terminate()
+
+
+@pytest.fixture(scope="session")
+def server(tmp_path_factory):
+    with serve(tmp_path_factory.mktemp("free")) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def keyed(server, tmp_path_factory):
+    """A server that needs a key. `new_key()` makes one that holds $10."""
+    data_dir = tmp_path_factory.mktemp("keyed")
+    # The first server has tried the toolchains.
+    (data_dir / "cache").symlink_to(server.data_dir / "cache")
+    create = [BINARY, "keys", "create", "--balance", "10", "--json", "--data-dir", data_dir]
+    with serve(data_dir, "--require-key") as keyed:
+        keyed.new_key = lambda: json.loads(subprocess.check_output(create))["key"]
+        yield keyed
