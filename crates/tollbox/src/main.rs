@@ -7,7 +7,7 @@ mod settings;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-use commands::{doctor, judge, keys, languages, ledger, packages, run, serve};
+use commands::{batch, doctor, judge, keys, languages, ledger, packages, run, serve};
 use console::style;
 
 /// Runs untrusted code in a Linux sandbox, and tells whether it passes its tests.
@@ -31,6 +31,8 @@ enum Command {
     Verify(judge::Verify),
     /// Check code against a JSON file of cases; exits with 1 if any fails
     Test(judge::Test),
+    /// Run a JSON Lines file of jobs, and sum up with pass@k; exits with 1 if a line is bad
+    Batch(batch::Batch),
     /// The languages that can be run
     #[command(subcommand)]
     Languages(languages::Languages),
@@ -60,6 +62,7 @@ async fn dispatch() -> anyhow::Result<ExitCode> {
         Command::Run(run) => run.execute().await,
         Command::Verify(verify) => verify.execute().await,
         Command::Test(test) => test.execute().await,
+        Command::Batch(batch) => batch.execute().await,
         Command::Languages(languages) => languages.execute().await,
         Command::Packages(packages) => packages.execute().await,
         Command::Keys(keys) => keys.execute().await,

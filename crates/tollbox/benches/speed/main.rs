@@ -6,6 +6,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod bare;
+mod batch;
 mod contenders;
 mod languages;
 mod measure;
@@ -31,6 +32,7 @@ const GROUPS: &[(&str, Group)] = &[
     ("javascript", languages::javascript_sustained),
     ("builds", languages::builds),
     ("memory", memory::idle),
+    ("batch", batch::memory),
     ("tenfold", scaling::tenfold),
     ("challenges", payments::challenges),
     ("paid", payments::paid_call),
@@ -54,6 +56,9 @@ pub struct Options {
     /// How long each contender of a throughput row runs
     #[arg(long, default_value_t = 20)]
     seconds: u64,
+    /// The lines of the `batch` group
+    #[arg(long, default_value_t = 100_000)]
+    batch_lines: usize,
     /// Cargo passes this
     #[arg(long, hide = true)]
     bench: bool,

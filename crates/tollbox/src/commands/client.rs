@@ -1,15 +1,15 @@
-//! Sends a job to a server, or to a local engine through the same code, so that both answer alike.
+//! What the commands that send jobs share: their flags, and how they read files.
 
 use std::fs;
 use std::path::Path;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
+use axum::http::HeaderMap;
 use clap::Args;
 use serde_json::{Value, json};
 use tollbox_server::Route;
 
-use super::text;
-use crate::settings::Sandboxing;
+use super::service::{Destination, Refusal};
 
 #[derive(Args)]
 pub struct Client {
@@ -28,14 +28,8 @@ pub struct Client {
     /// Print the API's answer
     #[arg(long)]
     pub json: bool,
-    /// Use this server in place of the local sandbox
-    #[arg(long, env = "TOLLBOX_SERVER", value_name = "URL")]
-    server: Option<String>,
-    /// The API key for that server
-    #[arg(long, env = "TOLLBOX_API_KEY", hide_env_values = true, value_name = "KEY")]
-    api_key: Option<String>,
     #[command(flatten)]
-    sandboxing: Sandboxing,
+    destination: Destination,
 }
 
 impl Client {
@@ -47,44 +41,20 @@ impl Client {
         }
         self.language_version.as_ref().inspect(|&version| body["version"] = json!(version));
         body["language"] = json!(language);
-        match &self.server {
-            Some(server) => post(server, self.api_key.as_deref(), route, &body).await,
-            None => {
-                let engine = self.sandboxing.engine(route == Route::Test)?;
-                for language in [Some(&*language), body["checker"]["language"].as_str()].into_iter().flatten() {
-                    let trials = engine.offer(Some(language), false).await?;
-                    if let Some(Err(cause)) = trials.into_iter().map(|trial| trial.result).min_by_key(Result::is_err) {
-                        bail!("{language} does not work here: {cause}\n`tollbox doctor` says how to mend it");
-                    }
-                }
-                Ok(serde_json::from_slice(&route.call(&engine, "local", body.to_string().as_bytes()).await?)?)
-            }
-        }
+        let service = self.destination.open(route == Route::Test)?;
+        let reply = service.post(route, body.to_string().into(), HeaderMap::new()).await?;
+        ensure!(reply.status().is_success(), "{} ({})", Refusal::of(&reply).error, reply.status());
+        serde_json::from_slice(reply.body()).context("the server does not answer as tollbox does")
     }
 
     fn language(&self, sources: &[impl AsRef<Path>], body: &Value) -> Result<String> {
         if let Some(language) = self.language.as_deref().or(body["language"].as_str()) {
             return Ok(language.into());
         }
-        let catalogue = self.sandboxing.storage.catalogue()?;
+        let catalogue = self.destination.sandboxing.storage.catalogue()?;
         let language = sources.iter().find_map(|source| catalogue.of_file(&source.as_ref().to_string_lossy()));
         Ok(language.context("the file's extension does not tell its language; name it with --language")?.name.clone())
     }
-}
-
-async fn post(server: &str, api_key: Option<&str>, route: Route, body: &Value) -> Result<Value> {
-    let scheme = if server.contains("://") { "" } else { "http://" };
-    let url = format!("{scheme}{}{}", server.trim().trim_end_matches('/'), route.path());
-    let request = reqwest::Client::new().post(&url).json(body);
-    let request = api_key.into_iter().fold(request, |request, key| request.bearer_auth(key.trim()));
-    let reply = request.send().await.with_context(|| format!("cannot reach {server}"))?;
-    let status = reply.status();
-    let answer: Value =
-        reply.json().await.with_context(|| format!("{url} answered {status}, and not as tollbox does"))?;
-    if !status.is_success() {
-        bail!("{} ({status})", text(&answer["error"]));
-    }
-    Ok(answer)
 }
 
 /// UTF-8, or what a BOM says, as in the UTF-16 that PowerShell writes.

@@ -1,5 +1,6 @@
 //! One module for each command, and what the job commands share.
 
+pub mod batch;
 mod client;
 pub mod doctor;
 mod install;
@@ -11,6 +12,7 @@ pub mod packages;
 mod report;
 pub mod run;
 pub mod serve;
+mod service;
 mod table;
 
 use std::fmt::Display;

@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod artifacts;
+mod batch;
 mod calls;
 mod catalogue;
 mod cli;

@@ -1,0 +1,105 @@
+//! Gets one job its answer, through a busy or restarting server, and pays for it once.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail};
+use axum::body::Bytes;
+use axum::http::{HeaderMap, HeaderName, StatusCode, header};
+use indicatif::ProgressBar;
+use tokio::sync::watch;
+use tollbox_server::Route;
+
+use super::jobs::Job;
+use super::journal::Record;
+use crate::commands::service::{Refusal, Reply, Service};
+
+/// How long one job is tried again before the batch stops.
+const PATIENCE: Duration = Duration::from_secs(10 * 60);
+const FIRST_PAUSE: Duration = Duration::from_millis(250);
+const LONGEST_PAUSE: Duration = Duration::from_secs(15);
+/// A job can be the cause of its own 500, so that is soon left as the line's error.
+const TRIES_AFTER_A_FAULT: u32 = 3;
+
+pub struct Courier {
+    service: Service,
+    run_id: String,
+    progress: ProgressBar,
+    /// Until the server has replied once, a failure to connect is more likely a wrong address than an outage.
+    has_replied: AtomicBool,
+    stopping: watch::Sender<bool>,
+}
+
+impl Courier {
+    pub fn new(service: Service, run_id: &str, progress: ProgressBar) -> Self {
+        Self { service, run_id: run_id.into(), progress, has_replied: false.into(), stopping: watch::Sender::default() }
+    }
+
+    /// What is wrong with the job goes in its record. An `Err` would befall every other job too.
+    pub async fn deliver(self: Arc<Self>, Job { record, request }: Job) -> Result<Record> {
+        let Some((route, body)) = request else { return Ok(record) };
+        // The same in every try, and after a resume, so a server that charges answers a repeat for nothing.
+        let key = format!("{}-{}-{}", self.run_id, record.line, record.digest.as_deref().unwrap_or_default());
+        let headers = HeaderMap::from_iter([(HeaderName::from_static("idempotency-key"), key.try_into()?)]);
+        let reply = match self.insist(route, body, headers).await {
+            Ok(reply) => reply,
+            // One toolchain is broken, and the other languages' jobs can go on.
+            Err(error) if matches!(self.service, Service::Local(_)) => {
+                return Ok(record.refused("internal", &format!("{error:#}")));
+            }
+            Err(error) => return Err(error),
+        };
+        if reply.status().is_success() {
+            return record.answered(reply.body()).context("the server does not answer as tollbox does");
+        }
+        let refusal = Refusal::of(&reply);
+        match reply.status().as_u16() {
+            400 | 409 | 413 | 500 => Ok(record.refused(&refusal.code, &refusal.error)),
+            401 | 402 => bail!("{}\nA batch pays with --api-key, and the key needs credit.", refusal.error),
+            _ => bail!(refusal.error),
+        }
+    }
+
+    pub fn stop_retrying(&self) {
+        self.stopping.send_replace(true);
+    }
+
+    /// Gives the first outcome that another try would not change, or the last.
+    async fn insist(&self, route: Route, body: Bytes, headers: HeaderMap) -> Result<Reply> {
+        let (mut first_failure, mut faults, mut pause) = (None, 0, FIRST_PAUSE);
+        loop {
+            let outcome = self.service.post(route, body.clone(), headers.clone()).await;
+            let has_replied = self.has_replied.fetch_or(outcome.is_ok(), Ordering::Relaxed);
+            let wait = match &outcome {
+                Ok(reply) if reply.status() == StatusCode::INTERNAL_SERVER_ERROR => {
+                    faults += 1;
+                    (faults < TRIES_AFTER_A_FAULT).then_some(pause)
+                }
+                Ok(reply) => matches!(reply.status().as_u16(), 408 | 429 | 502..=504)
+                    .then(|| retry_after(reply).unwrap_or_default().max(pause)),
+                Err(error) => {
+                    let lost = error.downcast_ref::<reqwest::Error>().filter(|error| !error.is_builder());
+                    lost.is_some_and(|error| has_replied || !error.is_connect()).then_some(pause)
+                }
+            };
+            let waited = first_failure.get_or_insert_with(Instant::now).elapsed();
+            let Some(wait) = wait.filter(|&wait| waited + wait < PATIENCE) else {
+                self.progress.set_message("");
+                return outcome;
+            };
+            self.progress.set_message("waiting for the server");
+            // Jobs that were refused together should not come back together.
+            let wait = wait.mul_f64(1.0 + fastrand::f64() / 2.0);
+            if tokio::time::timeout(wait, self.stopping.subscribe().wait_for(|&stop| stop)).await.is_ok() {
+                return outcome;
+            }
+            pause = LONGEST_PAUSE.min(pause * 2);
+        }
+    }
+}
+
+fn retry_after(reply: &Reply) -> Option<Duration> {
+    let seconds: u32 = reply.headers().get(header::RETRY_AFTER)?.to_str().ok()?.trim().parse().ok()?;
+    Some(Duration::from_secs(seconds.into()))
+}

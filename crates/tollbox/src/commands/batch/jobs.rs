@@ -1,0 +1,112 @@
+//! The file of jobs, a line at a time.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read, Seek};
+use std::path::Path;
+
+use axum::body::Bytes;
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use serde_json::{Map, Value};
+use tollbox_pay::sha256;
+use tollbox_server::Route;
+
+use super::journal::Record;
+
+/// That of a request.
+const LONGEST_LINE: u64 = 32 << 20;
+const TYPES: [(&str, Route); 4] =
+    [("execute", Route::Execute), ("multi", Route::Multi), ("verify", Route::Verify), ("test", Route::Test)];
+
+pub struct JobFile(File);
+
+pub struct Line {
+    /// From 1, blank lines included.
+    pub number: u64,
+    /// `None` if it is too long.
+    text: Option<Vec<u8>>,
+}
+
+pub struct Job {
+    /// Lacks only the outcome. If the line is bad, it has that too.
+    pub record: Record,
+    /// `None` if the line is bad.
+    pub request: Option<(Route, Bytes)>,
+}
+
+impl JobFile {
+    /// The jobs are read twice, so those from a pipe are first copied to a file.
+    pub fn open(path: &Path) -> io::Result<Self> {
+        let mut pipe: Box<dyn Read> = match path {
+            _ if path == Path::new("-") => Box::new(io::stdin()),
+            _ if path.is_file() => return File::open(path).map(Self),
+            _ => Box::new(File::open(path)?),
+        };
+        let mut copy = tempfile::tempfile()?;
+        io::copy(&mut pipe, &mut copy)?;
+        Ok(Self(copy))
+    }
+
+    /// The lines that are not blank. They are UTF-8, or what a BOM says.
+    pub fn lines(&self) -> io::Result<impl Iterator<Item = io::Result<Line>>> {
+        let mut file = &self.0;
+        file.rewind()?;
+        let mut reader = BufReader::new(DecodeReaderBytesBuilder::new().utf8_passthru(true).build(file));
+        let mut number = 0;
+        let mut next = move || loop {
+            let mut text = Vec::new();
+            if reader.by_ref().take(LONGEST_LINE).read_until(b'\n', &mut text)? == 0 {
+                return Ok(None);
+            }
+            number += 1;
+            if text.len() as u64 == LONGEST_LINE && !text.ends_with(b"\n") {
+                reader.skip_until(b'\n')?;
+                return Ok(Some(Line { number, text: None }));
+            }
+            if !content(&text).is_empty() {
+                return Ok(Some(Line { number, text: Some(text) }));
+            }
+        };
+        Ok(std::iter::from_fn(move || next().transpose()))
+    }
+}
+
+/// Any line can start with a BOM, where files were joined.
+fn content(line: &[u8]) -> &[u8] {
+    line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line).trim_ascii_end()
+}
+
+impl Line {
+    pub fn parse(self) -> Job {
+        let mut record = Record::new(self.number);
+        let request = self.fields().and_then(|fields| {
+            let given = |name| fields.get(name).filter(|value| !value.is_null()).cloned();
+            (record.id, record.task_id) = (given("id"), given("taskId").or_else(|| given("task_id")));
+            let kind = fields.get("type").and_then(Value::as_str).unwrap_or_default().trim();
+            let (name, route) =
+                TYPES.into_iter().find(|(name, _)| name.eq_ignore_ascii_case(kind)).ok_or_else(|| {
+                    ("invalid_request", format!("`type` must be one of {}", TYPES.map(|(name, _)| name).join(", ")))
+                })?;
+            let body = Value::Object(fields).to_string();
+            (record.kind, record.digest) = (Some(name.into()), Some(sha256(body.as_bytes())[..16].into()));
+            Ok((route, body.into()))
+        });
+        match request {
+            Ok(request) => Job { record, request: Some(request) },
+            Err((code, error)) => Job { record: record.refused(code, &error), request: None },
+        }
+    }
+
+    fn fields(&self) -> Result<Map<String, Value>, (&'static str, String)> {
+        let too_long = || ("too_large", format!("a job is limited to {} MiB", LONGEST_LINE >> 20));
+        let text = str::from_utf8(content(self.text.as_ref().ok_or_else(too_long)?))
+            .map_err(|_| ("invalid_json", "it is not UTF-8 text; save the file as UTF-8".into()))?;
+        match serde_json::from_str(text) {
+            Ok(Value::Object(fields)) => Ok(fields),
+            Ok(_) => Err(("invalid_request", "a line is one JSON object; `jq -c '.[]'` makes lines of a list".into())),
+            Err(error) => {
+                let cause = error.to_string().replace(" line 1 column", " column");
+                Err(("invalid_json", format!("it is not JSON ({cause}); each job goes on one line of its own")))
+            }
+        }
+    }
+}

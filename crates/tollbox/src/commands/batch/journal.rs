@@ -1,0 +1,209 @@
+//! The file of results. They are appended as they come, so that a kill loses none, and put in order at the end.
+
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader, BufWriter, Write};
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, anyhow, bail, ensure};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use super::jobs::JobFile;
+
+const FORMAT: u8 = 1;
+/// How every record of that format starts.
+const OPENING: &[u8] = br#"{"format":1,"line":"#;
+const REMEDY: &str = "delete it to start afresh, or choose another with --output";
+
+/// One line of results. It has `passed` and `result`, or else `code` and `error`.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Record {
+    format: u8,
+    pub line: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub id: Option<Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub task_id: Option<Value>,
+    #[serde(rename = "type", skip_serializing_if = "Option::is_none")]
+    pub kind: Option<String>,
+    /// Of the job, in 16 hexadecimal digits, to tell whether its line has changed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub digest: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub passed: Option<bool>,
+    /// Kept as text: an answer echoes its cases, and so may nest deeper than a parser allows.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    result: Option<Box<RawValue>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    code: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+}
+
+impl Record {
+    pub fn new(line: u64) -> Self {
+        Self { format: FORMAT, line, ..Self::default() }
+    }
+
+    pub fn answered(self, answer: &[u8]) -> serde_json::Result<Self> {
+        #[derive(Deserialize)]
+        struct Gist {
+            success: Option<bool>,
+            verdict: Option<String>,
+            status: Option<String>,
+        }
+        let Gist { success, verdict, status } = serde_json::from_slice(answer)?;
+        let passed = success.or(verdict.map(|it| it == "pass")).unwrap_or(status.is_some_and(|it| it == "ok"));
+        let result = RawValue::from_string(String::from_utf8_lossy(answer).replace('\n', ""))?;
+        Ok(Self { passed: Some(passed), result: Some(result), ..self })
+    }
+
+    pub fn refused(self, code: &str, error: &str) -> Self {
+        Self { code: Some(code.into()), error: Some(error.into()), ..self }
+    }
+
+    fn digest(&self) -> u64 {
+        self.digest.as_deref().and_then(|digest| u64::from_str_radix(digest, 16).ok()).unwrap_or(0)
+    }
+}
+
+pub struct Journal {
+    path: PathBuf,
+    file: File,
+    length: u64,
+    index: Index,
+    /// How many results it had when it was opened.
+    inherited: u64,
+    run_id: String,
+}
+
+impl Journal {
+    /// Takes up the results in the file. Errors are not taken up, so their lines are tried again.
+    pub fn open(path: &Path) -> Result<Self> {
+        let is_new = !path.exists();
+        let file = File::options().read(true).append(true).create(true).open(path)?;
+        file.try_lock().map_err(|_| anyhow!("another batch is writing to it"))?;
+        let mut opening = [0; OPENING.len()];
+        let read = file.read_at(&mut opening, 0)?;
+        ensure!(OPENING.starts_with(&opening[..read]), "it holds something else than results; {REMEDY}");
+
+        let (mut index, mut length, mut inherited) = (Index::new()?, 0, 0);
+        let (mut reader, mut text) = (BufReader::new(&file), Vec::new());
+        while reader.read_until(b'\n', &mut text)? > 0 && text.ends_with(b"\n") {
+            if let Ok(record @ Record { passed: Some(_), .. }) = serde_json::from_slice(&text) {
+                inherited += u64::from(index.get(record.line)?.is_none());
+                index.set(record.line, Place { offset: length, length: text.len() as u64, digest: record.digest() })?;
+            }
+            length += text.len() as u64;
+            text.clear();
+        }
+        // A kill can leave half a line.
+        file.set_len(length)?;
+
+        let path = path.canonicalize()?;
+        let run_id = fs::read_to_string(beside(&path, "run")).ok().filter(|id| !is_new && id.len() == 32);
+        let run_id = run_id.map_or_else(|| start_run(&path), Ok)?;
+        Ok(Self { path, file, length, index, inherited, run_id })
+    }
+
+    /// Counts the jobs, and those that have results. Fails, before anything runs, if a result is another job's.
+    pub fn survey(&self, jobs: &JobFile) -> Result<(u64, u64)> {
+        let (mut total, mut done) = (0, 0);
+        for line in jobs.lines()? {
+            let line = line?;
+            total += 1;
+            let number = line.number;
+            match self.index.get(number)? {
+                None => {}
+                Some(place) if place.digest == line.parse().record.digest() => done += 1,
+                Some(_) => bail!("it has a result for line {number}, which is another job now; {REMEDY}"),
+            }
+        }
+        ensure!(done == self.inherited, "it has results for lines that hold no job now; {REMEDY}");
+        Ok((total, done))
+    }
+
+    /// Tells this run from any other of the same jobs. It lasts until the run is finished.
+    pub fn run_id(&self) -> &str {
+        &self.run_id
+    }
+
+    pub fn has(&self, line: u64) -> Result<bool> {
+        Ok(self.index.get(line)?.is_some())
+    }
+
+    pub fn append(&mut self, record: &Record) -> Result<()> {
+        let mut text = serde_json::to_vec(record)?;
+        text.push(b'\n');
+        self.file.write_all(&text)?;
+        let place = Place { offset: self.length, length: text.len() as u64, digest: record.digest() };
+        self.length += place.length;
+        Ok(self.index.set(record.line, place)?)
+    }
+
+    /// Rewrites the file in the order of the jobs, and shows each record to `visit`.
+    pub fn finish(self, mut visit: impl FnMut(&Record)) -> Result<()> {
+        let draft = beside(&self.path, "sorted");
+        let mut sorted = BufWriter::new(File::create(&draft)?);
+        sorted.get_ref().set_permissions(self.file.metadata()?.permissions())?;
+        for line in 1..=self.index.last_line {
+            let Some(place) = self.index.get(line)? else { continue };
+            let mut text = vec![0; place.length as usize];
+            self.file.read_exact_at(&mut text, place.offset)?;
+            visit(&serde_json::from_slice(&text)?);
+            sorted.write_all(&text)?;
+        }
+        sorted.into_inner()?.sync_all()?;
+        fs::rename(draft, &self.path)?;
+        Ok(fs::remove_file(beside(&self.path, "run"))?)
+    }
+}
+
+fn beside(path: &Path, extension: &str) -> PathBuf {
+    path.with_added_extension(extension)
+}
+
+fn start_run(path: &Path) -> io::Result<String> {
+    let id = format!("{:032x}", fastrand::u128(..));
+    let mut file = File::create(beside(path, "run"))?;
+    file.write_all(id.as_bytes())?;
+    file.sync_all().map(|()| id)
+}
+
+/// Where each line's record is. It is a temporary file, so that memory does not grow with the lines.
+struct Index {
+    file: File,
+    last_line: u64,
+}
+
+struct Place {
+    offset: u64,
+    length: u64,
+    digest: u64,
+}
+
+impl Index {
+    const ENTRY_BYTES: u64 = 24;
+
+    fn new() -> io::Result<Self> {
+        Ok(Self { file: tempfile::tempfile()?, last_line: 0 })
+    }
+
+    fn set(&mut self, line: u64, Place { offset, length, digest }: Place) -> io::Result<()> {
+        self.last_line = self.last_line.max(line);
+        let entry = [offset, length, digest].map(u64::to_ne_bytes);
+        self.file.write_all_at(entry.as_flattened(), line.saturating_mul(Self::ENTRY_BYTES))
+    }
+
+    fn get(&self, line: u64) -> io::Result<Option<Place>> {
+        let mut entry = [[0; 8]; 3];
+        if line <= self.last_line && self.last_line > 0 {
+            self.file.read_exact_at(entry.as_flattened_mut(), line * Self::ENTRY_BYTES)?;
+        }
+        let [offset, length, digest] = entry.map(u64::from_ne_bytes);
+        Ok((length > 0).then_some(Place { offset, length, digest }))
+    }
+}

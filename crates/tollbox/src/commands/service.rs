@@ -1,0 +1,156 @@
+//! Where a command's jobs go: to a server, or to a local engine that answers as a server would.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use axum::body::{Bytes, to_bytes};
+use axum::http::header::{AUTHORIZATION, CONTENT_TYPE};
+use axum::http::{HeaderMap, HeaderValue, Response};
+use axum::response::IntoResponse;
+use clap::Args;
+use reqwest::RequestBuilder;
+use serde::Deserialize;
+use tokio::sync::Mutex;
+use tollbox_engine::Engine;
+use tollbox_languages::Catalogue;
+use tollbox_server::Route;
+
+use crate::settings::Sandboxing;
+
+/// Far longer than any job and its wait in a queue.
+const LONGEST_CALL: Duration = Duration::from_secs(30 * 60);
+
+pub type Reply = Response<Bytes>;
+
+#[derive(Args)]
+pub struct Destination {
+    /// Use this server in place of the local sandbox
+    #[arg(long, env = "TOLLBOX_SERVER", value_name = "URL")]
+    server: Option<String>,
+    /// The API key for that server
+    #[arg(long, env = "TOLLBOX_API_KEY", hide_env_values = true, value_name = "KEY")]
+    api_key: Option<String>,
+    #[command(flatten)]
+    pub sandboxing: Sandboxing,
+}
+
+pub enum Service {
+    Local(Local),
+    Remote(Remote),
+}
+
+pub struct Local {
+    pub engine: Arc<Engine>,
+    catalogue: Catalogue,
+    /// The languages that have been tried, each with why it does not work, if so.
+    tried: Mutex<BTreeMap<String, Option<String>>>,
+}
+
+pub struct Remote {
+    url: String,
+    http: reqwest::Client,
+}
+
+impl Destination {
+    /// `warm` pays off for a command that runs many jobs.
+    pub fn open(&self, warm: bool) -> Result<Service> {
+        let Some(server) = self.server.as_deref().map(str::trim).filter(|server| !server.is_empty()) else {
+            let (engine, catalogue) = (self.sandboxing.engine(warm)?, self.sandboxing.storage.catalogue()?);
+            return Ok(Service::Local(Local { engine, catalogue, tried: Mutex::default() }));
+        };
+        let mut headers = HeaderMap::new();
+        if let Some(key) = &self.api_key {
+            let mut value =
+                HeaderValue::try_from(format!("Bearer {}", key.trim())).context("--api-key is not a key")?;
+            value.set_sensitive(true);
+            headers.insert(AUTHORIZATION, value);
+        }
+        let http = reqwest::Client::builder().default_headers(headers).timeout(LONGEST_CALL);
+        let http = http.connect_timeout(Duration::from_secs(10)).tcp_keepalive(Duration::from_secs(15)).build()?;
+        let scheme = if server.contains("://") { "" } else { "http://" };
+        Ok(Service::Remote(Remote { url: format!("{scheme}{}", server.trim_end_matches('/')), http }))
+    }
+}
+
+impl Service {
+    /// An `Err` means that there was no reply. A refusal is a reply.
+    pub async fn post(&self, route: Route, body: Bytes, headers: HeaderMap) -> Result<Reply> {
+        match self {
+            Self::Local(local) => local.post(route, &body).await,
+            Self::Remote(remote) => {
+                let request = remote.http.post(format!("{}{}", remote.url, route.path())).headers(headers);
+                remote.send(request.header(CONTENT_TYPE, "application/json").body(body)).await
+            }
+        }
+    }
+}
+
+/// What a reply that is not a 2xx says.
+#[derive(Deserialize)]
+pub struct Refusal {
+    pub code: String,
+    pub error: String,
+}
+
+impl Refusal {
+    pub fn of(reply: &Reply) -> Self {
+        serde_json::from_slice(reply.body()).unwrap_or_else(|_| Self {
+            code: "internal".into(),
+            error: format!("the server answered {}, and not as tollbox does", reply.status()),
+        })
+    }
+}
+
+/// The part of a job that says which toolchains it needs.
+#[derive(Default, Deserialize)]
+struct Needs {
+    language: Option<String>,
+    checker: Option<Box<Needs>>,
+}
+
+impl Local {
+    async fn post(&self, route: Route, body: &[u8]) -> Result<Reply> {
+        // The route says what is wrong with a body that cannot be read here.
+        let Needs { language, checker } = serde_json::from_slice(body).unwrap_or_default();
+        for language in [language, checker.and_then(|checker| checker.language)].into_iter().flatten() {
+            self.stock(&language).await?;
+        }
+        match route.call(&self.engine, "local", body).await {
+            Ok(answer) => Ok(Reply::new(answer)),
+            Err(error) => {
+                let (head, body) = error.into_response().into_parts();
+                Ok(Reply::from_parts(head, to_bytes(body, usize::MAX).await?))
+            }
+        }
+    }
+
+    /// Offers a language at its first use, so that a command tries only the toolchains that it needs.
+    async fn stock(&self, language: &str) -> Result<()> {
+        let Some(name) = self.catalogue.find(language).map(|language| &language.name) else { return Ok(()) };
+        let mut tried = self.tried.lock().await;
+        if !tried.contains_key(name) {
+            let trials = self.engine.offer(Some(name), false).await?;
+            let best = trials.into_iter().map(|trial| trial.result).min_by_key(Result::is_err);
+            tried.insert(name.clone(), best.and_then(Result::err));
+        }
+        match &tried[name] {
+            Some(cause) => bail!("{name} does not work here: {cause}\n`tollbox doctor` says how to mend it"),
+            None => Ok(()),
+        }
+    }
+}
+
+impl Remote {
+    async fn send(&self, request: RequestBuilder) -> Result<Reply> {
+        let exchange = async {
+            let mut response = request.send().await?;
+            let mut reply = Reply::default();
+            (*reply.status_mut(), *reply.headers_mut()) = (response.status(), std::mem::take(response.headers_mut()));
+            *reply.body_mut() = response.bytes().await?;
+            Ok(reply)
+        };
+        exchange.await.map_err(reqwest::Error::without_url).with_context(|| format!("cannot reach {}", self.url))
+    }
+}
