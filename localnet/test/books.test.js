@@ -154,7 +154,7 @@ async function survivesJam(shop, jam, cause) {
 }
 
 test("a locked database runs nothing for free and loses no record", async (t) => {
-  const shop = await openShop(t);
+  const shop = await openShop(t, { store: "sqlite" });
   const lock =
     "import sqlite3, sys, time; db = sqlite3.connect(sys.argv[1]); db.execute('BEGIN IMMEDIATE'); print('locked'); time.sleep(300)";
   const jam = async () =>
@@ -164,7 +164,7 @@ test("a locked database runs nothing for free and loses no record", async (t) =>
 
 const skip = process.getuid() !== 0 && !process.env.CI && "needs root, to mount a small disk";
 test("a full disk runs nothing for free and loses no record", { skip }, async (t) => {
-  const shop = await openShop(t, { start: false });
+  const shop = await openShop(t, { store: "sqlite", start: false });
   // The mount is in the server's own namespace, and ends with it.
   const mount = 'mount -t tmpfs -o size=16m tmpfs "$0" && ln -s "$1" "$0/cache" && shift && exec "$@"';
   const { pid } = await shop.start({ wrapper: ["unshare", "--mount", "sh", "-c", mount, shop.dataDir, TOOLCHAINS] });

@@ -9,7 +9,7 @@ import { BINARY, ENV, startTollbox } from "../src/tollbox.js";
 import { chain, decode, job, newWallet, openShop, refuse, run, times } from "./world.js";
 
 test("start-up says what is wrong", async (t) => {
-  const shop = await openShop(t);
+  const shop = await openShop(t, { store: "sqlite" });
   const { facilitator, payTo, dataDir } = shop;
   function start(changes) {
     const settings = {
@@ -109,7 +109,7 @@ test("a facilitator hears its own version, and our terms and listing", async (t)
 });
 
 test("the ledger sums, exports and backs up beside a running server", async (t) => {
-  const [shop, [alice, bob]] = await Promise.all([openShop(t), times(2, () => chain.fundedWallet("1.00"))]);
+  const [shop, [alice, bob]] = await Promise.all([openShop(t, { store: "sqlite" }), times(2, () => chain.fundedWallet("1.00"))]);
   const [payment, request] = [await shop.sign(alice), job()];
   const bought = await shop.call(request, { payment });
   await shop.buy(bob);
@@ -129,7 +129,7 @@ test("the ledger sums, exports and backs up beside a running server", async (t) 
   assert.deepEqual([lines.length, lines[0]], [5, "id,time,state,route,payer,amount,network,nonce,transaction,reason"]);
   assert.ok(lines[4].endsWith(`,"'=HYPERLINK(""x""),y"`), lines[4]);
 
-  const restored = await openShop(t, { start: false });
+  const restored = await openShop(t, { store: "sqlite", start: false });
   const copy = join(restored.dataDir, "ledger.sqlite");
   await shop.cli("ledger", "backup", copy);
   await assert.rejects(shop.cli("ledger", "backup", copy), /exists/);
@@ -150,7 +150,7 @@ test("the ledger sums, exports and backs up beside a running server", async (t) 
 });
 
 test("a ledger of format 1 opens whole, and one from a later release is refused", async (t) => {
-  const shop = await openShop(t, { start: false });
+  const shop = await openShop(t, { store: "sqlite", start: false });
   const stored = (name) => readFileSync(new URL(`stored/${name}`, import.meta.url), "utf8");
   const script = "import sqlite3, sys; sqlite3.connect(sys.argv[1]).executescript(sys.argv[2])";
   const sql = (text) => run("python3", ["-c", script, join(shop.dataDir, "ledger.sqlite"), text]);

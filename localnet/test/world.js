@@ -12,11 +12,13 @@ import { authorizationTypes } from "@x402/evm";
 import { toHex } from "viem";
 import { CHAIN_ID, NETWORK, newWallet, startChain, USDC, units } from "../src/chain.js";
 import { startFacilitator } from "../src/facilitator.js";
+import { startPostgres } from "../src/services.js";
 import { BINARY, ENV, selling, startTollbox } from "../src/tollbox.js";
 
 export { newWallet, sleep, units };
 
 export const EXECUTE = "/api/code/execute";
+const STORE = process.env.TEST_STORE ?? "sqlite";
 export function run(...command) {
   const running = promisify(execFile)(...command);
   running.child.stdin.end();
@@ -58,25 +60,30 @@ export function assertError(answer, status, code, words = /./) {
   assert.equal(answer.headers.has("retry-after"), [429, 503].includes(status));
 }
 
-export async function openShop(t, { flags = [], rpc = true, sells = true, start = true } = {}) {
+/** `store` is sqlite or postgres; a test that does not care takes $TEST_STORE. */
+export async function openShop(t, { flags = [], rpc = true, sells = true, start = true, store = STORE } = {}) {
   const dataDir = mkdtempSync(join(tmpdir(), "tollbox-test-"));
   symlinkSync(TOOLCHAINS, join(dataDir, "cache"));
   const facilitator = await startFacilitator(chain);
+  const database = store === "postgres" ? await startPostgres() : undefined;
+  const storage = ["--data-dir", dataDir, ...(database ? ["--database-url", database.url] : [])];
   const servers = [];
   t.after(async () => {
     await Promise.all([facilitator.stop(), ...servers.map((server) => server.stop())]);
+    await database?.remove();
     rmSync(dataDir, { recursive: true });
   });
 
   const shop = {
     dataDir,
+    database,
     facilitator,
     payTo: newWallet().address,
 
     /** Starts a server on the shop's ledger. Calls go to the newest, unless they name another. */
     async start({ more = [], ...options } = {}) {
       const money = sells ? [...selling(shop.payTo, facilitator), ...(rpc ? ["--rpc-url", chain.url] : [])] : [];
-      shop.server = await startTollbox([...money, "--data-dir", dataDir, ...flags, ...more], options);
+      shop.server = await startTollbox([...money, ...storage, ...flags, ...more], options);
       servers.push(shop.server);
       return shop.server;
     },
@@ -136,7 +143,7 @@ export async function openShop(t, { flags = [], rpc = true, sells = true, start 
     },
 
     takings: () => chain.balance(shop.payTo),
-    cli: async (...args) => (await run(BINARY, [...args, "--data-dir", dataDir], { env: ENV })).stdout,
+    cli: async (...args) => (await run(BINARY, [...args, ...storage], { env: ENV })).stdout,
     json: async (...args) => JSON.parse(await shop.cli(...args, "--json")),
     states: async () => (await shop.json("ledger", "export")).map((entry) => entry.state),
 

@@ -23,7 +23,7 @@ pub enum Refusal {
     #[error("{0}; send the same request again with the same payment or key, and you will not be charged twice")]
     Pending(String),
     /// We cannot take money just now, and took none.
-    #[error("{0}; nothing was charged, try again shortly")]
+    #[error("{0}; this attempt cost nothing, so send it again shortly, unchanged")]
     Unavailable(String),
     #[error("the API key is unknown or revoked")]
     UnknownKey,

@@ -1,18 +1,16 @@
-//! The settings that make a server charge, and the ledger that goes with them.
+//! The settings that make a server charge.
 
 use std::env;
-use std::path::PathBuf;
-use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Error, Result, anyhow, bail, ensure};
 use clap::Args;
 use clap::builder::BoolishValueParser;
-use tollbox_pay::ledger::Sqlite;
 use tollbox_pay::x402::{CoinbaseKey, Terms};
 use tollbox_pay::{Cashier, Network, Selling, Url};
 use tollbox_server::{Price, Shop};
 
+use crate::database::Database;
 use crate::settings::Storage;
 
 #[derive(Args)]
@@ -55,6 +53,8 @@ pub struct Charging {
     /// Without --pay-to: serve only callers who have a key from `tollbox keys create`
     #[arg(long, env = "TOLLBOX_REQUIRE_KEY", value_parser = BoolishValueParser::new())]
     require_key: bool,
+    #[command(flatten)]
+    pub database: Database,
 }
 
 impl Charging {
@@ -70,7 +70,7 @@ impl Charging {
             ensure!(self.price.is_empty(), "--price needs --pay-to or --require-key; without either, calls are free");
             return Ok(None);
         }
-        let ledger = Arc::new(Sqlite::open(&ledger_path(storage)?)?);
+        let ledger = self.database.ledger(storage).await?;
         let cashier = Cashier::open(ledger, selling, self.keep_results).await.map_err(Error::msg)?;
         Ok(Some(Shop::new(cashier, &self.price)))
     }
@@ -103,17 +103,6 @@ impl Charging {
             rpc_url: self.rpc_url.clone(),
         }))
     }
-}
-
-pub fn ledger_path(storage: &Storage) -> Result<PathBuf> {
-    Ok(storage.data_dir()?.join("ledger.sqlite"))
-}
-
-/// For commands that only make sense on a ledger in use, where a new empty one would hide a wrong folder.
-pub fn existing_ledger(storage: &Storage) -> Result<Sqlite> {
-    let path = ledger_path(storage)?;
-    ensure!(path.exists(), "there is no ledger at {}; give the --data-dir that the server uses", path.display());
-    Ok(Sqlite::open(&path)?)
 }
 
 pub fn web_url(text: &str) -> Result<Url, &'static str> {

@@ -2,6 +2,7 @@
 
 mod charging;
 mod commands;
+mod database;
 mod settings;
 
 use std::process::ExitCode;

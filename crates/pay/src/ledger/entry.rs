@@ -43,6 +43,10 @@ impl State {
         }
     }
 
+    pub(super) fn named(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|state| state.name() == name)
+    }
+
     /// Whether the buyer is owed what they asked for.
     pub fn is_honoured(self) -> bool {
         matches!(self, Self::Settled | Self::Unknown)

@@ -3,17 +3,25 @@
 //! Each method of [`Ledger`] is one transaction, and the servers that share a store agree through it alone.
 
 mod entry;
+mod postgres;
 mod sqlite;
+#[cfg(test)]
+mod tests;
 
 use async_trait::async_trait;
 use bytes::Bytes;
 pub use entry::{Entry, State, X402};
+pub use postgres::Postgres;
 pub use sqlite::Sqlite;
 
 use crate::clock::{self, Millis, SECOND};
 use crate::crypto::random_id;
 use crate::evm::{Word, from_hex, to_hex};
 use crate::{Key, Network, Usdc};
+
+const PAGE: usize = 1000;
+/// Few enough that a purge never holds up a sale for long.
+const PURGED_AT_ONCE: usize = 100;
 
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{0}")]
@@ -50,6 +58,16 @@ pub enum Grouping {
     Day,
     Route,
     Payer,
+}
+
+impl Grouping {
+    fn column(self) -> &'static str {
+        match self {
+            Self::Day => "day",
+            Self::Route => "route",
+            Self::Payer => "payer",
+        }
+    }
 }
 
 /// A row of takings. Credit was received when it was bought, so spending it is counted apart.

@@ -142,6 +142,11 @@ impl Transfer {
         Ok(Self { from, to, value: value.0, valid_after: after.0, valid_before: before.0, nonce, signature, payload })
     }
 
+    /// As the ledger keeps it, for [`Self::read`].
+    pub(crate) fn stored(&self) -> String {
+        json!({"payload": self.payload}).to_string()
+    }
+
     pub fn nonce(&self) -> String {
         to_hex(self.nonce)
     }

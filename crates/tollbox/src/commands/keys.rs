@@ -3,11 +3,10 @@ use std::process::ExitCode;
 use anyhow::{Result, bail, ensure};
 use clap::{Args, Subcommand, value_parser};
 use serde_json::{Value, json};
-use tollbox_pay::ledger::{Ledger, Sqlite};
 use tollbox_pay::{Key, Usdc};
 
 use super::{say, table};
-use crate::charging::{existing_ledger, ledger_path};
+use crate::database::Database;
 use crate::settings::Storage;
 
 /// Fewer digits of an id could name the wrong key by a slip.
@@ -22,6 +21,8 @@ pub struct Keys {
     json: bool,
     #[command(flatten)]
     storage: Storage,
+    #[command(flatten)]
+    database: Database,
 }
 
 #[derive(Subcommand)]
@@ -53,7 +54,7 @@ impl Keys {
             Action::Create { name, balance, rate } => {
                 ensure!(!name.iter().any(|name| name.contains(char::is_control)), "--name is one line of text");
                 let (key, secret) = Key::generate(name, balance, rate);
-                Sqlite::open(&ledger_path(&self.storage)?)?.add_key(&key).await?;
+                self.database.ledger(&self.storage).await?.add_key(&key).await?;
                 if self.json {
                     let mut created = describe(&key);
                     created["key"] = secret.into();
@@ -64,7 +65,7 @@ impl Keys {
                 }
             }
             Action::List => {
-                let keys = existing_ledger(&self.storage)?.keys().await?;
+                let keys = self.database.existing_ledger(&self.storage).await?.keys().await?;
                 if self.json {
                     say(Value::from_iter(keys.iter().map(describe)));
                 } else {
@@ -75,7 +76,7 @@ impl Keys {
                 }
             }
             Action::Revoke { key } => {
-                let ledger = existing_ledger(&self.storage)?;
+                let ledger = self.database.existing_ledger(&self.storage).await?;
                 let id = find(&ledger.keys().await?, key.trim())?;
                 ledger.revoke_key(&id).await?;
                 say(if self.json { json!({ "revoked": id }).to_string() } else { format!("Revoked {id}") });

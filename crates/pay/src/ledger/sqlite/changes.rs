@@ -5,10 +5,7 @@ use rusqlite::{Connection, Result, params};
 use super::rows::{self, Cached};
 use crate::Usdc;
 use crate::clock;
-use crate::ledger::{Entry, Reservation, State};
-
-/// Few enough that a purge never holds up a sale for long.
-const PURGED_AT_ONCE: usize = 100;
+use crate::ledger::{Entry, PURGED_AT_ONCE, Reservation, State};
 
 pub(super) fn reserve(db: &Connection, entry: &Entry, holder: &str) -> Result<Reservation> {
     if db.one("SELECT 1 FROM entries WHERE id = ?", [&entry.id], rows::first::<u8>)?.is_some() {

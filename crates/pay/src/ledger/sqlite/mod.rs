@@ -17,11 +17,9 @@ use rusqlite::{Connection, params};
 use writer::Urgency::{Durable, Lazy, Prompt};
 use writer::Writer;
 
-use super::{Entry, Grouping, Ledger, LedgerError, Reservation, Result, Standing, State, Total};
+use super::{Entry, Grouping, Ledger, LedgerError, PAGE, Reservation, Result, Standing, State, Total};
 use crate::clock::{self, Millis};
 use crate::{Key, Network};
-
-const PAGE: usize = 1000;
 
 pub struct Sqlite {
     writer: Writer,
@@ -42,6 +40,16 @@ impl Sqlite {
             Ok(Self { writer: Writer::start(connection)?, reader: Arc::new(Mutex::new(schema::connect(path)?)) })
         };
         open().map_err(|error: LedgerError| LedgerError(format!("cannot open the ledger {}: {error}", path.display())))
+    }
+
+    /// Opens the file so that no other process can, or fails if one has it open.
+    pub(super) fn open_alone(path: &Path) -> Result<Connection> {
+        let mut connection = schema::connect(path)?;
+        connection.execute_batch("PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE; COMMIT").map_err(|error| {
+            LedgerError(format!("cannot have {} alone ({error}); stop the server that uses it", path.display()))
+        })?;
+        schema::migrate(&mut connection)?;
+        Ok(connection)
     }
 
     /// Writes a consistent copy to a new file, while servers go on using the original.
@@ -199,11 +207,7 @@ impl Ledger for Sqlite {
     }
 
     async fn totals(&self, by: Grouping) -> Result<Vec<Total>> {
-        let column = match by {
-            Grouping::Day => "day",
-            Grouping::Route => "route",
-            Grouping::Payer => "payer",
-        };
+        let column = by.column();
         let sql = format!(
             "SELECT {column}, sum(payments), sum(received), sum(calls), sum(spent) FROM (
                  SELECT date(created_at / 1000, 'unixepoch') AS day, route, payer,

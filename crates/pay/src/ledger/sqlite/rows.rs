@@ -2,7 +2,7 @@
 
 use rusqlite::types::{FromSql, FromSqlError, FromSqlResult, ToSqlOutput, ValueRef};
 use rusqlite::{Connection, OptionalExtension, Params, Result, Row, ToSql};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::ledger::{Entry, State, X402};
 use crate::x402::Transfer;
@@ -100,8 +100,7 @@ impl ToSql for State {
 
 impl FromSql for State {
     fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
-        let name = value.as_str()?;
-        Self::ALL.into_iter().find(|state| state.name() == name).ok_or(FromSqlError::InvalidType)
+        Self::named(value.as_str()?).ok_or(FromSqlError::InvalidType)
     }
 }
 
@@ -113,7 +112,7 @@ impl FromSql for Network {
 
 impl ToSql for Transfer {
     fn to_sql(&self) -> Result<ToSqlOutput<'_>> {
-        Ok(json!({"payload": self.payload}).to_string().into())
+        Ok(self.stored().into())
     }
 }
 

@@ -1,4 +1,4 @@
-//! `tollbox ledger`: the operator's books. Every action works beside a running server.
+//! `tollbox ledger`: the operator's books. Every action but `move` works beside a running server.
 
 mod export;
 mod receipt;
@@ -14,7 +14,7 @@ use tollbox_pay::Usdc;
 use tollbox_pay::ledger::{self, Entry, Grouping, Ledger, State, Total};
 
 use super::{say, table};
-use crate::charging::existing_ledger;
+use crate::database::Database;
 use crate::settings::Storage;
 
 /// Payments for which money may or may not have moved.
@@ -33,6 +33,8 @@ pub struct Books {
     json: bool,
     #[command(flatten)]
     storage: Storage,
+    #[command(flatten)]
+    database: Database,
 }
 
 #[derive(Subcommand)]
@@ -54,8 +56,10 @@ enum Action {
     },
     /// Print every payment, as CSV or with --json as JSON
     Export,
-    /// Copy the ledger to a new file
+    /// Copy the SQLite ledger to a new file
     Backup { file: PathBuf },
+    /// Move the SQLite store in --data-dir to the unused database at --database-url; stop the server first
+    Move,
     /// Check a Tollbox-Receipt, offline; exits with 1 if it does not hold
     VerifyReceipt(receipt::VerifyReceipt),
 }
@@ -69,14 +73,14 @@ enum By {
 
 impl Books {
     pub async fn execute(self) -> Result<ExitCode> {
-        let Self { action, by, json, storage } = self;
-        let open = || existing_ledger(&storage);
+        let Self { action, by, json, storage, database } = self;
+        let open = async || database.existing_ledger(&storage).await;
         match action.unwrap_or(Action::Takings) {
-            Action::Takings => takings(&open()?, by, json).await?,
-            Action::Unsettled if json => export::write(&open()?, IN_DOUBT, Format::Json).await?,
-            Action::Unsettled => unsettled(&open()?).await?,
+            Action::Takings => takings(&*open().await?, by, json).await?,
+            Action::Unsettled if json => export::write(&*open().await?, IN_DOUBT, Format::Json).await?,
+            Action::Unsettled => unsettled(&*open().await?).await?,
             Action::Resolve { id, paid, .. } => {
-                let entry = ledger::resolve(&open()?, &id, paid).await?;
+                let entry = ledger::resolve(&*open().await?, &id, paid).await?;
                 say(if json {
                     json!(Record::of(&entry)).to_string()
                 } else {
@@ -84,17 +88,26 @@ impl Books {
                 });
             }
             Action::Export => {
-                export::write(&open()?, &State::ALL, if json { Format::Json } else { Format::Csv }).await?
+                export::write(&*open().await?, &State::ALL, if json { Format::Json } else { Format::Csv }).await?
             }
             Action::Backup { file } => {
-                open()?.backup(&file).await?;
+                database.back_up(&storage, &file).await?;
                 say(if json {
                     json!({ "backup": file }).to_string()
                 } else {
                     format!("Backed up to {}", file.display())
                 });
             }
-            Action::VerifyReceipt(verify) => return verify.execute(&storage, json).await,
+            Action::Move => {
+                let tables = database.take_over(&storage).await?;
+                if json {
+                    say(json!({ "moved": serde_json::Value::from_iter(tables) }));
+                } else {
+                    table::print(["TABLE", "ROWS"], tables.into_iter().map(|(name, rows)| [name, rows.to_string()]));
+                    say("\nMoved. From now on, give `serve`, `keys` and `ledger` this --database-url.");
+                }
+            }
+            Action::VerifyReceipt(verify) => return verify.execute(&storage, &database, json).await,
         }
         Ok(ExitCode::SUCCESS)
     }

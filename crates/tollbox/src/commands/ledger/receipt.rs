@@ -5,19 +5,18 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 use clap::Args;
 use serde_json::{Value, json};
-use tollbox_pay::ledger::Ledger;
 use tollbox_pay::{Notary, Receipt, sha256};
 
-use crate::charging::existing_ledger;
 use crate::commands::client::read_text;
 use crate::commands::{say, table};
+use crate::database::Database;
 use crate::settings::Storage;
 
 #[derive(Args)]
 pub struct VerifyReceipt {
     /// The value of the Tollbox-Receipt header, or a file that holds it
     receipt: String,
-    /// A saved copy of the server's /.well-known/jwks.json [default: the key in this machine's ledger]
+    /// A saved copy of the server's /.well-known/jwks.json [default: the key in the ledger]
     #[arg(long, value_name = "FILE")]
     jwks: Option<PathBuf>,
     /// Also check that the receipt is for exactly this request body
@@ -29,10 +28,10 @@ pub struct VerifyReceipt {
 }
 
 impl VerifyReceipt {
-    pub async fn execute(self, storage: &Storage, json: bool) -> Result<ExitCode> {
+    pub async fn execute(self, storage: &Storage, database: &Database, json: bool) -> Result<ExitCode> {
         let file = Path::new(&self.receipt);
         let token = if file.is_file() { read_text(file)? } else { self.receipt.clone() };
-        let mut verdict = Receipt::verify(&token, &self.keys(storage).await?);
+        let mut verdict = Receipt::verify(&token, &self.keys(storage, database).await?);
         let mut checked = vec!["signature"];
         for (name, file) in [("request", &self.request), ("response", &self.response)] {
             let Some(file) = file else { continue };
@@ -53,10 +52,12 @@ impl VerifyReceipt {
         Ok(if verdict.is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
     }
 
-    async fn keys(&self, storage: &Storage) -> Result<Value> {
+    async fn keys(&self, storage: &Storage, database: &Database) -> Result<Value> {
         let Some(file) = &self.jwks else {
-            let ledger =
-                existing_ledger(storage).context("give --jwks a copy of the server's /.well-known/jwks.json")?;
+            let ledger = database
+                .existing_ledger(storage)
+                .await
+                .context("give --jwks a copy of the server's /.well-known/jwks.json")?;
             return Ok(Notary::new(&ledger.receipt_seed().await?).jwks().clone());
         };
         serde_json::from_str(&read_text(file)?).with_context(|| format!("{} is not JSON", file.display()))

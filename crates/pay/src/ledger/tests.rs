@@ -1,0 +1,247 @@
+//! What every store must do. Each case runs against SQLite and against PostgreSQL, through two handles as two servers.
+
+use std::io::{BufRead, BufReader};
+use std::os::unix::fs::PermissionsExt;
+use std::process::{Child, Command, Stdio};
+use std::sync::Arc;
+
+use serde_json::json;
+use tempfile::TempDir;
+use tokio::task::JoinSet;
+
+use super::*;
+use crate::clock::{HOUR, now};
+use crate::x402::Transfer;
+
+type Servers = [Arc<dyn Ledger>; 2];
+
+const PRICE: Usdc = Usdc::from_cents(10);
+const ME: &str = "me";
+
+/// A PostgreSQL server of the test's own, which listens only in its folder.
+struct Database {
+    server: Child,
+    folder: TempDir,
+}
+
+impl Database {
+    fn start() -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        std::fs::set_permissions(&folder, PermissionsExt::from_mode(0o755)).unwrap();
+        let mut command = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../../scripts/postgres"));
+        command.arg(folder.path().join("data")).args(["-c", "listen_addresses=", "-c", "fsync=off"]);
+        let mut server = command.stderr(Stdio::piped()).spawn().unwrap();
+        let mut log = BufReader::new(server.stderr.take().unwrap()).lines().map_while(std::io::Result::ok);
+        assert!(log.any(|line| line.contains("ready to accept connections")), "PostgreSQL did not start");
+        std::thread::spawn(|| log.for_each(drop));
+        Self { server, folder }
+    }
+
+    fn url(&self) -> String {
+        format!("postgres://tollbox@/postgres?host={}/data", self.folder.path().display())
+    }
+}
+
+impl Drop for Database {
+    fn drop(&mut self) {
+        Command::new("sh").args(["-c", "kill -QUIT $0", &self.server.id().to_string()]).status().unwrap();
+        self.server.wait().unwrap();
+    }
+}
+
+macro_rules! on_both_stores {
+    ($($case:ident),*) => {
+        mod sqlite {
+            use super::*;
+            $(#[tokio::test]
+            async fn $case() {
+                let folder = tempfile::tempdir().unwrap();
+                super::$case([(); 2].map(|()| Arc::new(Sqlite::open(&folder.path().join("ledger")).unwrap()) as _)).await;
+            })*
+        }
+        mod postgres {
+            use super::*;
+            $(#[tokio::test]
+            #[ignore = "needs PostgreSQL"]
+            async fn $case() {
+                let database = Database::start();
+                let url = database.url();
+                let (first, second) = tokio::try_join!(Postgres::open(&url), Postgres::open(&url)).unwrap();
+                super::$case([Arc::new(first), Arc::new(second)]).await;
+            })*
+        }
+    };
+}
+
+on_both_stores!(
+    a_payment_is_in_one_servers_hands,
+    twins_that_race_make_one_entry,
+    a_key_never_overdraws,
+    credit_follows_its_payment,
+    results_expire_and_payments_stay
+);
+
+fn key_call(payer: &str) -> Entry {
+    Entry {
+        id: random_id(),
+        payer: payer.into(),
+        x402: None,
+        amount: PRICE,
+        route: "/verify".into(),
+        request: random_id(),
+        funds: None,
+        idempotency_key: None,
+        served_by: None,
+        created_at: now(),
+        state: State::Reserved,
+        transaction: None,
+        reason: None,
+        response: None,
+        answered_at: None,
+        keep_until: None,
+        check_at: None,
+        lease_until: now() + HOUR,
+        attended: true,
+        delivered: false,
+    }
+}
+
+fn payment() -> Entry {
+    let (address, nonce) = (to_hex([1; 20]), to_hex([2; 32]));
+    let authorization =
+        json!({"from": address, "to": address, "value": 1, "validAfter": 0, "validBefore": 9, "nonce": nonce});
+    let transfer = Transfer::read(&json!({"payload": {"signature": "0x00", "authorization": authorization}})).unwrap();
+    Entry { x402: Some(X402 { network: Network::Base, url: "http://shop/é'".into(), transfer }), ..key_call("wallet") }
+}
+
+fn settled(entry: &Entry) -> Entry {
+    let (response, transaction) = (Some("hash".into()), Some("0x01".into()));
+    Entry { state: State::Settled, response, transaction, keep_until: Some(now() + HOUR), ..entry.clone() }
+}
+
+async fn reserve(ledger: &dyn Ledger, entry: Entry) -> Entry {
+    assert!(matches!(ledger.reserve(&entry, ME).await.unwrap(), Reservation::Made));
+    entry
+}
+
+async fn balance(ledger: &dyn Ledger, id: &str) -> Option<Usdc> {
+    ledger.key(id).await.unwrap()?.balance
+}
+
+/// The entries that were made, of forty sent to both servers at once.
+async fn race(servers: &Servers, make: impl Fn() -> Entry) -> Vec<Entry> {
+    let attempt = async |ledger: Arc<dyn Ledger>, entry: Entry| {
+        matches!(ledger.reserve(&entry, ME).await.unwrap(), Reservation::Made).then_some(entry)
+    };
+    let attempts: JoinSet<_> = servers.iter().cycle().take(40).map(|ledger| attempt(ledger.clone(), make())).collect();
+    attempts.join_all().await.into_iter().flatten().collect()
+}
+
+async fn a_payment_is_in_one_servers_hands([one, other]: Servers) {
+    assert_eq!(one.receipt_seed().await.unwrap(), other.receipt_seed().await.unwrap());
+    assert_eq!(one.network().await.unwrap(), None);
+    one.probe().await.unwrap();
+    let entry = reserve(&*one, payment()).await;
+    let (id, seen) = (&entry.id, async || format!("{:?}", other.entry(&entry.id).await.unwrap().unwrap()));
+    assert_eq!((seen().await, other.network().await.unwrap()), (format!("{entry:?}"), Some(Network::Base)));
+    assert!(other.lease(id, "you", now() + HOUR).await.unwrap().is_none());
+    assert!(!other.save(&settled(&entry), "you", None).await.unwrap());
+    other.release(id, "you").await.unwrap();
+    other.renew(vec![id.clone()], "you", 1).await.unwrap();
+    assert_eq!(other.due(&[State::Pending], 9).await.unwrap(), [""; 0]);
+
+    let pending = Entry { state: State::Pending, check_at: Some(1), reason: Some("slow".into()), ..entry.clone() };
+    assert!(one.save(&pending, ME, Some(Bytes::from_static(b"\0\xff"))).await.unwrap());
+    one.release(id, ME).await.unwrap();
+    assert_eq!(seen().await, format!("{pending:?}"));
+    assert_eq!(
+        other.standing("wallet", 0, 0).await.map(|it| (it.has_paid, it.open, it.at_risk)).unwrap(),
+        (false, 1, 1)
+    );
+
+    one.renew(vec![id.clone()], ME, 1).await.unwrap();
+    assert_eq!(other.due(&[State::Pending], 9).await.unwrap(), [id.as_str()]);
+    assert!(other.lease(id, "you", now() + HOUR).await.unwrap().is_some());
+    assert!(!one.save(&settled(&entry), ME, None).await.unwrap());
+    assert!(other.save(&settled(&entry), "you", None).await.unwrap());
+    assert_eq!(one.result(id).await.unwrap().unwrap(), b"\0\xff"[..]);
+    assert!(one.standing("wallet", 0, 0).await.unwrap().has_paid);
+}
+
+async fn twins_that_race_make_one_entry(servers: Servers) {
+    let (ledger, first) = (&*servers[0], payment());
+    let same_order = || Entry { request: first.request.clone(), ..payment() };
+    assert_eq!(race(&servers, || Entry { id: first.id.clone(), ..payment() }).await.len(), 1);
+    assert_eq!(race(&servers, || Entry { idempotency_key: Some("k".into()), ..payment() }).await.len(), 1);
+    let [made] = &race(&servers, same_order).await[..] else { panic!("not one") };
+
+    ledger.save(&settled(made), ME, None).await.unwrap();
+    let named = || Entry { idempotency_key: Some("second".into()), ..same_order() };
+    ledger
+        .waive(&Entry { state: State::Waived, served_by: Some(made.id.clone()), delivered: true, ..named() })
+        .await
+        .unwrap();
+    ledger.deliver(&made.id).await.unwrap();
+    assert!(matches!(ledger.reserve(&named(), ME).await.unwrap(), Reservation::Twin(twin) if twin.id == made.id));
+    reserve(ledger, same_order()).await;
+}
+
+async fn a_key_never_overdraws(servers: Servers) {
+    let (ledger, (key, _)) = (&*servers[0], Key::generate(Some("grader".into()), Some(Usdc::from_cents(105)), Some(7)));
+    ledger.add_key(&key).await.unwrap();
+    assert_eq!(format!("{:?}", ledger.keys().await.unwrap()), format!("{:?}", [&key]));
+    let call = || Entry { request: "the same".into(), ..key_call(&key.id) };
+    let made = race(&servers, call).await;
+    assert_eq!(made.len(), 10);
+    assert!(matches!(ledger.reserve(&call(), ME).await.unwrap(), Reservation::Short(left) if left.units() == 50_000));
+
+    for entry in &made[..4] {
+        // Twice, as after an answer that was lost.
+        for _ in 0..2 {
+            ledger.save(&settled(entry), ME, None).await.unwrap();
+            ledger.release(&made[9].id, ME).await.unwrap();
+        }
+        ledger.deliver(&entry.id).await.unwrap();
+    }
+    assert!(ledger.entry(&made[0].id).await.unwrap().is_none());
+    assert_eq!(balance(ledger, &key.id).await, Some(Usdc::from_cents(15)));
+    let [total] = &ledger.totals(Grouping::Route).await.unwrap()[..] else { panic!("not one") };
+    assert_eq!((&*total.group, total.key_calls, total.credit_spent), ("/verify", 4, Usdc::from_cents(40)));
+
+    ledger.abandon(&made[8].id).await.unwrap();
+    assert!(matches!(ledger.reserve(&call(), ME).await.unwrap(), Reservation::Twin(twin) if twin.id == made[8].id));
+    ledger.revoke_key(&key.id).await.unwrap();
+    assert!(matches!(ledger.reserve(&key_call(&key.id), ME).await.unwrap(), Reservation::Revoked));
+    let (free, _) = Key::generate(None, None, None);
+    ledger.add_key(&free).await.unwrap();
+    assert_eq!((race(&servers, || key_call(&free.id)).await.len(), balance(ledger, &free.id).await), (40, None));
+}
+
+async fn credit_follows_its_payment([ledger, other]: Servers) {
+    let entry = reserve(&*ledger, Entry { funds: Some("key".into()), ..payment() }).await;
+    assert_eq!(balance(&*other, "key").await, None);
+    ledger.save(&Entry { state: State::Unknown, lease_until: 0, ..entry.clone() }, ME, None).await.unwrap();
+    assert_eq!(balance(&*other, "key").await, Some(PRICE));
+    resolve(&*other, &entry.id, None).await.unwrap();
+    assert_eq!(balance(&*other, "key").await, Some(Usdc::ZERO));
+    assert_eq!(other.standing("wallet", 0, now() + HOUR).await.map(|it| (it.lost, it.at_risk)).unwrap(), (1, 0));
+    resolve(&*other, &entry.id, Some(to_hex([3; 32]))).await.unwrap();
+    assert_eq!(balance(&*other, "key").await, Some(PRICE));
+}
+
+async fn results_expire_and_payments_stay([ledger, other]: Servers) {
+    let mut entries = Vec::new();
+    for (created_at, keep_until) in [(86_399_999, 1), (86_400_000, now() + HOUR)] {
+        let entry = reserve(&*ledger, Entry { created_at, ..payment() }).await;
+        ledger.save(&Entry { keep_until: Some(keep_until), ..settled(&entry) }, ME, Some("kept".into())).await.unwrap();
+        entries.push(entry);
+    }
+    assert!(!other.purge().await.unwrap());
+    assert_eq!(ledger.result(&entries[0].id).await.unwrap(), None);
+    assert_eq!(ledger.result(&entries[1].id).await.unwrap().unwrap(), "kept");
+    let days = ledger.totals(Grouping::Day).await.unwrap();
+    let days: Vec<_> = days.iter().map(|day| (&*day.group, day.payments, day.received)).collect();
+    assert_eq!(days, [("1970-01-01", 1, PRICE), ("1970-01-02", 1, PRICE)]);
+    let page = ledger.payments(&[State::Settled], Some(&entries[0])).await.unwrap();
+    assert_eq!(page.iter().map(|entry| &entry.id).collect::<Vec<_>>(), [&entries[1].id]);
+}

@@ -1,0 +1,79 @@
+// What is particular to a ledger in PostgreSQL. `TEST_STORE=postgres` runs the other files on it too.
+import assert from "node:assert/strict";
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { test } from "node:test";
+import { startPostgres } from "../src/services.js";
+import { makeCertificates } from "./certificates.js";
+import { assertError, chain, job, openShop, run, until } from "./world.js";
+
+test("a database that crashes mid-call and comes back loses no payment", async (t) => {
+  const [shop, wallet] = [await openShop(t, { store: "postgres" }), await chain.fundedWallet("1.00")];
+  const order = async (request) => [request, { payment: await shop.sign(wallet) }];
+  const [earlier, later, caught] = await Promise.all([job(), job(), job("time.sleep(1)")].map(order));
+  const bought = await shop.call(...earlier);
+  const midRun = shop.insist(...caught);
+  await until("the job starts", async () => (await shop.runs()) === 2);
+  await shop.database.stop("SIGQUIT");
+  await until("its result cannot be stored", () => shop.server.output().includes("sales are paused"));
+  assertError(await shop.call(...later), 503, "payment_unavailable", /cannot be reached/);
+  assertError(await shop.get("/ready"), 503, "payment_unavailable");
+
+  await shop.database.start();
+  assert.equal((await midRun).status, 200);
+  assert.equal((await shop.insist(...later)).status, 200);
+  assert.equal((await shop.call(...earlier)).text, bought.text);
+  await shop.assertBooks("0.30");
+  assert.ok(!shop.server.output().includes(new URL(shop.database.url).password));
+});
+
+test("a SQLite store moves over whole, once, and only while nothing uses either", async (t) => {
+  const [shop, database] = [await openShop(t, { store: "sqlite", start: false }), await startPostgres()];
+  t.after(database.remove);
+  const stored = (name) => readFileSync(new URL(`stored/${name}`, import.meta.url), "utf8");
+  const script = "import sqlite3, sys; sqlite3.connect(sys.argv[1]).executescript(sys.argv[2])";
+  const restore = () => run("python3", ["-c", script, join(shop.dataDir, "ledger.sqlite"), stored("format-1.sql")]);
+  const more = ["--database-url", database.url];
+  const move = () => shop.json("ledger", "move", ...more);
+  await restore();
+  await assert.rejects(shop.cli("ledger", ...more), /there is no ledger in it/);
+  await shop.start();
+  await assert.rejects(move(), /stop the server that uses it/);
+  await shop.server.stop();
+  await shop.start({ more });
+  await assert.rejects(move(), /a server is using the database/);
+  await shop.server.stop();
+
+  const books = (...more) =>
+    Promise.all([["ledger"], ["ledger", "export"], ["keys", "list"]].map((words) => shop.json(...words, ...more)));
+  const before = await books();
+  assert.ok((await move()).moved.entries > 0);
+  assert.deepEqual(await books(...more), before);
+  await assert.rejects(shop.start(), /was moved to PostgreSQL/);
+  await restore();
+  await assert.rejects(move(), /two ledgers cannot be merged/);
+
+  await shop.start({ more });
+  const { request, payment, answer, receipt, key } = JSON.parse(stored("format-1.json"));
+  const again = await shop.call(request, { payment });
+  assert.deepEqual([again.text, again.headers.get("tollbox-receipt")], [answer, receipt]);
+  assert.equal((await shop.call(job(), { key })).status, 200);
+  assert.equal((await shop.get("/api/credits", { key })).body.data.balance, "0.30");
+  await assert.rejects(shop.cli("ledger", "backup", join(shop.dataDir, "copy"), ...more), /pg_dump/);
+  await run("psql", [database.url, "-c", "UPDATE tollbox.format SET version = 1000"]);
+  await assert.rejects(shop.start({ more }), /a newer tollbox wrote it/);
+});
+
+test("TLS to the database is verified", async (t) => {
+  const [shop, { ca, cert, key }] = [await openShop(t, { store: "sqlite", start: false }), makeCertificates(t)];
+  const database = await startPostgres(["ssl=on", `ssl_cert_file=${cert}`, `ssl_key_file=${key}`, `ssl_ca_file=${ca}`]);
+  t.after(database.remove);
+  const start = (url) => shop.start({ more: ["--database-url", url] });
+  const secure = `${database.url}?sslmode=verify-full&sslrootcert=${ca}`;
+  await assert.rejects(start(`${database.url}?sslmode=require`), /UnknownIssuer/);
+  await assert.rejects(start(secure.replace("127.0.0.1", "localhost")), /not valid for name/);
+  await assert.rejects(start(secure.replace(/:\w+@/, ":wrong@")), /password authentication failed/);
+  await start(`${secure}&sslcert=${cert}&sslkey=${key}`);
+  const ours = "SELECT DISTINCT ssl, client_dn FROM pg_stat_ssl JOIN pg_stat_activity USING (pid) WHERE application_name";
+  assert.equal((await run("psql", [database.url, "-Atc", `${ours} = 'tollbox'`])).stdout, "t|/CN=tollbox\n");
+});
