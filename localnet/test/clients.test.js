@@ -103,7 +103,14 @@ test("a call is cut to fit a client's 60 s, and one that cannot start in time is
 test("discovery and challenges agree, at the operator's prices and URL", async (t) => {
   const base = "https://run.example/sandbox";
   const shop = await openShop(t, { flags: ["--public-url", `${base}/`, "--price", "Verify=$0.025,multi=0"] });
-  const sold = { [EXECUTE]: "0.10", "/verify": "0.025", "/api/test": "0.15", "/api/credits": "1.00" };
+  const sold = {
+    [EXECUTE]: "0.10",
+    "/verify": "0.025",
+    "/api/test": "0.15",
+    "/api/check": "0.01",
+    "/api/batch": "0.10",
+    "/api/credits": "1.00",
+  };
   const { paths, servers } = (await shop.get("/openapi.json")).body;
   const llms = await (await fetch(`${shop.server.url}/llms.txt`)).text();
   assert.deepEqual(servers, [{ url: base }]);
@@ -129,7 +136,7 @@ test("discovery and challenges agree, at the operator's prices and URL", async (
     // The payment echoes the challenge and adds its signature, and proxies allow a header 8 KiB.
     assert.ok(headers.get("payment-required").length < 7400, `${path}: ${headers.get("payment-required").length}`);
     assert.ok(paths[path].post.responses["402"]);
-    if (path === "/api/credits") continue;
+    if (["/api/batch", "/api/credits"].includes(path)) continue;
     assert.deepEqual(paths[path].post["x-payment-info"].price, { mode: "fixed", currency: "USD", amount: price });
     assert.ok(llms.includes(`POST ${base}${path} ($${price})`));
   }

@@ -184,6 +184,16 @@ impl Plan {
         builds + program.usual_run().limits.wall_time
     }
 
+    /// The name and version of what it runs in.
+    pub fn language(&self) -> (String, String) {
+        let Program { runtime, .. } = match &self.0 {
+            Work::Run(program, ..) | Work::Check(program) => program,
+            Work::Verify(plan) => &plan.program,
+            Work::Test(plan) => &plan.runner.program,
+        };
+        (runtime.language().name.clone(), runtime.version.to_string())
+    }
+
     /// Lets a plain run be watched and typed to. Other jobs tell a console nothing.
     pub fn attach(&mut self, console: Console) {
         if let Work::Run(.., place) = &mut self.0 {

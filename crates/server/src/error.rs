@@ -1,6 +1,6 @@
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use serde_json::json;
+use serde_json::{Value, json};
 use tollbox_engine::Error;
 
 /// A refusal or a failure of ours, as the contract words it.
@@ -34,6 +34,18 @@ impl ApiError {
             "the server failed, through no fault of the request; its log says why",
         )
     }
+
+    pub(crate) fn body(&self) -> Value {
+        json!({ "success": false, "code": self.code, "error": self.message })
+    }
+
+    /// Its status and headers, and a dialect's own wording.
+    pub(crate) fn respond_with(&self, body: &Value) -> Response {
+        let may_retry = [StatusCode::TOO_MANY_REQUESTS, StatusCode::SERVICE_UNAVAILABLE].contains(&self.status);
+        let retry_after = may_retry.then_some([(header::RETRY_AFTER, self.retry_seconds)]);
+        let scheme = (self.status == StatusCode::UNAUTHORIZED).then_some([(header::WWW_AUTHENTICATE, "Bearer")]);
+        (self.status, retry_after, scheme, crate::http::document(body)).into_response()
+    }
 }
 
 impl From<Error> for ApiError {
@@ -63,10 +75,6 @@ impl std::error::Error for ApiError {}
 
 impl IntoResponse for ApiError {
     fn into_response(self) -> Response {
-        let body = json!({ "success": false, "code": self.code, "error": self.message });
-        let may_retry = [StatusCode::TOO_MANY_REQUESTS, StatusCode::SERVICE_UNAVAILABLE].contains(&self.status);
-        let retry_after = may_retry.then_some([(header::RETRY_AFTER, self.retry_seconds)]);
-        let scheme = (self.status == StatusCode::UNAUTHORIZED).then_some([(header::WWW_AUTHENTICATE, "Bearer")]);
-        (self.status, retry_after, scheme, crate::http::json(body.to_string().into())).into_response()
+        self.respond_with(&self.body())
     }
 }

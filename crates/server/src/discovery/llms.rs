@@ -37,7 +37,7 @@ fn paying(shop: Option<&Shop>) -> String {
 fn section(base_url: &str, Description { path, summary, request, answer, .. }: &Description, cost: Cost) -> String {
     let price = match cost {
         Cost::Fixed(price) => format!(" (${price})"),
-        Cost::Free | Cost::Chosen => String::new(),
+        Cost::Free | Cost::Sum(..) | Cost::Chosen => String::new(),
     };
     let is_required =
         |name: &str| request.schema["required"].as_array().is_some_and(|names| names.contains(&name.into()));

@@ -15,19 +15,22 @@ use tollbox_pay::Usdc;
 use tollbox_pay::x402::Terms;
 
 use crate::http::document;
-use crate::native::Description;
+use crate::native::{Description, batch, describe_batch};
 use crate::shop::credits;
 use crate::{App, Route, Shop};
 
 const ABOUT: &str = "Runs untrusted code in a Linux sandbox with no network, and tells whether it passes its tests.";
 const GUIDANCE: &str = "POST JSON to a route. What the code does (a crash, a compile error, a timeout) is a 200: read \
     `status`, `verdict` and `message`. An error is {success: false, code, error}, and is not charged. \
+    With `Accept: text/event-stream`, execute and multi send `stdout` and `stderr` events ({text}) and then `result`. \
     GET /api/languages lists the languages and their versions.";
 
 #[derive(Clone, Copy, PartialEq)]
 enum Cost {
     Free,
     Fixed(Usdc),
+    /// The sum of the jobs' prices, which is at least the first and at most the second.
+    Sum(Usdc, Usdc),
     /// The request names the amount.
     Chosen,
 }
@@ -53,7 +56,13 @@ fn operations(shop: Option<&Shop>) -> Vec<(Description, Cost)> {
         shop.filter(|shop| !shop.gives_away(&[route])).map_or(Cost::Free, |shop| Cost::Fixed(shop.price(route)))
     };
     let jobs = Route::ALL.into_iter().map(|route| (route.describe(), cost(route)));
-    jobs.chain(terms(shop).map(|_| (credits::describe(), Cost::Chosen))).collect()
+    let sum = shop.filter(|shop| !shop.gives_away(&Route::ALL)).map_or(Cost::Free, |shop| {
+        let mut prices = Route::ALL.map(|route| shop.price(route));
+        prices.sort();
+        let [least, .., most] = prices;
+        Cost::Sum(least, std::iter::repeat_n(most, batch::MOST_JOBS).sum())
+    });
+    jobs.chain([(describe_batch(), sum)]).chain(terms(shop).map(|_| (credits::describe(), Cost::Chosen))).collect()
 }
 
 /// The URLs that answer with an x402 challenge.

@@ -5,9 +5,9 @@ use tollbox_engine::Offer;
 use tollbox_pay::Usdc;
 
 use super::{ABOUT, Cost, GUIDANCE, operations, terms};
-use crate::Shop;
-use crate::native::{Description, Shape};
+use crate::native::{Description, Shape, stream};
 use crate::shop::credits;
+use crate::{Route, Shop};
 
 pub(super) fn openapi(base_url: &str, shop: Option<&Shop>) -> Value {
     let status = object(json!({ "success": { "type": "boolean" }, "status": { "type": "string" } }));
@@ -16,6 +16,11 @@ pub(super) fn openapi(base_url: &str, shop: Option<&Shop>) -> Value {
     let mut paths = json!({});
     for (route, cost) in operations(shop) {
         paths[route.path] = json!({ "post": post(&route, cost, terms(shop).is_some()) });
+    }
+    for route in Route::ALL.into_iter().filter(|route| route.streams()) {
+        let about = "`stdout` and `stderr` events, each {text}; then `result` with the JSON answer, or `error`.";
+        paths[route.path()]["post"]["responses"]["200"]["content"][stream::MEDIA_TYPE] =
+            json!({ "schema": { "description": about } });
     }
     if shop.is_some() {
         paths[credits::PATH]["get"] =
@@ -49,6 +54,7 @@ fn post(route: &Description, cost: Cost, takes_x402: bool) -> Value {
     let price = match cost {
         Cost::Free => return operation,
         Cost::Fixed(price) => json!({ "mode": "fixed", "currency": "USD", "amount": price }),
+        Cost::Sum(least, most) => json!({ "mode": "dynamic", "currency": "USD", "min": least, "max": most }),
         Cost::Chosen => json!({ "mode": "dynamic", "currency": "USD", "min": Usdc::LEAST_PAYMENT, "max": Usdc::MOST }),
     };
     let needs_key = cost == Cost::Chosen || !takes_x402;

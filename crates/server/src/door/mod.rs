@@ -5,12 +5,13 @@
 
 mod caller;
 pub(crate) mod keys;
+pub(crate) mod live;
 mod reply;
 mod work;
 
 pub(crate) use caller::Caller;
 pub(crate) use reply::{Denial, Reply};
-pub(crate) use work::{PATIENCE, Work};
+pub(crate) use work::{PATIENCE, Turn, Work};
 
 use crate::{ApiError, App, Route};
 

@@ -18,6 +18,7 @@ pub(crate) const PATIENCE: Duration = Duration::from_secs(55);
 const SETTLING: Duration = Duration::from_secs(8);
 /// Left for verifying and queueing, however long the job's own limits are.
 const LEAST_WAIT: Duration = Duration::from_secs(7);
+const ASK_AGAIN: Duration = Duration::from_millis(100);
 
 /// A request that nothing is wrong with. It gives the answer's body, as JSON; an error is never charged for.
 pub(crate) struct Work {
@@ -32,10 +33,10 @@ pub(crate) struct Turn {
     /// The key's id, else the payer, else the address.
     pub caller: String,
     /// Of a payment that was settled first.
-    #[allow(dead_code)]
     pub settlement: Option<Settlement>,
     /// `None` unless the call is paid over x402: other callers can wait.
     schedule: Option<Schedule>,
+    resource: &'static str,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -68,7 +69,7 @@ impl Work {
 
     /// Runs it for nothing.
     pub async fn give(self, engine: &Arc<Engine>, caller: &str) -> Result<Bytes, ApiError> {
-        (self.run)(Turn { engine: engine.clone(), caller: caller.into(), settlement: None, schedule: None }).await
+        (self.run)(Turn::unhurried(engine, caller)).await
     }
 
     /// `paid_at` starts an x402 call's clock.
@@ -79,21 +80,50 @@ impl Work {
 }
 
 impl Turn {
+    /// For work that is free, or was paid for when it was stored.
+    pub fn unhurried(engine: &Arc<Engine>, caller: &str) -> Self {
+        Self { engine: engine.clone(), caller: caller.into(), settlement: None, schedule: None, resource: "" }
+    }
+
     pub async fn run(&self, plan: Plan) -> Result<Answer, Error> {
         plan.run(self.slot().await?, self.finish_by()).await
     }
 
     /// Refuses if the work could not start in time.
     pub async fn slot(&self) -> Result<Slot, Error> {
-        let slot = self.engine.slot(&self.caller);
-        match self.schedule {
-            Some(schedule) => timeout_at(schedule.start_by, slot).await.unwrap_or(Err(Error::Overloaded)),
-            None => slot.await,
+        let slot = self.wait().await?;
+        if self.schedule.is_some() {
+            tracing::info!(route = self.resource, payer = self.caller, "running a paid job");
         }
+        Ok(slot)
+    }
+
+    /// A slot for work that is under way, which a full queue does not turn back.
+    pub async fn next_slot(&self, start_by: Option<std::time::Instant>) -> Result<Slot, Error> {
+        by(start_by.map(Instant::from_std), async {
+            loop {
+                match self.engine.slot(&self.caller).await {
+                    Err(Error::Overloaded) => tokio::time::sleep(ASK_AGAIN).await,
+                    outcome => return outcome,
+                }
+            }
+        })
+        .await
+    }
+
+    async fn wait(&self) -> Result<Slot, Error> {
+        by(self.schedule.map(|schedule| schedule.start_by), self.engine.slot(&self.caller)).await
     }
 
     pub fn finish_by(&self) -> Option<std::time::Instant> {
         self.schedule.map(|schedule| schedule.finish_by.into_std())
+    }
+}
+
+async fn by(deadline: Option<Instant>, slot: impl Future<Output = Result<Slot, Error>>) -> Result<Slot, Error> {
+    match deadline {
+        Some(deadline) => timeout_at(deadline, slot).await.unwrap_or(Err(Error::Overloaded)),
+        None => slot.await,
     }
 }
 
@@ -111,7 +141,7 @@ impl PaidWork {
     }
 
     fn turn(&self, payer: &str, settlement: Option<Settlement>) -> Turn {
-        Turn { engine: self.engine.clone(), caller: payer.into(), settlement, schedule: self.schedule }
+        Turn { settlement, schedule: self.schedule, resource: self.resource, ..Turn::unhurried(&self.engine, payer) }
     }
 }
 
@@ -120,13 +150,10 @@ impl tollbox_pay::Work for PaidWork {
 
     /// The slot is given back: a wallet that is not trusted with a run may not hold one while it settles either.
     async fn has_room(&self, payer: &str) -> Result<(), Denial> {
-        Ok(self.turn(payer, None).slot().await.map(drop).map_err(ApiError::from)?)
+        Ok(self.turn(payer, None).wait().await.map(drop).map_err(ApiError::from)?)
     }
 
     async fn run(self, payer: &str, settled: Option<Settlement>) -> Result<Bytes, Denial> {
-        if self.schedule.is_some() {
-            tracing::info!(route = self.resource, payer, "running a paid job");
-        }
         let turn = self.turn(payer, settled);
         Ok((self.work.run)(turn).await?)
     }

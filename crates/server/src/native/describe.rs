@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 use tollbox_engine::{Outcome, TestReport, Verification};
 use tollbox_pay::Usdc;
 
-use super::requests::{ExecuteRequest, MultiRequest, Options, TestRequest, VerifyRequest};
-use super::{Envelope, Route};
+use super::requests::{CheckRequest, ExecuteRequest, MultiRequest, Options, TestRequest, VerifyRequest};
+use super::{Envelope, Route, batch};
 
 /// A route that takes JSON by POST.
 pub(crate) struct Description {
@@ -60,6 +60,7 @@ impl Route {
             Self::Multi => "multi",
             Self::Verify => "verify",
             Self::Test => "test",
+            Self::Check => "check",
         }
     }
 
@@ -68,6 +69,7 @@ impl Route {
             Self::Execute => 10,
             Self::Multi | Self::Test => 15,
             Self::Verify => 3,
+            Self::Check => 1,
         })
     }
 
@@ -115,9 +117,45 @@ impl Route {
                     }],
                 }})),
             ),
+            Self::Check => (
+                "Compile or parse code without running it, and get its errors.",
+                Shape::request::<WithOptions<CheckRequest>>(json!({ "language": "python", "code": add })),
+                Shape::answer::<Envelope<Outcome>>(json!({ "success": true, "data": outcome("", json!({})) })),
+            ),
         };
         Description { name: self.name(), path: self.path(), summary, request, answer }
     }
+}
+
+/// It names the other routes' shapes and does not repeat them, so that it fits in a challenge's header.
+pub(crate) fn describe_batch() -> Description {
+    let job = json!({
+        "type": "object",
+        "properties": { "type": { "enum": Route::ALL.map(Route::name) }, "language": { "type": "string" } },
+        "required": ["type", "language"],
+    });
+    let about = "Each is the body of the route that its `type` names: execute, multi, verify, test or check.";
+    let jobs =
+        json!({ "description": about, "type": "array", "items": job, "minItems": 1, "maxItems": batch::MOST_JOBS });
+    let request = Shape {
+        schema: json!({ "type": "object", "properties": { "jobs": jobs }, "required": ["jobs"] }),
+        example: json!({ "jobs": [{ "type": "execute", "language": "python", "code": "print(6 * 7)" }] }),
+    };
+    let answer = json!({ "success": true, "data": { "results": [outcome("42\n", json!({}))] } });
+    Description {
+        name: "batch",
+        path: batch::PATH,
+        summary: "Run many jobs in one call, for the sum of their prices.",
+        request,
+        answer: Shape::answer::<Envelope<Results>>(answer),
+    }
+}
+
+#[derive(JsonSchema)]
+#[expect(dead_code, reason = "only its schema is used")]
+struct Results {
+    /// In the order of `jobs`, each as its own route would answer.
+    results: Vec<serde_json::Map<String, Value>>,
 }
 
 /// An example of a clean run, after the fields in `first`.

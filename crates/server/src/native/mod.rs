@@ -1,14 +1,17 @@
 //! tollbox's own dialect.
 
+pub(crate) mod batch;
 mod cases;
 mod describe;
 mod requests;
+pub(crate) mod stream;
 
 use std::sync::Arc;
 
 use axum::Router;
 use axum::extract::State;
-use axum::http::StatusCode;
+use axum::http::{HeaderMap, StatusCode};
+use axum::response::IntoResponse;
 use axum::routing::{get, post};
 use bytes::Bytes;
 use schemars::JsonSchema;
@@ -17,9 +20,9 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::{Value, json};
 use tollbox_engine::{Answer, Engine, Job, Status, Verdict};
 
-pub(crate) use self::describe::{Description, Shape};
+pub(crate) use self::describe::{Description, Shape, describe_batch};
 pub(crate) use self::requests::Text;
-use self::requests::{ExecuteRequest, MultiRequest, Options, TestRequest, VerifyRequest};
+use self::requests::{CheckRequest, ExecuteRequest, MultiRequest, Options, TestRequest, VerifyRequest};
 use crate::door::{Caller, Order, Work};
 use crate::http::{Shared, Whole, document};
 use crate::{ApiError, App};
@@ -33,6 +36,7 @@ pub enum Route {
     Multi,
     Verify,
     Test,
+    Check,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -43,7 +47,7 @@ pub(crate) struct Envelope<T> {
 }
 
 impl Route {
-    pub const ALL: [Self; 4] = [Self::Execute, Self::Multi, Self::Verify, Self::Test];
+    pub const ALL: [Self; 5] = [Self::Execute, Self::Multi, Self::Verify, Self::Test, Self::Check];
 
     pub fn path(self) -> &'static str {
         match self {
@@ -51,7 +55,13 @@ impl Route {
             Self::Multi => "/api/multi",
             Self::Verify => "/verify",
             Self::Test => "/api/test",
+            Self::Check => "/api/check",
         }
+    }
+
+    /// Whether it can answer with events as the program runs.
+    pub(crate) fn streams(self) -> bool {
+        matches!(self, Self::Execute | Self::Multi)
     }
 
     /// Answers a request's body with the answer's.
@@ -75,30 +85,44 @@ impl Route {
             Self::Multi => read::<MultiRequest>(body)?.into_job(options),
             Self::Verify => read::<VerifyRequest>(body)?.into_job(options),
             Self::Test => read::<TestRequest>(body)?.into_job(options),
+            Self::Check => read::<CheckRequest>(body)?.into_job(options),
         }
     }
 
     pub(crate) fn word(self, answer: Answer) -> Result<Bytes, ApiError> {
+        let success = succeeded(&answer);
         let body = match answer {
-            Answer::Ran(data) if self == Self::Multi => {
-                serde_json::to_vec(&Envelope { success: data.status == Status::Ok, data })
-            }
-            Answer::Ran(outcome) => serde_json::to_vec(&outcome),
+            Answer::Ran(outcome) if self == Self::Execute => serde_json::to_vec(&outcome),
+            Answer::Ran(data) => serde_json::to_vec(&Envelope { success, data }),
             Answer::Verified(verification) => serde_json::to_vec(&verification),
-            Answer::Tested(data) => serde_json::to_vec(&Envelope { success: data.verdict == Verdict::Pass, data }),
+            Answer::Tested(data) => serde_json::to_vec(&Envelope { success, data }),
         };
         body.map(Bytes::from).map_err(ApiError::internal)
     }
 }
 
+fn succeeded(answer: &Answer) -> bool {
+    match answer {
+        Answer::Ran(outcome) => outcome.status == Status::Ok,
+        Answer::Verified(verification) => verification.verdict == Verdict::Pass,
+        Answer::Tested(report) => report.verdict == Verdict::Pass,
+    }
+}
+
 pub(crate) fn router() -> Router<Arc<App>> {
     let jobs = Route::ALL.into_iter().fold(Router::new(), |router, route| {
-        let run = async move |State(app): Shared, caller: Caller, Whole(body): Whole| {
-            app.admit(&caller, Order::new(route.path(), &[route], &body), route.accept(&app.engine, &body)).await
+        let run = async move |State(app): Shared, caller: Caller, headers: HeaderMap, Whole(body): Whole| {
+            if route.streams() && stream::is_wanted(&headers) {
+                return stream::run(app, route, caller, body).await;
+            }
+            let reply =
+                app.admit(&caller, Order::new(route.path(), &[route], &body), route.accept(&app.engine, &body)).await;
+            reply.map(IntoResponse::into_response)
         };
         router.route(route.path(), post(run))
     });
-    jobs.route("/api/languages", get(async |State(app): Shared| document(&languages(&app.engine))))
+    jobs.route(batch::PATH, post(batch::post))
+        .route("/api/languages", get(async |State(app): Shared| document(&languages(&app.engine))))
 }
 
 /// The answer of `GET /api/languages`.

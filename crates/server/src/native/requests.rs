@@ -103,6 +103,14 @@ pub struct TestRequest {
     stop_on_failure: Option<bool>,
 }
 
+#[derive(Deserialize, JsonSchema)]
+pub struct CheckRequest {
+    /// The source code; without it, the program is in `files`.
+    code: Option<String>,
+    /// By default the language's main file, else the one that holds `main`, else the first.
+    entrypoint: Option<String>,
+}
+
 impl ExecuteRequest {
     pub fn into_job(self, options: Options) -> Result<Job, ApiError> {
         options.job(code(self.code)?, run(self.stdin))
@@ -133,6 +141,16 @@ impl TestRequest {
         let stop_on_failure = self.stop_on_failure.unwrap_or(false);
         let suite = Suite { cases, mode, function, result_from, compare, tolerance, checker, stop_on_failure };
         options.job(code(self.code)?, Task::Test(suite))
+    }
+}
+
+impl CheckRequest {
+    pub fn into_job(self, options: Options) -> Result<Job, ApiError> {
+        let source = match (self.code, &options.files) {
+            (None, Some(_)) => Source::Files { entrypoint: self.entrypoint },
+            (code, _) => Source::Code(required(code, "code", "the source code, unless that is in `files`")?),
+        };
+        options.job(source, Task::Check)
     }
 }
 

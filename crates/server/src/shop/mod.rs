@@ -15,6 +15,7 @@ use tollbox_pay::x402::{Listing, Offer, Payment};
 use tollbox_pay::{Cashier, Refusal, Sale, Settlement, Tender, Usdc, sha256};
 
 use crate::door::{Caller, Denial, Order, PATIENCE, Reply, Work};
+use crate::native::describe_batch;
 use crate::{ApiError, Route};
 
 pub struct Shop {
@@ -27,7 +28,7 @@ pub struct Shop {
 impl Shop {
     /// Routes that `prices` leaves out cost their default.
     pub fn new(cashier: Arc<Cashier>, prices: &[Price]) -> Self {
-        let listed = Route::ALL.into_iter().map(Route::describe).chain([credits::describe()]);
+        let listed = Route::ALL.into_iter().map(Route::describe).chain([describe_batch(), credits::describe()]);
         let listings = listed.map(|route| (route.path, listing::of(route))).collect();
         Self { cashier, prices: prices.into(), listings }
     }
