@@ -59,7 +59,7 @@ impl Engine {
     pub fn start(config: Config, catalogue: Catalogue) -> Result<Arc<Self>> {
         let Config { data_dir, mut policy, slots, queue, warm, pool_memory_mb, build_cache_mb, .. } = config;
         let host = Host::open(config.allow_weak_limits)?;
-        let memory = config.job_memory_mb.map_or(host.memory_bytes() / 2, |mb| u64::from(mb) << 20);
+        let memory = config.job_memory_mb.map_or(tollbox_sandbox::memory_bytes() / 2, |mb| u64::from(mb) << 20);
         // No job may ask for more than all of them have.
         policy.ceilings.memory_mb = policy.ceilings.memory_mb.min(memory >> 20);
         // One for each core, so that a job is as fast on a full server as on an idle one.

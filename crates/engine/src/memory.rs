@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use metrics::gauge;
 use tokio::sync::{Mutex, watch};
 
 pub(crate) struct Memory {
@@ -33,6 +34,7 @@ impl Memory {
     /// For what is in memory already. Jobs wait for as long as that overdraws the whole.
     pub fn count(self: &Arc<Self>, bytes: u64) -> Held {
         self.used.send_modify(|used| *used += bytes);
+        gauge!("tollbox_job_memory_bytes").increment(bytes as f64);
         Held { memory: self.clone(), bytes }
     }
 }
@@ -40,5 +42,6 @@ impl Memory {
 impl Drop for Held {
     fn drop(&mut self) {
         self.memory.used.send_modify(|used| *used -= self.bytes);
+        gauge!("tollbox_job_memory_bytes").decrement(self.bytes as f64);
     }
 }

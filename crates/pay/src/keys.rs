@@ -1,14 +1,10 @@
-//! API keys: their secrets, which are never stored, and their rates.
+//! API keys: their secrets are never stored.
 
-use std::collections::{HashMap, HashSet};
-use std::sync::{Mutex, PoisonError};
-use std::time::{Duration, Instant};
+use std::collections::HashSet;
 
+use crate::Usdc;
 use crate::clock::{self, Millis};
 use crate::crypto::{random, short_hash};
-use crate::{Refusal, Usdc};
-
-const MINUTE: Duration = Duration::from_secs(60);
 
 /// An API key as the ledger knows it.
 #[derive(Clone, Debug)]
@@ -53,27 +49,6 @@ pub(crate) fn could_be_random(secret: &str) -> bool {
     long_enough && digits.iter().collect::<HashSet<_>>().len() >= 6
 }
 
-/// Holds each key to its rate, on this server. A key may spend a whole minute's calls at once.
-#[derive(Default)]
-pub(crate) struct Rates {
-    /// For each key, when the calls it has made will have been earned.
-    earned_at: Mutex<HashMap<String, Instant>>,
-}
-
-impl Rates {
-    pub fn take(&self, key: &Key, now: Instant) -> Result<(), Refusal> {
-        let Some(per_minute) = key.per_minute else { return Ok(()) };
-        let mut keys = self.earned_at.lock().unwrap_or_else(PoisonError::into_inner);
-        let earned_at = keys.entry(key.id.clone()).or_insert(now);
-        let next = now.max(*earned_at) + MINUTE / per_minute.max(1);
-        if next > now + MINUTE {
-            return Err(Refusal::RateLimited { per_minute, retry_after: next - (now + MINUTE) });
-        }
-        *earned_at = next;
-        Ok(())
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -88,15 +63,5 @@ mod tests {
         {
             assert!(!could_be_random(secret), "{secret}");
         }
-    }
-
-    #[test]
-    fn a_key_gets_its_rate_and_no_more() {
-        let (rates, (key, _), start) = (Rates::default(), Key::generate(None, None, Some(3)), Instant::now());
-        assert_eq!((0..5).filter(|_| rates.take(&key, start).is_ok()).count(), 3);
-        let Err(Refusal::RateLimited { retry_after, .. }) = rates.take(&key, start) else { panic!("not limited") };
-        assert_eq!(retry_after, Duration::from_secs(20));
-        assert!(rates.take(&key, start + retry_after).is_ok());
-        assert!(rates.take(&key, start + retry_after).is_err());
     }
 }

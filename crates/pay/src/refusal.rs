@@ -31,7 +31,7 @@ pub enum Refusal {
     UnfitKey(&'static str),
     #[error("the call costs ${price} and the API key holds ${balance}")]
     InsufficientCredit { price: Usdc, balance: Usdc },
-    #[error("the API key is limited to {per_minute} calls a minute")]
+    #[error("this caller is limited to {per_minute} calls a minute")]
     RateLimited { per_minute: u32, retry_after: Duration },
 }
 

@@ -3,7 +3,7 @@ use std::thread::{self, JoinHandle};
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
-use crate::cgroup::{Cgroup, Tree};
+use crate::cgroup::{Cgroup, Place, Tree};
 use crate::error::{Context, Error, Result};
 use crate::users::{User, Users};
 
@@ -28,9 +28,7 @@ impl Host {
             Err(_) if allow_weak_limits => None,
             Err(cause) => return Err(Error::NoCgroup(Box::new(cause))),
         };
-        // Each waiting sandbox holds four descriptors, and the usual soft limit is 1,024.
-        let maximum = getrlimit(Resource::Nofile).maximum;
-        setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum }).to("raise the limit on open files")?;
+        raise_descriptor_limit();
         let (vacated, seats) = mpsc::channel();
         let janitor = thread::Builder::new().name("janitor".into()).spawn(|| seats.into_iter().for_each(drop));
         let janitor = Some((vacated, janitor.to("start a thread")?));
@@ -40,12 +38,6 @@ impl Host {
     /// True when there is no cgroup: memory and CPU time are then not limited, and a job can slow others.
     pub fn has_weak_limits(&self) -> bool {
         self.cgroups.is_none()
-    }
-
-    /// The machine's memory, or the tightest limit on a cgroup that this process is in.
-    pub fn memory_bytes(&self) -> u64 {
-        let machine = rustix::system::sysinfo();
-        self.cgroups.iter().flat_map(Tree::memory_limits).fold(machine.totalram * u64::from(machine.mem_unit), u64::min)
     }
 
     pub(crate) fn cgroups(&self) -> Option<&Tree> {
@@ -71,4 +63,17 @@ impl Drop for Host {
             _ = janitor.join();
         }
     }
+}
+
+/// Each waiting sandbox holds four descriptors, and the usual soft limit is 1,024. Gives the limit as it now is.
+pub fn raise_descriptor_limit() -> u64 {
+    let maximum = getrlimit(Resource::Nofile).maximum;
+    _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
+    getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX)
+}
+
+/// The machine's memory, or the tightest limit on a cgroup that this process is in.
+pub fn memory_bytes() -> u64 {
+    let (machine, place) = (rustix::system::sysinfo(), Place::of_this_process());
+    place.iter().flat_map(Place::memory_limits).fold(machine.totalram * u64::from(machine.mem_unit), u64::min)
 }

@@ -23,7 +23,7 @@ mod wire;
 pub use collect::{Collected, Wanted};
 pub use diagnosis::{Finding, cgroup_remedy, diagnose};
 pub use error::Error;
-pub use host::Host;
+pub use host::{Host, memory_bytes, raise_descriptor_limit};
 pub use job::{Command, Ending, Exit, File, Job, Launch, Limit, Limits};
 pub use live::{Keystroke, Live, Stream};
 pub use output::Output;

@@ -7,7 +7,7 @@ use axum::http::uri::Authority;
 use axum::http::{HeaderMap, header};
 use tollbox_engine::Engine;
 
-use crate::Shop;
+use crate::{Guard, Shop};
 
 /// A host name and a port.
 const LONGEST_HOST: usize = 260;
@@ -16,6 +16,7 @@ pub struct App {
     pub engine: Arc<Engine>,
     /// `None` if calls are free.
     pub shop: Option<Shop>,
+    pub guard: Arc<Guard>,
     /// The address that the server listens on.
     pub address: SocketAddr,
     /// Where callers reach it, if that is through a proxy.

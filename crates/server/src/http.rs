@@ -1,35 +1,32 @@
 //! Routing, and the routes that belong to no dialect.
 
 use std::io;
-use std::net::SocketAddr;
 use std::sync::Arc;
 
+use axum::Router;
 use axum::extract::{FromRequest, Request, State};
 use axum::http::{Method, StatusCode, Uri, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
-use axum::serve::ListenerExt;
-use axum::{Router, ServiceExt};
 use bytes::Bytes;
-use http_body_util::{BodyExt, LengthLimitError, Limited};
+use http_body_util::BodyExt;
 use tokio::net::TcpListener;
 use tower::util::MapRequest;
 use tower_http::normalize_path::NormalizePath;
 
 use crate::door::{Caller, Denial, Reply, keys};
-use crate::native::{self, LARGEST_REQUEST};
 use crate::shop::credits;
 use crate::{ApiError, App, Route, Shop, discovery};
+use crate::{guard, native};
 
 pub(crate) type Shared = State<Arc<App>>;
 
 /// Serves until `stop`, and then finishes the requests in flight, and the paid jobs whose callers have left.
 pub async fn serve(listener: TcpListener, app: App, stop: impl Future<Output = ()> + Send + 'static) -> io::Result<()> {
-    let (app, listener) = (Arc::new(app), listener.tap_io(|connection| _ = connection.set_nodelay(true)));
-    let service = MapRequest::new(NormalizePath::trim_trailing_slash(router(app.clone())), keys::gather);
-    axum::serve(listener, ServiceExt::<Request>::into_make_service_with_connect_info::<SocketAddr>(service))
-        .with_graceful_shutdown(stop)
-        .await?;
+    let app = Arc::new(app);
+    let service =
+        MapRequest::new(NormalizePath::trim_trailing_slash(guard::around(router(app.clone()), &app)), keys::gather);
+    guard::serve(listener, service, &app.guard, stop).await;
     if let Some(shop) = &app.shop {
         shop.cashier.drain().await;
     }
@@ -60,18 +57,14 @@ fn shop(app: &App) -> Result<&Shop, ApiError> {
     app.shop.as_ref().ok_or_else(free)
 }
 
-/// A request's body. It is read even for a 402: a client that is still sending would see a broken connection instead.
+/// A request's body. The guard has read it, within its limits.
 pub(crate) struct Whole(pub Bytes);
 
 impl FromRequest<Arc<App>> for Whole {
     type Rejection = ApiError;
 
     async fn from_request(request: Request, _: &Arc<App>) -> Result<Self, ApiError> {
-        match Limited::new(request.into_body(), LARGEST_REQUEST).collect().await {
-            Ok(body) => Ok(Self(body.to_bytes())),
-            Err(error) if error.is::<LengthLimitError>() => Err(native::request_too_large()),
-            Err(error) => Err(ApiError::invalid(format!("the body did not arrive whole: {error}"))),
-        }
+        Ok(Self(request.into_body().collect().await.map_err(ApiError::internal)?.to_bytes()))
     }
 }
 

@@ -4,6 +4,7 @@ mod app;
 mod discovery;
 mod door;
 mod error;
+mod guard;
 mod http;
 mod native;
 mod shop;
@@ -11,6 +12,7 @@ pub mod submissions;
 
 pub use app::App;
 pub use error::ApiError;
+pub use guard::{Guard, Rules};
 pub use http::serve;
 pub use native::{Route, languages};
 pub use shop::{Price, Shop};

@@ -3,6 +3,9 @@
 mod charging;
 mod commands;
 mod database;
+mod guarding;
+mod logs;
+mod prometheus;
 mod settings;
 
 use std::process::ExitCode;
@@ -20,6 +23,8 @@ struct Cli {
     config: Option<std::path::PathBuf>,
     #[command(subcommand)]
     command: Command,
+    #[command(flatten)]
+    logging: logs::Logging,
 }
 
 #[derive(Subcommand)]
@@ -50,7 +55,6 @@ enum Command {
 
 #[tokio::main]
 async fn main() -> ExitCode {
-    tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).init();
     dispatch().await.unwrap_or_else(|error| {
         eprintln!("{} {error:#}", style("error:").for_stderr().red().bold());
         ExitCode::from(2)
@@ -58,7 +62,9 @@ async fn main() -> ExitCode {
 }
 
 async fn dispatch() -> anyhow::Result<ExitCode> {
-    match settings::parse::<Cli>()?.command {
+    let Cli { command, logging, .. } = settings::parse()?;
+    let _flush = logging.start();
+    match command {
         Command::Serve(serve) => serve.execute().await,
         Command::Run(run) => run.execute().await,
         Command::Verify(verify) => verify.execute().await,

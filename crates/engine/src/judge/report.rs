@@ -94,6 +94,7 @@ pub enum CaseStatus {
 
 impl Verdict {
     pub(crate) fn of(passed: bool) -> Self {
+        metrics::counter!("tollbox_verdicts_total", "verdict" => if passed { "pass" } else { "fail" }).increment(1);
         if passed { Self::Pass } else { Self::Fail }
     }
 }

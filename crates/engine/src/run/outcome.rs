@@ -1,6 +1,7 @@
 //! What a run did, in words that a caller can act on.
 
 use bytes::Bytes;
+use metrics::{counter, histogram};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tollbox_sandbox::{Disk, Ending, Exit, Limit, Limits, Stream};
@@ -77,7 +78,7 @@ pub struct Compile {
     pub duration_ms: u64,
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Stage {
     Build,
     Run,
@@ -110,6 +111,10 @@ impl Outcome {
             (None, Some(signal)) => format!("{subject} was ended by {signal}{}.", usual_cause(signal)),
             (None, None) => format!("{subject} exited with code {exit_code}; see stderr."),
         });
+        let labels = [("language", runtime.language().name.clone()), ("stage", format!("{stage:?}").to_lowercase())];
+        histogram!("tollbox_run_seconds", &labels).record(exit.wall_time);
+        let word = serde_json::to_value(status).ok().and_then(|word| word.as_str().map(String::from));
+        counter!("tollbox_runs_total", &[&labels[..], &[("status", word.unwrap_or_default())]].concat()).increment(1);
         let truncated = exit.stdout.is_truncated() || exit.stderr.is_truncated();
         let [(stdout, raw_stdout), (stderr, raw_stderr)] =
             [exit.stdout, exit.stderr].map(|output| match String::from_utf8(output.into_bytes()) {

@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use metrics::gauge;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::task::JoinHandle;
 use tollbox_languages::Warm;
@@ -46,6 +47,7 @@ struct Making(JoinHandle<Option<(Sandbox, OwnedSemaphorePermit)>>);
 impl Drop for Making {
     fn drop(&mut self) {
         self.0.abort();
+        gauge!("tollbox_pool_sandboxes").decrement(1);
     }
 }
 
@@ -146,7 +148,10 @@ impl Pool {
 
     fn fill(self: &Arc<Self>, state: &mut State, depth: usize, delay: Duration) {
         state.depth = depth.min(self.deepest);
-        state.stock.resize_with(state.depth, || Making(tokio::spawn(self.clone().stock_one(delay))));
+        state.stock.resize_with(state.depth, || {
+            gauge!("tollbox_pool_sandboxes").increment(1);
+            Making(tokio::spawn(self.clone().stock_one(delay)))
+        });
     }
 
     async fn stock_one(self: Arc<Self>, delay: Duration) -> Option<(Sandbox, OwnedSemaphorePermit)> {

@@ -20,12 +20,12 @@ pub use sale::{Delivery, Order, Sale, Settlement, Tender, Timing, Work};
 use settlement::Bank;
 use tokio::sync::{Mutex, oneshot};
 use tokio::time::Instant;
+use tracing::Instrument;
 
 use crate::clock::{self, Millis};
-use crate::keys::{self, Rates};
-use crate::ledger::Ledger;
+use crate::ledger::{Grouping, Ledger, Total};
 use crate::x402::{CoinbaseKey, Terms};
-use crate::{Key, Notary, Refusal};
+use crate::{Key, Notary, Rates, Refusal, keys};
 
 /// Anyone may ask whether we are ready, so the answer is kept for a while.
 const READINESS_KEPT: Duration = Duration::from_secs(2);
@@ -115,12 +115,12 @@ impl Cashier {
         tender: Tender,
         work: Result<W, W::Error>,
     ) -> Result<Sale, W::Error> {
-        if let Tender::Key { key, .. } = &tender {
-            self.rates.take(key, std::time::Instant::now())?;
+        if let Tender::Key { key: Key { id, per_minute: Some(rate), .. }, .. } = &tender {
+            self.rates.take(id, *rate, std::time::Instant::now())?;
         }
         let answer_by = order.answer_by;
         let (caller, answer) = oneshot::channel();
-        tokio::spawn(Purchase::new(self.clone(), order, tender, work)?.serve(caller));
+        tokio::spawn(Purchase::new(self.clone(), order, tender, work)?.serve(caller).in_current_span());
         let answer = match answer_by {
             Some(deadline) => tokio::time::timeout_at(deadline, answer).await.ok(),
             None => Some(answer.await),
@@ -132,6 +132,10 @@ impl Cashier {
             };
             Err(Refusal::Pending(cause).into())
         })
+    }
+
+    pub async fn takings(&self) -> Result<Vec<Total>, Refusal> {
+        Ok(self.ledger.totals(Grouping::Route).await?)
     }
 
     /// Fails, saying why, if a payment could not be taken now.

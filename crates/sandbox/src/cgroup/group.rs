@@ -32,12 +32,8 @@ impl Cgroup {
     }
 
     pub fn limit(&self, limits: &Limits) -> Result<()> {
-        write(&self.place.memory, self.memory_limit_file(), &limits.memory_bytes.to_string())?;
+        write(&self.place.memory, self.place.memory_limit_file(), &limits.memory_bytes.to_string())?;
         write(&self.place.pids, "pids.max", &limits.tasks.to_string())
-    }
-
-    pub(super) fn memory_limit_file(&self) -> &'static str {
-        self.named("memory.limit_in_bytes", "memory.max")
     }
 
     /// Has no effect where the `cpu` controller is not delegated.

@@ -63,6 +63,17 @@ impl Place {
         (0..all.len()).filter(move |&index| !all[..index].contains(&all[index])).map(move |index| all[index])
     }
 
+    pub fn memory_limit_file(&self) -> &'static str {
+        if self.version == Version::V1 { "memory.limit_in_bytes" } else { "memory.max" }
+    }
+
+    /// Its own, and those of the cgroups above it.
+    pub fn memory_limits(&self) -> impl Iterator<Item = u64> {
+        self.memory
+            .ancestors()
+            .filter_map(|folder| super::read(folder, self.memory_limit_file()).ok()?.trim().parse().ok())
+    }
+
     fn all(&self) -> [&Path; 4] {
         [&self.memory, &self.pids, &self.cpu, &self.cpuacct]
     }

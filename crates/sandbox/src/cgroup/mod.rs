@@ -52,11 +52,6 @@ impl Tree {
         &self.top.place
     }
 
-    pub fn memory_limits(&self) -> impl Iterator<Item = u64> {
-        let file = self.top.memory_limit_file();
-        self.place().memory.ancestors().filter_map(|folder| read(folder, file).ok()?.trim().parse().ok())
-    }
-
     pub fn add(&self) -> Result<Cgroup> {
         Cgroup::create(self.place().child(&self.added.fetch_add(1, Ordering::Relaxed).to_string()))
     }

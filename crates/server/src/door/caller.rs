@@ -7,6 +7,7 @@ use serde_json::Value;
 use tollbox_pay::x402::Payment;
 
 use super::keys;
+use crate::guard::Share;
 use crate::{ApiError, App};
 
 const LONGEST_IDEMPOTENCY_KEY: usize = 255;
@@ -21,6 +22,8 @@ pub(crate) struct Caller {
     pub key: Option<String>,
     /// An x402 payment, or why it cannot be read.
     pub payment: Option<Result<Payment, String>>,
+    /// What the request takes of the memory that all share.
+    pub(super) share: Option<Arc<Share>>,
     idempotency_key: Option<Vec<u8>>,
 }
 
@@ -35,6 +38,7 @@ impl Caller {
             base_url: app.base_url(headers),
             key: keys::bearer(headers).map(String::from),
             payment: payment.map(|header| Payment::from_header(header).map_err(|fault| fault.to_string())),
+            share: extensions.get().cloned(),
             idempotency_key: header("idempotency-key").map(Vec::from),
         })
     }

@@ -44,9 +44,11 @@ impl App {
         order: Order<'_>,
         accept: impl Future<Output = Result<Work, ApiError>>,
     ) -> Result<Reply, Denial> {
-        match self.shop.as_ref().filter(|shop| !shop.gives_away(order.goods)) {
-            Some(shop) => shop.sell(&self.engine, caller, order, accept).await,
-            None => Ok(Reply::free(accept.await?.give(&self.engine, &caller.address.to_string()).await?)),
-        }
+        let Some(shop) = self.shop.as_ref().filter(|shop| !shop.gives_away(order.goods)) else {
+            let address = caller.address.to_string();
+            self.guard.count(&address)?;
+            return Ok(Reply::free(accept.await?.give(&self.engine, &address).await?));
+        };
+        shop.sell(self, caller, order, accept).await
     }
 }

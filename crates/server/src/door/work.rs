@@ -1,6 +1,7 @@
 //! What runs once a call is admitted, and the time that a paying caller will wait for it.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -9,8 +10,9 @@ use tokio::time::{Instant, timeout_at};
 use tollbox_engine::{Answer, Engine, Error, Plan, Slot};
 use tollbox_pay::Settlement;
 
-use super::Denial;
-use crate::ApiError;
+use super::{Caller, Denial};
+use crate::guard::Share;
+use crate::{ApiError, App, Guard};
 
 /// Paying clients give up after 60 s.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(55);
@@ -73,9 +75,10 @@ impl Work {
     }
 
     /// `paid_at` starts an x402 call's clock.
-    pub fn for_sale(self, engine: &Arc<Engine>, resource: &'static str, paid_at: Option<Instant>) -> PaidWork {
+    pub fn for_sale(self, app: &App, caller: &Caller, resource: &'static str, paid_at: Option<Instant>) -> PaidWork {
         let schedule = paid_at.map(|arrived| Schedule::new(arrived, self.needs));
-        PaidWork { work: self, engine: engine.clone(), resource, schedule }
+        let (engine, guard, _share) = (app.engine.clone(), app.guard.clone(), caller.share.clone());
+        PaidWork { work: self, engine, guard, is_counted: false.into(), resource, schedule, _share }
     }
 }
 
@@ -131,13 +134,22 @@ async fn by(deadline: Option<Instant>, slot: impl Future<Output = Result<Slot, E
 pub(crate) struct PaidWork {
     work: Work,
     engine: Arc<Engine>,
+    guard: Arc<Guard>,
+    is_counted: AtomicBool,
     resource: &'static str,
     schedule: Option<Schedule>,
+    /// Paid work outlasts a caller who leaves.
+    _share: Option<Arc<Share>>,
 }
 
 impl PaidWork {
     pub fn answer_by(&self) -> Option<Instant> {
         self.schedule.map(|schedule| schedule.answer_by)
+    }
+
+    /// Only once the payer is proved, so that nobody can spend another's rate, and before any money moves.
+    fn count(&self, payer: &str) -> Result<(), ApiError> {
+        if self.is_counted.swap(true, Ordering::Relaxed) { Ok(()) } else { self.guard.count(payer) }
     }
 
     fn turn(&self, payer: &str, settlement: Option<Settlement>) -> Turn {
@@ -150,10 +162,14 @@ impl tollbox_pay::Work for PaidWork {
 
     /// The slot is given back: a wallet that is not trusted with a run may not hold one while it settles either.
     async fn has_room(&self, payer: &str) -> Result<(), Denial> {
+        self.count(payer)?;
         Ok(self.turn(payer, None).wait().await.map(drop).map_err(ApiError::from)?)
     }
 
     async fn run(self, payer: &str, settled: Option<Settlement>) -> Result<Bytes, Denial> {
+        if settled.is_none() {
+            self.count(payer)?;
+        }
         let turn = self.turn(payer, settled);
         Ok((self.work.run)(turn).await?)
     }

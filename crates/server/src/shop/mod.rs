@@ -10,14 +10,15 @@ use std::sync::Arc;
 use axum::http::StatusCode;
 pub use prices::Price;
 use tokio::time::Instant;
-use tollbox_engine::Engine;
+use tollbox_pay::ledger::Total;
 use tollbox_pay::x402::{Listing, Offer, Payment};
 use tollbox_pay::{Cashier, Refusal, Sale, Settlement, Tender, Usdc, sha256};
 
 use crate::door::{Caller, Denial, Order, PATIENCE, Reply, Work};
 use crate::native::describe_batch;
-use crate::{ApiError, Route};
+use crate::{ApiError, App, Route};
 
+#[derive(Clone)]
 pub struct Shop {
     pub(crate) cashier: Arc<Cashier>,
     prices: Vec<Price>,
@@ -37,6 +38,11 @@ impl Shop {
         self.prices.iter().rfind(|price| price.route == route).map_or(route.default_price(), |price| price.amount)
     }
 
+    /// What each route has taken, by the ledger.
+    pub async fn takings(&self) -> Result<Vec<Total>, Refusal> {
+        self.cashier.takings().await
+    }
+
     /// Whether a caller needs neither a payment nor a key.
     pub(crate) fn gives_away(&self, goods: &[Route]) -> bool {
         self.cashier.terms().is_some() && self.total(goods) == Usdc::ZERO
@@ -44,7 +50,7 @@ impl Shop {
 
     pub(crate) async fn sell(
         &self,
-        engine: &Arc<Engine>,
+        app: &App,
         caller: &Caller,
         Order { resource, goods, request, settle_first }: Order<'_>,
         accept: impl Future<Output = Result<Work, ApiError>>,
@@ -60,7 +66,7 @@ impl Shop {
                 (None, None) => return Err(self.unpaid(&offer).into()),
             };
             let order = order(caller, resource, request)?;
-            let work = accept.await.map(|work| work.for_sale(engine, resource, paid_at));
+            let work = accept.await.map(|work| work.for_sale(app, caller, resource, paid_at));
             let answer_by = work.as_ref().map_or(Some(Instant::now() + PATIENCE), |work| work.answer_by());
             let order = tollbox_pay::Order { settle_first, answer_by, ..order };
             self.cashier.sell(order, tender, work.map_err(Denial::from)).await

@@ -56,7 +56,7 @@ pub struct Server {
 impl Server {
     pub fn free(data_dir: &Path) -> Self {
         let mut command = Command::new(env!("CARGO_BIN_EXE_tollbox"));
-        command.args(["serve", "--data-dir"]).arg(data_dir);
+        command.args(["serve", "--data-dir"]).arg(data_dir).stderr(Stdio::null());
         Self::start(command)
     }
 

@@ -11,6 +11,8 @@ use tollbox_server::{App, Route};
 
 use super::say;
 use crate::charging::{Charging, web_url};
+use crate::guarding::Guarding;
+use crate::prometheus::Prometheus;
 use crate::settings::{Capacity, Sandboxing};
 
 #[derive(Args)]
@@ -30,12 +32,18 @@ pub struct Serve {
     sandboxing: Sandboxing,
     #[command(flatten)]
     capacity: Capacity,
+    #[command(flatten)]
+    guarding: Guarding,
+    #[command(flatten)]
+    prometheus: Prometheus,
 }
 
 impl Serve {
     pub async fn execute(self) -> Result<ExitCode> {
         let listener = self.listen().await?;
+        self.prometheus.start().await?;
         let shop = self.charging.open_shop(&self.sandboxing.storage).await?;
+        self.prometheus.follow_takings(shop.as_ref());
         let engine = self.sandboxing.engine_with(&self.capacity)?;
         let trials = engine.offer(None, false).await?;
         if engine.languages().is_empty() {
@@ -46,20 +54,35 @@ impl Serve {
         engine.warm_up();
         engine.follow_installations();
         let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
-        let app = App { engine, shop, address: listener.local_addr()?, public_url: self.public_url.map(String::from) };
+        let app = App {
+            engine,
+            shop,
+            guard: self.guarding.guard(),
+            address: listener.local_addr()?,
+            public_url: self.public_url.map(String::from),
+        };
         greet(&app);
-        let stop = async move {
+        let (drain, draining) = tokio::sync::oneshot::channel();
+        let signals = async move {
+            tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} }
+            tracing::info!("finishing the calls in hand; a second signal stops at once");
+            _ = drain.send(());
             tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} }
         };
-        tollbox_server::serve(listener, app, stop).await?;
+        tokio::select! {
+            served = tollbox_server::serve(listener, app, async move { _ = draining.await }) => served?,
+            () = signals => return Ok(ExitCode::FAILURE),
+        }
         Ok(ExitCode::SUCCESS)
     }
 
     async fn listen(&self) -> Result<TcpListener> {
-        let for_others = self.open || self.charging.is_on() || self.public_url.is_some();
+        let for_others =
+            self.open || self.charging.is_on() || self.public_url.is_some() || self.guarding.widens_access();
         ensure!(
             !(for_others && self.sandboxing.allow_weak_limits),
-            "--allow-weak-limits is for your own code, and is refused with --open, --pay-to, --require-key or --public-url"
+            "--allow-weak-limits is for your own code, and is refused with --open, --pay-to, --require-key, --public-url, \
+             --allow-origin, --allow-host or --trusted-proxy"
         );
         let listen = &self.listen;
         let addresses = tokio::net::lookup_host(listen)

@@ -1,6 +1,5 @@
 //! The server as a process: its queue, what it keeps from jobs, and what it leaves behind.
 
-use std::io::Write;
 use std::net::TcpStream;
 use std::path::PathBuf;
 use std::{fs, thread};
@@ -8,16 +7,21 @@ use std::{fs, thread};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
 
-use crate::support::{Server, assert_has, eventually, shared, tollbox};
+use crate::support::{Server, assert_has, eventually, execute_request, heard, shared, tollbox};
 
 fn processes() -> impl Iterator<Item = PathBuf> {
     fs::read_dir("/proc").unwrap().flatten().map(|entry| entry.path())
 }
 
-fn is_sleeping(marker: &str) -> bool {
-    processes().any(|process| {
+fn sleeper(marker: &str) -> Option<u32> {
+    let sleeps = |process: &PathBuf| {
         fs::read(process.join("cmdline")).is_ok_and(|line| line == format!("sleep\0{marker}\0").as_bytes())
-    })
+    };
+    processes().find(sleeps)?.file_name()?.to_str()?.parse().ok()
+}
+
+fn is_sleeping(marker: &str) -> bool {
+    sleeper(marker).is_some()
 }
 
 fn children(parent: u32) -> Vec<u32> {
@@ -35,17 +39,15 @@ fn cgroups_of(server: u32) -> usize {
 /// Starts a long job, which lasts while the connection is held.
 fn occupy(server: &Server) -> (TcpStream, String) {
     let marker = format!("59.{}", server.process.id());
-    let body =
-        json!({ "language": "bash", "code": format!("sleep {marker}"), "limits": { "timeoutMs": 60000 } }).to_string();
-    let mut connection = TcpStream::connect(&server.url["http://".len()..]).unwrap();
-    write!(
-        connection,
-        "POST /api/code/execute HTTP/1.1\r\nHost: localhost\r\nContent-Length: {}\r\n\r\n{body}",
-        body.len()
-    )
-    .unwrap();
-    eventually(|| is_sleeping(&marker));
+    let job =
+        json!({ "language": "bash", "code": format!("sleep {marker}; echo woke"), "limits": { "timeoutMs": 60000 } });
+    let connection = server.raw(execute_request("", &job));
+    eventually(|| sleeper(&marker).is_some());
     (connection, marker)
+}
+
+fn kill(pid: u32) {
+    _ = kill_process(Pid::from_raw(pid as i32).unwrap(), Signal::KILL);
 }
 
 #[test]
@@ -108,11 +110,44 @@ fn jobs_die_with_the_server_and_the_next_start_clears_up() {
 }
 
 #[test]
-fn a_killed_keeper_is_replaced() {
+fn killed_keepers_templates_and_waiting_sandboxes_are_replaced_unnoticed() {
     let server = Server::start(&[]);
-    assert_has(&server.execute("python", "print(1)"), json!({ "stdout": "1\n" }));
-    let keepers: Vec<_> = children(server.process.id()).into_iter().flat_map(children).collect();
-    keepers.iter().for_each(|&keeper| kill_process(Pid::from_raw(keeper as i32).unwrap(), Signal::KILL).unwrap());
-    eventually(|| keepers.iter().all(|keeper| fs::metadata(format!("/proc/{keeper}")).is_err()));
-    assert_has(&server.execute("python", "print(2)"), json!({ "stdout": "2\n" }));
+    // A keeper is two processes. Below it are templates and inits, and below those the waiting forks.
+    for depth in [2, 3, 4, 3] {
+        assert_has(&server.execute("python", "print(1)"), json!({ "stdout": "1\n" }));
+        let level =
+            || (0..depth).fold(vec![server.process.id()], |above, _| above.into_iter().flat_map(children).collect());
+        eventually(|| !level().is_empty());
+        level().into_iter().for_each(kill);
+        assert_has(&server.execute("python", "print(2)"), json!({ "stdout": "2\n" }));
+    }
+}
+
+#[test]
+fn a_job_whose_keeper_is_killed_runs_again() {
+    let server = Server::start(&[]);
+    let (connection, marker) = occupy(&server);
+    let first = sleeper(&marker);
+    children(server.process.id()).into_iter().flat_map(children).for_each(kill);
+    eventually(|| sleeper(&marker).is_some_and(|again| Some(again) != first));
+    kill(sleeper(&marker).unwrap());
+    assert!(heard(connection).contains(r#""stdout":"woke\n""#));
+}
+
+#[test]
+fn sigterm_lets_jobs_finish_and_a_second_one_does_not() {
+    for is_patient in [true, false] {
+        let mut server = Server::start(&[]);
+        let ((connection, marker), _idle) = (occupy(&server), server.raw(""));
+        server.signal(Signal::TERM);
+        eventually(|| TcpStream::connect(&server.url["http://".len()..]).is_err());
+        if is_patient {
+            kill(sleeper(&marker).unwrap())
+        } else {
+            server.signal(Signal::TERM)
+        }
+        assert_eq!(heard(connection).contains("woke"), is_patient);
+        assert_eq!(server.process.wait().unwrap().success(), is_patient);
+        eventually(|| !is_sleeping(&marker));
+    }
 }

@@ -1,6 +1,7 @@
 //! Starts servers and commands.
 
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Write};
+use std::net::TcpStream;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
@@ -26,7 +27,11 @@ pub fn tollbox() -> Command {
 fn isolated(program: &str) -> Command {
     let mut command = Command::new(program);
     env::vars().filter(|(name, _)| name.starts_with("TOLLBOX_")).for_each(|(name, _)| _ = command.env_remove(name));
-    command.env("TOLLBOX_DATA_DIR", data_dir()).env("XDG_CONFIG_HOME", "/nonexistent").stdin(Stdio::null());
+    command
+        .env("TOLLBOX_DATA_DIR", data_dir())
+        .env("TOLLBOX_LOG_LEVEL", "warn")
+        .env("XDG_CONFIG_HOME", "/nonexistent")
+        .stdin(Stdio::null());
     command
 }
 
@@ -83,6 +88,13 @@ impl Server {
         self.post("/api/code/execute", &json!({ "language": language, "code": code }))
     }
 
+    /// Opens a connection and writes `request` as it is.
+    pub fn raw(&self, request: impl AsRef<[u8]>) -> TcpStream {
+        let mut connection = TcpStream::connect(&self.url["http://".len()..]).unwrap();
+        connection.write_all(request.as_ref()).unwrap();
+        connection
+    }
+
     pub fn signal(&self, signal: Signal) {
         _ = kill_process(Pid::from_child(&self.process), signal);
     }
@@ -124,4 +136,18 @@ pub fn with(mut base: Value, more: Value) -> Value {
 pub fn eventually(mut holds: impl FnMut() -> bool) {
     let waited = (0..3000).take_while(|_| !holds()).inspect(|_| thread::sleep(Duration::from_millis(20))).count();
     assert!(waited < 3000, "it never happened");
+}
+
+/// The text of a call to execute. `headers` are whole lines.
+pub fn execute_request(headers: &str, body: &Value) -> String {
+    let (body, host) = (body.to_string(), if headers.contains("Host:") { "" } else { "Host: localhost\r\n" });
+    let head = format!("POST /api/code/execute HTTP/1.1\r\nConnection: close\r\n{host}{headers}");
+    format!("{head}Content-Length: {}\r\n\r\n{body}", body.len())
+}
+
+/// All that arrives until the connection ends.
+pub fn heard(mut connection: TcpStream) -> String {
+    let mut bytes = Vec::new();
+    _ = std::io::Read::read_to_end(&mut connection, &mut bytes);
+    String::from_utf8_lossy(&bytes).into()
 }

@@ -1,0 +1,56 @@
+//! Holds each caller to a rate, on this server. A caller may spend a whole minute's calls at once.
+
+use std::collections::HashMap;
+use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use crate::Refusal;
+
+const MINUTE: Duration = Duration::from_secs(60);
+
+#[derive(Default)]
+pub struct Rates {
+    /// For each caller, when the calls it has made will have been earned.
+    earned_at: Mutex<HashMap<String, Instant>>,
+}
+
+impl Rates {
+    pub fn take(&self, caller: &str, per_minute: u32, now: Instant) -> Result<(), Refusal> {
+        let mut callers = self.earned_at.lock().unwrap_or_else(PoisonError::into_inner);
+        // Before the map grows, it forgets those who owe nothing.
+        if callers.len() == callers.capacity() {
+            callers.retain(|_, earned_at| *earned_at > now);
+            let count = callers.len();
+            callers.reserve(count);
+        }
+        let earned_at = callers.entry(caller.into()).or_insert(now);
+        let next = now.max(*earned_at) + MINUTE / per_minute.max(1);
+        if next > now + MINUTE {
+            return Err(Refusal::RateLimited { per_minute, retry_after: next - (now + MINUTE) });
+        }
+        *earned_at = next;
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_caller_gets_its_rate_and_no_more() {
+        let (rates, start) = (Rates::default(), Instant::now());
+        assert_eq!((0..5).filter(|_| rates.take("a", 3, start).is_ok()).count(), 3);
+        let Err(Refusal::RateLimited { retry_after, .. }) = rates.take("a", 3, start) else { panic!("not limited") };
+        assert_eq!(retry_after, Duration::from_secs(20));
+        assert!(rates.take("a", 3, start + retry_after).is_ok());
+        assert!(rates.take("a", 3, start + retry_after).is_err());
+    }
+
+    #[test]
+    fn callers_who_have_gone_are_forgotten() {
+        let (rates, start) = (Rates::default(), Instant::now());
+        (0..10_000).for_each(|n| rates.take(&n.to_string(), 1, start + Duration::from_secs(n)).unwrap());
+        assert!(rates.earned_at.lock().unwrap().len() < 1000);
+    }
+}

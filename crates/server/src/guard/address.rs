@@ -1,0 +1,32 @@
+//! The address that a caller is known by.
+
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+
+use axum::extract::{ConnectInfo, Request};
+
+use super::Guard;
+
+/// The nearest hop that is not one of the operator's proxies. Anything before it is the caller's own word.
+pub(super) fn of_caller(guard: &Guard, request: &Request) -> IpAddr {
+    let peer = request.extensions().get::<ConnectInfo<SocketAddr>>();
+    let mut address = peer.map_or(Ipv4Addr::UNSPECIFIED.into(), |peer| peer.ip().to_canonical());
+    let lists = request.headers().get_all("x-forwarded-for").into_iter().rev();
+    let mut hops = lists.flat_map(|list| list.as_bytes().rsplit(|&byte| byte == b',')).map(|hop| {
+        let hop = str::from_utf8(hop).ok()?.trim();
+        hop.parse().or(hop.parse().map(|socket: SocketAddr| socket.ip())).ok()
+    });
+    while guard.is_proxy(address)
+        && let Some(Some::<IpAddr>(hop)) = hops.next()
+    {
+        address = hop.to_canonical();
+    }
+    subscriber(address)
+}
+
+/// One IPv6 subscriber has a whole /64.
+pub(super) fn subscriber(address: IpAddr) -> IpAddr {
+    match address.to_canonical() {
+        IpAddr::V6(address) if !address.is_loopback() => Ipv6Addr::from_bits(address.to_bits() >> 64 << 64).into(),
+        address => address,
+    }
+}

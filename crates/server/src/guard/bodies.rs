@@ -1,0 +1,103 @@
+//! Reading a request's body, within its size, its time, and the memory that all requests share.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::body::{Body, HttpBody};
+use axum::extract::ConnectInfo;
+use axum::http::request::Parts;
+use axum::http::{StatusCode, header};
+use bytes::Bytes;
+use futures_util::StreamExt;
+use tokio::time::{Instant, timeout};
+
+use super::patience::Patience;
+use super::{Guard, Share};
+use crate::ApiError;
+use crate::native::{LARGEST_REQUEST, request_too_large};
+
+/// A byte is held as it came, as it was parsed, as a job's file, and on its way to the sandbox.
+const COPIES: u64 = 4;
+/// What one JSON value takes once it is parsed, and copied for a case.
+const VALUE_BYTES: u64 = 256;
+/// A request this light is never refused for want of room; the bound on connections bounds these.
+const LIGHT: u64 = 64 << 10;
+const DISCARDING: Duration = Duration::from_secs(10);
+
+pub(super) async fn receive(guard: &Guard, parts: &Parts, body: Body) -> Result<(Bytes, Arc<Share>), ApiError> {
+    let address = parts.extensions.get::<ConnectInfo<SocketAddr>>().map(|caller| caller.ip());
+    let (mut share, declared) = (guard.bodies.share(address), body.size_hint().lower());
+    let (mut pieces, mut whole, mut values) = (body.into_data_stream(), Vec::new(), Values::default());
+    let mut patience = Patience::new(guard.rules.client_timeout);
+    let refusal = loop {
+        if declared.max(whole.len() as u64) > LARGEST_REQUEST as u64 {
+            break request_too_large();
+        }
+        let weight = whole.len() as u64 * COPIES + values.count * VALUE_BYTES;
+        if weight.max(declared * COPIES) > guard.bodies.total {
+            let mb = guard.rules.request_memory_mb;
+            break ApiError::too_large(format!(
+                "the request would take more than {mb} MiB, this server's request-memory-mb"
+            ));
+        }
+        if weight > LIGHT && !share.grow_to(weight) {
+            let message = "the requests that are waiting fill the memory kept for them; try again shortly";
+            break ApiError::new(StatusCode::SERVICE_UNAVAILABLE, "overloaded", message);
+        }
+        let asked = Instant::now();
+        let piece = match timeout(patience.left, pieces.next()).await {
+            Ok(Some(Ok(piece))) => piece,
+            Ok(None) => return Ok((whole.into(), Arc::new(share))),
+            Ok(Some(Err(error))) => return Err(ApiError::invalid(format!("the body did not arrive whole: {error}"))),
+            Err(_) => return Err(ApiError::invalid("the body came too slowly, and was given up")),
+        };
+        patience.account(asked.elapsed(), piece.len());
+        values.scan(&piece);
+        whole.extend_from_slice(&piece);
+    };
+    // Most clients read no answer until they have sent everything, and would see only a broken connection.
+    if !whole.is_empty() || !parts.headers.contains_key(header::EXPECT) {
+        tokio::spawn(timeout(DISCARDING, async move { while let Some(Ok(_)) = pieces.next().await {} }));
+    }
+    Err(refusal)
+}
+
+/// Counts the values of a JSON text as it arrives, since a list of digits takes a hundred times its size once parsed.
+#[derive(Default)]
+struct Values {
+    count: u64,
+    in_string: bool,
+    escaped: bool,
+}
+
+impl Values {
+    fn scan(&mut self, mut bytes: &[u8]) {
+        while let [byte, rest @ ..] = bytes {
+            bytes = rest;
+            match (self.in_string, byte) {
+                _ if self.escaped => self.escaped = false,
+                (_, b'"') => self.in_string = !self.in_string,
+                (true, b'\\') => self.escaped = true,
+                (true, _) => bytes = &rest[memchr::memchr2(b'"', b'\\', rest).unwrap_or(rest.len())..],
+                (false, b',' | b'[' | b':') => self.count += 1,
+                (false, _) => {}
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn values_are_counted_outside_strings_however_the_text_is_split() {
+        let text = br#"{"a,\"[":[1,2,"x\\",":"]}"#;
+        for size in 1..=text.len() {
+            let mut values = Values::default();
+            text.chunks(size).for_each(|piece| values.scan(piece));
+            assert_eq!(values.count, 5);
+        }
+    }
+}
