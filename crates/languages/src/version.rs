@@ -100,4 +100,17 @@ mod tests {
             assert_eq!(choose(wish), None, "{wish}");
         }
     }
+
+    #[test]
+    fn fuzzed_versions_and_ranges_are_read_or_match_nothing() {
+        let offered = ["3.11.7", "0.0.1", "18446744073709551615.1"].map(|output| Version::find(output).unwrap());
+        let samples = [">=3.9 <3.12", "~=3.11", "^0.0.1 || 3.x", "1.2.3 - 4", "3.11.7-rc.1+build", "~>1.2", ">1 <=2.*"];
+        tollbox_fuzz::fuzz(&samples, 5000, |text| {
+            let text = String::from_utf8_lossy(text);
+            VersionWish::parse(&text).choose(&offered, |version| version);
+            if let Some(found) = Version::find(&text) {
+                assert!(VersionWish::parse(&found.text).choose(&[&found], |version| version).is_some());
+            }
+        });
+    }
 }

@@ -44,7 +44,7 @@ pub async fn run(program: &Program, mut run: Run, order: &impl Serialize) -> Res
     Ok((outcome, files.first().map(|record| read(&record.content)).unwrap_or_default()))
 }
 
-fn read(record: &[u8]) -> Vec<Event> {
+pub(super) fn read(record: &[u8]) -> Vec<Event> {
     if record.len() > LARGEST_RECORD {
         return vec![Event::Unfit("The result is larger than 32 MiB as JSON.".into())];
     }

@@ -4,6 +4,8 @@ mod arguments;
 mod case;
 mod compare;
 mod function;
+#[cfg(test)]
+mod fuzzing;
 mod harness;
 mod report;
 mod suite;

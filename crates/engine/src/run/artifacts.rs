@@ -81,3 +81,21 @@ pub(super) fn patterns(asked: Vec<String>) -> Result<Vec<String>> {
     wanted.check().map_err(|fault| Error::Invalid(format!("`artifacts`: {}", quoted(&fault))))?;
     Ok(wanted.patterns)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn fuzzed_patterns_and_files_are_read_or_refused() {
+        tollbox_fuzz::fuzz(&["out/**/*.{png,csv}", "/tmp/[a-z]?", "/box/x", "./"], 500, |bytes| {
+            let text = String::from_utf8_lossy(bytes).into_owned();
+            for pattern in patterns(vec![text.clone()]).unwrap_or_default() {
+                assert!(!pattern.starts_with('/') || pattern.starts_with("/tmp/"));
+            }
+            let artifact = Artifact::of(File::new(text, bytes.to_vec()));
+            assert_eq!(artifact.bytes(), bytes);
+            assert!(serde_json::to_vec(&artifact).unwrap().len() <= artifact.json_size());
+        });
+    }
+}

@@ -162,3 +162,19 @@ fn clean_source(content: Bytes) -> Bytes {
         .copied()
         .collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn fuzzed_names_stay_within_the_work_folder() {
+        tollbox_fuzz::fuzz(&["src/main.py", "./a//b.c", "a\\b", "C:/x", "a/../b"], 5000, |name| {
+            let Ok(path) = clean_path(&String::from_utf8_lossy(name)) else { return };
+            let mut parts = std::path::Path::new(&path).components();
+            assert!(parts.all(|part| matches!(part, std::path::Component::Normal(name) if name.len() <= LONGEST_NAME)));
+            assert!(!path.contains('\0') && path.len() <= LONGEST_PATH);
+            assert_eq!(clean_path(&path).as_ref(), Ok(&path));
+        });
+    }
+}

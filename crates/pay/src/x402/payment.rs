@@ -254,4 +254,20 @@ mod tests {
             assert!(error.contains(fault), "{error}");
         }
     }
+
+    #[test]
+    fn fuzzed_payments_never_pass_for_another_signed_transfer() {
+        let (network, original) = (Network::BaseSepolia, Payment::from_json(&sample()).unwrap().transfer);
+        let mut v1 =
+            json!({ "x402Version": 1, "scheme": "exact", "network": "base-sepolia", "payload": sample()["payload"] });
+        v1["extensions"] = json!({ "payment-identifier": { "info": { "id": "pay_0123456789abcdef" } } });
+        let terms = Terms { network, pay_to: original.to };
+        tollbox_fuzz::fuzz(&[sample().to_string(), v1.to_string()], 400, |json| {
+            _ = Payment::from_header(json);
+            let Ok(payment) = Payment::from_header(BASE64.encode(json).as_bytes()) else { return };
+            _ = (payment.id(network), payment.check(&terms, Usdc::from_cents(1), clock::now()));
+            let is_changed = payment.transfer.digest(network) != original.digest(network);
+            assert!(!is_changed || !payment.transfer.is_signed_by_payer(network));
+        });
+    }
 }

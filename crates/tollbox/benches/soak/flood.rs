@@ -1,0 +1,107 @@
+//! More work than the server can do.
+
+use std::time::{Duration, Instant};
+
+use futures_util::future::join_all;
+use serde_json::{Value, json};
+use tokio::task::JoinSet;
+use tokio::time::sleep;
+
+use crate::Soak;
+use crate::server::{EXECUTE, Reply, Server};
+
+/// Requests arrive on a clock at ten times the peak rate, whatever becomes of those before them.
+pub async fn overload(soak: &Soak) {
+    // A debug build would take minutes over a queue of the usual length.
+    let server = Server::start(soak, if soak.untimed { &["--queue=32"] } else { &[] });
+    for (work, code) in [("A 30 ms job", "sum(range(2_000_000)); print(1)"), ("`print(1)`", "print(1)")] {
+        let (job, span) = (json!({ "language": "python", "code": code }), Duration::from_secs(soak.seconds));
+        let before = peak(&server, &job, span / 2).await;
+        let ((replies, rate), slowest_health) =
+            tokio::join!(flood(&server, &job, before * 10.0, span), health(&server, span));
+        let peak = (before + peak(&server, &job, span / 2).await) / 2.0;
+
+        let found = format!("{rate:.0} /s of a peak of {peak:.0} /s: {:.2}", rate / peak);
+        soak.figure(&format!("{work} at ten times capacity: completed work, above 0.9"), found, rate > 0.9 * peak);
+        let done = replies.iter().filter(|reply| reply.body["stdout"] == "1\n").count();
+        let refused =
+            replies.iter().filter(|reply| reply.body["code"] == "overloaded" && reply.has_retry_after).count();
+        let other = replies.len() - done - refused;
+        let found = format!("{done} results, {refused} clean refusals, {other} other");
+        soak.fact("Its requests", found, other == 0 && refused > 0);
+        let found = slowest_health.map_or("no".into(), |time| format!("always, within {} ms", time.as_millis()));
+        soak.fact("`/health` answered", found, slowest_health.is_some());
+    }
+}
+
+async fn peak(server: &Server, job: &Value, span: Duration) -> f64 {
+    let (caller, started) = (server.caller(1), Instant::now());
+    let work = async |_| {
+        let mut done = 0;
+        while started.elapsed() < span {
+            done += u32::from(caller.post(EXECUTE, job).await.status == 200);
+        }
+        done
+    };
+    let callers = 4 * std::thread::available_parallelism().unwrap().get();
+    f64::from(join_all((0..callers).map(work)).await.iter().sum::<u32>()) / started.elapsed().as_secs_f64()
+}
+
+/// The replies, and the results a second while the flood lasted.
+async fn flood(server: &Server, job: &Value, rate: f64, span: Duration) -> (Vec<Reply>, f64) {
+    let (callers, started, mut calls) =
+        ([1, 2, 3, 4].map(|number| server.caller(number)), Instant::now(), JoinSet::new());
+    while started.elapsed() < span {
+        while (calls.len() as f64) < started.elapsed().as_secs_f64() * rate {
+            let request = callers[calls.len() % callers.len()].request(EXECUTE, job.to_string());
+            calls.spawn(async move { (Reply::to(request).await, started.elapsed() < span) });
+        }
+        sleep(Duration::from_millis(10)).await;
+    }
+    let replies = calls.join_all().await;
+    let in_time = replies.iter().filter(|(reply, in_time)| reply.status == 200 && *in_time).count();
+    (replies.into_iter().map(|(reply, _)| reply).collect(), in_time as f64 / span.as_secs_f64())
+}
+
+/// The slowest answer, or `None` if one failed.
+async fn health(server: &Server, span: Duration) -> Option<Duration> {
+    let (caller, started, mut slowest) = (server.caller(9), Instant::now(), Duration::ZERO);
+    while started.elapsed() < span {
+        slowest = slowest.max(Some(caller.health().await).filter(|reply| reply.status == 200)?.time);
+        sleep(Duration::from_millis(100)).await;
+    }
+    Some(slowest)
+}
+
+/// One caller keeps the queue full of endless loops, and another sends short jobs.
+pub async fn fairness(soak: &Soak) {
+    const QUEUE: usize = 256;
+    let server = Server::start(soak, &[&format!("--queue={QUEUE}")]);
+    let (flooder, other) = (server.caller(1), server.caller(2));
+    let endless = json!({ "language": "python", "code": "while True: pass", "limits": { "timeoutMs": 1000 } });
+    let short = json!({ "language": "python", "code": "print(1)" });
+    let slot_time = flooder.post(EXECUTE, &endless).await.time;
+
+    let flood = async |_| loop {
+        if flooder.post(EXECUTE, &endless).await.status != 200 {
+            sleep(Duration::from_millis(200)).await;
+        }
+    };
+    let calls = async {
+        let (started, mut replies) = (Instant::now(), Vec::new());
+        while started.elapsed().as_secs() < soak.seconds {
+            sleep(Duration::from_millis(fastrand::u64(100..500))).await;
+            replies.push(other.post(EXECUTE, &short).await);
+        }
+        replies
+    };
+    let replies =
+        tokio::select! { replies = calls => replies, _ = join_all((0..QUEUE + 64).map(flood)) => unreachable!() };
+
+    let passed = replies.iter().filter(|reply| reply.body["stdout"] == "1\n").count();
+    let found = format!("{passed} of {} passed", replies.len());
+    soak.fact("Short jobs beside a flood of endless loops", found, passed == replies.len());
+    let waited = |reply: &Reply| reply.time.as_millis() - u128::from(reply.body["durationMs"].as_u64().unwrap_or(0));
+    let (longest, slot_time) = (replies.iter().map(waited).max().unwrap(), slot_time.as_millis());
+    soak.figure("Their longest wait", format!("{longest} ms; a slot frees in {slot_time} ms"), longest <= slot_time);
+}

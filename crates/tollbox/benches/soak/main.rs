@@ -1,0 +1,82 @@
+//! Loads a server of its own for long, and far past its capacity, and reports how it held. Exits with 1 if it did not.
+//!
+//! ```text
+//! cargo bench --bench soak -- [--jobs 200000] [--seconds 30] [PART…]
+//! ```
+#![allow(clippy::unwrap_used)]
+
+mod census;
+mod flood;
+mod jobs;
+mod limits;
+mod mixed;
+mod server;
+
+use std::cell::Cell;
+use std::fmt::Display;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{Parser, ValueEnum};
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Part {
+    Mixed,
+    Overload,
+    Fairness,
+    Limits,
+}
+
+#[derive(Parser)]
+pub struct Soak {
+    /// [default: all]
+    parts: Vec<Part>,
+    /// How many jobs the mixed part runs after its warm-up
+    #[arg(long, default_value_t = 200_000)]
+    jobs: usize,
+    /// How long each flood lasts
+    #[arg(long, default_value_t = 30)]
+    seconds: u64,
+    /// Report speed and memory without judging them, as on a busy machine or with a debug build
+    #[arg(long)]
+    untimed: bool,
+    /// The server's data folder. The jobs need Python, Node, Bash and C
+    #[arg(long, default_value = concat!(env!("CARGO_TARGET_TMPDIR"), "/data"))]
+    data_dir: PathBuf,
+    /// Cargo passes this
+    #[arg(long, hide = true)]
+    bench: bool,
+    #[arg(skip)]
+    has_failed: Cell<bool>,
+}
+
+impl Soak {
+    /// A row that must hold on any machine.
+    fn fact(&self, what: &str, found: impl Display, holds: bool) {
+        println!("| {what} | {found}{} |", if holds { "" } else { ", **missed**" });
+        self.has_failed.set(self.has_failed.get() || !holds);
+    }
+
+    /// A row about speed or memory.
+    fn figure(&self, what: &str, found: impl Display, holds: bool) {
+        self.fact(what, found, holds || self.untimed);
+    }
+}
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> ExitCode {
+    let mut soak = Soak::parse();
+    // Cargo starts a benchmark in its crate's folder; paths are the caller's.
+    soak.data_dir = PathBuf::from(std::env::var_os("PWD").unwrap_or_default()).join(&soak.data_dir);
+    tollbox_sandbox::raise_descriptor_limit();
+    println!("| Check | Found |\n|---|---|");
+    for part in Part::value_variants().iter().filter(|part| soak.parts.is_empty() || soak.parts.contains(part)) {
+        match part {
+            Part::Mixed => mixed::run(&soak).await,
+            Part::Overload => flood::overload(&soak).await,
+            Part::Fairness => flood::fairness(&soak).await,
+            Part::Limits => limits::run(&soak).await,
+        }
+    }
+    ExitCode::from(u8::from(soak.has_failed.get()))
+}

@@ -1,0 +1,88 @@
+//! The server under load, and its callers.
+
+use std::io::{BufRead, BufReader};
+use std::net::IpAddr;
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+
+use rustix::process::{Pid, Signal, kill_process};
+use serde_json::Value;
+
+use crate::Soak;
+
+pub const BINARY: &str = env!("CARGO_BIN_EXE_tollbox");
+pub const EXECUTE: &str = "/api/code/execute";
+
+pub struct Server {
+    pub process: Child,
+    pub url: String,
+}
+
+#[derive(Clone)]
+pub struct Caller {
+    client: reqwest::Client,
+    url: String,
+}
+
+#[derive(Debug, Default)]
+pub struct Reply {
+    /// 0 if there was no answer.
+    pub status: u16,
+    pub has_retry_after: bool,
+    pub body: Value,
+    pub time: Duration,
+}
+
+impl Server {
+    pub fn start(soak: &Soak, flags: &[&str]) -> Self {
+        Self::of(Command::new(BINARY), soak, flags)
+    }
+
+    /// `command` becomes the binary, with the arguments that are added to it.
+    pub fn of(mut command: Command, soak: &Soak, flags: &[&str]) -> Self {
+        command.args(["serve", "--listen=127.0.0.1:0", "--log-level=warn", "--data-dir"]).arg(&soak.data_dir);
+        let mut process = command.args(flags).stdout(Stdio::piped()).spawn().unwrap();
+        let greeting =
+            BufReader::new(process.stdout.take().unwrap()).lines().next().expect("it did not start").unwrap();
+        Self { process, url: greeting.split([' ', ',']).find(|word| word.starts_with("http://")).unwrap().into() }
+    }
+
+    /// Each number is another loopback address, and so another caller.
+    pub fn caller(&self, number: u8) -> Caller {
+        let client = reqwest::Client::builder().no_proxy().local_address(IpAddr::from([127, 0, 0, number]));
+        Caller { client: client.timeout(Duration::from_secs(300)).build().unwrap(), url: self.url.clone() }
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        _ = kill_process(Pid::from_child(&self.process), Signal::TERM);
+        _ = self.process.wait();
+    }
+}
+
+impl Caller {
+    pub fn request(&self, path: &str, body: impl Into<reqwest::Body>) -> reqwest::RequestBuilder {
+        self.client.post(format!("{}{path}", self.url)).body(body)
+    }
+
+    pub async fn post(&self, path: &str, body: &Value) -> Reply {
+        Reply::to(self.request(path, body.to_string())).await
+    }
+
+    pub async fn health(&self) -> Reply {
+        Reply::to(self.client.get(format!("{}/health", self.url))).await
+    }
+}
+
+impl Reply {
+    pub async fn to(request: reqwest::RequestBuilder) -> Self {
+        let started = Instant::now();
+        let response = match request.send().await {
+            Ok(response) => response,
+            Err(error) => return Self { body: format!("{error:?}").into(), ..Self::default() },
+        };
+        let (status, has_retry_after) = (response.status().as_u16(), response.headers().contains_key("retry-after"));
+        Self { status, has_retry_after, body: response.json().await.unwrap_or_default(), time: started.elapsed() }
+    }
+}
