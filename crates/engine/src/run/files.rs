@@ -131,9 +131,10 @@ impl Folder {
 fn clean_path(path: &str) -> Result<String, &'static str> {
     let parts: Vec<_> =
         path.split(['/', '\\']).filter(|part| !["", "."].contains(part)).take(DEEPEST_PATH + 1).collect();
+    let is_drive = |part: &str| matches!(part.as_bytes(), [letter, b':'] if letter.is_ascii_alphabetic());
     match () {
         () if parts.is_empty() => Err("is missing; only a lone program needs no name"),
-        () if path.starts_with(['/', '\\']) || path.get(1..3).is_some_and(|drive| [":\\", ":/"].contains(&drive)) => {
+        () if path.starts_with(['/', '\\']) || parts.len() > 1 && is_drive(parts[0]) => {
             Err("is absolute; names are relative to the work folder")
         }
         () if parts.contains(&"..") => Err("holds `..`; files stay within the work folder"),
@@ -169,7 +170,7 @@ mod tests {
 
     #[test]
     fn fuzzed_names_stay_within_the_work_folder() {
-        tollbox_fuzz::fuzz(&["src/main.py", "./a//b.c", "a\\b", "C:/x", "a/../b"], 5000, |name| {
+        tollbox_fuzz::fuzz(&["src/main.py", "./a//b.c", "a\\b", "C:/x", "./a:/b", "a/../b"], 5000, |name| {
             let Ok(path) = clean_path(&String::from_utf8_lossy(name)) else { return };
             let mut parts = std::path::Path::new(&path).components();
             assert!(parts.all(|part| matches!(part, std::path::Component::Normal(name) if name.len() <= LONGEST_NAME)));

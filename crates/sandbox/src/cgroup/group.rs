@@ -15,10 +15,14 @@ pub struct Cgroup {
 }
 
 impl Cgroup {
-    pub(super) fn create(place: Place) -> Result<Self> {
+    pub(super) fn create(place: Place, socket_bytes: u64) -> Result<Self> {
         let cgroup = Self { place };
         for folder in cgroup.place.folders() {
             fs::create_dir(folder).to(format_args!("create the cgroup {}", folder.display()))?;
+        }
+        // v2 counts socket buffers as memory. v1 counts them apart, and only once they have a limit.
+        if cgroup.place.version == Version::V1 {
+            _ = write(&cgroup.place.memory, "memory.kmem.tcp.limit_in_bytes", &socket_bytes.to_string());
         }
         Ok(cgroup)
     }

@@ -15,6 +15,7 @@ pub use hierarchy::{Place, Version};
 use crate::error::{Context, Result};
 
 const PREFIX: &str = "tollbox-";
+const SOCKET_BYTES: u64 = 32 << 20;
 
 /// The cgroup that holds one cgroup for each of this process's sandboxes.
 pub struct Tree {
@@ -32,7 +33,7 @@ impl Tree {
         }
         parent.folders().for_each(sweep);
         let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
-        let top = Cgroup::create(parent.child(&format!("{PREFIX}{}-{:x}", process::id(), now.as_micros())))?;
+        let top = Cgroup::create(parent.child(&format!("{PREFIX}{}-{:x}", process::id(), now.as_micros())), 1 << 40)?;
         let _locks = top.place.folders().map(lock).collect::<Result<_>>()?;
         let memory = &top.place.memory;
         // Swap would let a job outgrow its memory limit. The v2 file is absent where the kernel has no swap.
@@ -53,7 +54,7 @@ impl Tree {
     }
 
     pub fn add(&self) -> Result<Cgroup> {
-        Cgroup::create(self.place().child(&self.added.fetch_add(1, Ordering::Relaxed).to_string()))
+        Cgroup::create(self.place().child(&self.added.fetch_add(1, Ordering::Relaxed).to_string()), SOCKET_BYTES)
     }
 }
 

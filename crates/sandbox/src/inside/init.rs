@@ -61,6 +61,11 @@ fn run(
     build_sandbox(plan, id)?;
     let starts_up = started.is_some();
     let (job, mut channel) = admit(&plan.order(id)?, template, started, handed_on)?;
+    // The kernel counts these for the server's user too, so one job could use up every other's.
+    for (resource, most) in [(Resource::Sigpending, 1024), (Resource::Msgqueue, 100 << 10)] {
+        let most = process::getrlimit(resource).maximum.into_iter().chain([most]).min();
+        process::prlimit(Some(job), resource, Rlimit { current: most, maximum: most }).to("set a resource limit")?;
+    }
     let children = watch_children()?;
     // Any capability that the job lacks also stops it from tracing or renicing us.
     let kept = CapabilitySet::DAC_READ_SEARCH;

@@ -47,7 +47,9 @@ fn set_up(control: &UnixStream) -> Result<Plan> {
     leave_the_servers_user(drop_groups)?;
     rootfs::build_and_enter(&layout, sources)?;
     rustix::system::sethostname(b"sandbox").to("set the host name")?;
-    for (resource, value) in [(Resource::Stack, STACK_BYTES), (Resource::Nofile, OPEN_FILES), (Resource::Core, 0)] {
+    // No core dumps, and no priority above other jobs', whatever the server itself is allowed.
+    let none = [Resource::Core, Resource::Rtprio, Resource::Nice].map(|resource| (resource, 0));
+    for (resource, value) in [(Resource::Stack, STACK_BYTES), (Resource::Nofile, OPEN_FILES)].into_iter().chain(none) {
         let value = process::getrlimit(resource).maximum.map_or(value, |maximum| maximum.min(value));
         // Programs that recurse deeply raise their stack limit first; the memory limit holds them either way.
         let maximum = if resource == Resource::Stack { process::getrlimit(resource).maximum } else { Some(value) };

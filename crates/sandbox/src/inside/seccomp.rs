@@ -17,7 +17,7 @@ use seccompiler::{
 use crate::error::{Context, Result};
 
 /// Left out among others: tracing and reading other processes, keyrings, io_uring, BPF, perf, userfaultfd, modules,
-/// clocks, and `clone3`, whose flags a filter cannot read.
+/// clocks, `clone3`, whose flags a filter cannot read, and inotify, which would tell what other jobs open.
 #[rustfmt::skip]
 const ORDINARY: &[c_long] = &[
     // Files
@@ -28,7 +28,7 @@ const ORDINARY: &[c_long] = &[
     SYS_fchmodat, SYS_fchown, SYS_fchownat, SYS_utimensat, SYS_umask, SYS_truncate, SYS_ftruncate, SYS_fallocate,
     SYS_fsync, SYS_fdatasync, SYS_flock, SYS_fcntl, SYS_ioctl, SYS_dup, SYS_dup3, SYS_pipe2, SYS_copy_file_range,
     SYS_splice, SYS_tee, SYS_readahead, SYS_getxattr, SYS_lgetxattr, SYS_fgetxattr, SYS_listxattr, SYS_llistxattr,
-    SYS_flistxattr, SYS_memfd_create, SYS_inotify_init1, SYS_inotify_add_watch, SYS_inotify_rm_watch,
+    SYS_flistxattr, SYS_memfd_create,
     // Memory
     SYS_brk, SYS_mmap, SYS_munmap, SYS_mremap, SYS_mprotect, SYS_madvise, SYS_msync, SYS_mincore, SYS_mlock,
     SYS_munlock, SYS_membarrier, SYS_get_mempolicy,
@@ -61,7 +61,7 @@ const ORDINARY: &[c_long] = &[
 const OF_THIS_ARCHITECTURE: &[c_long] = &[
     SYS_open, SYS_creat, SYS_stat, SYS_lstat, SYS_access, SYS_readlink, SYS_getdents, SYS_mkdir, SYS_mknod, SYS_rmdir,
     SYS_unlink, SYS_rename, SYS_renameat, SYS_link, SYS_symlink, SYS_chmod, SYS_chown, SYS_lchown, SYS_utime, SYS_utimes,
-    SYS_futimesat, SYS_dup2, SYS_pipe, SYS_sendfile, SYS_fadvise64, SYS_inotify_init, SYS_fork, SYS_vfork, SYS_getpgrp,
+    SYS_futimesat, SYS_dup2, SYS_pipe, SYS_sendfile, SYS_fadvise64, SYS_fork, SYS_vfork, SYS_getpgrp,
     SYS_arch_prctl, SYS_getrlimit, SYS_setrlimit, SYS_signalfd, SYS_pause, SYS_alarm, SYS_time, SYS_eventfd, SYS_poll,
     SYS_select, SYS_epoll_create, SYS_epoll_wait,
 ];
@@ -110,6 +110,8 @@ fn denied() -> Result<Rules, BackendError> {
     let mut rules: Rules = BUILDING_A_SANDBOX.into_iter().map(always).collect();
     // Every other kind of namespace takes a capability, which only a new user namespace would give.
     rules.insert(SYS_clone, vec![when(&[(0, MaskedEq(CLONE_NEWUSER as u64), CLONE_NEWUSER)])?]);
+    // The older way to watch a folder.
+    rules.insert(SYS_fcntl, vec![when(&[(1, Eq, F_NOTIFY)])?]);
     // Init is the same user, which would let a job starve it.
     rules.insert(SYS_prlimit64, vec![when(&[(0, Eq, 1)])?]);
     Ok(rules)

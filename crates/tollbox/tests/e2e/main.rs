@@ -6,6 +6,7 @@ mod batch;
 mod calls;
 mod catalogue;
 mod cli;
+mod containment;
 mod dialects;
 mod function_mode;
 mod guard;

@@ -12,7 +12,9 @@ use std::{env, thread};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
-pub const BINARY: &str = env!("CARGO_BIN_EXE_tollbox");
+/// `TEST_BINARY` is for tests that were copied to another machine.
+pub static BINARY: LazyLock<String> =
+    LazyLock::new(|| env::var("TEST_BINARY").unwrap_or(env!("CARGO_BIN_EXE_tollbox").into()));
 
 /// Shared by all tests, so that each toolchain is tried once. CI names a folder with languages installed.
 pub fn data_dir() -> PathBuf {
@@ -21,7 +23,7 @@ pub fn data_dir() -> PathBuf {
 
 /// The binary, with none of the developer's own settings.
 pub fn tollbox() -> Command {
-    isolated(BINARY)
+    isolated(&BINARY)
 }
 
 fn isolated(program: &str) -> Command {
@@ -46,7 +48,7 @@ pub fn shared() -> &'static Server {
         // A static is never dropped, so a shell stops the server when this process closes the shell's input.
         let script = r#""$@" & read -r _; kill $!"#;
         let mut shell = isolated("sh");
-        shell.args(["-c", script, "sh", BINARY, "serve", "--slots", "4"]).stdin(Stdio::piped());
+        shell.args(["-c", script, "sh", &BINARY, "serve", "--slots", "4"]).stdin(Stdio::piped());
         Server::of(shell)
     });
     &SERVER

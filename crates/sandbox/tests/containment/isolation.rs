@@ -1,0 +1,177 @@
+//! What a job can see and touch.
+
+use std::collections::HashSet;
+use std::net::TcpListener;
+use std::os::linux::net::SocketAddrExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::unix::net::{SocketAddr, UnixListener};
+use std::path::Path;
+use std::{fs, process};
+
+use tollbox_sandbox::Ending;
+
+use crate::rig::{assert_prints, attempts, cgroups_named, eventually, marked, rigs};
+
+#[tokio::test]
+async fn a_job_cannot_read_a_canary_file() {
+    let canary = tempfile::NamedTempFile::new().unwrap();
+    canary.as_file().set_permissions(fs::Permissions::from_mode(0o644)).unwrap();
+    let open = |root| format!("open('{root}{}')", canary.path().display());
+    // On the host it lies beside the folder that is mounted at /shared.
+    let beside = |folder| format!("open('{folder}/{}')", canary.path().file_name().unwrap().display());
+    let ways = [open(""), open("/proc/1/root"), open("/proc/self/root/../.."), beside("/shared/.."), beside("/shared")];
+    assert_prints(&attempts(&ways.each_ref().map(String::as_str)), "ENOENT\n".repeat(5).trim_end()).await;
+}
+
+#[tokio::test]
+async fn a_job_has_only_its_own_environment_and_streams() {
+    assert!(std::env::vars().count() > 1);
+    // As a careless library might leave one.
+    let canary = tempfile::tempfile().unwrap();
+    rustix::io::fcntl_setfd(&canary, rustix::io::FdFlags::empty()).unwrap();
+    let code =
+        "print(sorted(os.environ), b'PATH' in open('/proc/self/environ', 'rb').read(), os.listdir('/proc/self/fd'))";
+    // The fourth descriptor is the listing itself.
+    assert_prints(code, "['LANG'] False ['0', '1', '2', '3']").await;
+}
+
+#[tokio::test]
+async fn a_job_reaches_its_own_loopback_and_not_the_hosts() {
+    let tcp = TcpListener::bind("127.0.0.1:0").unwrap();
+    let name = format!("canary-{}", process::id());
+    let _unix = UnixListener::bind_addr(&SocketAddr::from_abstract_name(&name).unwrap()).unwrap();
+    let code = attempts(&[
+        &format!("socket.create_connection(('127.0.0.1', {}))", tcp.local_addr().unwrap().port()),
+        &format!("socket.socket(socket.AF_UNIX).connect('\\0{name}')"),
+        "own = socket.create_server(('localhost', 0)); socket.create_connection(own.getsockname())",
+    ]);
+    assert_prints(&code, "ECONNREFUSED\nECONNREFUSED\nallowed").await;
+    tcp.set_nonblocking(true).unwrap();
+    assert!(tcp.accept().is_err());
+}
+
+#[tokio::test]
+async fn jobs_side_by_side_share_no_namespace_or_cgroup_and_under_root_no_user() {
+    let marker = format!("600.1{}", process::id());
+    let ([a, b, c], code) = (rigs().await, format!("os.execv('/bin/sleep', ['sleep', '{marker}'])"));
+    let mut jobs = Box::pin(async { tokio::join!(a.run(a.job(&code)), b.run(b.job(&code)), c.run(c.job(&code))) });
+    let look = eventually(|| Some(marked(&marker)).filter(|found| found.len() == 3));
+    let found = tokio::select! { found = look => found, exits = &mut jobs => panic!("{exits:?}") };
+
+    let processes = [&*found[0], &found[1], &found[2], Path::new("/proc/self")];
+    for kind in ["user", "mnt", "pid", "net", "ipc", "uts", "cgroup"] {
+        let namespaces = processes.map(|process| fs::read_link(process.join("ns").join(kind)).unwrap());
+        assert_eq!(HashSet::from(namespaces).len(), 4, "{kind}");
+    }
+    // With a share of the CPU for each job, one with many processes gets no more than one with few.
+    let cpu = processes.map(|process| {
+        let cgroups = fs::read_to_string(process.join("cgroup")).unwrap();
+        let is_cpu = |line: &&str| line.split([':', ',']).any(|word| word == "cpu") || line.starts_with("0::");
+        cgroups.lines().find(is_cpu).unwrap().to_owned()
+    });
+    assert_eq!(HashSet::from(cpu).len(), 4);
+    let users = processes.map(|process| fs::metadata(process).unwrap().uid());
+    assert_eq!(HashSet::from(users).len(), if users[3] == 0 { 4 } else { 1 });
+
+    // It can signal nothing but itself, so its neighbours live on.
+    let seen = a.prints("os.kill(1, 9); print(sum(os.path.exists(f'/proc/{pid}') for pid in range(1, 999)))").await;
+    assert_eq!((&*seen, marked(&marker).len()), ("1", 3));
+}
+
+#[tokio::test]
+async fn a_job_has_no_privilege() {
+    let code = "status = dict(line.split(':\\t') for line in open('/proc/self/status').read().splitlines() if ':\\t' in line)
+print(os.getuid(), {int(status[key], 16) for key in status if key.startswith('Cap')}, status['NoNewPrivs'], status['Seccomp'])
+print([name for name in os.listdir('/proc') if name != str(os.getpid())], os.getsid(0) == os.getpid(), sorted(os.listdir('/dev')))";
+    let devices = "['fd', 'full', 'null', 'random', 'shm', 'stderr', 'stdin', 'stdout', 'urandom', 'zero']";
+    assert_prints(code, &format!("1000 {{0}} 1 2\n['self', 'thread-self'] True {devices}")).await;
+}
+
+#[tokio::test]
+async fn only_the_scratch_folders_are_writable() {
+    let folders = ["/box", "/tmp", "/home/sandbox", "/dev/shm", "", "/shared", "/etc", "/dev", "/opt/tollbox"];
+    let writes = folders.map(|folder| format!("open('{folder}/canary', 'w')"));
+    let expected = ["allowed\n".repeat(4), "EROFS\n".repeat(5)].concat();
+    assert_prints(&attempts(&writes.each_ref().map(String::as_str)), expected.trim_end()).await;
+}
+
+#[tokio::test]
+async fn calls_outside_the_allow_list_are_refused() {
+    let call = |number: libc::c_long, arguments| format!("call({number}, {arguments})");
+    let code = attempts(&[
+        &call(libc::SYS_unshare, "0x10000000"),
+        &call(libc::SYS_clone, "0x10000011, 0"),
+        &call(libc::SYS_prlimit64, "1, 0, 0, 0"),
+        &call(libc::SYS_fcntl, "os.open('/shared', 0), 1026, 1"),
+        &call(libc::SYS_inotify_init1, "0"),
+        &call(libc::SYS_bpf, "0, 0, 0"),
+        &call(libc::SYS_userfaultfd, "1"),
+        &call(libc::SYS_clone3, "0, 0"),
+        &call(libc::SYS_ptrace, "0"),
+        &call(libc::SYS_keyctl, "0, -3, 0"),
+        &call(libc::SYS_io_uring_setup, "0, 0"),
+        "socket.socket(socket.AF_VSOCK)",
+    ]);
+    let helper = "def call(*words):\n  if ctypes.CDLL(None, use_errno=True).syscall(*words) < 0: raise OSError(ctypes.get_errno(), '')\n";
+    let expected = ["EPERM\n".repeat(4), "ENOSYS\n".repeat(8)].concat();
+    assert_prints(&format!("{helper}{code}"), expected.trim_end()).await;
+}
+
+#[cfg(target_arch = "x86_64")]
+#[tokio::test]
+async fn a_32_bit_call_ends_the_job() {
+    // `getpid` through `int 0x80`.
+    let code = "import mmap; page = mmap.mmap(-1, 4096, prot=7); page.write(bytes.fromhex('b814000000cd80c3'))
+ctypes.CFUNCTYPE(None)(ctypes.addressof(ctypes.c_char.from_buffer(page)))()";
+    for rig in rigs().await {
+        // The second is a kernel that has no such calls.
+        assert!(matches!(rig.run(rig.job(code)).await.ending, Ending::Signal(libc::SIGSYS | libc::SIGSEGV)));
+    }
+}
+
+#[tokio::test]
+async fn a_job_sees_nothing_of_the_job_before_it() {
+    let code = "paths = [f'{folder}/mark' for folder in ('/box', '/tmp', '/home/sandbox', '/dev/shm')]
+print(any(map(os.path.exists, paths)), hasattr(sys, 'mark'), ctypes.CDLL(None).shmget(7, 1, 0) >= 0)
+sys.mark = [open(path, 'w') for path in paths]
+assert ctypes.CDLL(None).shmget(7, 1, 0o1600) >= 0
+os.kill(1, signal.SIGKILL)";
+    for rig in rigs().await {
+        for _ in 0..2 {
+            assert_eq!(rig.prints(code).await, "False False False");
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_job_leaves_no_process_mount_or_cgroup_behind() {
+    let mounts = fs::read_to_string("/proc/self/mountinfo").unwrap();
+    for (index, rig) in rigs().await.into_iter().enumerate() {
+        for hang_up in [false, true] {
+            let marker = format!("600.2{index}{}{}", u8::from(hang_up), process::id());
+            let code = format!(
+                "child = subprocess.Popen(['/bin/sleep', '{marker}'], start_new_session=True); child.wait()
+subprocess.Popen(['/bin/sleep', '{marker}'], start_new_session=True)"
+            );
+            let mut job = Box::pin(rig.run(rig.job(&code)));
+            let child = tokio::select! { child = eventually(|| marked(&marker).pop()) => child, exit = &mut job => panic!("{exit:?}") };
+            let membership = fs::read_to_string(child.join("cgroup")).unwrap();
+            let cgroup =
+                membership.lines().find_map(|line| line.rfind("/tollbox-").map(|start| &line[start + 1..])).unwrap();
+            assert!(cgroups_named(cgroup) > 0);
+            if !hang_up {
+                let pid = child.file_name().unwrap().to_str().unwrap().parse().unwrap();
+                rustix::process::kill_process(
+                    rustix::process::Pid::from_raw(pid).unwrap(),
+                    rustix::process::Signal::KILL,
+                )
+                .unwrap();
+                assert_eq!((&mut job).await.ending, Ending::Code(0));
+                assert_eq!(marked(&marker), [] as [&Path; 0]);
+            }
+            drop(job);
+            eventually(|| (marked(&marker).is_empty() && cgroups_named(cgroup) == 0).then_some(())).await;
+        }
+    }
+    assert_eq!(fs::read_to_string("/proc/self/mountinfo").unwrap(), mounts);
+}

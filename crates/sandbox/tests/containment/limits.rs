@@ -1,0 +1,110 @@
+//! What a job can use up.
+
+use std::time::Duration;
+
+use tollbox_sandbox::{Ending, File, Job, Limit, Limits, Wanted};
+
+use crate::rig::{LIMITS, assert_hits, assert_prints, rigs};
+
+#[tokio::test]
+async fn wall_time_is_limited_even_if_signals_are_ignored() {
+    let code =
+        "signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals()); time.sleep(20); print('woke', flush=True)";
+    for exit in assert_hits(Limit::WallTime, Limits { wall_time: Duration::from_millis(500), ..LIMITS }, code).await {
+        assert_eq!(exit.stdout.into_text(), "");
+    }
+}
+
+#[tokio::test]
+async fn cpu_time_is_limited_for_all_processes_together() {
+    let code = "while sum(os.times()[:4]) < 3:\n  if os.fork() == 0: sum(range(10**6)); os._exit(0)\n  os.wait()";
+    for exit in assert_hits(Limit::CpuTime, Limits { cpu_time: Duration::from_millis(400), ..LIMITS }, code).await {
+        assert!(exit.cpu_time > Duration::from_millis(400));
+    }
+}
+
+#[tokio::test]
+async fn memory_is_limited_and_address_space_is_not() {
+    assert_hits(Limit::Memory, LIMITS, "data = b'a' * (200 << 20)").await;
+    assert_prints("import mmap; print(len(mmap.mmap(-1, 1 << 30)))", "1073741824").await;
+}
+
+#[tokio::test]
+async fn tasks_are_limited() {
+    let code = "for count in range(1, 99):\n  print(count, flush=True)\n  if os.fork() == 0: time.sleep(600)";
+    for exit in assert_hits(Limit::Tasks, LIMITS, code).await {
+        assert!(exit.stdout.into_text().ends_with("\n16\n"));
+    }
+    let threads = "import _thread\nfor _ in range(99): _thread.start_new_thread(time.sleep, (600,))";
+    assert_hits(Limit::Tasks, LIMITS, threads).await;
+}
+
+#[tokio::test]
+async fn queued_signals_are_limited_so_that_other_jobs_have_theirs() {
+    let code = "signal.pthread_sigmask(signal.SIG_BLOCK, [40]); queue = ctypes.CDLL(None).sigqueue
+print(sum(queue(os.getpid(), 40, 0) == 0 for _ in range(2000)))";
+    assert_prints(code, "1024").await;
+}
+
+#[tokio::test]
+async fn socket_buffers_are_limited() {
+    let code = "listener, pairs, held = socket.create_server(('127.0.0.1', 0)), [], 0
+for _ in range(200):
+  sender = socket.create_connection(listener.getsockname()); pairs += [sender, listener.accept()]
+  sender.setblocking(False)
+  try:
+    while held < 200 << 20: held += sender.send(bytes(1 << 20))
+  except BlockingIOError: pass
+print(held < 200 << 20)";
+    for rig in rigs().await {
+        // On v2 they count as its memory.
+        let exit = rig.run(rig.job(code)).await;
+        assert!(exit.limit == Some(Limit::Memory) || exit.stdout.into_text() == "True\n");
+    }
+}
+
+#[tokio::test]
+async fn files_are_limited_in_size_and_number() {
+    assert_hits(
+        Limit::Files,
+        LIMITS,
+        "for path in ('a', '/tmp/a', '/dev/shm/a'): open(path, 'wb').write(bytes(3 << 20))",
+    )
+    .await;
+    assert_hits(Limit::Files, LIMITS, "for count in range(101): open(str(count), 'w')").await;
+}
+
+#[tokio::test]
+async fn output_is_limited_and_its_ends_are_kept() {
+    for exit in
+        assert_hits(Limit::Output, LIMITS, "print('first')\nfor _ in range(9999): print('y' * 999)\ntime.sleep(5)")
+            .await
+    {
+        assert!(exit.stdout.is_truncated());
+        let text = exit.stdout.into_text();
+        assert!(text.starts_with("first\n") && text.len() == LIMITS.output_kept);
+    }
+}
+
+#[tokio::test]
+async fn input_arrives_whole_and_a_signal_ends_the_job() {
+    for rig in rigs().await {
+        let job =
+            rig.job("print(len(open('/dev/stdin', 'rb').read()), flush=True); os.kill(os.getpid(), signal.SIGTERM)");
+        let exit = rig.run(Job { stdin: vec![0; 300_000].into(), ..job }).await;
+        assert_eq!((exit.ending, &*exit.stdout.into_text()), (Ending::Signal(libc::SIGTERM), "300000\n"));
+    }
+}
+
+#[tokio::test]
+async fn only_regular_files_come_back() {
+    let code = "open('kept.out', 'w').write('x'); os.chmod('kept.out', 0); os.mkfifo('pipe.out')
+os.symlink('/etc/passwd', 'link.out'); os.symlink('/etc', 'folder')";
+    for rig in rigs().await {
+        let collect = vec![Wanted { patterns: vec!["*.out".into(), "folder/*".into()], bytes: 1 << 20 }];
+        let exit = rig.run(Job { collect: collect.clone(), ..rig.job(code) }).await;
+        assert_eq!(exit.collected[0].files, [File::new("kept.out", "x")]);
+        let sparse = rig.run(Job { collect, ..rig.job("open('big.out', 'w').truncate(64 << 20)") }).await;
+        assert!(sparse.collected[0].is_partial && sparse.collected[0].files.is_empty());
+    }
+}

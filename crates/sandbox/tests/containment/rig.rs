@@ -1,0 +1,122 @@
+//! Sandboxes of each kind, with Python in them.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tempfile::TempDir;
+use tollbox_sandbox::{
+    Command, Disk, Ending, Entry, Exit, File, Host, Job, Launch, Layout, Limit, Limits, Occupant, Root, Sandbox,
+};
+
+const PYTHON: &str = "/usr/bin/python3";
+const PRELUDE: &str = "import ctypes, errno, os, signal, socket, subprocess, sys, time\n";
+const TEMPLATE: &str = "del os.environ['LD_PRELOAD'], os.environ['TOLLBOX_TEMPLATE']
+os.putenv('TOLLBOX_FORK_JOBS', '1'); os.fork()";
+const STARTED: &str = "del os.environ['TOLLBOX_WAIT']; os.write(3, b'!')";
+const RESUME: &str = "os.read(3, 1); os.close(3); exec(open('main.py').read())";
+
+pub const LIMITS: Limits = Limits {
+    wall_time: Duration::from_secs(120),
+    cpu_time: Duration::from_secs(120),
+    memory_bytes: 128 << 20,
+    tasks: 16,
+    output_kept: 1 << 16,
+    output_written: 1 << 20,
+};
+
+pub struct Rig {
+    root: Arc<Root>,
+    occupant: Occupant,
+    /// Stands for a toolchain at `/shared`. Anyone may write to it, so only its mount protects it.
+    _shared: Arc<TempDir>,
+}
+
+pub async fn rigs() -> [Rig; 3] {
+    let shared = Arc::new(tempfile::tempdir().unwrap());
+    fs::set_permissions(shared.path(), fs::Permissions::from_mode(0o777)).unwrap();
+    let system = ["/usr", "/bin", "/lib", "/lib64"].map(PathBuf::from).into_iter().filter(|path| path.exists());
+    let system = system.map(|path| (path.clone(), fs::read_link(&path).map_or(Entry::Mount(path), Entry::Link)));
+    let entries = system.chain([("/shared".into(), Entry::Mount(shared.path().into()))]).collect();
+    let layout = Layout { entries, system_facts: false, disk: Disk { bytes: 8 << 20, files: 100 } };
+    let root = Root::open(Host::open(false).unwrap(), layout).await.unwrap();
+    let [template, started] = [TEMPLATE, STARTED].map(|start| python(&["-c", &format!("{PRELUDE}{start}; {RESUME}")]));
+    let occupants =
+        [Occupant::Empty, Occupant::Fork(root.template(template).await.unwrap()), Occupant::Started(started)];
+    occupants.map(|occupant| Rig { root: root.clone(), occupant, _shared: shared.clone() })
+}
+
+fn python(args: &[&str]) -> Command {
+    Command {
+        argv: [PYTHON].iter().chain(args).map(|&word| word.into()).collect(),
+        env: [("LANG".into(), "C.UTF-8".into())].into(),
+    }
+}
+
+impl Rig {
+    pub fn job(&self, code: &str) -> Job {
+        let launch = match self.occupant {
+            Occupant::Empty => Launch::Command(python(&["main.py"])),
+            _ => Launch::Resume(Vec::new()),
+        };
+        Job { files: vec![File::new("main.py", format!("{PRELUDE}{code}"))], ..Job::new(launch, LIMITS) }
+    }
+
+    pub async fn run(&self, job: Job) -> Exit {
+        Sandbox::new(self.root.clone(), self.occupant.clone()).await.unwrap().run(job).await.unwrap()
+    }
+
+    pub async fn prints(&self, code: &str) -> String {
+        let exit = self.run(self.job(code)).await;
+        assert_eq!(exit.ending, Ending::Code(0), "{}", exit.stderr.into_text());
+        exit.stdout.into_text().trim_end().into()
+    }
+}
+
+pub async fn assert_prints(code: &str, expected: &str) {
+    for (rig, kind) in rigs().await.iter().zip(["cold", "forked", "started"]) {
+        assert_eq!(rig.prints(code).await, expected, "{kind}");
+    }
+}
+
+/// Code that tries each statement and prints how it failed.
+pub fn attempts(statements: &[&str]) -> String {
+    let attempt = |statement| {
+        format!("try: {statement}; print('allowed')\nexcept OSError as e: print(errno.errorcode[e.errno])\n")
+    };
+    statements.iter().map(attempt).collect()
+}
+
+pub async fn assert_hits(limit: Limit, limits: Limits, code: &str) -> Vec<Exit> {
+    let mut exits = Vec::new();
+    for rig in rigs().await {
+        let exit = rig.run(Job { limits, ..rig.job(code) }).await;
+        assert_eq!(exit.limit, Some(limit), "{exit:?}");
+        assert_ne!(exit.ending, Ending::Code(0));
+        exits.push(exit);
+    }
+    exits
+}
+
+/// The host's view of the processes that have `marker` among their arguments.
+pub fn marked(marker: &str) -> Vec<PathBuf> {
+    let processes = fs::read_dir("/proc").unwrap().flatten().map(|entry| entry.path());
+    processes.filter(|path| fs::read_to_string(path.join("cmdline")).is_ok_and(|line| line.contains(marker))).collect()
+}
+
+pub async fn eventually<T>(mut look: impl FnMut() -> Option<T>) -> T {
+    for _ in 0..6000 {
+        if let Some(found) = look() {
+            return found;
+        }
+        tokio::time::sleep(Duration::from_millis(10)).await;
+    }
+    panic!("it never happened");
+}
+
+pub fn cgroups_named(name: &str) -> usize {
+    let all = walkdir::WalkDir::new("/sys/fs/cgroup").into_iter().filter_entry(|entry| entry.file_type().is_dir());
+    all.flatten().filter(|entry| entry.path().ends_with(name)).count()
+}
