@@ -34,3 +34,12 @@ export async function startTollbox(flags, { wrapper = [], env = {} } = {}) {
   const server = await startChild(command, /listening on (http:\/\/[\d.:]+)\D/, { ...ENV, ...env });
   return { ...server, url: String(server.match[1]) };
 }
+
+/**
+ * Starts `tollbox worker`.
+ * @param {string} queueUrl
+ * @param {string[]} flags
+ * @param {NodeJS.ProcessEnv} [env]
+ */
+export const startWorker = (queueUrl, flags, env = {}) =>
+  startChild([BINARY, "worker", ...flags], /is taking jobs/, { ...ENV, ...env, TOLLBOX_QUEUE_URL: queueUrl });

@@ -109,7 +109,10 @@ test("a facilitator hears its own version, and our terms and listing", async (t)
 });
 
 test("the ledger sums, exports and backs up beside a running server", async (t) => {
-  const [shop, [alice, bob]] = await Promise.all([openShop(t, { store: "sqlite" }), times(2, () => chain.fundedWallet("1.00"))]);
+  const [shop, [alice, bob]] = await Promise.all([
+    openShop(t, { store: "sqlite" }),
+    times(2, () => chain.fundedWallet("1.00")),
+  ]);
   const [payment, request] = [await shop.sign(alice), job()];
   const bought = await shop.call(request, { payment });
   await shop.buy(bob);

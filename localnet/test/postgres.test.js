@@ -36,7 +36,7 @@ test("a SQLite store moves over whole, once, and only while nothing uses either"
   const more = ["--database-url", database.url];
   const move = () => shop.json("ledger", "move", ...more);
   await restore();
-  await assert.rejects(shop.cli("ledger", ...more), /there is no ledger in it/);
+  await assert.rejects(shop.cli("ledger", ...more), /there is no ledger in that database/);
   await shop.start();
   await assert.rejects(move(), /stop the server that uses it/);
   await shop.server.stop();
@@ -51,7 +51,7 @@ test("a SQLite store moves over whole, once, and only while nothing uses either"
   assert.deepEqual(await books(...more), before);
   await assert.rejects(shop.start(), /was moved to PostgreSQL/);
   await restore();
-  await assert.rejects(move(), /two ledgers cannot be merged/);
+  await assert.rejects(move(), /two stores cannot be merged/);
 
   await shop.start({ more });
   const { request, payment, answer, receipt, key } = JSON.parse(stored("format-1.json"));
@@ -60,7 +60,7 @@ test("a SQLite store moves over whole, once, and only while nothing uses either"
   assert.equal((await shop.call(job(), { key })).status, 200);
   assert.equal((await shop.get("/api/credits", { key })).body.data.balance, "0.30");
   await assert.rejects(shop.cli("ledger", "backup", join(shop.dataDir, "copy"), ...more), /pg_dump/);
-  await run("psql", [database.url, "-c", "UPDATE tollbox.format SET version = 1000"]);
+  await run("psql", [database.url, "-c", "UPDATE tollbox.formats SET version = 1000"]);
   await assert.rejects(shop.start({ more }), /a newer tollbox wrote it/);
 });
 
@@ -74,6 +74,7 @@ test("TLS to the database is verified", async (t) => {
   await assert.rejects(start(secure.replace("127.0.0.1", "localhost")), /not valid for name/);
   await assert.rejects(start(secure.replace(/:\w+@/, ":wrong@")), /password authentication failed/);
   await start(`${secure}&sslcert=${cert}&sslkey=${key}`);
-  const ours = "SELECT DISTINCT ssl, client_dn FROM pg_stat_ssl JOIN pg_stat_activity USING (pid) WHERE application_name";
+  const ours =
+    "SELECT DISTINCT ssl, client_dn FROM pg_stat_ssl JOIN pg_stat_activity USING (pid) WHERE application_name";
   assert.equal((await run("psql", [database.url, "-Atc", `${ours} = 'tollbox'`])).stdout, "t|/CN=tollbox\n");
 });

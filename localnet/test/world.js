@@ -7,6 +7,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { after } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
+import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 import { authorizationTypes } from "@x402/evm";
 import { toHex } from "viem";
@@ -27,11 +28,11 @@ export function run(...command) {
 
 export const chain = await startChain();
 
-// Toolchains are tried once, and every server shares the findings.
-const tried = mkdtempSync(join(tmpdir(), "tollbox-test-"));
+// Toolchains are tried once, and every file and server shares the findings.
+const tried = fileURLToPath(new URL("../../target/tmp/localnet", import.meta.url));
 await run(BINARY, ["languages", "list", "--data-dir", tried], { env: ENV });
 export const TOOLCHAINS = join(tried, "cache");
-after(() => chain.stop().then(() => rmSync(tried, { recursive: true })));
+after(() => chain.stop());
 
 export const encode = (value) => Buffer.from(JSON.stringify(value)).toString("base64");
 export const decode = (header) => JSON.parse(Buffer.from(header, "base64").toString());

@@ -15,6 +15,8 @@ pub enum Error {
     AmbiguousFunction(Vec<String>),
     #[error("the queue is full; try again shortly")]
     Overloaded,
+    #[error("{0}; try again shortly")]
+    Unavailable(&'static str),
     #[error(transparent)]
     Sandbox(#[from] tollbox_sandbox::Error),
     #[error("{0}")]

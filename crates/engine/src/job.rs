@@ -1,4 +1,6 @@
 //! The one job type, which every dialect converts to.
+//!
+//! It travels from gateways to workers of other releases, so a new field needs `#[serde(default)]`.
 
 use std::collections::BTreeMap;
 
@@ -9,13 +11,15 @@ use serde_json::Value;
 use tollbox_sandbox::File;
 
 use crate::RequestedLimits;
+use crate::remote::as_json;
 
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Job {
     pub submission: Submission,
     pub task: Task,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Submission {
     pub language: String,
     pub version: String,
@@ -23,12 +27,14 @@ pub struct Submission {
     pub files: Vec<File>,
     pub args: Vec<String>,
     pub env: BTreeMap<String, String>,
+    #[serde(with = "as_json")]
     pub limits: RequestedLimits,
     /// Globs of the files to bring back.
     pub artifacts: Vec<String>,
     pub compiler_args: Vec<String>,
 }
 
+#[derive(Clone, Serialize, Deserialize)]
 pub enum Source {
     Code(String),
     /// The program is among the submission's files. A lone one may have an empty path.
@@ -48,6 +54,7 @@ impl Default for Source {
     }
 }
 
+#[derive(Clone, Serialize, Deserialize)]
 pub enum Task {
     Run {
         stdin: Bytes,
@@ -60,7 +67,7 @@ pub enum Task {
     Test(Suite),
 }
 
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Suite {
     pub cases: Vec<Case>,
     pub mode: Option<Mode>,
@@ -72,6 +79,7 @@ pub struct Suite {
     pub stop_on_failure: bool,
 }
 
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Case {
     pub name: Option<String>,
     pub input: Input,
@@ -79,15 +87,17 @@ pub struct Case {
 }
 
 /// The key that a case's input came under says something of the mode.
+#[derive(Clone, Serialize, Deserialize)]
 pub enum Input {
     Absent,
-    Value(Value),
-    Args(Vec<Value>),
-    Stdin(Value),
+    Value(#[serde(with = "as_json")] Value),
+    Args(#[serde(with = "as_json")] Vec<Value>),
+    Stdin(#[serde(with = "as_json")] Value),
 }
 
+#[derive(Clone, Serialize, Deserialize)]
 pub enum Expectation {
-    Value(Value),
+    Value(#[serde(with = "as_json")] Value),
     /// An error of this type, or of any if it is empty.
     Throws(String),
 }
@@ -101,7 +111,7 @@ pub enum Mode {
     Stdin,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Compare {
     /// Byte for byte; numbers with no tolerance.
@@ -113,7 +123,7 @@ pub enum Compare {
 }
 
 /// Code that defines `check(input, expected, actual)` and returns true for a right answer.
-#[derive(Deserialize, JsonSchema)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Checker {
     pub language: String,
     pub code: String,

@@ -2,6 +2,8 @@
 //!
 //! A [`Job`] is first accepted, which is where every refusal happens and nothing runs. The [`Plan`] then waits
 //! for a [`Slot`] and runs in it. Dropping the future kills the job and frees the slot.
+//!
+//! On a gateway the same calls lead to [`Workers`], and jobs and answers travel as their `serde` forms.
 
 mod engine;
 mod error;
@@ -9,19 +11,25 @@ mod job;
 mod judge;
 mod limits;
 mod memory;
+mod menu;
+mod plan;
 mod queue;
+mod remote;
 mod run;
 mod runtime;
 
-pub use engine::{Answer, Config, Engine, Plan};
+pub use engine::{Config, Engine};
 pub use error::Error;
 pub use job::{Case, Checker, Compare, Expectation, Input, Job, Mode, Source, Submission, Suite, Task};
 pub use judge::{CaseResult, CaseStatus, TestReport, TestResult, TestStatus, Verdict, Verification};
 pub use limits::{Limits, MAX_CASES, MAX_FILES, Policy, RequestedLimits};
 pub use memory::Held;
+pub use menu::Offer;
+pub use plan::{Answer, Plan};
 pub use queue::Slot;
+pub use remote::{Errand, Need, Stock, Workers};
 pub use run::{Artifact, Compile, Console, Encoding, Event, LimitHit, Outcome, Raw, Status, Terminal};
-pub use runtime::{Offer, Trial};
+pub use runtime::Trial;
 pub use tollbox_sandbox::{File, Keystroke, Stream};
 
 /// No lock here guards state that a panic could leave half changed.

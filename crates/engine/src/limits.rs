@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Number;
 use tollbox_languages::Step;
 use tollbox_sandbox::Disk;
@@ -19,7 +19,7 @@ pub(crate) const ARTIFACT_BYTES: usize = 44 << 20;
 pub(crate) const ALL_CASES: Duration = Duration::from_secs(120);
 const BUILD_MEMORY_MB: u64 = 1024;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Limits {
     pub timeout_ms: u64,
     pub compile_timeout_ms: u64,
@@ -28,7 +28,7 @@ pub struct Limits {
 }
 
 /// The operator's limits.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Policy {
     pub defaults: Limits,
     pub ceilings: Limits,
@@ -38,7 +38,7 @@ pub struct Policy {
 }
 
 /// Each is a positive integer, at most the server's ceiling.
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct RequestedLimits {
     /// Wall time of the run, or of each case.

@@ -1,4 +1,4 @@
-//! Where the ledger is: a SQLite file in the data folder, or PostgreSQL.
+//! Where the ledger and the submissions are: SQLite files in the data folder, or PostgreSQL.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -6,13 +6,16 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
-use tollbox_pay::ledger::{Ledger, Postgres, Sqlite};
+use tokio::sync::OnceCell;
+use tollbox_pay::ledger::{self, Ledger};
+use tollbox_server::submissions::{self, Store};
 
 use crate::settings::Storage;
 
-const FILE: &str = "ledger.sqlite";
-/// What the file is called once it has been moved to PostgreSQL.
-const MOVED: &str = "ledger.sqlite.moved";
+const LEDGER: &str = "ledger.sqlite";
+const SUBMISSIONS: &str = "submissions.sqlite";
+/// Added to the name of a file that has been moved to PostgreSQL.
+const MOVED: &str = "moved";
 
 #[derive(Args)]
 pub struct Database {
@@ -20,57 +23,90 @@ pub struct Database {
     // Text, so that the parser's errors do not echo a password.
     #[arg(long, global = true, env = "TOLLBOX_DATABASE_URL", hide_env_values = true, value_name = "URL")]
     database_url: Option<String>,
+    #[arg(skip)]
+    connected: OnceCell<tollbox_postgres::Database>,
 }
 
 impl Database {
     /// Opens the ledger, making it if need be.
     pub async fn ledger(&self, storage: &Storage) -> Result<Arc<dyn Ledger>> {
-        Ok(match self.url() {
-            Some(url) => Arc::new(Postgres::open(url).await?),
-            None => Arc::new(Sqlite::open(&file(storage)?)?),
+        Ok(match self.postgres().await? {
+            Some(db) => Arc::new(ledger::Postgres::open(db).await?),
+            None => Arc::new(ledger::Sqlite::open(&file(storage, LEDGER)?)?),
         })
     }
 
     /// For commands that only make sense on a ledger in use, where a new empty one would hide a wrong setting.
     pub async fn existing_ledger(&self, storage: &Storage) -> Result<Arc<dyn Ledger>> {
-        Ok(match self.url() {
-            Some(url) => Arc::new(Postgres::open_existing(url).await?),
-            None => Arc::new(Sqlite::open(&existing_file(storage)?)?),
+        match self.postgres().await? {
+            Some(db) => ensure!(
+                ledger::Postgres::exists(&db).await?,
+                "there is no ledger in that database; give the --database-url that the server uses"
+            ),
+            None => _ = existing_file(storage)?,
+        }
+        self.ledger(storage).await
+    }
+
+    /// Opens the store of submissions, making it if need be.
+    pub async fn submissions(&self, storage: &Storage, room_bytes: u64) -> Result<Arc<dyn Store>> {
+        Ok(match self.postgres().await? {
+            Some(db) => Arc::new(submissions::Postgres::open(db, room_bytes).await?),
+            None => Arc::new(submissions::Sqlite::open(&file(storage, SUBMISSIONS)?, room_bytes)?),
         })
     }
 
     pub async fn back_up(&self, storage: &Storage, to: &Path) -> Result<()> {
-        ensure!(self.url().is_none(), "this copies SQLite only; back PostgreSQL up with `pg_dump --schema tollbox`");
-        Ok(Sqlite::open(&existing_file(storage)?)?.backup(to).await?)
+        ensure!(self.database_url.is_none(), "this copies SQLite only; use `pg_dump --schema tollbox` for PostgreSQL");
+        Ok(ledger::Sqlite::open(&existing_file(storage)?)?.backup(to).await?)
     }
 
-    /// Moves the SQLite store to PostgreSQL, and returns each table's name and number of rows.
+    /// Moves the SQLite stores to PostgreSQL, and returns each table's name and number of rows.
     pub async fn take_over(&self, storage: &Storage) -> Result<Vec<(String, u64)>> {
-        let (url, file) = (self.url().context("--database-url must say where to move it")?, existing_file(storage)?);
-        let tables = Postgres::open(url).await?.import(&file).await.context("nothing was moved")?;
+        let db = self.postgres().await?.context("--database-url must say where to move it")?;
+        let (mut files, mut replaced) = (Vec::new(), &[][..]);
+        // Opening a store brings it to this release's format, so that both sides have the same columns.
+        let file_of = |name| file(storage, name).map(|path| Some(path).filter(|path| path.exists()));
+        if let Some(path) = file_of(LEDGER)? {
+            ledger::Sqlite::open(&path)?;
+            self.ledger(storage).await?;
+            replaced = ledger::Postgres::SEEDED;
+            files.push(path);
+        }
+        if let Some(path) = file_of(SUBMISSIONS)? {
+            submissions::Sqlite::open(&path, 0)?;
+            self.submissions(storage, 0).await?;
+            files.push(path);
+        }
+        ensure!(
+            !files.is_empty(),
+            "nothing is stored in {}; give the server's --data-dir",
+            storage.data_dir()?.display()
+        );
+        let tables = db.import(&files, replaced).await.context("nothing was moved")?;
         // Two live copies would let each balance be spent twice.
-        fs::rename(&file, file.with_file_name(MOVED))
-            .with_context(|| format!("all was moved, but {} cannot be renamed; remove it", file.display()))?;
+        for path in files {
+            fs::rename(&path, path.with_added_extension(MOVED))
+                .with_context(|| format!("all was moved, but {} cannot be renamed; remove it", path.display()))?;
+        }
         Ok(tables)
     }
 
-    fn url(&self) -> Option<&str> {
-        self.database_url.as_deref().filter(|url| !url.trim().is_empty())
+    async fn postgres(&self) -> Result<Option<tollbox_postgres::Database>> {
+        let Some(url) = &self.database_url else { return Ok(None) };
+        Ok(Some(self.connected.get_or_try_init(|| tollbox_postgres::Database::connect(url)).await?.clone()))
     }
 }
 
-fn file(storage: &Storage) -> Result<PathBuf> {
-    let folder = storage.data_dir()?;
-    ensure!(
-        folder.join(FILE).exists() || !folder.join(MOVED).exists(),
-        "the ledger in {} was moved to PostgreSQL; give its --database-url",
-        folder.display()
-    );
-    Ok(folder.join(FILE))
+fn file(storage: &Storage, name: &str) -> Result<PathBuf> {
+    let path = storage.data_dir()?.join(name);
+    let is_moved = !path.exists() && path.with_added_extension(MOVED).exists();
+    ensure!(!is_moved, "{} was moved to PostgreSQL; give its --database-url", path.display());
+    Ok(path)
 }
 
 fn existing_file(storage: &Storage) -> Result<PathBuf> {
-    let path = file(storage)?;
+    let path = file(storage, LEDGER)?;
     ensure!(
         path.exists(),
         "there is no ledger at {}; give the --data-dir or --database-url that the server uses",

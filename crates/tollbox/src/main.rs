@@ -6,12 +6,13 @@ mod database;
 mod guarding;
 mod logs;
 mod prometheus;
+mod queueing;
 mod settings;
 
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-use commands::{batch, doctor, judge, keys, languages, ledger, packages, run, serve};
+use commands::{batch, doctor, judge, keys, languages, ledger, packages, run, serve, worker};
 use console::style;
 
 /// Runs untrusted code in a Linux sandbox, and tells whether it passes its tests.
@@ -31,6 +32,8 @@ struct Cli {
 enum Command {
     /// Serve the HTTP API
     Serve(Box<serve::Serve>),
+    /// Run the jobs of gateways, taken from a NATS queue
+    Worker(Box<worker::Worker>),
     /// Run a program in the sandbox, and exit as it does
     Run(run::Run),
     /// Run tests against code; exits with 1 if they fail
@@ -66,6 +69,7 @@ async fn dispatch() -> anyhow::Result<ExitCode> {
     let _flush = logging.start();
     match command {
         Command::Serve(serve) => serve.execute().await,
+        Command::Worker(worker) => worker.execute().await,
         Command::Run(run) => run.execute().await,
         Command::Verify(verify) => verify.execute().await,
         Command::Test(test) => test.execute().await,

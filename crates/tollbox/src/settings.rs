@@ -10,6 +10,7 @@ use std::{env, fs};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use clap::builder::BoolishValueParser;
 use clap::{Args, Command, Parser, value_parser};
+use tollbox_cluster::Link;
 use tollbox_engine::{Config, Engine, Limits, Policy};
 use tollbox_languages::Catalogue;
 
@@ -113,10 +114,31 @@ impl Storage {
 impl Sandboxing {
     /// An engine for one command's own jobs.
     pub fn engine(&self, warm: bool) -> Result<Arc<Engine>> {
-        self.start(|config| Config { warm, ..config })
+        self.start(Config { warm, ..self.config()? })
     }
 
-    pub fn engine_with(&self, capacity: &Capacity) -> Result<Arc<Engine>> {
+    /// An engine that offers all that works here, and all that is installed later.
+    pub async fn serving_engine(&self, capacity: &Capacity) -> Result<Arc<Engine>> {
+        let engine = self.start(self.config_with(capacity)?)?;
+        let trials = engine.offer(None, false).await?;
+        if engine.languages().is_empty() {
+            let cause =
+                trials.into_iter().find_map(|trial| trial.result.err()).unwrap_or("no toolchain was found".into());
+            bail!("no language works here: {cause}\n`tollbox doctor` says how to mend it");
+        }
+        engine.warm_up();
+        engine.follow_installations();
+        Ok(engine)
+    }
+
+    /// An engine that makes no sandbox, and sends its jobs to workers.
+    pub async fn gateway_engine(&self, capacity: &Capacity, link: &Link) -> Result<Arc<Engine>> {
+        let (config, catalogue) = (self.config_with(capacity)?, self.storage.catalogue()?);
+        let opened = tollbox_cluster::open_gateway(link, |workers| Engine::gateway(config, catalogue, workers));
+        opened.await.map_err(anyhow::Error::msg)
+    }
+
+    fn config_with(&self, capacity: &Capacity) -> Result<Config> {
         let Capacity { timeout_ms, compile_timeout_ms, memory_mb, output_bytes, .. } = *capacity;
         let policy = Policy {
             defaults: Limits { timeout_ms, compile_timeout_ms, memory_mb, output_bytes },
@@ -132,7 +154,7 @@ impl Sandboxing {
         };
         let (slots, queue) = (capacity.slots.map(usize::from), capacity.queue as usize);
         let Capacity { pool_memory_mb, build_cache_mb, job_memory_mb, .. } = *capacity;
-        self.start(|config| Config {
+        Ok(Config {
             policy,
             slots,
             queue,
@@ -140,13 +162,13 @@ impl Sandboxing {
             pool_memory_mb,
             build_cache_mb,
             job_memory_mb,
-            ..config
+            ..self.config()?
         })
     }
 
-    fn start(&self, adjust: impl FnOnce(Config) -> Config) -> Result<Arc<Engine>> {
+    fn config(&self) -> Result<Config> {
         let (data_dir, allow_weak_limits) = (self.storage.data_dir()?, self.allow_weak_limits);
-        let config = adjust(Config {
+        Ok(Config {
             data_dir,
             policy: STANDARD,
             slots: None,
@@ -156,7 +178,10 @@ impl Sandboxing {
             build_cache_mb: 0,
             job_memory_mb: None,
             allow_weak_limits,
-        });
+        })
+    }
+
+    fn start(&self, config: Config) -> Result<Arc<Engine>> {
         let engine = Engine::start(config, self.storage.catalogue()?)
             .map_err(|error| anyhow!("{error}\n{}", tollbox_sandbox::cgroup_remedy()))?;
         if engine.has_weak_limits() {

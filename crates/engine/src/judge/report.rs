@@ -4,20 +4,21 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::remote::as_json;
 use crate::run::clip;
 use crate::{Artifact, Compile, Mode, Outcome, Status};
 
 /// A case's room is split among its two streams, its four values, its words and its artifacts.
 pub(crate) const SHARES: usize = 8;
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Verdict {
     Pass,
     Fail,
 }
 
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Verification {
     /// `pass` means that the tests ran to their end and none failed.
     pub verdict: Verdict,
@@ -43,7 +44,7 @@ pub enum TestStatus {
     Skip,
 }
 
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct TestReport {
     pub verdict: Verdict,
     pub total: usize,
@@ -59,18 +60,22 @@ pub struct TestReport {
     pub compile: Option<Compile>,
 }
 
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct CaseResult {
     pub index: usize,
     pub name: Option<String>,
     pub passed: bool,
     pub status: CaseStatus,
+    #[serde(serialize_with = "as_json::serialize", deserialize_with = "as_json::deserialize")]
     pub input: Value,
     /// The arguments that the function was called with.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(serialize_with = "as_json::serialize", deserialize_with = "as_json::deserialize")]
     pub args: Option<Value>,
+    #[serde(serialize_with = "as_json::serialize", deserialize_with = "as_json::deserialize")]
     pub expected: Value,
+    #[serde(serialize_with = "as_json::serialize", deserialize_with = "as_json::deserialize")]
     pub actual: Value,
     pub stdout: String,
     pub stderr: String,
@@ -83,7 +88,7 @@ pub struct CaseResult {
     pub artifacts: Vec<Artifact>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum CaseStatus {
     WrongAnswer,

@@ -1,6 +1,5 @@
 //! `/api/test`: decides how to run the cases, builds once, and runs each in a fresh sandbox.
 
-use std::sync::Arc;
 use std::time::Instant;
 
 use futures_util::StreamExt;
@@ -15,11 +14,11 @@ use super::report::SHARES;
 use super::{function, harness};
 use crate::error::{Error, Result};
 use crate::limits::{ALL_CASES, ANSWER_BYTES};
+use crate::menu::{Menu, Target};
 use crate::run::Program;
-use crate::runtime::{Runtime, Shelf};
 use crate::{
-    Case, CaseResult, CaseStatus, Checker, Compile, Input, MAX_CASES, Mode, Slot, Source, Status, Submission, Suite,
-    TestReport, Verdict,
+    Case, CaseResult, CaseStatus, Checker, Compile, Input, MAX_CASES, Mode, Policy, Slot, Source, Status, Submission,
+    Suite, TestReport, Verdict,
 };
 
 pub(crate) struct TestPlan {
@@ -29,7 +28,7 @@ pub(crate) struct TestPlan {
 }
 
 impl TestPlan {
-    pub fn new(shelf: &Shelf, runtime: Arc<Runtime>, submission: Submission, suite: Suite) -> Result<Self> {
+    pub fn new(menu: &Menu, target: Target, submission: Submission, suite: Suite) -> Result<Self> {
         match suite.cases.len() {
             0 => return Err(Error::Invalid("`tests` is empty; it needs at least one case".into())),
             count if count > MAX_CASES => {
@@ -39,12 +38,12 @@ impl TestPlan {
         }
         let rules = Rules::new(suite.compare, suite.tolerance)?;
         let mut arguments = Vec::new();
-        let (mut program, method) = match outline_for_calling(&runtime, &submission, &suite)? {
-            None => (Program::plain(runtime, submission)?, Method::Feed),
+        let (mut program, method) = match outline_for_calling(&target, &submission, &suite)? {
+            None => (Program::plain(target, submission)?, Method::Feed),
             Some(outline) => {
-                match call(runtime.clone(), submission, &outline, suite.function.as_deref(), suite.result_from)? {
+                match call(target.clone(), submission, &outline, suite.function.as_deref(), suite.result_from)? {
                     (program, Some(function)) => {
-                        arguments = runtime
+                        arguments = target
                             .language()
                             .call
                             .iter()
@@ -57,7 +56,7 @@ impl TestPlan {
             }
         };
         program.artifact_room = ANSWER_BYTES / suite.cases.len() / SHARES;
-        let checker = suite.checker.map(|checker| plan_checker(shelf, checker)).transpose()?;
+        let checker = suite.checker.map(|checker| plan_checker(menu, program.target.policy, checker)).transpose()?;
         let mut arguments = arguments.into_iter();
         let cases = suite.cases.into_iter().map(|case| (case, arguments.next())).collect();
         Ok(Self { runner: Runner { program, method, rules, checker }, cases, stop_on_failure: suite.stop_on_failure })
@@ -95,7 +94,7 @@ impl TestPlan {
         }
         results.sort_by_key(|result| result.index);
         let passed = results.iter().filter(|result| result.passed).count();
-        let runtime = &runner.program.runtime;
+        let target = &runner.program.target;
         let syntax_error = results.iter().find(|result| result.status == CaseStatus::Ran(Status::CompileError));
         let syntax_error = syntax_error.map(|result| Compile {
             stdout: String::new(),
@@ -108,8 +107,8 @@ impl TestPlan {
             total,
             passed,
             failed: total - passed,
-            language: runtime.language().name.clone(),
-            version: runtime.version.to_string(),
+            language: target.language().name.clone(),
+            version: target.version(),
             mode: if matches!(runner.method, Method::Feed) { Mode::Stdin } else { Mode::Function },
             function: if let Method::Call(callee) = &runner.method { Some(callee.function.name.clone()) } else { None },
             results,
@@ -119,7 +118,7 @@ impl TestPlan {
 }
 
 /// The code's outline if a function is to be called, and `None` if the program is to be fed.
-fn outline_for_calling(runtime: &Runtime, submission: &Submission, suite: &Suite) -> Result<Option<Outline>> {
+fn outline_for_calling(target: &Target, submission: &Submission, suite: &Suite) -> Result<Option<Outline>> {
     let any = |test: fn(&Input) -> bool| suite.cases.iter().any(|case| test(&case.input));
     let mode = suite.mode.or(match () {
         () if suite.function.is_some() || any(|input| matches!(input, Input::Args(_))) => Some(Mode::Function),
@@ -129,7 +128,7 @@ fn outline_for_calling(runtime: &Runtime, submission: &Submission, suite: &Suite
         () if any(|input| matches!(input, Input::Stdin(_))) => Some(Mode::Stdin),
         () => None,
     });
-    let language = runtime.language();
+    let language = target.language();
     match (mode, &language.call, &submission.source) {
         (Some(Mode::Stdin), ..) => Ok(None),
         (_, Some(_), Source::Code(code)) => {
@@ -146,18 +145,18 @@ fn outline_for_calling(runtime: &Runtime, submission: &Submission, suite: &Suite
 
 /// The program that calls the chosen function or, if syntax errors hide it, the plain one that will show them.
 fn call(
-    runtime: Arc<Runtime>,
+    target: Target,
     mut submission: Submission,
     outline: &Outline,
     wanted: Option<&str>,
     result_from: Option<usize>,
 ) -> Result<(Program, Option<Function>)> {
-    let language = runtime.language();
+    let language = target.language();
     let (Some(call), Source::Code(code)) = (&language.call, &submission.source) else {
         return Err(Error::Invalid(format!("`language`: {} has no function mode", language.name)));
     };
     let Some(function) = function::choose(outline, code, wanted, call.dynamic)? else {
-        return Ok((Program::plain(runtime, submission)?, None));
+        return Ok((Program::plain(target, submission)?, None));
     };
     let count = function.parameters.len();
     if result_from.is_some_and(|index| index >= count) && !function.parameters.iter().any(|parameter| parameter.rest) {
@@ -170,22 +169,21 @@ fn call(
     let folder =
         harness::lay_out(language, std::mem::take(&mut submission.files), &[(&call.code, code)], &call.glue, context)?;
     let entry = call.code.clone();
-    let program =
-        Program::new(runtime, |language| language.call.as_ref().map(Call::recipe), folder, entry, submission)?;
+    let program = Program::new(target, |language| language.call.as_ref().map(Call::recipe), folder, entry, submission)?;
     Ok((program, Some(function)))
 }
 
-fn plan_checker(shelf: &Shelf, Checker { language, code }: Checker) -> Result<(Program, Callee)> {
+fn plan_checker(menu: &Menu, policy: Policy, Checker { language, code }: Checker) -> Result<(Program, Callee)> {
     let wrong = || {
         Error::Invalid(
             "`checker.code` must define check(input, expected, actual), in a language with function mode".into(),
         )
     };
-    let runtime = shelf.choose(&language, "")?;
-    runtime.language().call.as_ref().ok_or_else(wrong)?;
-    let outline = harness::outline(runtime.language(), "checker.code", &code)?;
+    let target = menu.choose(&language, "", policy)?;
+    target.language().call.as_ref().ok_or_else(wrong)?;
+    let outline = harness::outline(target.language(), "checker.code", &code)?;
     let submission = Submission { source: Source::Code(code), ..Submission::default() };
-    match call(runtime, submission, &outline, Some("check"), None) {
+    match call(target, submission, &outline, Some("check"), None) {
         Ok((program, Some(function))) => Ok((program, Callee { function, result_from: None })),
         Ok((_, None)) | Err(Error::Invalid(_)) => Err(wrong()),
         Err(other) => Err(other),

@@ -1,14 +1,12 @@
 //! Runs a caller's tests. A pass needs exit 0, the harness's word that the tests ended, and no failure on the way.
 
-use std::sync::Arc;
-
 use serde_json::{Value, json};
 use tollbox_languages::Verify;
 
 use super::harness::{self, Event};
 use crate::error::{Error, Result};
+use crate::menu::Target;
 use crate::run::{Program, clip};
-use crate::runtime::Runtime;
 use crate::{Outcome, Source, Status, Submission, TestResult, TestStatus, Verdict, Verification};
 
 const LONGEST_MESSAGE: usize = 1000;
@@ -22,8 +20,8 @@ pub(crate) struct VerifyPlan {
 }
 
 impl VerifyPlan {
-    pub fn new(runtime: Arc<Runtime>, mut submission: Submission, tests: String) -> Result<Self> {
-        let language = runtime.language();
+    pub fn new(target: Target, mut submission: Submission, tests: String) -> Result<Self> {
+        let language = target.language();
         let (Some(verify), Source::Code(code)) = (&language.verify, &submission.source) else {
             let name = &language.name;
             return Err(Error::Invalid(format!(
@@ -41,7 +39,7 @@ impl VerifyPlan {
             harness::lay_out(language, std::mem::take(&mut submission.files), &sources, &verify.glue, context)?;
         let entry = verify.tests.clone();
         let program =
-            Program::new(runtime, |language| language.verify.as_ref().map(Verify::recipe), folder, entry, submission)?;
+            Program::new(target, |language| language.verify.as_ref().map(Verify::recipe), folder, entry, submission)?;
         Ok(Self { program, order, acts: outline.acts })
     }
 

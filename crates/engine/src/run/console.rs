@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use bytes::Bytes;
+use serde::{Deserialize, Serialize};
 use tokio::sync::mpsc;
 use tokio::time::{Instant, timeout_at};
 use tollbox_sandbox::{File, Keystroke, Live, Stream};
@@ -25,7 +26,7 @@ pub struct Terminal {
     pub input: mpsc::Sender<Keystroke>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Event {
     Building,
     /// The build has ended, well or not.

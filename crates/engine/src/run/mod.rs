@@ -8,7 +8,6 @@ mod fit;
 mod outcome;
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 use std::time::Duration;
 
 pub use artifacts::{Artifact, Encoding};
@@ -25,7 +24,8 @@ use tollbox_sandbox::{Collected, Command, File, Limit, Limits, Wanted};
 
 use crate::error::{Error, Result, quoted};
 use crate::limits::{ARTIFACT_BYTES, Allowance};
-use crate::runtime::{Order, Runtime};
+use crate::menu::Target;
+use crate::runtime::Order;
 use crate::{Source, Submission};
 
 /// What the kernel takes: 128 KiB for one string. In all it would take more, but nobody needs it.
@@ -37,7 +37,7 @@ pub(crate) type Steps = fn(&Language) -> Option<Recipe<'_>>;
 
 /// A submission that has been checked, with its files in place.
 pub(crate) struct Program {
-    pub runtime: Arc<Runtime>,
+    pub target: Target,
     pub allowance: Allowance,
     /// What one run's artifacts may take as JSON.
     pub artifact_room: usize,
@@ -65,9 +65,9 @@ pub(crate) struct Run {
 
 impl Program {
     /// The submission as a program of its own.
-    pub fn plain(runtime: Arc<Runtime>, submission: Submission) -> Result<Self> {
-        let mut program = Self::whole(runtime, |language| Some(language.recipe()), submission)?;
-        let language = program.runtime.language();
+    pub fn plain(target: Target, submission: Submission) -> Result<Self> {
+        let mut program = Self::whole(target, |language| Some(language.recipe()), submission)?;
+        let language = program.target.language();
         if let Some(plots) = &language.plots
             && let mut sources = program.folder.files().filter(|file| language.is_source(&file.path))
             && sources.any(|file| plots.when.is_match(&String::from_utf8_lossy(&file.content)))
@@ -79,19 +79,19 @@ impl Program {
     }
 
     /// The submission as a program whose build finds its errors, and which is never run.
-    pub fn for_checking(runtime: Arc<Runtime>, submission: Submission) -> Result<Self> {
+    pub fn for_checking(target: Target, submission: Submission) -> Result<Self> {
         let steps: Steps =
             |language| Some(Recipe { build: language.check.as_ref().or(language.build.as_ref()), run: &language.run });
-        let program = Self::whole(runtime, steps, submission)?;
+        let program = Self::whole(target, steps, submission)?;
         if program.build_step().is_none() {
-            let name = &program.runtime.language().name;
+            let name = &program.target.language().name;
             return Err(Error::Invalid(format!("`language`: {name} cannot be checked without being run")));
         }
         Ok(program)
     }
 
-    fn whole(runtime: Arc<Runtime>, steps: Steps, mut submission: Submission) -> Result<Self> {
-        let language = runtime.language();
+    fn whole(target: Target, steps: Steps, mut submission: Submission) -> Result<Self> {
+        let language = target.language();
         let files = std::mem::take(&mut submission.files);
         let mut build_script = None;
         let (folder, entry) = match std::mem::take(&mut submission.source) {
@@ -112,23 +112,17 @@ impl Program {
                 (folder, entry)
             }
         };
-        Ok(Self { build_script, ..Self::new(runtime, steps, folder, entry, submission)? })
+        Ok(Self { build_script, ..Self::new(target, steps, folder, entry, submission)? })
     }
 
     /// Takes all but the files and the source from `submission`.
-    pub fn new(
-        runtime: Arc<Runtime>,
-        steps: Steps,
-        folder: Folder,
-        entry: String,
-        submission: Submission,
-    ) -> Result<Self> {
+    pub fn new(target: Target, steps: Steps, folder: Folder, entry: String, submission: Submission) -> Result<Self> {
         let Submission { args, env, limits, artifacts, compiler_args, .. } = submission;
         check_arguments(&args, &compiler_args, &env)?;
         let program = Self {
-            allowance: runtime.site.policy.allow(&limits)?,
+            allowance: target.policy.allow(&limits)?,
             artifact_room: ARTIFACT_BYTES,
-            runtime,
+            target,
             steps,
             folder,
             entry,
@@ -140,7 +134,7 @@ impl Program {
             compile: None,
         };
         if !program.compiler_args.is_empty() && !program.recipe().build.is_some_and(Step::takes_options) {
-            return Err(Error::Invalid(format!("{} takes no compiler options", program.runtime.language().name)));
+            return Err(Error::Invalid(format!("{} takes no compiler options", program.target.language().name)));
         }
         Ok(program)
     }
@@ -177,15 +171,16 @@ impl Program {
     pub async fn built(&self, caller: Option<&str>) -> Result<Option<(Outcome, Vec<File>)>> {
         let Some((step, entry)) = self.build_step() else { return Ok(None) };
         let run = Run { limits: self.allowance.for_build(step), collect: step.keep.clone(), ..self.usual_run() };
-        let (command, limits) = (self.command(step, entry, &run.limits), run.limits);
+        let (command, limits) = (self.command(step, entry, &run.limits)?, run.limits);
         let build = async {
             let (mut outcome, made) = self.perform(Stage::Build, command.clone(), run).await?;
             outcome.read_as_build();
             Ok((outcome, made))
         };
         let Some(caller) = caller else { return build.await.map(Some) };
-        let inputs = (caller, self.runtime.id, &command, &step.keep, limits, self.folder.files().collect::<Vec<_>>());
-        self.runtime.site.builds.get(inputs, build).await.map(Some)
+        let runtime = self.target.runtime()?;
+        let inputs = (caller, runtime.id, &command, &step.keep, limits, self.folder.files().collect::<Vec<_>>());
+        runtime.site.builds.get(inputs, build).await.map(Some)
     }
 
     pub fn build_time(&self) -> Duration {
@@ -203,14 +198,14 @@ impl Program {
 
     /// Gives the outcome and the collected files.
     pub async fn run(&self, run: Run) -> Result<(Outcome, Vec<File>)> {
-        let mut command = self.command(self.recipe().run, &self.entry, &run.limits);
+        let mut command = self.command(self.recipe().run, &self.entry, &run.limits)?;
         command.env.extend(self.env.clone());
         let (outcome, files) = self.perform(Stage::Run, command, run).await?;
         Ok((Outcome { compile: self.compile(), ..outcome }, files))
     }
 
     fn recipe(&self) -> Recipe<'_> {
-        let language = self.runtime.language();
+        let language = self.target.language();
         (self.steps)(language).unwrap_or(language.recipe())
     }
 
@@ -219,15 +214,15 @@ impl Program {
         script.or(self.recipe().build.map(|step| (step, &*self.entry)))
     }
 
-    fn command(&self, step: &Step, entry: &str, limits: &Limits) -> Command {
-        let sources = &self.folder.sources(self.runtime.language(), entry);
+    fn command(&self, step: &Step, entry: &str, limits: &Limits) -> Result<Command> {
+        let sources = &self.folder.sources(self.target.language(), entry);
         let blanks = Blanks { entry, sources, options: &self.compiler_args, memory_mb: limits.memory_bytes >> 20 };
         // Beside other files, one of them could be what the program means to load.
         let lone = self.folder.files().next().filter(|_| self.folder.files().nth(1).is_none());
         let variant = lone.and_then(|file| {
             step.variants.iter().find(|variant| variant.when.is_match(&String::from_utf8_lossy(&file.content)))
         });
-        self.runtime.toolchain.command(step, variant, blanks)
+        Ok(self.target.runtime()?.toolchain.command(step, variant, blanks))
     }
 
     async fn perform(&self, stage: Stage, command: Command, run: Run) -> Result<(Outcome, Vec<File>)> {
@@ -242,12 +237,13 @@ impl Program {
         files.extend(self.folder.files().cloned().chain(console.as_ref().map(|_| Console::mark())));
         let (live, relay) = console.map(|console| console.connect(limits.wall_time)).unzip();
         let order = Order { command, args, files, stdin, limits, collect };
-        let (exit, _) = tokio::join!(self.runtime.run(order, live), OptionFuture::from(relay));
+        let runtime = self.target.runtime()?;
+        let (exit, _) = tokio::join!(runtime.run(order, live), OptionFuture::from(relay));
         let mut exit = exit?;
 
         let [own, artifacts]: [Collected; 2] = std::mem::take(&mut exit.collected).try_into().unwrap_or_default();
         exit.limit = exit.limit.or(own.is_partial.then_some(Limit::Files));
-        let mut outcome = Outcome::of(exit, stage, &limits, disk, &self.runtime);
+        let mut outcome = Outcome::of(exit, stage, &limits, disk, runtime);
         let (artifacts, is_partial) = artifacts::fitting(artifacts, self.artifact_room);
         (outcome.artifacts, outcome.truncated) = (artifacts, outcome.truncated || is_partial);
         Ok((outcome, own.files))

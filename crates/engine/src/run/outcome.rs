@@ -11,7 +11,7 @@ use super::fit::{clip, json_size};
 use crate::limits::ANSWER_BYTES;
 use crate::runtime::Runtime;
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Status {
     Ok,
@@ -22,7 +22,7 @@ pub enum Status {
     OutputLimit,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum LimitHit {
     WallTime,
@@ -33,7 +33,7 @@ pub enum LimitHit {
     Output,
 }
 
-#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Outcome {
     pub stdout: String,
@@ -69,7 +69,7 @@ pub struct Raw {
     turns: Vec<(Stream, usize)>,
 }
 
-#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Compile {
     pub stdout: String,

@@ -11,7 +11,6 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use bytes::Bytes;
 use metrics::counter;
-pub use shelf::Offer;
 pub(crate) use shelf::Shelf;
 use tokio::sync::Semaphore;
 use tollbox_languages::{Blanks, Language, Toolchain, Version, Warm};

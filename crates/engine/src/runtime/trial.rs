@@ -13,6 +13,7 @@ use tollbox_sandbox::{Command, Disk, Ending, Exit, File, Job, Launch, Limits, Oc
 
 use super::{Runtime, Site};
 use crate::error::{Result, internal};
+use crate::menu::Target;
 use crate::run::Program;
 use crate::{Outcome, Policy, Source, Status, Submission};
 
@@ -90,16 +91,16 @@ async fn examine(
     // Under the standard limits: whether a toolchain works must not depend on how tight the operator's are.
     let site = Arc::new(Site { policy: Policy::DEFAULT, ..Site::clone(site) });
     let runtime = Runtime::new(toolchain.clone(), version.clone(), site, prepared.map(Path::to_owned), false);
-    try_programs(Arc::new(runtime), thoroughly).await?;
+    try_programs(Target::of(Arc::new(runtime)), thoroughly).await?;
     fs::write(cache.join("version"), version.to_string()).map_err(unwritable)?;
     Ok(version)
 }
 
-async fn try_programs(runtime: Arc<Runtime>, thoroughly: bool) -> Result<()> {
-    let language = runtime.language();
+async fn try_programs(target: Target, thoroughly: bool) -> Result<()> {
+    let language = target.language();
     let expect = async |code: &str, fault: &str, is_right: &(dyn Fn(&Outcome) -> bool + Sync)| {
         let submission = Submission { source: Source::Code(code.into()), ..Submission::default() };
-        let outcome = Program::plain(runtime.clone(), submission)?.build_and_run("42\n".into(), None, None).await?;
+        let outcome = Program::plain(target.clone(), submission)?.build_and_run("42\n".into(), None, None).await?;
         let said = [outcome.message.as_deref().unwrap_or_default(), &outcome.stdout, &outcome.stderr].join(" ");
         is_right(&outcome).then_some(()).ok_or_else(|| internal(format_args!("{fault}: {}", said.trim())))
     };
@@ -116,7 +117,7 @@ async fn try_programs(runtime: Arc<Runtime>, thoroughly: bool) -> Result<()> {
     if thoroughly && language.check.is_some() {
         for (code, status) in [(&*language.example, Status::Ok), (NO_PROGRAM, Status::CompileError)] {
             let submission = Submission { source: Source::Code(code.into()), ..Submission::default() };
-            let checked = Program::for_checking(runtime.clone(), submission)?.built(None).await?;
+            let checked = Program::for_checking(target.clone(), submission)?.built(None).await?;
             if let Some((outcome, _)) = checked.filter(|(outcome, _)| outcome.status != status) {
                 return Err(internal(format_args!("its check misjudged a program: {}", outcome.stderr.trim())));
             }

@@ -1,12 +1,11 @@
 //! What every store must do. Each case runs against SQLite and against PostgreSQL, through two handles as two servers.
 
-use std::io::{BufRead, BufReader};
-use std::os::unix::fs::PermissionsExt;
-use std::process::{Child, Command, Stdio};
+#[path = "../../../postgres/tests/scratch/mod.rs"]
+mod scratch;
+
 use std::sync::Arc;
 
 use serde_json::json;
-use tempfile::TempDir;
 use tokio::task::JoinSet;
 
 use super::*;
@@ -17,37 +16,6 @@ type Servers = [Arc<dyn Ledger>; 2];
 
 const PRICE: Usdc = Usdc::from_cents(10);
 const ME: &str = "me";
-
-/// A PostgreSQL server of the test's own, which listens only in its folder.
-struct Database {
-    server: Child,
-    folder: TempDir,
-}
-
-impl Database {
-    fn start() -> Self {
-        let folder = tempfile::tempdir().unwrap();
-        std::fs::set_permissions(&folder, PermissionsExt::from_mode(0o755)).unwrap();
-        let mut command = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../../scripts/postgres"));
-        command.arg(folder.path().join("data")).args(["-c", "listen_addresses=", "-c", "fsync=off"]);
-        let mut server = command.stderr(Stdio::piped()).spawn().unwrap();
-        let mut log = BufReader::new(server.stderr.take().unwrap()).lines().map_while(std::io::Result::ok);
-        assert!(log.any(|line| line.contains("ready to accept connections")), "PostgreSQL did not start");
-        std::thread::spawn(|| log.for_each(drop));
-        Self { server, folder }
-    }
-
-    fn url(&self) -> String {
-        format!("postgres://tollbox@/postgres?host={}/data", self.folder.path().display())
-    }
-}
-
-impl Drop for Database {
-    fn drop(&mut self) {
-        Command::new("sh").args(["-c", "kill -QUIT $0", &self.server.id().to_string()]).status().unwrap();
-        self.server.wait().unwrap();
-    }
-}
 
 macro_rules! on_both_stores {
     ($($case:ident),*) => {
@@ -64,9 +32,9 @@ macro_rules! on_both_stores {
             $(#[tokio::test]
             #[ignore = "needs PostgreSQL"]
             async fn $case() {
-                let database = Database::start();
-                let url = database.url();
-                let (first, second) = tokio::try_join!(Postgres::open(&url), Postgres::open(&url)).unwrap();
+                let server = scratch::Server::start();
+                let open = async || Postgres::open(server.connect().await).await.unwrap();
+                let (first, second) = tokio::join!(open(), open());
                 super::$case([Arc::new(first), Arc::new(second)]).await;
             })*
         }

@@ -5,10 +5,12 @@
 
 #[cfg(test)]
 pub(crate) mod contract;
+mod postgres;
 mod sqlite;
 
 use async_trait::async_trait;
 use bytes::Bytes;
+pub use postgres::Postgres;
 pub use sqlite::Sqlite;
 use tollbox_pay::Millis;
 

@@ -13,7 +13,9 @@ mod report;
 pub mod run;
 pub mod serve;
 mod service;
+mod stopping;
 mod table;
+pub mod worker;
 
 use std::fmt::Display;
 use std::io::{self, Write};

@@ -5,14 +5,14 @@ use clap::Args;
 use clap::builder::BoolishValueParser;
 use serde_json::json;
 use tokio::net::TcpListener;
-use tokio::signal::unix::{SignalKind, signal};
 use tollbox_pay::Url;
 use tollbox_server::{App, Route};
 
-use super::say;
+use super::{say, stopping};
 use crate::charging::{Charging, web_url};
 use crate::guarding::Guarding;
 use crate::prometheus::Prometheus;
+use crate::queueing::Queueing;
 use crate::settings::{Capacity, Sandboxing};
 
 #[derive(Args)]
@@ -29,6 +29,8 @@ pub struct Serve {
     #[command(flatten)]
     charging: Charging,
     #[command(flatten)]
+    queueing: Queueing,
+    #[command(flatten)]
     sandboxing: Sandboxing,
     #[command(flatten)]
     capacity: Capacity,
@@ -44,16 +46,10 @@ impl Serve {
         self.prometheus.start().await?;
         let shop = self.charging.open_shop(&self.sandboxing.storage).await?;
         self.prometheus.follow_takings(shop.as_ref());
-        let engine = self.sandboxing.engine_with(&self.capacity)?;
-        let trials = engine.offer(None, false).await?;
-        if engine.languages().is_empty() {
-            let cause =
-                trials.into_iter().find_map(|trial| trial.result.err()).unwrap_or("no toolchain was found".into());
-            anyhow::bail!("no language works here: {cause}\n`tollbox doctor` says how to mend it");
-        }
-        engine.warm_up();
-        engine.follow_installations();
-        let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+        let engine = match self.queueing.link()? {
+            Some(link) => self.sandboxing.gateway_engine(&self.capacity, &link).await?,
+            None => self.sandboxing.serving_engine(&self.capacity).await?,
+        };
         let app = App {
             engine,
             shop,
@@ -61,19 +57,11 @@ impl Serve {
             address: listener.local_addr()?,
             public_url: self.public_url.map(String::from),
         };
-        greet(&app);
-        let (drain, draining) = tokio::sync::oneshot::channel();
-        let signals = async move {
-            tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} }
-            tracing::info!("finishing the calls in hand; a second signal stops at once");
-            _ = drain.send(());
-            tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} }
-        };
-        tokio::select! {
-            served = tollbox_server::serve(listener, app, async move { _ = draining.await }) => served?,
-            () = signals => return Ok(ExitCode::FAILURE),
-        }
-        Ok(ExitCode::SUCCESS)
+        stopping::gracefully(async |stop| {
+            greet(&app);
+            Ok(tollbox_server::serve(listener, app, stop).await?)
+        })
+        .await
     }
 
     async fn listen(&self) -> Result<TcpListener> {
@@ -105,9 +93,9 @@ impl Serve {
 fn greet(App { engine, shop, address, .. }: &App) {
     let offers = engine.languages();
     let languages: Vec<_> = offers.iter().map(|offer| format!("{} {}", offer.name, offer.versions[0])).collect();
-    let example = match offers.iter().find(|offer| offer.name == "python") {
-        Some(_) => json!({ "language": "python", "code": "print(6 * 7)" }),
-        None => json!({ "language": offers[0].name, "code": offers[0].example, "stdin": "42" }),
+    let example = match offers.first().filter(|_| offers.iter().all(|offer| offer.name != "python")) {
+        Some(offer) => json!({ "language": offer.name, "code": offer.example, "stdin": "42" }),
+        None => json!({ "language": "python", "code": "print(6 * 7)" }),
     };
     let quoted = example.to_string().replace('\'', r"'\''");
     say(format_args!(
@@ -116,7 +104,8 @@ fn greet(App { engine, shop, address, .. }: &App) {
         engine.slots()
     ));
     match languages.len() {
-        ..=24 => say(format_args!("Languages: {}", languages.join(", "))),
+        0 => say("Languages: none yet; they come with the first `tollbox worker`"),
+        1..=24 => say(format_args!("Languages: {}", languages.join(", "))),
         count => say(format_args!("Languages: {count}; `tollbox languages list` names them")),
     }
     if let Some(shop) = shop {

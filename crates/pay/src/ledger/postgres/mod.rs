@@ -1,100 +1,48 @@
 //! The ledger in PostgreSQL, for servers on several machines. Each method is one round trip.
 
-mod connect;
-mod import;
 mod rows;
-mod schema;
-
-use std::error::Error;
-use std::time::Duration;
 
 use async_trait::async_trait;
 use bytes::Bytes;
-use deadpool_postgres::{Object, Pool, PoolError};
-use tokio::time::{Instant, timeout, timeout_at};
-use tokio_postgres::Row;
-use tokio_postgres::types::ToSql;
+use tollbox_postgres::{Database, Params, Row, count, first};
 
 use super::{Entry, Grouping, Ledger, LedgerError, PAGE, PURGED_AT_ONCE, Reservation, Result, Standing, State, Total};
 use crate::clock::{self, Millis, SECOND};
 use crate::{Key, Network};
 
-/// How long a database may stay silent before its connection is given up.
-const PATIENCE: Duration = Duration::from_secs(10);
-/// For a result, which may be 64 MiB, and for a report.
-const LONG_PATIENCE: Duration = Duration::from_secs(300);
+const STORE: &str = "ledger";
+const MIGRATIONS: &[&str] = &[include_str!("migrations/001_ledger.sql")];
 /// Servers judge each other's leases by their own clocks.
 const GREATEST_SKEW: Millis = 2 * SECOND;
 
-type Params<'a> = &'a [&'a (dyn ToSql + Sync)];
-
 pub struct Postgres {
-    pool: Pool,
+    db: Database,
 }
 
 impl Postgres {
-    /// Opens the ledger at a `postgres://` URL, making it if need be.
-    pub async fn open(url: &str) -> Result<Self> {
-        Self::connect(url, true).await
+    /// The tables that hold a row from the start. A ledger that is moved here brings its own.
+    pub const SEEDED: &[&str] = &["server"];
+
+    /// Opens the ledger, making it if need be.
+    pub async fn open(db: Database) -> Result<Self> {
+        db.migrate(STORE, MIGRATIONS).await?;
+        Ok(Self { db })
     }
 
-    /// For when a new, empty ledger would hide a wrong URL.
-    pub async fn open_existing(url: &str) -> Result<Self> {
-        Self::connect(url, false).await
-    }
-
-    async fn connect(url: &str, may_create: bool) -> Result<Self> {
-        let open = async {
-            let pool = connect::pool(url)?;
-            let db = timeout(PATIENCE, pool.get()).await.map_err(|_| silent())?;
-            let mut db = db.map_err(|error| match error {
-                PoolError::Backend(error) => causes(&error),
-                other => causes(&other),
-            })?;
-            if !may_create && !schema::exists(&db).await? {
-                return Err(LedgerError("there is no ledger in it; give the URL that the server uses".into()));
-            }
-            schema::migrate(&mut db).await?;
-            Ok(Self { pool })
-        };
-        open.await.map_err(|error| LedgerError(format!("cannot use the database: {error}")))
-    }
-
-    async fn query(&self, patience: Duration, sql: &str, params: Params<'_>) -> Result<Vec<Row>> {
-        let started = Instant::now();
-        let db = timeout_at(started + PATIENCE, self.pool.get()).await.map_err(|_| silent())??;
-        let query = async { db.query(&db.prepare_cached(sql).await?, params).await };
-        let rows = timeout_at(started + patience, query).await.map_or(Err(silent()), |rows| Ok(rows?));
-        if rows.is_err() {
-            // It may be stuck, lead to what is now a standby, or hold statements prepared before a migration.
-            drop(Object::take(db));
-        }
-        rows
-    }
-
-    async fn run(&self, sql: &str, params: Params<'_>) -> Result<()> {
-        self.query(PATIENCE, sql, params).await.map(drop)
-    }
-
-    async fn one<T>(&self, sql: &str, params: Params<'_>, read: fn(&Row) -> Result<T>) -> Result<Option<T>> {
-        self.query(PATIENCE, sql, params).await?.first().map(read).transpose()
-    }
-
-    async fn all<T>(&self, sql: &str, params: Params<'_>, read: fn(&Row) -> Result<T>) -> Result<Vec<T>> {
-        self.query(PATIENCE, sql, params).await?.iter().map(read).collect()
+    pub async fn exists(db: &Database) -> Result<bool> {
+        Ok(db.format(STORE).await? > 0)
     }
 }
 
 #[async_trait]
 impl Ledger for Postgres {
     async fn entry(&self, id: &str) -> Result<Option<Entry>> {
-        self.one("SELECT * FROM entries WHERE id = $1", &[&id], rows::entry).await
+        Ok(self.db.one("SELECT * FROM entries WHERE id = $1", &[&id], rows::entry).await?)
     }
 
     async fn result(&self, id: &str) -> Result<Option<Bytes>> {
         let sql = "SELECT body FROM entries JOIN results ON entry = number WHERE id = $1";
-        let found = self.query(LONG_PATIENCE, sql, &[&id]).await?;
-        Ok(found.first().map(rows::first::<Vec<u8>>).transpose()?.map(Bytes::from))
+        Ok(self.db.patient().one(sql, &[&id], first::<Vec<u8>>).await?.map(Bytes::from))
     }
 
     async fn reserve(&self, entry: &Entry, holder: &str) -> Result<Reservation> {
@@ -108,17 +56,17 @@ impl Ledger for Postgres {
                 _ => Reservation::Taken,
             })
         };
-        self.one(sql, &[&rows::fields(entry, Some(holder)), &clock::now()], read).await?.ok_or_else(silent)
+        Ok(self.db.the(sql, &[&rows::fields(entry, Some(holder)), &clock::now()], read).await?)
     }
 
     async fn waive(&self, entry: &Entry) -> Result<()> {
-        self.run("SELECT waive($1::text::json)", &[&rows::fields(entry, None)]).await
+        Ok(self.db.run("SELECT waive($1::text::json)", &[&rows::fields(entry, None)]).await?)
     }
 
     async fn lease(&self, id: &str, holder: &str, until: Millis) -> Result<Option<Entry>> {
         let sql = "UPDATE entries SET holder = $2, lease_until = $3
                    WHERE id = $1 AND (lease_until <= $4 OR holder = $2) RETURNING *";
-        self.one(sql, &[&id, &holder, &until, &clock::now()], rows::entry).await
+        Ok(self.db.one(sql, &[&id, &holder, &until, &clock::now()], rows::entry).await?)
     }
 
     async fn renew(&self, ids: Vec<String>, holder: &str, until: Millis) -> Result<()> {
@@ -127,29 +75,29 @@ impl Ledger for Postgres {
                        SELECT number FROM entries WHERE id = ANY ($1) AND holder = $2 AND lease_until > 0
                        FOR NO KEY UPDATE SKIP LOCKED
                    )) RETURNING skip_flush()";
-        self.run(sql, &[&ids, &holder, &until]).await
+        Ok(self.db.run(sql, &[&ids, &holder, &until]).await?)
     }
 
     async fn save(&self, entry: &Entry, holder: &str, result: Option<Bytes>) -> Result<bool> {
-        let patience = if result.as_ref().is_some_and(|body| body.len() > 1 << 20) { LONG_PATIENCE } else { PATIENCE };
+        let is_large = result.as_ref().is_some_and(|body| body.len() > 1 << 20);
+        let db = if is_large { &self.db.patient() } else { &self.db };
         let params: Params = &[&rows::fields(entry, Some(holder)), &result.as_deref(), &clock::now()];
-        let saved = self.query(patience, "SELECT save($1::text::json, $2, $3)", params).await?;
-        saved.first().map_or(Ok(false), rows::first)
+        Ok(db.the("SELECT save($1::text::json, $2, $3)", params, first).await?)
     }
 
     async fn release(&self, id: &str, holder: &str) -> Result<()> {
         let sql = "WITH gone AS (DELETE FROM entries WHERE id = $1 AND holder = $2 AND state = 'reserved' RETURNING *)
                    UPDATE keys SET balance = balance + gone.amount FROM gone
                    WHERE keys.id = gone.payer AND gone.network IS NULL RETURNING skip_flush()";
-        self.run(sql, &[&id, &holder]).await
+        Ok(self.db.run(sql, &[&id, &holder]).await?)
     }
 
     async fn abandon(&self, id: &str) -> Result<()> {
-        self.run("UPDATE entries SET attended = false WHERE id = $1 RETURNING skip_flush()", &[&id]).await
+        Ok(self.db.run("UPDATE entries SET attended = false WHERE id = $1 RETURNING skip_flush()", &[&id]).await?)
     }
 
     async fn deliver(&self, id: &str) -> Result<()> {
-        self.run("SELECT deliver($1)", &[&id]).await
+        Ok(self.db.run("SELECT deliver($1)", &[&id]).await?)
     }
 
     async fn standing(&self, payer: &str, payer_since: Millis, everyone_since: Millis) -> Result<Standing> {
@@ -162,10 +110,10 @@ impl Ledger for Postgres {
                    + (SELECT count(*) FROM payments
                       WHERE state IN ('failed', 'unknown', 'contested') AND created_at > $3)";
         let read = |row: &Row| {
-            let (open, lost, at_risk) = (rows::count(row, 1)?, rows::count(row, 2)?, rows::count(row, 3)?);
+            let (open, lost, at_risk) = (count(row, 1)?, count(row, 2)?, count(row, 3)?);
             Ok(Standing { has_paid: row.try_get(0)?, open, lost, at_risk })
         };
-        Ok(self.one(sql, &[&payer, &payer_since, &everyone_since], read).await?.unwrap_or_default())
+        Ok(self.db.one(sql, &[&payer, &payer_since, &everyone_since], read).await?.unwrap_or_default())
     }
 
     async fn due(&self, states: &[State], limit: usize) -> Result<Vec<String>> {
@@ -173,18 +121,18 @@ impl Ledger for Postgres {
                    UNION ALL
                    SELECT id, check_at FROM entries WHERE state = ANY ($2) AND check_at <= $1 AND lease_until <= $1
                    ORDER BY due LIMIT $3";
-        self.all(sql, &[&clock::now(), &rows::states(states), &(limit as i64)], rows::first).await
+        Ok(self.db.all(sql, &[&clock::now(), &rows::states(states), &(limit as i64)], first).await?)
     }
 
     async fn purge(&self) -> Result<bool> {
         let most = PURGED_AT_ONCE as i64;
-        Ok(self.one("SELECT purge($1, $2)", &[&clock::now(), &most], rows::first).await? == Some(most))
+        Ok(self.db.one("SELECT purge($1, $2)", &[&clock::now(), &most], first).await? == Some(most))
     }
 
     async fn probe(&self) -> Result<()> {
         let sql = "UPDATE server SET probes = probes + 1 RETURNING (extract(epoch FROM now()) * 1000)::bigint";
         let asked_at = clock::now();
-        let theirs: Millis = self.one(sql, &[], rows::first).await?.ok_or_else(silent)?;
+        let theirs: Millis = self.db.the(sql, &[], first).await?;
         match theirs - theirs.clamp(asked_at, asked_at.max(clock::now())) {
             skew if skew.abs() <= GREATEST_SKEW => Ok(()),
             skew => Err(LedgerError(format!("its clock is {skew:+} ms from this machine's; run NTP on both"))),
@@ -193,31 +141,34 @@ impl Ledger for Postgres {
 
     async fn network(&self) -> Result<Option<Network>> {
         let sql = "SELECT network FROM entries WHERE network IS NOT NULL ORDER BY created_at LIMIT 1";
-        self.one(sql, &[], rows::first).await
+        Ok(self.db.one(sql, &[], first).await?)
     }
 
     async fn receipt_seed(&self) -> Result<[u8; 32]> {
-        let seed = self.one("SELECT receipt_seed FROM server", &[], rows::first::<Vec<u8>>).await?;
+        let seed = self.db.one("SELECT receipt_seed FROM server", &[], first::<Vec<u8>>).await?;
         seed.and_then(|seed| seed.try_into().ok()).ok_or(LedgerError("it has lost its receipt key".into()))
     }
 
     async fn key(&self, id: &str) -> Result<Option<Key>> {
-        self.one("SELECT * FROM keys WHERE id = $1", &[&id], rows::key).await
+        Ok(self.db.one("SELECT * FROM keys WHERE id = $1", &[&id], rows::key).await?)
     }
 
     async fn keys(&self) -> Result<Vec<Key>> {
-        self.all("SELECT * FROM keys ORDER BY created_at, id", &[], rows::key).await
+        Ok(self.db.all("SELECT * FROM keys ORDER BY created_at, id", &[], rows::key).await?)
     }
 
     async fn add_key(&self, key: &Key) -> Result<()> {
         let sql =
             "INSERT INTO keys (id, name, balance, per_minute, created_at, revoked_at) VALUES ($1, $2, $3, $4, $5, $6)";
         let (balance, per_minute) = (key.balance.map(|it| it.units() as i64), key.per_minute.map(i64::from));
-        self.run(sql, &[&key.id, &key.name, &balance, &per_minute, &key.created_at, &key.revoked_at]).await
+        Ok(self.db.run(sql, &[&key.id, &key.name, &balance, &per_minute, &key.created_at, &key.revoked_at]).await?)
     }
 
     async fn revoke_key(&self, id: &str) -> Result<()> {
-        self.run("UPDATE keys SET revoked_at = $1 WHERE id = $2 AND revoked_at IS NULL", &[&clock::now(), &id]).await
+        Ok(self
+            .db
+            .run("UPDATE keys SET revoked_at = $1 WHERE id = $2 AND revoked_at IS NULL", &[&clock::now(), &id])
+            .await?)
     }
 
     async fn totals(&self, by: Grouping) -> Result<Vec<Total>> {
@@ -232,41 +183,21 @@ impl Ledger for Postgres {
         );
         let read = |row: &Row| {
             let (group, received, credit_spent) = (row.try_get(0)?, row.try_get(2)?, row.try_get(4)?);
-            Ok(Total { group, payments: rows::count(row, 1)?, received, key_calls: rows::count(row, 3)?, credit_spent })
+            Ok(Total { group, payments: count(row, 1)?, received, key_calls: count(row, 3)?, credit_spent })
         };
-        self.query(LONG_PATIENCE, &sql, &[]).await?.iter().map(read).collect()
+        Ok(self.db.patient().all(&sql, &[], read).await?)
     }
 
     async fn payments(&self, states: &[State], after: Option<&Entry>) -> Result<Vec<Entry>> {
         let sql = "SELECT * FROM entries WHERE network IS NOT NULL AND (created_at, id) > ($1, $2) AND state = ANY ($3)
                    ORDER BY created_at, id LIMIT $4";
         let (time, id) = after.map_or((0, ""), |entry| (entry.created_at, &entry.id));
-        let page = self.query(LONG_PATIENCE, sql, &[&time, &id, &rows::states(states), &(PAGE as i64)]).await?;
-        page.iter().map(rows::entry).collect()
+        Ok(self.db.patient().all(sql, &[&time, &id, &rows::states(states), &(PAGE as i64)], rows::entry).await?)
     }
 }
 
-fn silent() -> LedgerError {
-    LedgerError("the database did not answer".into())
-}
-
-/// The driver's errors say little until their sources are added.
-fn causes(error: &dyn Error) -> LedgerError {
-    let causes = std::iter::successors(Some(error), |&error| error.source());
-    LedgerError(causes.map(ToString::to_string).collect::<Vec<_>>().join(": "))
-}
-
-/// Buyers read these, so they leave out an error's details, which can quote another's row.
-impl From<tokio_postgres::Error> for LedgerError {
-    fn from(error: tokio_postgres::Error) -> Self {
-        error.as_db_error().map_or_else(|| causes(&error), |error| Self(error.message().into()))
-    }
-}
-
-/// The cause can name the database's user and address, so it goes to the log alone.
-impl From<PoolError> for LedgerError {
-    fn from(error: PoolError) -> Self {
-        tracing::warn!(cause = %causes(&error), "cannot connect to the database");
-        Self("the database cannot be reached".into())
+impl From<tollbox_postgres::Error> for LedgerError {
+    fn from(error: tollbox_postgres::Error) -> Self {
+        Self(error.0)
     }
 }

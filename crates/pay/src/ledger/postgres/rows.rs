@@ -3,10 +3,10 @@
 use std::error::Error;
 
 use serde_json::json;
-use tokio_postgres::Row;
-use tokio_postgres::types::{FromSql, Type, accepts};
+use tollbox_postgres::types::{FromSql, Type, accepts};
+use tollbox_postgres::{Read, Row};
 
-use crate::ledger::{Entry, Result, State, X402};
+use crate::ledger::{Entry, State, X402};
 use crate::x402::Transfer;
 use crate::{Key, Network, Usdc};
 
@@ -43,15 +43,7 @@ pub(super) fn fields(entry: &Entry, holder: Option<&str>) -> String {
     .to_string()
 }
 
-pub(super) fn first<T: for<'a> FromSql<'a>>(row: &Row) -> Result<T> {
-    Ok(row.try_get(0)?)
-}
-
-pub(super) fn count(row: &Row, column: usize) -> Result<u64> {
-    Ok(row.try_get::<_, i64>(column)?.unsigned_abs())
-}
-
-pub(super) fn entry(row: &Row) -> Result<Entry> {
+pub(super) fn entry(row: &Row) -> Read<Entry> {
     let x402 = match row.try_get("network")? {
         Some(network) => Some(X402 { network, url: row.try_get("url")?, transfer: row.try_get("payment")? }),
         None => None,
@@ -80,7 +72,7 @@ pub(super) fn entry(row: &Row) -> Result<Entry> {
     })
 }
 
-pub(super) fn key(row: &Row) -> Result<Key> {
+pub(super) fn key(row: &Row) -> Read<Key> {
     Ok(Key {
         id: row.try_get("id")?,
         name: row.try_get("name")?,
@@ -95,12 +87,12 @@ pub(super) fn states(states: &[State]) -> Vec<&'static str> {
     states.iter().map(|state| state.name()).collect()
 }
 
-type Read<T> = std::result::Result<T, Box<dyn Error + Sync + Send>>;
+type Parsed<T> = Result<T, Box<dyn Error + Sync + Send>>;
 
 impl FromSql<'_> for Usdc {
     accepts!(INT8);
 
-    fn from_sql(kind: &Type, raw: &[u8]) -> Read<Self> {
+    fn from_sql(kind: &Type, raw: &[u8]) -> Parsed<Self> {
         Ok(Self::from_units(i64::from_sql(kind, raw)?.try_into()?))
     }
 }
@@ -108,7 +100,7 @@ impl FromSql<'_> for Usdc {
 impl FromSql<'_> for State {
     accepts!(TEXT);
 
-    fn from_sql(_: &Type, raw: &[u8]) -> Read<Self> {
+    fn from_sql(_: &Type, raw: &[u8]) -> Parsed<Self> {
         Ok(Self::named(str::from_utf8(raw)?).ok_or("no state has that name")?)
     }
 }
@@ -116,7 +108,7 @@ impl FromSql<'_> for State {
 impl FromSql<'_> for Network {
     accepts!(TEXT);
 
-    fn from_sql(_: &Type, raw: &[u8]) -> Read<Self> {
+    fn from_sql(_: &Type, raw: &[u8]) -> Parsed<Self> {
         Ok(str::from_utf8(raw)?.parse::<Self>()?)
     }
 }
@@ -124,7 +116,7 @@ impl FromSql<'_> for Network {
 impl FromSql<'_> for Transfer {
     accepts!(TEXT);
 
-    fn from_sql(_: &Type, raw: &[u8]) -> Read<Self> {
+    fn from_sql(_: &Type, raw: &[u8]) -> Parsed<Self> {
         Ok(Self::read(&serde_json::from_slice(raw)?)?)
     }
 }

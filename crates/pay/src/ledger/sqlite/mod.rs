@@ -42,16 +42,6 @@ impl Sqlite {
         open().map_err(|error: LedgerError| LedgerError(format!("cannot open the ledger {}: {error}", path.display())))
     }
 
-    /// Opens the file so that no other process can, or fails if one has it open.
-    pub(super) fn open_alone(path: &Path) -> Result<Connection> {
-        let mut connection = schema::connect(path)?;
-        connection.execute_batch("PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE; COMMIT").map_err(|error| {
-            LedgerError(format!("cannot have {} alone ({error}); stop the server that uses it", path.display()))
-        })?;
-        schema::migrate(&mut connection)?;
-        Ok(connection)
-    }
-
     /// Writes a consistent copy to a new file, while servers go on using the original.
     pub async fn backup(&self, to: &Path) -> Result<()> {
         let fault = |error: LedgerError| LedgerError(format!("cannot back up to {}: {error}", to.display()));

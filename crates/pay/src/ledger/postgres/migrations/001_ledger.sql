@@ -69,6 +69,10 @@ CREATE TABLE server (
     probes       bigint NOT NULL DEFAULT 0
 );
 
+-- Each UUID holds 122 bits from the server's secure source.
+INSERT INTO server (receipt_seed)
+VALUES (sha256(uuid_send(gen_random_uuid()) || uuid_send(gen_random_uuid()) || uuid_send(gen_random_uuid())));
+
 -- A change of several statements is a function, so that it takes one round trip and holds no lock across the network.
 
 CREATE FUNCTION day_of(millis bigint) RETURNS text LANGUAGE sql STABLE

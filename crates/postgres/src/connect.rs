@@ -13,14 +13,14 @@ use tokio_postgres::Config;
 use tokio_postgres::config::{Host, SslMode};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-use super::causes;
-use crate::ledger::{LedgerError, Result};
+use crate::error::{Error, Result, causes};
 
 /// How tollbox's connections show in `pg_stat_activity`.
 pub(super) const APPLICATION: &str = "tollbox";
 const CONNECTIONS: usize = 16;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
-/// The functions rely on each statement seeing what was committed before it. No statement is worth planning twice.
+/// The functions rely on each statement seeing what was committed before it. Statements are planned once, and
+/// must not be planned for a table that is still small.
 const SESSION: &str = "SET search_path = tollbox; SET default_transaction_isolation = 'read committed';
                        SET lock_timeout = '5s'; SET plan_cache_mode = force_generic_plan; SET enable_seqscan = off;
                        SET jit = off";
@@ -40,7 +40,7 @@ pub(super) fn pool(url: &str) -> Result<Pool> {
 fn read(url: &str) -> Result<(Config, TlsParameters)> {
     let url = url.trim();
     if !["postgres://", "postgresql://"].iter().any(|scheme| url.starts_with(scheme)) {
-        return Err(LedgerError("its URL must look like postgres://USER:PASSWORD@HOST/DATABASE".into()));
+        return Err(Error("its URL must look like postgres://USER:PASSWORD@HOST/DATABASE".into()));
     }
     let (base, query) = url.split_once('?').unwrap_or((url, ""));
     let (mut tls, mut others) = (TlsParameters::new(), Vec::new());
@@ -62,7 +62,7 @@ fn read(url: &str) -> Result<(Config, TlsParameters)> {
         "disable" => SslMode::Disable,
         "allow" | "prefer" if is_local && !tls.contains_key("sslrootcert") => SslMode::Disable,
         "allow" | "prefer" | "require" | "verify-ca" | "verify-full" => SslMode::Require,
-        _ => return Err(LedgerError("sslmode must be disable or verify-full".into())),
+        _ => return Err(Error("sslmode must be disable or verify-full".into())),
     });
     config.connect_timeout(config.get_connect_timeout().copied().unwrap_or(CONNECT_TIMEOUT));
     config.application_name(APPLICATION);
@@ -73,7 +73,7 @@ fn read(url: &str) -> Result<(Config, TlsParameters)> {
 }
 
 fn tls_config(tls: &TlsParameters) -> Result<ClientConfig> {
-    let unreadable = |path: &str, error| LedgerError(format!("cannot read {path}: {error}"));
+    let unreadable = |path: &str, error| Error(format!("cannot read {path}: {error}"));
     let certificates = |path: &str| {
         CertificateDer::pem_file_iter(path).and_then(Iterator::collect).map_err(|error| unreadable(path, error))
     };
@@ -91,7 +91,7 @@ fn tls_config(tls: &TlsParameters) -> Result<ClientConfig> {
             let key = PrivateKeyDer::from_pem_file(key).map_err(|error| unreadable(key, error))?;
             config.with_client_auth_cert(certificates(certificate)?, key).map_err(|error| causes(&error))
         }
-        _ => Err(LedgerError("sslcert and sslkey go together".into())),
+        _ => Err(Error("sslcert and sslkey go together".into())),
     }
 }
 

@@ -1,0 +1,91 @@
+//! The connection to NATS, which is made again whenever it breaks.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use async_nats::{Client, ConnectOptions, Event, ServerAddr};
+use percent_encoding::percent_decode_str;
+
+use crate::wire::{LARGEST_MESSAGE, PULSE};
+
+pub struct Link {
+    /// One or more, with commas between. The first may hold a user and a password, or a token.
+    pub urls: String,
+    /// A `.creds` file, or one that holds an NKey seed.
+    pub credentials: Option<PathBuf>,
+    /// What to verify the server against, in place of the system's authorities.
+    pub authority: Option<PathBuf>,
+    /// Our own certificate and its key.
+    pub identity: Option<(PathBuf, PathBuf)>,
+}
+
+impl Link {
+    pub(crate) fn user(&self) -> Option<String> {
+        let server = self.servers().ok()?.into_iter().next()?;
+        server.password().and(server.username()).map(decoded)
+    }
+
+    /// Replies come to subjects below `inbox`. No error quotes a URL, which may hold a password.
+    pub(crate) async fn connect(&self, inbox: &str) -> Result<Client, String> {
+        let servers = self.servers()?;
+        let options = self.secured(self.signed_in(&servers[0])?)?;
+        let options = options
+            .name("tollbox")
+            .custom_inbox_prefix(inbox)
+            .request_timeout(Some(3 * PULSE))
+            .ping_interval(2 * PULSE)
+            .reconnect_delay_callback(|attempts| Duration::from_millis(100 * attempts.saturating_sub(1).min(5) as u64))
+            .event_callback(async |event| match event {
+                Event::Connected => tracing::info!("connected to the queue"),
+                event => tracing::warn!(%event, "trouble with the queue"),
+            });
+        let client = options.connect(servers).await.map_err(|error| format!("cannot connect to the queue: {error}"))?;
+        if client.max_payload() < LARGEST_MESSAGE {
+            return Err(format!("the NATS server's max_payload must be at least {LARGEST_MESSAGE}"));
+        }
+        Ok(client)
+    }
+
+    fn servers(&self) -> Result<Vec<ServerAddr>, String> {
+        let servers: Result<_, _> = self.urls.split(',').map(|url| url.trim().parse()).collect();
+        servers.map_err(|_| "--queue-url must look like nats://USER:PASSWORD@HOST:4222, or tls://…".into())
+    }
+
+    fn signed_in(&self, server: &ServerAddr) -> Result<ConnectOptions, String> {
+        let options = match (server.username().map(decoded), server.password().map(decoded)) {
+            (Some(user), Some(password)) => ConnectOptions::with_user_and_password(user, password),
+            (Some(token), None) => ConnectOptions::with_token(token),
+            (None, _) => ConnectOptions::new(),
+        };
+        let Some(path) = &self.credentials else { return Ok(options) };
+        let unusable = |error| format!("cannot use the credentials in {}: {error}", path.display());
+        let text = std::fs::read_to_string(path).map_err(unusable)?.replace("\r\n", "\n");
+        match text.trim_start_matches('\u{feff}').trim() {
+            seed if seed.starts_with("SU") => Ok(options.nkey(seed.into())),
+            _ => options.credentials(&text).map_err(unusable),
+        }
+    }
+
+    fn secured(&self, mut options: ConnectOptions) -> Result<ConnectOptions, String> {
+        let readable = |path: &PathBuf| {
+            std::fs::File::open(path)
+                .map(|_| path.clone())
+                .map_err(|error| format!("cannot read {}: {error}", path.display()))
+        };
+        if let Some(authority) = &self.authority {
+            options = options.add_root_certificates(readable(authority)?).require_tls(true);
+        }
+        if let Some((certificate, key)) = &self.identity {
+            options = options.add_client_certificate(readable(certificate)?, readable(key)?).require_tls(true);
+        }
+        Ok(options)
+    }
+}
+
+fn decoded(text: &str) -> String {
+    percent_decode_str(text).decode_utf8_lossy().into()
+}
+
+pub(crate) fn is_connected(client: &Client) -> bool {
+    client.connection_state() == async_nats::connection::State::Connected
+}

@@ -1,0 +1,142 @@
+//! A job between its acceptance and its answer.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Error, Result, internal};
+use crate::judge::{TestPlan, VerifyPlan};
+use crate::memory::Memory;
+use crate::menu::{Menu, Target};
+use crate::run::Program;
+use crate::{Console, Errand, Job, Need, Outcome, Slot, Task, TestReport, Verification, Workers};
+
+/// A job that nothing is wrong with.
+pub struct Plan(Work);
+
+enum Work {
+    Run(Program, Bytes, Option<Console>),
+    Check(Program),
+    Verify(VerifyPlan),
+    Test(Box<TestPlan>),
+    Remote(Box<Errand>, Arc<dyn Workers>, Arc<Memory>),
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Answer {
+    Ran(Outcome),
+    Verified(Verification),
+    Tested(TestReport),
+}
+
+impl Plan {
+    pub(crate) async fn new(menu: Arc<Menu>, target: Target, Job { submission, task }: Job) -> Result<Self> {
+        // Parsing can take long enough to hold up other requests.
+        let work = match task {
+            Task::Run { stdin } => {
+                Ok(Program::plain(target, submission).map(|program| Work::Run(program, stdin, None)))
+            }
+            Task::Check => Ok(Program::for_checking(target, submission).map(Work::Check)),
+            Task::Verify { tests } => {
+                tokio::task::spawn_blocking(move || VerifyPlan::new(target, submission, tests).map(Work::Verify)).await
+            }
+            Task::Test(suite) => {
+                let plan = move || TestPlan::new(&menu, target, submission, suite).map(Box::new).map(Work::Test);
+                tokio::task::spawn_blocking(plan).await
+            }
+        };
+        work.map_err(internal)?.map(Self)
+    }
+
+    /// Plans the job as its worker will, so that every refusal is made here.
+    pub(crate) async fn remote(
+        menu: Arc<Menu>,
+        target: Target,
+        mut job: Job,
+        workers: Arc<dyn Workers>,
+        memory: Arc<Memory>,
+    ) -> Result<Self> {
+        let (language, version, policy) = (target.language().name.clone(), target.version(), target.policy);
+        let rehearsal = Self::new(menu, target, job.clone()).await?;
+        let mut needs = vec![Need { language: language.clone(), version: Some(version.clone()) }];
+        if let Work::Test(plan) = &rehearsal.0
+            && let Some((checker, _)) = &plan.runner.checker
+        {
+            let other = &checker.target.language().name;
+            needs.push(Need { language: other.clone(), version: None });
+            if !workers.can_run(&needs) {
+                return Err(Error::Invalid(format!("`checker.language`: no worker has both {language} and {other}")));
+            }
+        }
+        (job.submission.language, job.submission.version) = (language, version);
+        let time_needed = rehearsal.time_needed();
+        let errand = Errand { job, needs, policy, caller: String::new(), deadline: None, time_needed, console: None };
+        Ok(Self(Work::Remote(Box::new(errand), workers, memory)))
+    }
+
+    /// The longest that its builds and one run can take. Further cases use whatever time they are given.
+    pub fn time_needed(&self) -> Duration {
+        let (program, checker) = match &self.0 {
+            Work::Run(program, ..) => (program, None),
+            Work::Check(program) => return program.build_time(),
+            Work::Verify(plan) => (&plan.program, None),
+            Work::Test(plan) => (&plan.runner.program, plan.runner.checker.as_ref()),
+            Work::Remote(errand, ..) => return errand.time_needed,
+        };
+        let builds: Duration = [program].into_iter().chain(checker.map(|it| &it.0)).map(Program::build_time).sum();
+        builds + program.usual_run().limits.wall_time
+    }
+
+    /// The name and version of what it runs in.
+    pub fn language(&self) -> (String, String) {
+        let Program { target, .. } = match &self.0 {
+            Work::Run(program, ..) | Work::Check(program) => program,
+            Work::Verify(plan) => &plan.program,
+            Work::Test(plan) => &plan.runner.program,
+            Work::Remote(errand, ..) => {
+                return (errand.job.submission.language.clone(), errand.job.submission.version.clone());
+            }
+        };
+        (target.language().name.clone(), target.version())
+    }
+
+    /// Lets a plain run be watched and typed to. Other jobs tell a console nothing.
+    pub fn attach(&mut self, console: Console) {
+        match &mut self.0 {
+            Work::Run(.., place) => *place = Some(console),
+            Work::Remote(errand, ..) if matches!(errand.job.task, Task::Run { .. }) => errand.console = Some(console),
+            _ => {}
+        }
+    }
+
+    /// Cases that have not started by `deadline` are skipped, and the last gets what time is left.
+    pub async fn run(self, slot: Slot, deadline: Option<Instant>) -> Result<Answer> {
+        match self.0 {
+            Work::Run(program, stdin, console) => {
+                program.build_and_run(stdin, Some(&slot.caller), console).await.map(Answer::Ran)
+            }
+            Work::Check(program) => {
+                let built = program.built(Some(&slot.caller)).await?;
+                built.map(|(outcome, _)| Answer::Ran(outcome)).ok_or_else(|| internal("there is nothing to check with"))
+            }
+            Work::Verify(plan) => plan.run(&slot.caller).await.map(Answer::Verified),
+            Work::Test(plan) => plan.run(&slot, deadline).await.map(Answer::Tested),
+            Work::Remote(errand, workers, memory) => {
+                // Waits only while unread answers overdraw the memory.
+                memory.reserve(0).await;
+                workers.run(Errand { caller: slot.caller.to_string(), deadline, ..*errand }).await
+            }
+        }
+    }
+}
+
+impl Answer {
+    pub fn outcome_mut(&mut self) -> Option<&mut Outcome> {
+        match self {
+            Self::Ran(outcome) | Self::Verified(Verification { outcome, .. }) => Some(outcome),
+            Self::Tested(_) => None,
+        }
+    }
+}

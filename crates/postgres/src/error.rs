@@ -1,0 +1,37 @@
+use deadpool_postgres::PoolError;
+
+/// Callers may read it, so once connected it names no user or address, and quotes no row.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Error(pub String);
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+pub fn silent() -> Error {
+    Error("the database did not answer".into())
+}
+
+/// The driver's errors say little until their sources are added.
+pub fn causes(error: &dyn std::error::Error) -> Error {
+    let causes = std::iter::successors(Some(error), |&error| error.source());
+    Error(causes.map(ToString::to_string).collect::<Vec<_>>().join(": "))
+}
+
+impl From<tokio_postgres::Error> for Error {
+    fn from(error: tokio_postgres::Error) -> Self {
+        error.as_db_error().map_or_else(|| causes(&error), |error| Self(error.message().into()))
+    }
+}
+
+impl From<PoolError> for Error {
+    fn from(error: PoolError) -> Self {
+        tracing::warn!(cause = %causes(&error), "cannot connect to the database");
+        Self("the database cannot be reached".into())
+    }
+}
+
+impl From<rusqlite::Error> for Error {
+    fn from(error: rusqlite::Error) -> Self {
+        Self(error.to_string())
+    }
+}

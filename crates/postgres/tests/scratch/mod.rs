@@ -1,0 +1,39 @@
+//! For the tests of each store: a PostgreSQL server of the test's own, which listens only in its folder.
+
+use std::io::{BufRead, BufReader};
+use std::os::unix::fs::PermissionsExt;
+use std::process::{Child, Command, Stdio};
+
+use tempfile::TempDir;
+use tollbox_postgres::Database;
+
+pub struct Server {
+    server: Child,
+    folder: TempDir,
+}
+
+impl Server {
+    pub fn start() -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        std::fs::set_permissions(&folder, PermissionsExt::from_mode(0o755)).unwrap();
+        let mut command = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../../scripts/postgres"));
+        command.arg(folder.path().join("data")).args(["-c", "listen_addresses=", "-c", "fsync=off"]);
+        let mut server = command.stderr(Stdio::piped()).spawn().unwrap();
+        let mut log = BufReader::new(server.stderr.take().unwrap()).lines().map_while(std::io::Result::ok);
+        assert!(log.any(|line| line.contains("ready to accept connections")), "PostgreSQL did not start");
+        std::thread::spawn(|| log.for_each(drop));
+        Self { server, folder }
+    }
+
+    pub async fn connect(&self) -> Database {
+        let url = format!("postgres://tollbox@/postgres?host={}/data", self.folder.path().display());
+        Database::connect(&url).await.unwrap()
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        Command::new("sh").args(["-c", "kill -QUIT $0", &self.server.id().to_string()]).status().unwrap();
+        self.server.wait().unwrap();
+    }
+}

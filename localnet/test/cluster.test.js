@@ -1,0 +1,92 @@
+// Money in a cluster: two gateways and three workers, on NATS and PostgreSQL.
+import assert from "node:assert/strict";
+import { randomUUID } from "node:crypto";
+import { test } from "node:test";
+import { formatUnits, parseAbiItem } from "viem";
+import { USDC } from "../src/chain.js";
+import { openFleet, python } from "./fleet.js";
+import { chain, job, sleep, times, units, until } from "./world.js";
+
+test("a cluster", async (t) => {
+  const fleet = await openFleet(t, { gateways: 2, workers: 3, sells: true });
+  const { shop, nats, gateways } = fleet;
+  const newKey = async (balance) => (await shop.cli("keys", "create", "--balance", balance)).trim();
+  const balance = async (key) => (await shop.get("/api/credits", { key })).body.data.balance;
+
+  await t.test("makes one run and one transfer of a payment sent to both gateways at once", async () => {
+    const [payment, request] = [await shop.sign(await chain.fundedWallet("1.00")), job("time.sleep(0.3)")];
+    const answers = await times(10, (index) => shop.call(request, { payment, server: gateways[index % 2] }));
+    assert.equal(answers[0].body.status, "ok", answers[0].text);
+    assert.equal(new Set(answers.map(({ text, headers }) => text + headers.get("tollbox-receipt"))).size, 1);
+    await shop.assertBooks("0.10");
+    assert.equal(fleet.runs(), 1);
+  });
+
+  await t.test("never lets a balance spent from both go below zero", async () => {
+    const key = await newKey("1.05");
+    const answers = await times(40, (index) => shop.call(job(), { key, server: gateways[index % 2] }));
+    assert.equal(answers.filter(({ status }) => status === 200).length, 10);
+    assert.equal(answers.filter(({ body }) => body.code === "insufficient_credit").length, 30);
+    assert.equal(await balance(key), "0.05");
+  });
+
+  await t.test("loses a worker, a gateway, NATS and PostgreSQL under paid load, and no money", async (t) => {
+    const [wallets, key] = [await times(6, () => chain.fundedWallet("100.00")), await newKey("100.00")];
+    const [nonces, errors] = [[], {}];
+    let [buying, keyCalls, turn] = [true, 0, 0];
+
+    /** Sends one request and one payment to each gateway in turn, dead ones too, until the right result comes. */
+    async function buy(options) {
+      const word = randomUUID();
+      const request = python(`import time; time.sleep(0.3); print("${word}")`);
+      const { body } = await until("a retry cures the error", async () => {
+        const server = gateways[turn++ % gateways.length];
+        const answer = await shop.call(request, { ...options, server }).catch(() => undefined);
+        if (answer?.status === 200) return answer;
+        assert.ok(!answer || answer.status === 503, answer?.text);
+        const code = answer?.body.code ?? "no answer";
+        errors[code] = (errors[code] ?? 0) + 1;
+        return sleep(100);
+      });
+      assert.equal(body.stdout, `${word}\n`);
+    }
+    const load = times(8, async (buyer) => {
+      while (buying) {
+        const payment = wallets[buyer] && (await shop.sign(wallets[buyer]));
+        await buy(payment ? { payment } : { key, headers: { "idempotency-key": randomUUID() } });
+        if (payment) nonces.push(payment.payload.authorization.nonce);
+        else keyCalls++;
+      }
+    });
+    const flowing = () => {
+      const goal = nonces.length + 12;
+      return Promise.race([load, until("calls succeed", () => nonces.length >= goal)]);
+    };
+    const restart = (service, signal) => service.stop(signal).then(() => sleep(1000).then(service.start));
+    try {
+      await flowing();
+      await (await fleet.watch(() => {})).worker.stop("SIGKILL");
+      await flowing();
+      await gateways[0].stop("SIGKILL");
+      await fleet.addGateway();
+      await flowing();
+      await restart(nats, "SIGKILL");
+      await flowing();
+      await restart(shop.database, "SIGQUIT");
+      await flowing();
+    } finally {
+      buying = false;
+    }
+    await load;
+
+    const event = parseAbiItem("event AuthorizationUsed(address indexed authorizer, bytes32 indexed nonce)");
+    const args = { authorizer: wallets.map(({ address }) => address) };
+    const transfers = await chain.client.getLogs({ address: USDC, event, args, fromBlock: 0n });
+    assert.deepEqual(transfers.map((log) => log.args.nonce).sort(), nonces.sort());
+    await shop.assertBooks(formatUnits(BigInt(nonces.length + 1) * units("0.10"), 6));
+    const left = units("100.00") - BigInt(keyCalls) * units("0.10");
+    await until("the key has paid once for each result", async () => units(await balance(key)) === left);
+    assert.ok(errors["no answer"] && errors.overloaded && errors.payment_unavailable, "each fault was felt");
+    t.diagnostic(`${nonces.length} payments and ${keyCalls} key calls, after ${JSON.stringify(errors)}`);
+  });
+});

@@ -1,0 +1,128 @@
+// A gateway answers as one machine does.
+import assert from "node:assert/strict";
+import { createHash, randomBytes } from "node:crypto";
+import { readdirSync, readFileSync } from "node:fs";
+import { test } from "node:test";
+import { openFleet, python } from "./fleet.js";
+import { EXECUTE, openShop } from "./world.js";
+
+const VARIES = /^(durationMs|cpuMs|memoryKb)$/;
+const comparable = ({ status, text }) => [status, text.replace(/"(\w+)": ?("[\d.]*"|[\d.e-]+)/g, steady)];
+const steady = (field, name) => (VARIES.test(name) ? name : field);
+
+const ADD = "def add(a, b):\n    print(a)\n    return a + b";
+const SAME = "def same(value): return value";
+const deep = `${"[".repeat(120)}${"]".repeat(120)}`;
+const C = { language: "c", code: '#include <stdio.h>\nint main() { puts("é"); return 3; }' };
+const checker = { language: "js", code: "function check(input, expected, actual) { return actual > expected }" };
+
+/** Each is a status, a path and a body. */
+const CALLS = [
+  [200, "/api/languages"],
+  [
+    200,
+    EXECUTE,
+    python("import os, sys; print(input(), sys.argv[1:], os.environ['A'])", {
+      stdin: "hi",
+      args: ["a b"],
+      env: { A: "é" },
+    }),
+  ],
+  [200, EXECUTE, python("open('a.png', 'wb').write(bytes(range(256))); 1 / 0", { artifacts: ["*.png"] })],
+  [200, EXECUTE, python("while True: pass", { limits: { timeoutMs: 200, cpuMs: 9000 } })],
+  [200, EXECUTE, C],
+  [200, "/api/check", { ...C, code: "int main() { return x; }" }],
+  [
+    200,
+    "/api/multi",
+    {
+      language: "PY",
+      files: [
+        { name: "main.py", content: "print(open('d/a', 'rb').read())" },
+        { name: "d/a", content: "/wA=", encoding: "base64" },
+      ],
+    },
+  ],
+  [200, "/verify", python(ADD, { tests: "def test_a(): assert add(1, 1) == 3" })],
+  [
+    200,
+    "/api/test",
+    python(ADD, {
+      tests: [
+        { input: [0.1, 0.2], expected: 0.3 },
+        { input: [1, 1], expected: null },
+        { input: [1, "a"], throws: "TypeError" },
+      ],
+    }),
+  ],
+  [200, "/api/test", python(ADD, { tests: [{ args: [2, 2], expected: 3 }], checker })],
+  [
+    200,
+    "/api/test",
+    `{"language":"python","code":"${SAME}","tests":[{"args":[${"9".repeat(50)}],"expected":1e400},{"args":[${deep}],"expected":${deep}}]}`,
+  ],
+  [
+    200,
+    "/api/batch",
+    {
+      jobs: [
+        { type: "execute", ...python("print(1)") },
+        { type: "verify", ...python(ADD, { tests: "assert 1" }) },
+      ],
+    },
+  ],
+  [400, EXECUTE, python("", { version: "1" })],
+  [400, EXECUTE, python("", { limits: { timeoutMs: 30001 } })],
+  [400, EXECUTE, { language: "cobol", code: "" }],
+  [400, "/api/multi", { language: "python", files: [{ name: "../a.py", content: "" }] }],
+  [400, "/api/test", python("def a(): pass\ndef b(): pass", { tests: [{ input: [], expected: 1 }] })],
+];
+
+test("a gateway", async (t) => {
+  // The worker keeps the default limits, and must hold jobs to these.
+  const flags = ["--max-timeout-ms", "30000", "--output-bytes", "1000"];
+  const [fleet, alone] = await Promise.all([openFleet(t, { flags }), openShop(t, { sells: false, flags })]);
+  const { shop } = fleet;
+
+  await t.test("gives the answers of one machine, and makes every refusal itself", async () => {
+    for (const [status, path, body] of [...CALLS, [200, EXECUTE, python("print('x' * 5000)")]]) {
+      const runs = fleet.runs();
+      const [there, here] = await Promise.all([shop, alone].map((server) => server.call(body, { path })));
+      assert.equal(there.status, status, there.text);
+      assert.deepEqual(comparable(there), comparable(here));
+      if (status === 400) assert.equal(fleet.runs(), runs);
+    }
+    const tasks = `/proc/${shop.server.pid}/task`;
+    const children = readdirSync(tasks).map((task) => readFileSync(`${tasks}/${task}/children`, "utf8"));
+    assert.equal(children.join(""), "");
+  });
+
+  await t.test("carries a request of 32 MiB, and an answer as large", async () => {
+    const code = "import sys; sys.stdout.write(sys.stdin.read())";
+    const request = python(code, { stdin: "", limits: { outputBytes: 32 << 20, timeoutMs: 30000 } });
+    const stdin = randomBytes(16 << 20)
+      .toString("hex")
+      .slice(JSON.stringify(request).length);
+    const { body } = await shop.call({ ...request, stdin });
+    const hash = (text) => createHash("sha256").update(text).digest("hex");
+    assert.equal(hash(body.stdout), hash(stdin));
+  });
+
+  await t.test("streams output as it comes, and in order", async () => {
+    const code = "import time\nfor n in range(300): print(n)\ntime.sleep(60)";
+    const body = JSON.stringify(python(code, { limits: { timeoutMs: 30000, outputBytes: 9999 } }));
+    const response = await fetch(shop.server.url + EXECUTE, {
+      method: "POST",
+      headers: { accept: "text/event-stream" },
+      body,
+    });
+    let [stream, shown] = ["", ""];
+    for await (const piece of response.body.pipeThrough(new TextDecoderStream())) {
+      stream += piece;
+      shown = [...stream.matchAll(/^event: stdout\ndata: (.*)\n/gm)].map(([, data]) => JSON.parse(data).text).join("");
+      if (shown.endsWith("299\n")) break;
+    }
+    assert.equal(shown, Array.from({ length: 300 }, (_, n) => `${n}\n`).join(""));
+    assert.doesNotMatch(stream, /event: result/);
+  });
+});
