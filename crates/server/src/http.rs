@@ -39,6 +39,7 @@ fn router(app: Arc<App>) -> Router {
         .route("/health", get(async || json(r#"{"success":true,"status":"ok"}"#.into())))
         .route("/ready", get(ready))
         .merge(discovery::router())
+        .merge(crate::mcp::router())
         .fallback(not_found)
         .method_not_allowed_fallback(method_not_allowed)
         .with_state(app)

@@ -6,6 +6,7 @@ mod door;
 mod error;
 mod guard;
 mod http;
+pub mod mcp;
 mod native;
 mod shop;
 pub mod submissions;

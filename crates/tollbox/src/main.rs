@@ -12,7 +12,7 @@ mod settings;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-use commands::{batch, doctor, judge, keys, languages, ledger, packages, run, serve, worker};
+use commands::{batch, doctor, judge, keys, languages, ledger, mcp, packages, run, serve, worker};
 use console::style;
 
 /// Runs untrusted code in a Linux sandbox, and tells whether it passes its tests.
@@ -42,6 +42,8 @@ enum Command {
     Test(judge::Test),
     /// Run a JSON Lines file of jobs, and sum up with pass@k; exits with 1 if a line is bad
     Batch(batch::Batch),
+    /// Serve the Model Context Protocol on standard input and output
+    Mcp(mcp::Mcp),
     /// The languages that can be run
     #[command(subcommand)]
     Languages(languages::Languages),
@@ -74,6 +76,7 @@ async fn dispatch() -> anyhow::Result<ExitCode> {
         Command::Verify(verify) => verify.execute().await,
         Command::Test(test) => test.execute().await,
         Command::Batch(batch) => batch.execute().await,
+        Command::Mcp(mcp) => mcp.execute().await,
         Command::Languages(languages) => languages.execute().await,
         Command::Packages(packages) => packages.execute().await,
         Command::Keys(keys) => keys.execute().await,

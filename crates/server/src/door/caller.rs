@@ -44,7 +44,6 @@ impl Caller {
     }
 
     /// For a transport that carries its payment as JSON.
-    #[allow(dead_code)]
     pub fn paying(self, payment: &Value) -> Self {
         Self { payment: Some(Payment::from_json(payment).map_err(|fault| fault.to_string())), ..self }
     }

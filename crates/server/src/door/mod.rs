@@ -10,7 +10,7 @@ mod reply;
 mod work;
 
 pub(crate) use caller::Caller;
-pub(crate) use reply::{Denial, Reply};
+pub(crate) use reply::{Denial, Parcel, Reply};
 pub(crate) use work::{PATIENCE, Turn, Work};
 
 use crate::{ApiError, App, Route};

@@ -148,9 +148,9 @@ struct ChallengeBody<'a> {
 }
 
 /// A body that confirms its delivery as its last piece goes out, so that a download cut short counts as undelivered.
-struct Parcel {
-    rest: Bytes,
-    delivery: Option<Delivery>,
+pub(crate) struct Parcel {
+    pub rest: Bytes,
+    pub delivery: Option<Delivery>,
 }
 
 impl http_body::Body for Parcel {

@@ -8,6 +8,7 @@ pub mod judge;
 pub mod keys;
 pub mod languages;
 pub mod ledger;
+pub mod mcp;
 pub mod packages;
 mod report;
 pub mod run;

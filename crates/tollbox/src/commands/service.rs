@@ -85,6 +85,17 @@ impl Service {
             }
         }
     }
+
+    pub async fn get_languages(&self) -> Result<Reply> {
+        match self {
+            Self::Local(local) => {
+                let _trying = local.tried.lock().await;
+                local.engine.offer(None, false).await?;
+                Ok(Reply::new(tollbox_server::languages(&local.engine).to_string().into()))
+            }
+            Self::Remote(remote) => remote.send(remote.http.get(format!("{}/api/languages", remote.url))).await,
+        }
+    }
 }
 
 /// What a reply that is not a 2xx says.

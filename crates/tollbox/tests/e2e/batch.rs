@@ -61,7 +61,7 @@ fn results_come_in_order_and_a_bad_line_costs_no_other() {
         json!({ "language": "bash", "code": "" }),
     ])
     .into_bytes();
-    jobs.extend(b"\n{\"type\": \n[1]\n\"\xff\"\n");
+    jobs.extend(b"\n{\"type\": NaN}\n[1]\n\"\xff\"\n");
     jobs.extend([&vec![b'x'; 33 << 20][..], b"\n", random_job(0.0).to_string().as_bytes()].concat());
     for flags in [&[][..], &["--server", &shared().url]] {
         let summary = batch(&folder_with(&jobs), flags);
@@ -74,7 +74,7 @@ fn results_come_in_order_and_a_bad_line_costs_no_other() {
             { "line": 4, "passed": false, "result": { "data": { "exitCode": 3 } } },
             { "line": 5, "code": "unknown_language", "error": "~python", "passed": null },
             { "line": 6, "code": "invalid_request", "error": "~`type`" },
-            { "line": 8, "code": "invalid_json" },
+            { "line": 8, "code": "invalid_json", "error": "~NaN and Infinity in quotes" },
             { "line": 9, "error": "~one JSON object" },
             { "line": 10, "error": "~UTF-8" },
             { "line": 11, "code": "too_large" },
@@ -94,6 +94,7 @@ fn jobs_are_read_however_they_are_saved_or_piped() {
         assert_has(&batch(&folder_with(saved), &[]), json!({ "code": 0, "results": expected }));
     }
     let folder = folder_with("");
+    assert_has(&batch(&folder, &[]), json!({ "code": 2, "stderr": "~holds no jobs" }));
     let mut piped = tollbox();
     piped.args(["batch", "-", "-o", "jobs.results.jsonl"]).current_dir(&folder);
     let mut piped = piped.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();

@@ -55,7 +55,11 @@ impl Courier {
         }
         let refusal = Refusal::of(&reply);
         match reply.status().as_u16() {
-            400 | 409 | 413 | 500 => Ok(record.refused(&refusal.code, &refusal.error)),
+            400 | 409 | 413 | 500 => {
+                // A place in the request's body is not a place in the file.
+                let error = refusal.error.split(" at line 1 column ").next().unwrap_or_default();
+                Ok(record.refused(&refusal.code, error))
+            }
             401 | 402 => bail!("{}\nA batch pays with --api-key, and the key needs credit.", refusal.error),
             _ => bail!(refusal.error),
         }

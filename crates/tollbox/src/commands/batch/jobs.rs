@@ -105,7 +105,12 @@ impl Line {
             Ok(_) => Err(("invalid_request", "a line is one JSON object; `jq -c '.[]'` makes lines of a list".into())),
             Err(error) => {
                 let cause = error.to_string().replace(" line 1 column", " column");
-                Err(("invalid_json", format!("it is not JSON ({cause}); each job goes on one line of its own")))
+                let rest = text.get(error.column().saturating_sub(1)..).unwrap_or_default();
+                let remedy = match rest.starts_with("NaN") || rest.starts_with("Infinity") {
+                    true => "put NaN and Infinity in quotes",
+                    false => "each job goes on one line of its own",
+                };
+                Err(("invalid_json", format!("it is not JSON ({cause}); {remedy}")))
             }
         }
     }

@@ -53,6 +53,7 @@ impl Batch {
     pub async fn execute(self) -> Result<ExitCode> {
         let output = self.output()?;
         let jobs = JobFile::open(&self.jobs).with_context(|| format!("cannot read {}", self.jobs.display()))?;
+        ensure!(jobs.lines()?.next().is_some(), "{} holds no jobs", self.jobs.display());
         let service = self.destination.open(true)?;
         let unusable = || format!("cannot keep the results in {}", output.display());
         let mut journal = Journal::open(&output).with_context(unusable)?;
