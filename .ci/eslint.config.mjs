@@ -5,5 +5,6 @@ export default [
   js.configs.recommended,
   { languageOptions: { sourceType: "commonjs", globals: globals.node } },
   { files: ["localnet/**", "clients/**"], languageOptions: { sourceType: "module" } },
+  { files: ["**/playground/page/**"], languageOptions: { sourceType: "module", globals: globals.browser } },
   { ignores: ["**/.venv"] },
 ];

@@ -89,18 +89,28 @@ test("a plot comes back as an image", await needingMatplotlib(server), async (t)
   const { call } = await connect(t);
   const code = "import matplotlib.pyplot as plt\nplt.plot([1, 4, 9])\nplt.show()";
   const { content } = await call("run_code", { language: "python", code, limits: { timeoutMs: 50_000 } });
-  assert.deepEqual([content[1].type, content[1].mimeType, content[1].data.slice(0, 8)], ["image", "image/png", "iVBORw0K"]);
+  assert.deepEqual(
+    [content[1].type, content[1].mimeType, content[1].data.slice(0, 8)],
+    ["image", "image/png", "iVBORw0K"],
+  );
 });
 
 test("a file is an image only if its bytes are, and no base64 is left in the text", async (t) => {
   const { call } = await connect(t);
   const code = `echo ${PNG} | base64 -d > a.png; printf '\\0\\1' > 'b c.png'; echo hi > d.txt`;
-  const { content, structuredContent } = await call("run_code", { language: "bash", code, artifacts: ["*.png", "*.txt"] });
+  const { content, structuredContent } = await call("run_code", {
+    language: "bash",
+    code,
+    artifacts: ["*.png", "*.txt"],
+  });
   assert.deepEqual(content.slice(1), [
     { type: "image", mimeType: "image/png", data: PNG },
     { type: "resource", resource: { uri: "artifact:///b%20c.png", mimeType: "image/png", blob: "AAE=" } },
   ]);
-  assert.deepEqual(structuredContent.artifacts.map((file) => file.content), [undefined, undefined, "hi\n"]);
+  assert.deepEqual(
+    structuredContent.artifacts.map((file) => file.content),
+    [undefined, undefined, "hi\n"],
+  );
 });
 
 test("long output is cut for a model, unless it asks for more", async (t) => {
@@ -122,7 +132,13 @@ test("a call needs no session, and its integers stay exact", async () => {
 });
 
 test("a bad message is refused, and never logged", async () => {
-  for (const body of ["", "SECRET", "[]", toolCall("run_code", '"SECRET"'), '{"jsonrpc":"2.0","id":1,"method":"x","params":{"a":"SECRET"}}']) {
+  for (const body of [
+    "",
+    "SECRET",
+    "[]",
+    toolCall("run_code", '"SECRET"'),
+    '{"jsonrpc":"2.0","id":1,"method":"SECRET","params":{"a":"SECRET"}}',
+  ]) {
     const response = await post(body);
     assert.ok(response.status < 500, body);
     assert.doesNotMatch(await response.text(), /"result"/);
@@ -135,7 +151,9 @@ test("a caller who hangs up frees the slot", async (t) => {
   const small = await startTollbox(["--data-dir", DATA_DIR, "--slots", "1", "--queue", "0"]);
   t.after(() => small.stop());
   const run = (code, signal) =>
-    post(toolCall("run_code", JSON.stringify({ language: "bash", code, limits: { timeoutMs: 60_000 } })), small, { signal });
+    post(toolCall("run_code", JSON.stringify({ language: "bash", code, limits: { timeoutMs: 60_000 } })), small, {
+      signal,
+    });
   const isBusy = async (...args) => (await (await run(...args)).json()).result.isError;
   const caller = new AbortController();
   const sleeping = (async () => {
@@ -166,7 +184,11 @@ test("a key pays each route's price, in a header, in the URL or through stdio", 
   assert.equal((await inUrl.call("run_code", ADD)).isError, false);
   assert.equal(keyed.balance(), "0.17");
 
-  const relay = await connect(t, newest(), new StdioClientTransport(command("--server", keyed.url, "--api-key", keyed.key)));
+  const relay = await connect(
+    t,
+    newest(),
+    new StdioClientTransport(command("--server", keyed.url, "--api-key", keyed.key)),
+  );
   assert.equal((await relay.call("test_code", { ...ADD, tests: [{ args: [1, 2], expected: 3 }] })).isError, false);
   assert.match((await relay.call("run_code", ADD)).content[0].text, /^insufficient_credit: /);
   assert.equal(keyed.balance(), "0.02");

@@ -15,7 +15,8 @@ export const startFree = () => startTollbox(["--data-dir", DATA_DIR]);
 export async function startKeyed(t, balance) {
   const dataDir = mkdtempSync(join(tmpdir(), "tollbox-test-"));
   symlinkSync(join(DATA_DIR, "cache"), join(dataDir, "cache"));
-  const keys = (...args) => JSON.parse(execFileSync(BINARY, ["keys", ...args, "--json", "--data-dir", dataDir], { env: ENV }));
+  const keys = (...args) =>
+    JSON.parse(execFileSync(BINARY, ["keys", ...args, "--json", "--data-dir", dataDir], { env: ENV }));
   const { key } = keys("create", "--balance", balance);
   const server = await startTollbox(["--require-key", "--data-dir", dataDir]);
   t.after(() => server.stop().then(() => rmSync(dataDir, { recursive: true })));

@@ -6,6 +6,7 @@ import { validateDiscoveryExtension } from "@x402/extensions/bazaar";
 import { decodePaymentResponseHeader } from "@x402/fetch";
 import { payingFetch } from "../src/buyer.js";
 import { ENV } from "../src/tollbox.js";
+import "./mcp.js";
 import { assertError, chain, decode, EXECUTE, job, openShop, run, units, until } from "./world.js";
 
 const local = (path) => fileURLToPath(new URL(`../${path}`, import.meta.url));

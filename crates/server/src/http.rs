@@ -16,7 +16,7 @@ use tower_http::normalize_path::NormalizePath;
 
 use crate::door::{Caller, Denial, Reply, keys};
 use crate::shop::credits;
-use crate::{ApiError, App, Route, Shop, discovery};
+use crate::{ApiError, App, Route, Shop, discovery, mcp, playground};
 use crate::{guard, native};
 
 pub(crate) type Shared = State<Arc<App>>;
@@ -39,7 +39,8 @@ fn router(app: Arc<App>) -> Router {
         .route("/health", get(async || json(r#"{"success":true,"status":"ok"}"#.into())))
         .route("/ready", get(ready))
         .merge(discovery::router())
-        .merge(crate::mcp::router())
+        .merge(mcp::router())
+        .merge(playground::router())
         .fallback(not_found)
         .method_not_allowed_fallback(method_not_allowed)
         .with_state(app)

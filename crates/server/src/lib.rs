@@ -8,6 +8,7 @@ mod guard;
 mod http;
 pub mod mcp;
 mod native;
+mod playground;
 mod shop;
 pub mod submissions;
 

@@ -42,6 +42,8 @@ impl Logging {
         // Libraries trace whole messages, which would put source code in the log.
         let levels =
             Targets::new().with_target("tollbox", self.log_level).with_default(self.log_level.min(Level::WARN));
+        // It warns of each bad request, in the caller's words.
+        let levels = levels.with_target("rmcp", Level::ERROR);
         tracing_subscriber::registry().with(lines.with_filter(levels)).init();
         flush
     }

@@ -48,10 +48,11 @@ pub(super) fn of_languages(answer: Result<Value, String>, arguments: &Value) -> 
     let Some(wanted) = arguments["language"].as_str().map(str::trim).filter(|name| !name.is_empty()) else {
         return CallToolResult::structured(json!({ "languages": Value::from_iter(offers.iter().map(brief)) }));
     };
+    let letters = |name: &str| name.to_lowercase().replace([' ', '-', '_', '.'], "");
     let is_wanted = |offer: &&Value| {
         let names =
             [&offer["name"], &offer["title"]].into_iter().chain(offer["aliases"].as_array().into_iter().flatten());
-        names.filter_map(Value::as_str).any(|name| name.eq_ignore_ascii_case(wanted))
+        names.filter_map(Value::as_str).any(|name| letters(name) == letters(wanted))
     };
     let Some(offer) = offers.iter().find(is_wanted) else {
         let names = Vec::from_iter(offers.iter().filter_map(|offer| offer["name"].as_str()));

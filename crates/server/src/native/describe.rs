@@ -54,7 +54,7 @@ struct WithOptions<T> {
 
 impl Route {
     /// Its name in settings.
-    pub(crate) fn name(self) -> &'static str {
+    pub fn name(self) -> &'static str {
         match self {
             Self::Execute => "execute",
             Self::Multi => "multi",

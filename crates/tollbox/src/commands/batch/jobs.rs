@@ -14,8 +14,6 @@ use super::journal::Record;
 
 /// That of a request.
 const LONGEST_LINE: u64 = 32 << 20;
-const TYPES: [(&str, Route); 4] =
-    [("execute", Route::Execute), ("multi", Route::Multi), ("verify", Route::Verify), ("test", Route::Test)];
 
 pub struct JobFile(File);
 
@@ -82,12 +80,12 @@ impl Line {
             let given = |name| fields.get(name).filter(|value| !value.is_null()).cloned();
             (record.id, record.task_id) = (given("id"), given("taskId").or_else(|| given("task_id")));
             let kind = fields.get("type").and_then(Value::as_str).unwrap_or_default().trim();
-            let (name, route) =
-                TYPES.into_iter().find(|(name, _)| name.eq_ignore_ascii_case(kind)).ok_or_else(|| {
-                    ("invalid_request", format!("`type` must be one of {}", TYPES.map(|(name, _)| name).join(", ")))
+            let route =
+                Route::ALL.into_iter().find(|route| route.name().eq_ignore_ascii_case(kind)).ok_or_else(|| {
+                    ("invalid_request", format!("`type` must be one of {}", Route::ALL.map(Route::name).join(", ")))
                 })?;
             let body = Value::Object(fields).to_string();
-            (record.kind, record.digest) = (Some(name.into()), Some(sha256(body.as_bytes())[..16].into()));
+            (record.kind, record.digest) = (Some(route.name().into()), Some(sha256(body.as_bytes())[..16].into()));
             Ok((route, body.into()))
         });
         match request {

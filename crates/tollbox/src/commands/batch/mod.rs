@@ -31,7 +31,7 @@ const BAD_LINES_SHOWN: u64 = 20;
 
 #[derive(Args)]
 pub struct Batch {
-    /// JSON Lines, or - for standard input. A line is {"type": "execute", "multi", "verify" or "test", …its body}
+    /// JSON Lines, or - for standard input. A line is {"type": "execute", "multi", "verify", "test" or "check", …its body}
     jobs: PathBuf,
     /// The results, as JSON Lines. Jobs that it has already are not run again [default: JOBS.results.jsonl]
     #[arg(long, short, value_name = "FILE")]

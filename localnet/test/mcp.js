@@ -1,4 +1,4 @@
-// x402's MCP transport.
+// x402's MCP transport. These run with clients.test.js, to share its chain.
 import assert from "node:assert/strict";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
@@ -21,7 +21,9 @@ test("the stock MCP client pays at /mcp, and through `tollbox mcp --server`", as
   const relay = [BINARY, "mcp", "--config", "/dev/null", "--server", shop.server.url];
   for (const server of [[`${shop.server.url}/mcp`], relay]) {
     const env = { ...ENV, PRIVATE_KEY: wallet.privateKey };
-    const { stdout } = await run(local(".venv/bin/python"), [local("buy_tool.py"), "verify_code", args, ...server], { env });
+    const { stdout } = await run(local(".venv/bin/python"), [local("buy_tool.py"), "verify_code", args, ...server], {
+      env,
+    });
     const { structuredContent, _meta } = JSON.parse(stdout);
     const { success, payer, transaction } = _meta["x402/payment-response"];
     assert.deepEqual([structuredContent.verdict, success, payer], ["pass", true, wallet.address]);
@@ -41,7 +43,10 @@ test("an unpaid tool call gets the challenge, and one payment buys one result", 
   const [shop, wallet] = await Promise.all([openShop(t), chain.fundedWallet("1.00")]);
   const unpaid = await runCode(shop, {});
   const { x402Version, resource, accepts } = unpaid.structuredContent;
-  assert.deepEqual([unpaid.isError, x402Version, resource.url, accepts[0].amount], [true, 2, "mcp://tool/run_code", "100000"]);
+  assert.deepEqual(
+    [unpaid.isError, x402Version, resource.url, accepts[0].amount],
+    [true, 2, "mcp://tool/run_code", "100000"],
+  );
   assert.deepEqual(JSON.parse(unpaid.content[0].text), unpaid.structuredContent);
 
   const underpaid = await runCode(shop, job(), await shop.sign(wallet, { price: "0.03" }));
@@ -63,7 +68,11 @@ test("an unpaid tool call gets the challenge, and one payment buys one result", 
 });
 
 test("a tool's output is withheld if settling fails, and kept for a buyer who hangs up", async (t) => {
-  const [shop, wallet, other] = await Promise.all([openShop(t), chain.fundedWallet("1.00"), chain.fundedWallet("1.00")]);
+  const [shop, wallet, other] = await Promise.all([
+    openShop(t),
+    chain.fundedWallet("1.00"),
+    chain.fundedWallet("1.00"),
+  ]);
   shop.fault("settle", refuse("insufficient_funds"));
   const withheld = await runCode(shop, job(), await shop.sign(other));
   assert.deepEqual([withheld.isError, withheld._meta["x402/payment-response"].success], [true, false]);
