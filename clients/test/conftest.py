@@ -11,6 +11,8 @@ from types import SimpleNamespace
 import pytest
 
 BINARY = os.environ.get("TOLLBOX_BIN", Path(__file__).parents[2] / "target/debug/tollbox")
+# What is known of each toolchain, so that none is tried again.
+CACHE = Path(os.environ.get("TEST_DATA_DIR", Path(__file__).parents[2] / "target/tmp/data")).resolve() / "cache"
 
 # No client may find a real service, or a proxy to one, in the environment.
 for name in list(os.environ):
@@ -22,9 +24,13 @@ os.environ["TOLLBOX_CONFIG"] = "/dev/null"
 @contextmanager
 def serve(data_dir, *flags):
     """Runs a server on a free port. Its `log()` is what it has written to standard error."""
+    CACHE.mkdir(parents=True, exist_ok=True)
+    (data_dir / "cache").symlink_to(CACHE)
     log = data_dir / "log"
     command = [BINARY, "serve", "--listen", "127.0.0.1:0", "--data-dir", data_dir, *flags]
-    with log.open("w") as errors, subprocess.Popen(command, stdout=subprocess.PIPE, stderr=errors, text=True) as process:
+    with log.open("w") as errors, subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=errors, text=True
+    ) as process:
         try:
             found = re.search(r"http://[\d.:]+", process.stdout.readline())
             assert found, log.read_text()
@@ -40,11 +46,9 @@ def server(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def keyed(server, tmp_path_factory):
+def keyed(tmp_path_factory):
     """A server that needs a key. `new_key()` makes one that holds $10."""
     data_dir = tmp_path_factory.mktemp("keyed")
-    # The first server has tried the toolchains.
-    (data_dir / "cache").symlink_to(server.data_dir / "cache")
     create = [BINARY, "keys", "create", "--balance", "10", "--json", "--data-dir", data_dir]
     with serve(data_dir, "--require-key") as keyed:
         keyed.new_key = lambda: json.loads(subprocess.check_output(create))["key"]

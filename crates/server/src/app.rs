@@ -7,7 +7,7 @@ use axum::http::uri::Authority;
 use axum::http::{HeaderMap, header};
 use tollbox_engine::Engine;
 
-use crate::{Guard, Shop};
+use crate::{Guard, Judge0, Shop};
 
 /// A host name and a port.
 const LONGEST_HOST: usize = 260;
@@ -16,6 +16,7 @@ pub struct App {
     pub engine: Arc<Engine>,
     /// `None` if calls are free.
     pub shop: Option<Shop>,
+    pub judge0: Judge0,
     pub guard: Arc<Guard>,
     /// The address that the server listens on.
     pub address: SocketAddr,

@@ -6,27 +6,30 @@ use std::sync::Arc;
 use axum::Router;
 use axum::extract::{FromRequest, Request, State};
 use axum::http::{Method, StatusCode, Uri, header};
+use axum::middleware::from_fn;
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use bytes::Bytes;
 use http_body_util::BodyExt;
 use tokio::net::TcpListener;
+use tokio_util::task::AbortOnDropHandle;
 use tower::util::MapRequest;
 use tower_http::normalize_path::NormalizePath;
 
 use crate::door::{Caller, Denial, Reply, keys};
 use crate::shop::credits;
-use crate::{ApiError, App, Route, Shop, discovery, mcp, playground};
-use crate::{guard, native};
+use crate::{ApiError, App, Route, Shop, discovery, guard, mcp, native, peers, playground};
 
 pub(crate) type Shared = State<Arc<App>>;
 
 /// Serves until `stop`, and then finishes the requests in flight, and the paid jobs whose callers have left.
 pub async fn serve(listener: TcpListener, app: App, stop: impl Future<Output = ()> + Send + 'static) -> io::Result<()> {
     let app = Arc::new(app);
-    let service =
-        MapRequest::new(NormalizePath::trim_trailing_slash(guard::around(router(app.clone()), &app)), keys::gather);
+    let router = guard::around(router(app.clone()), &app).layer(from_fn(peers::shed_load));
+    let service = MapRequest::new(NormalizePath::trim_trailing_slash(router), keys::gather);
+    let runner = AbortOnDropHandle::new(tokio::spawn(peers::judge0::runner::run(app.clone())));
     guard::serve(listener, service, &app.guard, stop).await;
+    drop(runner);
     if let Some(shop) = &app.shop {
         shop.cashier.drain().await;
     }
@@ -38,6 +41,7 @@ fn router(app: Arc<App>) -> Router {
         .route(credits::PATH, get(show_credits).post(sell_credits))
         .route("/health", get(async || json(r#"{"success":true,"status":"ok"}"#.into())))
         .route("/ready", get(ready))
+        .merge(peers::router())
         .merge(discovery::router())
         .merge(mcp::router())
         .merge(playground::router())

@@ -8,6 +8,7 @@ mod logs;
 mod prometheus;
 mod queueing;
 mod settings;
+mod submitting;
 
 use std::process::ExitCode;
 

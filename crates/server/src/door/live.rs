@@ -16,10 +16,8 @@ pub(crate) struct Watched {
     pub start: oneshot::Sender<Start>,
 }
 
-#[allow(dead_code)]
 pub(crate) struct Start {
     pub settlement: Option<Settlement>,
-    pub language: String,
     pub version: String,
 }
 
@@ -32,8 +30,8 @@ impl Watched {
     ) -> Work {
         plan.attach(self.console);
         Work::new(plan.time_needed(), async move |turn| {
-            let (slot, (language, version)) = (turn.slot().await?, plan.language());
-            let start = Start { settlement: turn.settlement.clone(), language, version };
+            let slot = turn.slot().await?;
+            let start = Start { settlement: turn.settlement.clone(), version: plan.language().1 };
             self.start.send(start).map_err(|_| ApiError::invalid("the caller left before the job started"))?;
             word(plan.run(slot, turn.finish_by()).await?)
         })

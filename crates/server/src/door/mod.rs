@@ -13,7 +13,8 @@ pub(crate) use caller::Caller;
 pub(crate) use reply::{Denial, Parcel, Reply};
 pub(crate) use work::{PATIENCE, Turn, Work};
 
-use crate::{ApiError, App, Route};
+use crate::shop::no_key;
+use crate::{ApiError, App, Route, Shop};
 
 /// What a caller asks for.
 pub(crate) struct Order<'a> {
@@ -50,5 +51,15 @@ impl App {
             return Ok(Reply::free(accept.await?.give(&self.engine, &address).await?));
         };
         shop.sell(self, caller, order, accept).await
+    }
+
+    /// The id of the caller's key, for what is free but not for all. Fails if a server that needs keys gets none.
+    pub(crate) async fn key_of(&self, caller: &Caller) -> Result<Option<String>, ApiError> {
+        let Some(Shop { cashier, .. }) = &self.shop else { return Ok(None) };
+        match &caller.key {
+            Some(secret) => Ok(Some(cashier.authenticate(secret).await?.id)),
+            None if cashier.terms().is_none() => Err(no_key()),
+            None => Ok(None),
+        }
     }
 }

@@ -22,7 +22,7 @@ const COPIES: u64 = 4;
 /// What one JSON value takes once it is parsed, and copied for a case.
 const VALUE_BYTES: u64 = 256;
 /// A request this light is never refused for want of room; the bound on connections bounds these.
-const LIGHT: u64 = 64 << 10;
+pub(super) const LIGHT: u64 = 64 << 10;
 const DISCARDING: Duration = Duration::from_secs(10);
 
 pub(super) async fn receive(guard: &Guard, parts: &Parts, body: Body) -> Result<(Bytes, Arc<Share>), ApiError> {
@@ -42,8 +42,7 @@ pub(super) async fn receive(guard: &Guard, parts: &Parts, body: Body) -> Result<
             ));
         }
         if weight > LIGHT && !share.grow_to(weight) {
-            let message = "the requests that are waiting fill the memory kept for them; try again shortly";
-            break ApiError::new(StatusCode::SERVICE_UNAVAILABLE, "overloaded", message);
+            break no_room();
         }
         let asked = Instant::now();
         let piece = match timeout(patience.left, pieces.next()).await {
@@ -61,6 +60,11 @@ pub(super) async fn receive(guard: &Guard, parts: &Parts, body: Body) -> Result<
         tokio::spawn(timeout(DISCARDING, async move { while let Some(Ok(_)) = pieces.next().await {} }));
     }
     Err(refusal)
+}
+
+pub(super) fn no_room() -> ApiError {
+    let message = "the requests that are waiting fill the memory kept for them; try again shortly";
+    ApiError::new(StatusCode::SERVICE_UNAVAILABLE, "overloaded", message)
 }
 
 /// Counts the values of a JSON text as it arrives, since a list of digits takes a hundred times its size once parsed.

@@ -66,6 +66,12 @@ impl Guard {
         Ok(self.rules.rate.map_or(Ok(()), |rate| self.rates.take(caller, rate, Instant::now()))?)
     }
 
+    /// Counts what a request unpacks to against the memory for requests.
+    pub(crate) fn make_room(&self, caller: IpAddr, bytes: u64) -> Result<Share, ApiError> {
+        let mut share = self.bodies.share(Some(caller));
+        if bytes <= bodies::LIGHT || share.grow_to(bytes) { Ok(share) } else { Err(bodies::no_room()) }
+    }
+
     fn is_proxy(&self, address: IpAddr) -> bool {
         self.rules.proxies.iter().any(|network| network.contains(&address))
     }

@@ -21,8 +21,8 @@ use serde_json::{Value, json};
 use tollbox_engine::{Answer, Engine, Job, Status, Verdict};
 
 pub(crate) use self::describe::{Description, Shape, describe_batch};
-pub(crate) use self::requests::Text;
 use self::requests::{CheckRequest, ExecuteRequest, MultiRequest, Options, TestRequest, VerifyRequest};
+pub(crate) use self::requests::{Text, from_base64};
 use crate::door::{Caller, Order, Work};
 use crate::http::{Shared, Whole, document};
 use crate::{ApiError, App};

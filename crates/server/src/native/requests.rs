@@ -174,16 +174,20 @@ impl Options {
 
 impl WireFile {
     fn decode(self, index: usize) -> Result<File, ApiError> {
-        let mut content = self.content.into_bytes();
-        if let Some(Encoding::Base64) = self.encoding {
-            // The `base64` command wraps its lines.
-            content.retain(|&byte| !byte.is_ascii_whitespace() && byte != b'=');
-            let decoded = BASE64_STANDARD_NO_PAD.decode(content);
-            content = decoded
-                .map_err(|error| ApiError::invalid(format!("`files[{index}].content` is not base64: {error}")))?;
-        }
+        let not_base64 = |error| ApiError::invalid(format!("`files[{index}].content` is not base64: {error}"));
+        let content = match self.encoding {
+            Some(Encoding::Base64) => from_base64(self.content).map_err(not_base64)?,
+            _ => self.content.into(),
+        };
         Ok(File::new(self.path.or(self.name).or(self.filename).unwrap_or_default(), content))
     }
+}
+
+/// The `base64` command wraps its lines, as Ruby does.
+pub fn from_base64(text: String) -> Result<Vec<u8>, base64::DecodeError> {
+    let mut digits = text.into_bytes();
+    digits.retain(|&byte| !byte.is_ascii_whitespace() && byte != b'=');
+    BASE64_STANDARD_NO_PAD.decode(digits)
 }
 
 fn required<T>(value: Option<T>, field: &str, what: &str) -> Result<T, ApiError> {

@@ -126,7 +126,7 @@ fn order(caller: &Caller, resource: &str, request: &[u8]) -> Result<tollbox_pay:
     })
 }
 
-fn no_key() -> ApiError {
+pub(crate) fn no_key() -> ApiError {
     ApiError::new(
         StatusCode::UNAUTHORIZED,
         "unauthorized",

@@ -8,6 +8,7 @@
 mod bare;
 mod batch;
 mod contenders;
+mod dialects;
 mod languages;
 mod measure;
 mod memory;
@@ -33,6 +34,7 @@ const GROUPS: &[(&str, Group)] = &[
     ("builds", languages::builds),
     ("memory", memory::idle),
     ("batch", batch::memory),
+    ("dialects", dialects::against_native),
     ("tenfold", scaling::tenfold),
     ("challenges", payments::challenges),
     ("paid", payments::paid_call),

@@ -14,6 +14,7 @@ use crate::guarding::Guarding;
 use crate::prometheus::Prometheus;
 use crate::queueing::Queueing;
 use crate::settings::{Capacity, Sandboxing};
+use crate::submitting::Submitting;
 
 #[derive(Args)]
 pub struct Serve {
@@ -38,6 +39,8 @@ pub struct Serve {
     guarding: Guarding,
     #[command(flatten)]
     prometheus: Prometheus,
+    #[command(flatten)]
+    submitting: Submitting,
 }
 
 impl Serve {
@@ -46,6 +49,7 @@ impl Serve {
         self.prometheus.start().await?;
         let shop = self.charging.open_shop(&self.sandboxing.storage).await?;
         self.prometheus.follow_takings(shop.as_ref());
+        let judge0 = self.submitting.open(&self.charging.database, &self.sandboxing.storage).await?;
         let engine = match self.queueing.link()? {
             Some(link) => self.sandboxing.gateway_engine(&self.capacity, &link).await?,
             None => self.sandboxing.serving_engine(&self.capacity).await?,
@@ -53,6 +57,7 @@ impl Serve {
         let app = App {
             engine,
             shop,
+            judge0,
             guard: self.guarding.guard(),
             address: listener.local_addr()?,
             public_url: self.public_url.map(String::from),

@@ -1,7 +1,12 @@
 //! Batches, streams and the peers' APIs. Their real clients are in `clients/`, and x402 is in `localnet/`.
 
 mod batches;
+mod fusion;
+mod judge0;
+mod keys;
+mod piston;
 mod streams;
+mod submissions;
 
 use std::io::{BufRead, BufReader};
 use std::os::unix::fs::symlink;

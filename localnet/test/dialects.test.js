@@ -1,0 +1,75 @@
+// Batches, streams and the peers' APIs, paid over x402.
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { assertError, chain, decode, encode, EXECUTE, job, openShop, refuse, units, until } from "./world.js";
+
+const open = (t) => Promise.all([openShop(t), chain.fundedWallet("5.00")]);
+const judge0 = (code) => ({ language_id: 71, source_code: code });
+
+test("each peer's run asks for execute's price, and one payment buys one result", async (t) => {
+  const [shop, wallet] = await open(t);
+  const { code } = job();
+  for (const [path, body] of [
+    ["/api/v2/execute", { language: "python", version: "*", files: [{ content: code }] }],
+    ["/submissions?wait=true", judge0(code)],
+    ["/run_code", { language: "python", code }],
+  ]) {
+    const { status, headers } = await shop.call("", { path });
+    assert.deepEqual([status, decode(headers.get("payment-required")).accepts[0].amount], [402, "100000"]);
+    const payment = await shop.sign(wallet);
+    assert.ok([400, 422].includes((await shop.call({}, { path, payment })).status));
+    const first = await shop.call(body, { path, payment });
+    assert.ok(decode(first.headers.get("payment-response")).success, first.text);
+    assert.equal((await shop.call(body, { path, payment })).text, first.text);
+    assert.equal((await shop.call(job(), { payment })).status, 409);
+  }
+  await shop.assertBooks("0.30", 3);
+});
+
+test("a submission is stored only once it is paid for, and its token reads it for nothing", async (t) => {
+  const [shop, wallet] = await open(t);
+  const [path, body] = ["/submissions/batch", { submissions: [judge0("print(1)"), {}, judge0("print(2)")] }];
+  assert.equal((await shop.call(body, { path })).body.accepts[0].maxAmountRequired, String(units("0.20")));
+  const buy = async () => shop.call(body, { path, payment: await shop.sign(wallet, { price: "0.20" }) });
+  shop.fault("settle", refuse("insufficient_funds"));
+  assert.equal((await buy()).status, 402);
+  const [{ size, working }] = (await shop.get("/workers")).body;
+  assert.equal(size + working, 0);
+
+  const { token } = (await buy()).body[2];
+  await until("it has run", async () => (await shop.get(`/submissions/${token}`)).body.stdout === "2\n");
+  await shop.assertBooks("0.20");
+});
+
+test("a batch is one payment of the sum, and is refused if it could outlast that", async (t) => {
+  const [shop, wallet] = await open(t);
+  const buy = async (jobs, price) =>
+    shop.call({ jobs }, { path: "/api/batch", payment: await shop.sign(wallet, { price }) });
+  const jobs = ["execute", "check"].map((type) => ({ type, ...job() }));
+  assertError(await buy(jobs, "0.10"), 402, "payment_required", /\$0\.11/);
+  assertError(await buy(Array(30).fill(jobs[0]), "3.00"), 402, "payment_required", /has to stay valid/);
+  assert.equal((await buy(jobs, "0.11")).body.success, true);
+  await shop.assertBooks("0.11", 1);
+});
+
+test("a stream settles first, and its result outlives a reader who leaves", async (t) => {
+  const [shop, wallet] = await open(t);
+  const body = job("print('early', flush=True); time.sleep(1)");
+  const stream = (payment, signal) => {
+    const headers = { accept: "text/event-stream", "payment-signature": encode(payment) };
+    return fetch(shop.server.url + EXECUTE, { method: "POST", body: JSON.stringify(body), headers, signal });
+  };
+  // A wallet that has paid before is trusted with other runs before it settles.
+  await shop.buy(wallet);
+  shop.fault("settle", refuse("insufficient_funds"));
+  assert.equal((await stream(await shop.sign(wallet))).status, 402);
+  assert.equal(await shop.runs(), 1);
+
+  const [payment, leave] = [await shop.sign(wallet), new AbortController()];
+  const response = await stream(payment, leave.signal);
+  assert.ok(decode(response.headers.get("payment-response")).success);
+  assert.equal(await shop.takings(), units("0.20"));
+  leave.abort();
+  assert.match(await (await stream(payment)).text(), /^event: receipt\n.*\n\nevent: result\ndata: \{"stdout":"early/);
+  await shop.assertBooks("0.20", 2);
+});
