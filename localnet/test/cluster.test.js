@@ -50,19 +50,27 @@ test("a cluster", async (t) => {
       });
       assert.equal(body.stdout, `${word}\n`);
     }
+    const buyOnKey = () => buy({ key, headers: { "idempotency-key": randomUUID() } }).then(() => keyCalls++);
+    async function buyFrom(wallet) {
+      const payment = await shop.sign(wallet);
+      await buy({ payment });
+      nonces.push(payment.payload.authorization.nonce);
+    }
     const load = times(8, async (buyer) => {
-      while (buying) {
-        const payment = wallets[buyer] && (await shop.sign(wallets[buyer]));
-        await buy(payment ? { payment } : { key, headers: { "idempotency-key": randomUUID() } });
-        if (payment) nonces.push(payment.payload.authorization.nonce);
-        else keyCalls++;
-      }
+      while (buying) await (wallets[buyer] ? buyFrom(wallets[buyer]) : buyOnKey());
     });
     const flowing = () => {
       const goal = nonces.length + 12;
       return Promise.race([load, until("calls succeed", () => nonces.length >= goal)]);
     };
-    const restart = (service, signal) => service.stop(signal).then(() => sleep(1000).then(service.start));
+    /** Keeps a service down until a new call has met its absence. */
+    async function crash(service, signal, code) {
+      await service.stop(signal);
+      await sleep(500);
+      const [felt, bought] = [errors[code], buyOnKey()];
+      await until(`a call gets ${code}`, () => errors[code] !== felt);
+      await Promise.all([service.start(), bought]);
+    }
     try {
       await flowing();
       await (await fleet.watch(() => {})).worker.stop("SIGKILL");
@@ -70,9 +78,9 @@ test("a cluster", async (t) => {
       await gateways[0].stop("SIGKILL");
       await fleet.addGateway();
       await flowing();
-      await restart(nats, "SIGKILL");
+      await crash(nats, "SIGKILL", "overloaded");
       await flowing();
-      await restart(shop.database, "SIGQUIT");
+      await crash(shop.database, "SIGQUIT", "payment_unavailable");
       await flowing();
     } finally {
       buying = false;
@@ -86,7 +94,6 @@ test("a cluster", async (t) => {
     await shop.assertBooks(formatUnits(BigInt(nonces.length + 1) * units("0.10"), 6));
     const left = units("100.00") - BigInt(keyCalls) * units("0.10");
     await until("the key has paid once for each result", async () => units(await balance(key)) === left);
-    assert.ok(errors["no answer"] && errors.overloaded && errors.payment_unavailable, "each fault was felt");
     t.diagnostic(`${nonces.length} payments and ${keyCalls} key calls, after ${JSON.stringify(errors)}`);
   });
 });

@@ -6,10 +6,12 @@ import { mkdirSync, symlinkSync, writeFileSync } from "node:fs";
 import { connect } from "node:net";
 import { join } from "node:path";
 import { describe, it } from "node:test";
+import { startNats } from "../src/services.js";
 import { startWorker } from "../src/tollbox.js";
 import { makeCertificates } from "./certificates.js";
+import { newNkey, newOperator } from "./credentials.js";
 import { count, metric, openFleet, python } from "./fleet.js";
-import { assertError, sleep, times, TOOLCHAINS, until } from "./world.js";
+import { assertError, openShop, sleep, times, TOOLCHAINS, until } from "./world.js";
 
 const sleeper = (seconds) =>
   python(`import time; time.sleep(${seconds}); print("woke")`, { limits: { timeoutMs: 60000 } });
@@ -147,6 +149,25 @@ describe("workers", { concurrency: 3 }, () => {
     await sleep(200);
     assert.equal(heard().split("Permissions Violation").length - 1, subjects.length + requests.length + 1);
     assert.doesNotMatch(heard(), /^H?MSG /m);
+  });
+
+  it("sign in with a token, an NKey or a .creds file", async (t) => {
+    const { dataDir } = await openShop(t, { start: false });
+    const [user, operator, file] = [newNkey("user"), newOperator(), join(dataDir, "secret")];
+    for (const [settings, token, text] of [
+      [{ authorization: { token: "a/b@c" } }, "a%2Fb%40c@"],
+      [{ authorization: { users: [{ nkey: user.id }] } }, "", `${user.seed}\n`],
+      [{ ...operator.settings, authorization: undefined, jetstream: undefined }, "", operator.creds],
+    ]) {
+      const nats = await startNats(0, settings);
+      t.after(nats.remove);
+      const start = (token, ...more) =>
+        startWorker(`nats://${token}${new URL(nats.url("gateway")).host}`, ["--data-dir", dataDir, "--cold", ...more]);
+      await assert.rejects(start(""), /authorization violation/i);
+      // As an editor on Windows saves it.
+      if (text) writeFileSync(file, `\ufeff${text.replaceAll("\n", "\r\n")}`);
+      await (await start(token, ...(text ? ["--queue-credentials", file] : []))).stop();
+    }
   });
 
   it("and gateways reach NATS over verified TLS, and say what is wrong if they cannot", async (t) => {

@@ -37,6 +37,7 @@ impl Link {
             .reconnect_delay_callback(|attempts| Duration::from_millis(100 * attempts.saturating_sub(1).min(5) as u64))
             .event_callback(async |event| match event {
                 Event::Connected => tracing::info!("connected to the queue"),
+                Event::Closed => {}
                 event => tracing::warn!(%event, "trouble with the queue"),
             });
         let client = options.connect(servers).await.map_err(|error| format!("cannot connect to the queue: {error}"))?;

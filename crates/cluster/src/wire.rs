@@ -117,3 +117,44 @@ pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, String> {
 pub fn lane_of(stock: &[u8]) -> String {
     format!("v{FORMAT}-{}", hex::encode(&ring::digest::digest(&ring::digest::SHA256, stock).as_ref()[..12]))
 }
+
+#[cfg(test)]
+mod tests {
+    use rmpv::Value;
+
+    use super::*;
+
+    type Samples = (Announcement, Vec<tollbox_engine::Stock>, Ticket, Vec<Order>, Vec<Ask>, Vec<Reply>, Vec<Report>);
+
+    /// Every kind of message, with the fields that this format began with.
+    const STORED: &[u8] = include_bytes!("format-1.msgpack");
+
+    /// Whether `new` has all that `old` has.
+    fn covers(new: &Value, old: &Value) -> bool {
+        match (new, old) {
+            (Value::Map(new), Value::Map(old)) => {
+                old.iter().all(|(name, old)| new.iter().any(|(key, new)| key == name && covers(new, old)))
+            }
+            (Value::Array(new), Value::Array(old)) => {
+                new.len() == old.len() && new.iter().zip(old).all(|(new, old)| covers(new, old))
+            }
+            _ => new == old,
+        }
+    }
+
+    #[test]
+    fn this_release_reads_and_writes_what_the_first_of_its_format_did() {
+        let again = encode(&decode::<Samples>(STORED).unwrap());
+        let [again, stored] = [&again[..], STORED].map(|mut bytes| rmpv::decode::read_value(&mut bytes).unwrap());
+        assert!(covers(&again, &stored), "now {again}\nwas {stored}");
+    }
+
+    #[test]
+    fn a_field_from_a_later_release_is_ignored() {
+        let ask =
+            Value::Map(vec![("holder".into(), "a".into()), ("what".into(), "Claim".into()), ("new".into(), 1.into())]);
+        let mut bytes = Vec::new();
+        rmpv::encode::write_value(&mut bytes, &ask).unwrap();
+        assert!(matches!(decode(&bytes), Ok(Ask { what: What::Claim, .. })));
+    }
+}

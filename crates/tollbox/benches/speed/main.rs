@@ -7,6 +7,7 @@
 
 mod bare;
 mod batch;
+mod cluster;
 mod contenders;
 mod dialects;
 mod languages;
@@ -39,6 +40,7 @@ const GROUPS: &[(&str, Group)] = &[
     ("challenges", payments::challenges),
     ("paid", payments::paid_call),
     ("keys", payments::key_calls),
+    ("cluster", cluster::cluster),
 ];
 
 #[derive(Parser)]

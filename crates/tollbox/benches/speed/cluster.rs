@@ -1,0 +1,154 @@
+//! What the queue adds, how workers add up, and what a job costs each shared part.
+
+use std::fs;
+use std::io::{BufRead, BufReader};
+use std::process::{Child, Command, Stdio};
+
+use rustix::process::{Pid, Signal, kill_process};
+use serde::Deserialize;
+
+use crate::contenders::{Bench, Server};
+use crate::measure::Target::{AtLeast, AtMost};
+use crate::measure::{self, percentile};
+
+const TOLLBOX: &str = env!("CARGO_BIN_EXE_tollbox");
+const CALLERS: usize = 16;
+
+/// Workers, with a NATS and a PostgreSQL of their own.
+struct Cluster<'a> {
+    bench: &'a Bench,
+    workers: Vec<Child>,
+    services: Child,
+    places: Places,
+}
+
+#[derive(Deserialize)]
+struct Places {
+    gateway: String,
+    workers: Vec<String>,
+    database: String,
+    pids: Pids,
+}
+
+#[derive(Deserialize)]
+struct Pids {
+    broker: u32,
+    database: u32,
+}
+
+impl<'a> Cluster<'a> {
+    fn start(bench: &'a Bench, workers: usize, flags: &[&str]) -> Self {
+        let script = concat!(env!("CARGO_MANIFEST_DIR"), "/../../localnet/services.js");
+        let mut services =
+            Command::new("node").arg(script).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let places: Places =
+            serde_json::from_str(&first_line(&mut services)).expect("needs nats-server and postgresql");
+        let start = |url: &String| {
+            let mut worker = tollbox(bench, "worker").args(["--queue-url", url]).args(flags).spawn().unwrap();
+            assert!(first_line(&mut worker).contains("taking jobs"));
+            worker
+        };
+        Self { bench, workers: places.workers[..workers].iter().map(start).collect(), services, places }
+    }
+
+    fn gateway(&self, flags: &[&str]) -> Server {
+        let mut command = tollbox(self.bench, "serve");
+        command.args(["--queue-url", &self.places.gateway, "--database-url", &self.places.database]).args(flags);
+        Server::start(command)
+    }
+
+    fn written_to_log(&self) -> f64 {
+        let asked = ["-Atc", "SELECT pg_current_wal_insert_lsn() - '0/0'"];
+        printed(Command::new("psql").arg(&self.places.database).args(asked)).parse().unwrap()
+    }
+}
+
+impl Drop for Cluster<'_> {
+    fn drop(&mut self) {
+        self.workers.iter().for_each(|worker| _ = kill_process(Pid::from_child(worker), Signal::TERM));
+        // Waiting for the services closes their input, which ends them.
+        self.workers.iter_mut().chain([&mut self.services]).for_each(|child| _ = child.wait());
+    }
+}
+
+pub fn cluster(bench: &Bench) {
+    let cluster = Cluster::start(bench, 1, &[]);
+    added_time(bench, &cluster);
+    costs(bench, &cluster);
+    drop(cluster);
+    scaling(bench);
+}
+
+fn added_time(bench: &Bench, cluster: &Cluster) {
+    let gateway = cluster.gateway(&[]);
+    let hello = |server: &Server, number| call(bench, server, "", "print(1)", number);
+    let samples = measure::latency(200, &[&|number| hello(&gateway, number), &|number| hello(&bench.server, number)]);
+    let [queued, direct] = [0, 1].map(|contender| percentile(&samples.0[contender], 50));
+    let (added, target) = (queued - direct, AtMost(2.0).judge(queued - direct));
+    println!(
+        "| Through a gateway, against one machine | {queued:.2} ms | {direct:.2} ms | **{added:+.2} ms** | {target} | |"
+    );
+}
+
+fn costs(bench: &Bench, cluster: &Cluster) {
+    let Places { database, pids, .. } = &cluster.places;
+    let key = printed(tollbox(bench, "keys").args(["create", "--balance", "1000000", "--database-url", database]));
+    for (kind, flags) in [("free call", &[][..]), ("call on a key", &["--require-key"])] {
+        let (gateway, jobs) = (cluster.gateway(flags), 150 * bench.options.seconds as usize);
+        let run = |jobs: usize| {
+            let share = || (0..jobs / CALLERS).for_each(|number| call(bench, &gateway, &key, "print(1)", number));
+            measure::in_parallel(CALLERS, share);
+            (jobs / CALLERS * CALLERS) as f64
+        };
+        let spent = || [gateway.process.id(), pids.broker, pids.database].map(microseconds_spent);
+        run(10 * CALLERS);
+        let (log_before, before, done, after) = (cluster.written_to_log(), spent(), run(jobs), spent());
+        let parts = ["gateway", "NATS", "PostgreSQL"].into_iter().take(2 + flags.len());
+        for (part, spent) in parts.zip(after.iter().zip(before).map(|(after, before)| after - before)) {
+            println!("| CPU time of a {kind}: {part} | {:.0} µs | | | | |", spent / done);
+        }
+        if !flags.is_empty() {
+            let written = (cluster.written_to_log() - log_before) / done;
+            println!("| PostgreSQL's log, for a {kind} | {written:.0} bytes | | | | |");
+        }
+    }
+}
+
+fn scaling(bench: &Bench) {
+    let clusters = [8, 1].map(|workers| Cluster::start(bench, workers, &["--slots", "1"]));
+    let [eight, one] = clusters.each_ref().map(|cluster| cluster.gateway(&[]));
+    let nap = |gateway: &Server, number| call(bench, gateway, "", "import time; time.sleep(0.1); print(1)", number);
+    measure::throughput(bench.options.seconds, CALLERS, &[&|number| nap(&eight, number), &|number| nap(&one, number)])
+        .report("Jobs that sleep 100 ms: eight workers, against one", "/s", AtLeast(7.2));
+}
+
+fn call(bench: &Bench, server: &Server, key: &str, code: &str, number: usize) {
+    let (job, bearer) = (bench.python_job(&format!("{code}  # {number}")), format!("Bearer {key}"));
+    let headers = [("authorization", &*bearer)];
+    let answer = server.send("/api/code/execute", &headers[..usize::from(!key.is_empty())], &job).into_body();
+    assert_eq!(answer["stdout"], "1\n", "{answer}");
+}
+
+fn tollbox(bench: &Bench, action: &str) -> Command {
+    let mut command = Command::new(TOLLBOX);
+    command.args([action, "--log-level", "warn", "--data-dir"]).arg(&bench.options.data_dir).stdout(Stdio::piped());
+    command
+}
+
+fn first_line(child: &mut Child) -> String {
+    BufReader::new(child.stdout.take().unwrap()).lines().next().and_then(Result::ok).unwrap_or_default()
+}
+
+fn printed(command: &mut Command) -> String {
+    String::from_utf8(command.output().unwrap().stdout).unwrap().trim().into()
+}
+
+/// By a process and its children, living and dead.
+fn microseconds_spent(pid: u32) -> f64 {
+    let read = |file: &str| fs::read_to_string(format!("/proc/{pid}/{file}")).unwrap_or_default();
+    let (stat, children) = (read("stat"), read(&format!("task/{pid}/children")));
+    // After the name come the state and ten more fields, and then four times in hundredths of a second.
+    let times = stat.rsplit(") ").next().unwrap().split(' ').skip(11).take(4);
+    let own: f64 = times.map(|ticks| ticks.parse::<f64>().unwrap() * 1e4).sum();
+    own + children.split_whitespace().map(|child| microseconds_spent(child.parse().unwrap())).sum::<f64>()
+}
