@@ -41,6 +41,17 @@ test("a submission is stored only once it is paid for, and its token reads it fo
   await shop.assertBooks("0.20");
 });
 
+test("a submission that a key could list is not run for a payment that fails", async (t) => {
+  const [shop, wallet] = await open(t);
+  const [path, { key }] = ["/submissions?wait=true", await shop.json("keys", "create", "--balance", "0")];
+  await shop.buy(wallet);
+  shop.fault("settle", refuse("insufficient_funds"));
+  assert.equal((await shop.buy(wallet, judge0("print(1)"), { path, key })).status, 402);
+  const { token } = (await shop.buy(wallet, judge0("print(2)"), { path, key })).body;
+  assert.deepEqual((await shop.get("/submissions?fields=token", { key })).body.submissions, [{ token }]);
+  assert.equal((await shop.get(`/submissions/${token}`)).status, 404);
+});
+
 test("a batch is one payment of the sum, and is refused if it could outlast that", async (t) => {
   const [shop, wallet] = await open(t);
   const buy = async (jobs, price) =>

@@ -34,7 +34,6 @@ pub(crate) struct Turn {
     engine: Arc<Engine>,
     /// The key's id, else the payer, else the address.
     pub caller: String,
-    pub is_on_key: bool,
     /// Of a payment that was settled first.
     pub settlement: Option<Settlement>,
     /// `None` unless the call is paid over x402: other callers can wait.
@@ -86,14 +85,7 @@ impl Work {
 impl Turn {
     /// For work that is free, or was paid for when it was stored.
     pub fn unhurried(engine: &Arc<Engine>, caller: &str) -> Self {
-        Self {
-            engine: engine.clone(),
-            caller: caller.into(),
-            is_on_key: false,
-            settlement: None,
-            schedule: None,
-            resource: "",
-        }
+        Self { engine: engine.clone(), caller: caller.into(), settlement: None, schedule: None, resource: "" }
     }
 
     pub async fn run(&self, plan: Plan) -> Result<Answer, Error> {
@@ -161,13 +153,7 @@ impl PaidWork {
     }
 
     fn turn(&self, payer: &str, settlement: Option<Settlement>) -> Turn {
-        Turn {
-            is_on_key: self.schedule.is_none(),
-            settlement,
-            schedule: self.schedule,
-            resource: self.resource,
-            ..Turn::unhurried(&self.engine, payer)
-        }
+        Turn { settlement, schedule: self.schedule, resource: self.resource, ..Turn::unhurried(&self.engine, payer) }
     }
 }
 

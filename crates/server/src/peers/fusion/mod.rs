@@ -85,7 +85,7 @@ async fn accept(engine: &Arc<Engine>, body: &[u8]) -> Result<Work, ApiError> {
     let (limits, fetch) = (request.limits(engine)?, request.fetch_files.take().unwrap_or_default());
     let both_ms = [&limits.compile_timeout_ms, &limits.timeout_ms].into_iter().flatten().flat_map(|ms| ms.as_u64());
     let patience = Duration::from_millis(both_ms.sum()) + SLACK;
-    let plan = engine.accept(request.into_job(&mode, limits, &fetch)?).await?;
+    let plan = engine.accept(request.into_job(&engine.offer_of(&mode.language)?.main, &mode, limits, &fetch)?).await?;
     let start_by = arrived + patience.saturating_sub(plan.time_needed());
     Ok(Work::new(plan.time_needed(), async move |turn| {
         let slot = timeout_at(start_by, turn.slot()).await.unwrap_or(Err(Error::Overloaded))?;
@@ -109,7 +109,7 @@ impl RunCode {
         })
     }
 
-    fn into_job(self, mode: &Mode, limits: RequestedLimits, fetch: &[String]) -> Result<Job, ApiError> {
+    fn into_job(self, main: &str, mode: &Mode, limits: RequestedLimits, fetch: &[String]) -> Result<Job, ApiError> {
         let mut files = Vec::new();
         for (path, content) in self.files.into_iter().flatten().filter(|(path, _)| !path.contains("IGNORE_THIS_FILE")) {
             let not_base64 = |error| ApiError::invalid(format!("`files`: `{}` is not base64: {error}", quoted(&path)));
@@ -119,12 +119,19 @@ impl RunCode {
         let is_open =
             self.code.trim_start_matches(|c: char| c.is_whitespace() || c == '\u{feff}').starts_with(&mode.opening);
         let code = if is_open { self.code } else { format!("{} {}", mode.opening, self.code) };
-        let (code, task) = match mode.tests {
-            true => (String::new(), Task::Verify { tests: code }),
-            false => (code, Task::Run { stdin: self.stdin.unwrap_or_default().0.into() }),
+        let run = Task::Run { stdin: self.stdin.unwrap_or_default().0.into() };
+        let (source, task) = if mode.tests {
+            (Source::Code(String::new()), Task::Verify { tests: code })
+        } else if files.iter().any(|file| file.path == main) {
+            // SandboxFusion saves the code under a random name, so its callers' files may have ours.
+            let entry = format!("run_{main}");
+            files.push(File::new(&entry, code));
+            (Source::Files { entrypoint: Some(entry) }, run)
+        } else {
+            (Source::Code(code), run)
         };
         let Mode { language, compiler_args, env, .. } = mode.clone();
-        let (source, artifacts) = (Source::Code(code), fetch.iter().map(|path| as_pattern(path)).collect());
+        let artifacts = fetch.iter().map(|path| as_pattern(path)).collect();
         let submission =
             Submission { language, source, files, env, limits, artifacts, compiler_args, ..Submission::default() };
         Ok(Job { submission, task })

@@ -72,19 +72,19 @@ impl Intake {
     async fn respond(self) -> Response {
         let Self { app, caller, query, body, .. } = &self;
         // A stranger is turned away before any zip is unpacked.
-        if caller.payment.is_none()
-            && let Err(error) = app.key_of(caller).await
-        {
-            return word(error);
-        }
+        let owner = match app.key_of(caller).await {
+            Ok(owner) => owner,
+            Err(error) => return word(error),
+        };
         let mut share = None;
         let checked = self.check(&mut share).await;
         let valid = || checked.iter().flatten().flatten();
         let waits = !self.is_batch && query.is_on("wait");
         // A run for each run that is asked for; a request that has none is quoted for one.
         let runs: usize = valid().map(|accepted| accepted.submission.number_of_runs as usize).sum();
-        // Once a submission is stored or called back, its result cannot be held back.
-        let settle_first = !waits || valid().any(|accepted| accepted.submission.callback_url.is_some());
+        // A result that is queued, listed or called back cannot be held back until it is paid for.
+        let calls_back = valid().any(|accepted| accepted.submission.callback_url.is_some());
+        let settle_first = !waits || owner.is_some() || calls_back;
         let faults =
             checked.as_ref().ok().filter(|_| runs == 0).map(|checked| shape(faults_of(checked), self.is_batch));
 
@@ -105,9 +105,9 @@ impl Intake {
             Ok(match (view, checked.pop_if(|_| waits)) {
                 (Some(view), Some(Ok(accepted))) => Work::new(accepted.time_needed(), async move |turn| {
                     let _share = share;
-                    run_now(app, turn, accepted, view).await
+                    run_now(app, turn, owner, accepted, view).await
                 }),
-                _ => Work::new(Duration::ZERO, move |turn| enqueue(app, turn, checked, is_batch)),
+                _ => Work::new(Duration::ZERO, move |turn| enqueue(app, turn, owner, checked, is_batch)),
             })
         };
         match app.admit(caller, order, accept).await {
@@ -170,13 +170,20 @@ fn shape(mut answers: Vec<Value>, is_batch: bool) -> Value {
     if is_batch { answers.into() } else { answers.pop().into() }
 }
 
-async fn enqueue(app: Arc<App>, turn: Turn, checked: Vec<Judged>, is_batch: bool) -> Result<Bytes, ApiError> {
+async fn enqueue(
+    app: Arc<App>,
+    turn: Turn,
+    owner: Option<String>,
+    checked: Vec<Judged>,
+    is_batch: bool,
+) -> Result<Bytes, ApiError> {
     let desk = &app.judge0;
     let backlog = desk.store.backlog(&turn.caller).await.map_err(ApiError::internal)?;
     let (mut answers, mut records) = (faults_of(&checked), Vec::new());
     for (answer, checked) in answers.iter_mut().zip(checked) {
         let Ok(Accepted { submission, .. }) = checked else { continue };
-        let (record, ahead) = (record(&turn, &submission)?, backlog.of_caller as i64 + records.len() as i64);
+        let (record, ahead) =
+            (record(&turn, owner.clone(), &submission)?, backlog.of_caller as i64 + records.len() as i64);
         *answer = json!({ "token": record.token });
         records.push(Record { rank: record.created_at + ahead * YIELDED_MS, ..record });
     }
@@ -195,8 +202,14 @@ async fn enqueue(app: Arc<App>, turn: Turn, checked: Vec<Judged>, is_batch: bool
 }
 
 /// The caller waits, so the submission is stored only once it has run.
-async fn run_now(app: Arc<App>, turn: Turn, accepted: Accepted, view: View) -> Result<Bytes, ApiError> {
-    let (desk, mut record) = (&app.judge0, record(&turn, &accepted.submission)?);
+async fn run_now(
+    app: Arc<App>,
+    turn: Turn,
+    owner: Option<String>,
+    accepted: Accepted,
+    view: View,
+) -> Result<Bytes, ApiError> {
+    let (desk, mut record) = (&app.judge0, record(&turn, owner, &accepted.submission)?);
     let (submission, verdict) = accepted.run(&app.engine, &turn, turn.slot().await?).await?;
     record.finish = Some(desk.finish(&verdict)?);
     // The caller has the result either way, and seldom asks for it again.
@@ -211,10 +224,10 @@ async fn run_now(app: Arc<App>, turn: Turn, accepted: Accepted, view: View) -> R
     to_json(&view.show(&record)?.map_or_else(not_text, Value::Object))
 }
 
-fn record(turn: &Turn, submission: &Submission) -> Result<Record, ApiError> {
+fn record(turn: &Turn, owner: Option<String>, submission: &Submission) -> Result<Record, ApiError> {
     Ok(Record {
         token: new_token(),
-        owner: turn.is_on_key.then(|| turn.caller.clone()),
+        owner,
         caller: turn.caller.clone(),
         created_at: now(),
         rank: 0,

@@ -89,6 +89,8 @@ fn files_go_in_and_come_back_under_the_names_asked_for() {
     let files = json!({ "in/a": "/wA=\n", "none": null, "IGNORE_THIS_FILE": "not base64" });
     let answer = run("python", code, json!({ "files": files, "fetch_files": ["./[x]*", "/tmp/b", "missing"] }));
     assert_eq!(answer["files"], json!({ "./[x]*": "/wA=", "/tmp/b": "/wA=" }));
+    let beside = run("python", "import main", json!({ "files": { "main.py": "cHJpbnQoMSk=" } }));
+    assert_eq!(beside["run_result"]["stdout"], "1\n");
 }
 
 #[test]
