@@ -4,8 +4,14 @@ set -e
 compiler=$1
 for file in harness verify; do "$compiler" -O2 -c -xc /opt/tollbox/c/$file.c; done
 "$compiler" @/opt/tollbox/cpp/options -c /opt/tollbox/cpp/threw.cpp
-mkdir -p include/bits
-echo '#include <bits/stdc++.h>' >all.h
-# For a build that cannot use the precompiled one, or includes it twice.
-echo '#include_next <bits/stdc++.h>' >include/bits/stdc++.h
-"$compiler" @/opt/tollbox/cpp/options -xc++-header all.h -o include/bits/stdc++.h.gch
+echo '#include <bits/stdc++.h>' >include.h
+printf '#define _GLIBCXX_FORMAT 1\n#define _GLIBCXX_CHRONO_IO_H 1\n#include <bits/stdc++.h>\n' >lean.h
+for kind in include lean; do
+    mkdir -p $kind/bits
+    # For a build that cannot use the precompiled one, or includes it twice.
+    echo '#include_next <bits/stdc++.h>' >$kind/bits/stdc++.h
+done
+precompile() { "$compiler" @/opt/tollbox/cpp/options -xc++-header "$1.h" -o "$1/bits/stdc++.h.gch"; }
+precompile lean &
+precompile include
+wait $!

@@ -1,4 +1,12 @@
 #!/bin/sh
 # Compiles the much-used part of the standard library, which would take each build half a minute.
+set -e
 export GOCACHE="$PWD/cache"
-go list std | grep -Ev '^(vendor|internal|cmd|debug|go|net/(rpc|smtp|http/[^h]))/?|/internal' | xargs go build
+go list std | grep -Ev '^(vendor|internal|cmd|debug|go|net/(rpc|smtp|http/[^h]))/?|/internal' >wanted
+xargs go build <wanted
+
+# What build.sh needs to do without the go command: the tools, and where each compiled package is.
+packages() { xargs go list "$@" -export -f '{{if .Export}}packagefile {{.ImportPath}}={{.Export}}{{end}}' <wanted; }
+packages | sed "s|=$PWD/|=/opt/prepared/|" >importable.cfg
+packages -deps | sed "s|=$PWD/|=/opt/prepared/|" >linkable.cfg
+go env GOTOOLDIR >tools.cfg

@@ -12,6 +12,7 @@ from os import _exit
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from types import FrameType
+    from typing import Any
 
 HERE = os.path.dirname(__file__)
 PRELOADED = "bisect collections copy datetime functools heapq itertools json math random re string typing".split()
@@ -25,15 +26,29 @@ _kept: list[object] = []
 
 
 def start(plain: bool) -> None:
-    """Returns when a job's files are in place, in a process that looks newly started.
+    """Sees to it that the program starts with its files in place, in a process that looks newly started.
 
     `plain` is false for a harness, which keeps the modules that it has patched and ends the process itself.
     """
     _hide_ourselves()
     _keep_output()
     libraries = os.environ.pop("TOLLBOX_PRELOAD", "").split()
-    if os.environ.pop("TOLLBOX_TEMPLATE", None):
+    if not os.environ.pop("TOLLBOX_TEMPLATE", None):
+        return
+    if not plain:
+        return _become_template(plain, libraries)
+
+    # The interpreter's last step before it opens a program is to ask whether that is an archive. Forking only then
+    # spares each job the rest of the start-up, and the pages that it would copy.
+    def when_asked(path: str) -> None:
+        if path not in (sys.argv[0], os.path.abspath(sys.argv[0])):
+            raise ImportError
+        sys.path_hooks.remove(hook)
         _become_template(plain, libraries)
+
+    hook: Any = when_asked
+    _kept.append(hook)
+    sys.path_hooks.insert(0, hook)
 
 
 def flush() -> None:
@@ -93,8 +108,6 @@ def _become_template(plain: bool, libraries: list[str]) -> None:
     loaded.update(sys.modules)
     preloaded = [name for name in loaded - at_start if name.partition(".")[0] not in at_start]
     tops = {name.partition(".")[0] for name in preloaded}
-    # The interpreter would otherwise try each job's main file as a zip archive.
-    sys.path_importer_cache[os.path.abspath(sys.argv[0])] = None
     # The collector would otherwise write to every object, and each fork would copy every page.
     _kept.extend((at_start, loaded, preloaded, tops))
     gc.collect()
@@ -109,6 +122,10 @@ def _become_template(plain: bool, libraries: list[str]) -> None:
         sys.modules["numpy.random"].seed()
     # A first use copies pages. Better now, while no caller waits.
     exec(compile("def f(x): return [x]\nprint(*f(''), end='')", "", "exec"), {})
+    tops.intersection(name.partition(".")[0] for name in os.listdir("/dev"))
+    _has_finalisers()
+    if plain:
+        _catch_main_frame(frames)
     with open(ORDER_CHANNEL, "rb", buffering=0) as channel:
         sys.argv += map(os.fsdecode, channel.read().split(b"\0")[:-1])
     # A job's own random.py must win, as it would if nothing had been loaded.
@@ -116,8 +133,6 @@ def _become_template(plain: bool, libraries: list[str]) -> None:
     for name in preloaded if shadowed else ():
         if plain or name.partition(".")[0] in shadowed:
             del sys.modules[name]
-    if plain:
-        _catch_main_frame(frames)
 
 
 def _catch_main_frame(frames: list[FrameType]) -> None:
@@ -133,10 +148,14 @@ def _opcodes_of_returning() -> set[int]:
     return {compile(source, "", "exec").co_code[-2] for source in ("", "a = b if c else d")}
 
 
+def _has_finalisers() -> bool:
+    return any(hasattr(kind, "__del__") for kind in set(map(type, gc.get_objects())))
+
+
 def _skip_shutdown(frames: list[FrameType], returns: set[int], loaded: set[str]) -> None:
     """Ends the process at once if the interpreter's shutdown, which outlasts most jobs, would show nothing."""
     # Files, generators and the job's own classes have finalisers. The collector must see `__main__` to run them.
-    if any(hasattr(kind, "__del__") for kind in set(map(type, gc.get_objects()))):
+    if _has_finalisers():
         frames.clear()
         return gc.unfreeze()
     # The status is known to be 0 only if the program's last instruction was its return, and not a raise or an exit.

@@ -1,0 +1,14 @@
+#!/bin/sh
+# Runs the compiler, $1. With <format> and <chrono>'s output in the precompiled header, GCC spends most of each build on
+# templates of theirs that the program never uses. So a header without them is tried first.
+compiler=$1
+shift
+if ! grep -rqsE '\bv?format|_format\b' .; then
+    said=$("$compiler" -I/opt/prepared/lean @/opt/tollbox/cpp/options "$@" 2>&1)
+    status=$?
+    case $status:$said in
+    [!0]*chrono*) ;;
+    *) [ -z "$said" ] || printf '%s\n' "$said" >&2 && exit "$status" ;;
+    esac
+fi
+exec "$compiler" @/opt/tollbox/cpp/options "$@"
