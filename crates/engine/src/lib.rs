@@ -12,6 +12,7 @@ mod judge;
 mod limits;
 mod memory;
 mod menu;
+mod parsing;
 mod plan;
 mod queue;
 mod remote;

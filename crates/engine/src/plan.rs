@@ -11,7 +11,7 @@ use crate::judge::{TestPlan, VerifyPlan};
 use crate::memory::Memory;
 use crate::menu::{Menu, Target};
 use crate::run::Program;
-use crate::{Console, Errand, Job, Need, Outcome, Slot, Task, TestReport, Verification, Workers};
+use crate::{Console, Errand, Job, Need, Outcome, Slot, Source, Task, TestReport, Verification, Workers, parsing};
 
 /// A job that nothing is wrong with.
 pub struct Plan(Work);
@@ -33,21 +33,19 @@ pub enum Answer {
 
 impl Plan {
     pub(crate) async fn new(menu: Arc<Menu>, target: Target, Job { submission, task }: Job) -> Result<Self> {
-        // Parsing can take long enough to hold up other requests.
-        let work = match task {
-            Task::Run { stdin } => {
-                Ok(Program::plain(target, submission).map(|program| Work::Run(program, stdin, None)))
-            }
-            Task::Check => Ok(Program::for_checking(target, submission).map(Work::Check)),
+        let code_size = if let Source::Code(code) = &submission.source { code.len() } else { 0 };
+        Ok(Self(match task {
+            Task::Run { stdin } => Work::Run(Program::plain(target, submission)?, stdin, None),
+            Task::Check => Work::Check(Program::for_checking(target, submission)?),
             Task::Verify { tests } => {
-                tokio::task::spawn_blocking(move || VerifyPlan::new(target, submission, tests).map(Work::Verify)).await
+                let size = code_size + tests.len();
+                Work::Verify(parsing::aside(size, || VerifyPlan::new(target, submission, tests)).await?)
             }
             Task::Test(suite) => {
-                let plan = move || TestPlan::new(&menu, target, submission, suite).map(Box::new).map(Work::Test);
-                tokio::task::spawn_blocking(plan).await
+                let size = code_size + suite.checker.as_ref().map_or(0, |checker| checker.code.len());
+                Work::Test(parsing::aside(size, move || TestPlan::new(&menu, target, submission, suite)).await?.into())
             }
-        };
-        work.map_err(internal)?.map(Self)
+        }))
     }
 
     /// Plans the job as its worker will, so that every refusal is made here.
