@@ -72,6 +72,10 @@ async fn jobs_side_by_side_share_no_namespace_or_cgroup_and_under_root_no_user()
     assert_eq!(HashSet::from(cpu).len(), 4);
     let users = processes.map(|process| fs::metadata(process).unwrap().uid());
     assert_eq!(HashSet::from(users).len(), if users[3] == 0 { 4 } else { 1 });
+    for process in found.iter().filter(|_| users[3] == 0) {
+        assert_ne!(fs::metadata(process).unwrap().gid(), 0);
+        assert!(fs::read_to_string(process.join("status")).unwrap().lines().any(|line| line.trim() == "Groups:"));
+    }
 
     // It can signal nothing but itself, so its neighbours live on.
     let seen = a.prints("os.kill(1, 9); print(sum(os.path.exists(f'/proc/{pid}') for pid in range(1, 999)))").await;

@@ -76,3 +76,13 @@ fn a_compiler_is_sandboxed_and_limited() {
         json!({ "status": "compile_error", "limit": "wall_time", "message": "~limits.compileTimeoutMs" }),
     );
 }
+
+#[test]
+fn no_value_switches_a_limit_off() {
+    for field in ["timeoutMs", "cpuMs", "compileTimeoutMs", "memoryMb", "outputBytes"] {
+        for value in ["0", "-1", "0.5", "1e30", "18446744073709551616"] {
+            let answer = run("python", "", json!({ field: value.parse::<Value>().unwrap() }));
+            assert_has(&answer, json!({ "http": 400, "error": format!("~limits.{field}") }));
+        }
+    }
+}
