@@ -5,7 +5,8 @@ use serde_json::{Value, json};
 use crate::support::{assert_has, shared};
 
 fn run(code: &str, artifacts: Value) -> Value {
-    shared().post("/api/code/execute", &json!({ "language": "python", "code": code, "artifacts": artifacts }))
+    let job = json!({ "language": "python", "code": code, "artifacts": artifacts, "limits": { "timeoutMs": 60000 } });
+    shared().post("/api/code/execute", &job)
 }
 
 #[test]
@@ -61,5 +62,5 @@ fn each_shown_plot_comes_back_as_a_png() {
     let code = "import matplotlib.pyplot as plt\nfor n in (1, 2):\n    plt.plot([0, n])\n    plt.show()\nplt.plot([3])";
     let png = |name| json!({ "name": name, "mediaType": "image/png", "content": "~iVBORw0KGgo" });
     let expected = json!({ "status": "ok", "stderr": "", "artifacts": [png("figure-001.png"), png("figure-002.png")] });
-    assert_has(&shared().execute("python", code), expected);
+    assert_has(&run(code, json!(null)), expected);
 }

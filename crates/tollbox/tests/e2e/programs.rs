@@ -72,3 +72,24 @@ fn stdin_mode_feeds_any_language() {
         json!({ "data": { "failed": 3, "compile": { "stderr": "~error" }, "results": [broken, broken, broken] } }),
     );
 }
+
+#[test]
+#[ignore = "needs a C++ with <format>, and Go: tollbox languages install --set core"]
+fn a_builds_short_cut_changes_no_result() {
+    let cpp = |body| format!("#include <bits/stdc++.h>\nusing namespace std;\nint main() {{ {body} }}");
+    let go = |import, body| format!("package main\nimport {import}\nfunc main() {{ {body} }}");
+    let refused = |words: &str| json!({ "status": "compile_error", "stderr": format!("~{words}") });
+    for (language, code, expected) in [
+        ("cpp", cpp("cout << 100ms;"), json!({ "stdout": "100ms" })),
+        ("cpp", cpp(r#"cout << format("{:03}", 7);"#), json!({ "stdout": "007" })),
+        ("cpp", cpp("char c = 999;"), json!({ "status": "ok", "compile": { "stderr": "~warning: overflow" } })),
+        ("cpp", cpp("missing;"), refused("main.cpp:3:14: error")),
+        ("go", go(r#""fmt""#, "for i := range 2 { defer func() { fmt.Print(i) }() }"), json!({ "stdout": "10" })),
+        ("go", go(r#""os""#, "_ = os.Args[9]"), json!({ "exitCode": 2, "stderr": "~/box/main.go:3" })),
+        ("go", go(r#""fmt""#, ""), refused("./main.go:2:8: \"fmt\" imported and not used")),
+        ("go", go(r#"_ "internal/abi""#, ""), refused("internal")),
+    ] {
+        let job = json!({ "language": language, "code": code, "limits": { "compileTimeoutMs": 60000 } });
+        assert_has(&shared().post("/api/code/execute", &job), expected);
+    }
+}
