@@ -96,4 +96,13 @@ test("a cluster", async (t) => {
     await until("the key has paid once for each result", async () => units(await balance(key)) === left);
     t.diagnostic(`${nonces.length} payments and ${keyCalls} key calls, after ${JSON.stringify(errors)}`);
   });
+
+  await t.test("finishes at one gateway a submission that another took in before it died", async () => {
+    const [key, [, first, second]] = [await newKey("1.00"), gateways];
+    const submission = { language_id: 71, source_code: "import time; time.sleep(1); print(42)" };
+    const { token } = (await shop.call(submission, { key, path: "/submissions", server: first })).body;
+    await first.stop("SIGKILL");
+    const read = async () => (await shop.get(`/submissions/${token}`, { key, server: second })).body.stdout;
+    assert.deepEqual([await until("it is finished", read), await balance(key)], ["42\n", "0.90"]);
+  });
 });

@@ -1,19 +1,24 @@
 // A gateway answers as one machine does.
 import assert from "node:assert/strict";
 import { createHash, randomBytes } from "node:crypto";
+import { once } from "node:events";
 import { readdirSync, readFileSync } from "node:fs";
 import { test } from "node:test";
+import WebSocket from "ws";
 import { openFleet, python } from "./fleet.js";
-import { EXECUTE, openShop } from "./world.js";
+import { EXECUTE, openShop, until } from "./world.js";
 
-const VARIES = /^(durationMs|cpuMs|memoryKb)$/;
-const comparable = ({ status, text }) => [status, text.replace(/"(\w+)": ?("[\d.]*"|[\d.e-]+)/g, steady)];
+const VARIES = /^(durationMs|cpuMs|memoryKb|(cpu_|wall_|execution_)?time|memory)$/;
+const comparable = ({ status, text }) => [status, text.replace(/\\?"(\w+)\\?": ?("[\d.]*"|[\d.e-]+)/g, steady)];
 const steady = (field, name) => (VARIES.test(name) ? name : field);
 
 const ADD = "def add(a, b):\n    print(a)\n    return a + b";
 const SAME = "def same(value): return value";
+const TURNS = "import os, time\nfor fd in 1, 2, 1: os.write(fd, b'%d' % fd); time.sleep(0.3)";
+const BINARY = "import os; os.write(1, bytes([255, 0]))";
 const deep = `${"[".repeat(120)}${"]".repeat(120)}`;
 const C = { language: "c", code: '#include <stdio.h>\nint main() { puts("é"); return 3; }' };
+const MCP = { accept: "application/json, text/event-stream", "content-type": "application/json" };
 const checker = { language: "js", code: "function check(input, expected, actual) { return actual > expected }" };
 
 /** Each is a status, a path and a body. */
@@ -71,6 +76,25 @@ const CALLS = [
       ],
     },
   ],
+  [200, "/api/v2/runtimes"],
+  [200, "/api/v2/execute", { language: "python", version: "*", files: [{ content: TURNS }] }],
+  [200, "/languages"],
+  [
+    201,
+    "/submissions?wait=true&base64_encoded=true&fields=stdout,status",
+    { language_id: 71, source_code: btoa(BINARY) },
+  ],
+  [200, "/run_code", python("open('a', 'w').write('b'); print(1)", { fetch_files: ["a"] })],
+  [
+    200,
+    "/mcp",
+    {
+      jsonrpc: "2.0",
+      id: 1,
+      method: "tools/call",
+      params: { name: "verify_code", arguments: python(ADD, { tests: "assert add(1, 1) == 2" }) },
+    },
+  ],
   [400, EXECUTE, python("", { version: "1" })],
   [400, EXECUTE, python("", { limits: { timeoutMs: 30001 } })],
   [400, EXECUTE, { language: "cobol", code: "" }],
@@ -86,8 +110,8 @@ test("a gateway", async (t) => {
 
   await t.test("gives the answers of one machine, and makes every refusal itself", async () => {
     for (const [status, path, body] of [...CALLS, [200, EXECUTE, python("print('x' * 5000)")]]) {
-      const runs = fleet.runs();
-      const [there, here] = await Promise.all([shop, alone].map((server) => server.call(body, { path })));
+      const [runs, headers] = [fleet.runs(), path === "/mcp" ? MCP : {}];
+      const [there, here] = await Promise.all([shop, alone].map((server) => server.call(body, { path, headers })));
       assert.equal(there.status, status, there.text);
       assert.deepEqual(comparable(there), comparable(here));
       if (status === 400) assert.equal(fleet.runs(), runs);
@@ -106,6 +130,24 @@ test("a gateway", async (t) => {
     const { body } = await shop.call({ ...request, stdin });
     const hash = (text) => createHash("sha256").update(text).digest("hex");
     assert.equal(hash(body.stdout), hash(stdin));
+  });
+
+  await t.test("passes typed input and signals to a running job", async () => {
+    const [socket, heard] = [new WebSocket(`${shop.server.url.replace("http", "ws")}/api/v2/connect`), []];
+    const send = (message) => socket.send(JSON.stringify(message));
+    const shown = (text) => until(text, () => heard.map(({ data }) => data).join("") === text);
+    await once(
+      socket.on("message", (text) => heard.push(JSON.parse(text))),
+      "open",
+    );
+    const content = "print('?')\nwhile True: print(len(input()))";
+    send({ type: "init", language: "python", version: "*", files: [{ content }], run_timeout: 30000 });
+    await shown("?\n");
+    for (const length of [2, 1 << 20, 3]) send({ type: "data", stream: "stdin", data: `${"x".repeat(length)}\n` });
+    await shown(`?\n2\n${1 << 20}\n3\n`);
+    send({ type: "signal", signal: "SIGTERM" });
+    await once(socket, "close");
+    assert.equal(heard.find(({ type }) => type === "exit").signal, "SIGTERM");
   });
 
   await t.test("streams output as it comes, and in order", async () => {

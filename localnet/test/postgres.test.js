@@ -38,6 +38,12 @@ test("a SQLite store moves over whole, once, and only while nothing uses either"
   await restore();
   await assert.rejects(shop.cli("ledger", ...more), /there is no ledger in that database/);
   await shop.start();
+  const submit = async (source_code, key) => {
+    const { token } = (await shop.call({ language_id: 71, source_code }, { key, path: "/submissions?wait=true" })).body;
+    return async () => (await shop.get(`/submissions/${token}`, { key })).body.stdout;
+  };
+  const grader = (await shop.cli("keys", "create")).trim();
+  const earlier = await submit("print(1)", grader);
   await assert.rejects(move(), /stop the server that uses it/);
   await shop.server.stop();
   await shop.start({ more });
@@ -59,6 +65,8 @@ test("a SQLite store moves over whole, once, and only while nothing uses either"
   assert.deepEqual([again.text, again.headers.get("tollbox-receipt")], [answer, receipt]);
   assert.equal((await shop.call(job(), { key })).status, 200);
   assert.equal((await shop.get("/api/credits", { key })).body.data.balance, "0.30");
+  const later = await submit("print(2)", grader);
+  assert.deepEqual([await earlier(), await later()], ["1\n", "2\n"]);
   await assert.rejects(shop.cli("ledger", "backup", join(shop.dataDir, "copy"), ...more), /pg_dump/);
   await run("psql", [database.url, "-c", "UPDATE tollbox.formats SET version = 1000"]);
   await assert.rejects(shop.start({ more }), /a newer tollbox wrote it/);

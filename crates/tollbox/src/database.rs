@@ -66,7 +66,7 @@ impl Database {
         let db = self.postgres().await?.context("--database-url must say where to move it")?;
         let (mut files, mut replaced) = (Vec::new(), &[][..]);
         // Opening a store brings it to this release's format, so that both sides have the same columns.
-        let file_of = |name| file(storage, name).map(|path| Some(path).filter(|path| path.exists()));
+        let file_of = |name| storage.data_dir().map(|folder| Some(folder.join(name)).filter(|path| path.exists()));
         if let Some(path) = file_of(LEDGER)? {
             ledger::Sqlite::open(&path)?;
             self.ledger(storage).await?;
@@ -80,7 +80,7 @@ impl Database {
         }
         ensure!(
             !files.is_empty(),
-            "nothing is stored in {}; give the server's --data-dir",
+            "there is no SQLite store in {}; give the server's --data-dir",
             storage.data_dir()?.display()
         );
         let tables = db.import(&files, replaced).await.context("nothing was moved")?;
