@@ -1,5 +1,7 @@
 // The official MCP clients, old and new, on both transports. They check each result against its output schema.
 import assert from "node:assert/strict";
+import { once } from "node:events";
+import { request } from "node:http";
 import { after, test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
@@ -12,6 +14,7 @@ import { BINARY, ENV, startTollbox } from "../../localnet/src/tollbox.js";
 import { DATA_DIR, needingMatplotlib, startFree, startKeyed } from "./support.js";
 
 const server = await startFree();
+const PLOTTING = await needingMatplotlib(server);
 after(() => server.stop());
 
 const INFO = { name: "test", version: "1" };
@@ -85,7 +88,7 @@ test("input schemas are plain, and output schemas take a challenge but not just 
   assert.deepEqual([{ x402Version: 2, accepts: [] }, { stdout: "" }].map(fits), [true, false]);
 });
 
-test("a plot comes back as an image", await needingMatplotlib(server), async (t) => {
+test("a plot comes back as an image", PLOTTING, async (t) => {
   const { call } = await connect(t);
   const code = "import matplotlib.pyplot as plt\nplt.plot([1, 4, 9])\nplt.show()";
   const { content } = await call("run_code", { language: "python", code, limits: { timeoutMs: 50_000 } });
@@ -145,6 +148,17 @@ test("a bad message is refused, and never logged", async () => {
   }
   assert.equal((await fetch(endpoint(server))).status, 405);
   assert.doesNotMatch(server.output(), /SECRET/);
+});
+
+test("the operator's host name is answered, and a stranger's is not", async (t) => {
+  const proxied = await startTollbox(["--data-dir", DATA_DIR, "--public-url", "https://run.example"]);
+  t.after(() => proxied.stop());
+  async function status(headers) {
+    const sent = request(endpoint(proxied), { method: "POST", headers }).end(toolCall("list_languages", "{}"));
+    return (await once(sent, "response"))[0].resume().statusCode;
+  }
+  const callers = [{ host: "run.example" }, { host: "other.example" }, { origin: "https://other.example" }];
+  assert.deepEqual(await Promise.all(callers.map(status)), [200, 403, 403]);
 });
 
 test("a caller who hangs up frees the slot", async (t) => {

@@ -14,6 +14,7 @@ import { samplesOf } from "../../crates/server/src/playground/page/samples.js";
 import { languagesOf, needingMatplotlib, startFree, startKeyed } from "./support.js";
 
 const server = await startFree();
+const PLOTTING = await needingMatplotlib(server);
 const browser = await chromium.launch({
   executablePath:
     process.env.CHROMIUM ?? execFileSync("sh", ["-c", "command -v chromium"], { encoding: "utf8" }).trim(),
@@ -156,7 +157,7 @@ test("output streams in, can be stopped, and is only ever text", async (t) => {
   assert.equal(await page.locator("main img, main b").count(), 0);
 });
 
-test("a plot is shown", await needingMatplotlib(server), async (t) => {
+test("a plot is shown", PLOTTING, async (t) => {
   const { page, run } = await open(t);
   await page.selectOption("#sample", "A plot");
   assert.equal(await run(), "Finished");

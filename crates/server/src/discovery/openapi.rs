@@ -5,7 +5,7 @@ use tollbox_engine::Offer;
 use tollbox_pay::Usdc;
 
 use super::{ABOUT, Cost, GUIDANCE, operations, terms};
-use crate::native::{Description, Shape, stream};
+use crate::native::{Description, Shape, batch, stream};
 use crate::shop::credits;
 use crate::{Route, Shop};
 
@@ -17,6 +17,14 @@ pub(super) fn openapi(base_url: &str, shop: Option<&Shop>) -> Value {
     for (route, cost) in operations(shop) {
         paths[route.path] = json!({ "post": post(&route, cost, terms(shop).is_some()) });
     }
+    for route in Route::ALL {
+        *schema_in(&mut paths[route.path()]["post"]["requestBody"]) = request_schema(route);
+    }
+    let batch = &mut paths[batch::PATH]["post"];
+    schema_in(&mut batch["requestBody"])["properties"]["jobs"]["items"] =
+        json!({ "oneOf": Route::ALL.map(job_schema) });
+    schema_in(&mut batch["responses"]["200"])["properties"]["data"]["properties"]["results"]["items"] =
+        json!({ "anyOf": Route::ALL.map(|route| route.describe().answer.schema) });
     for route in Route::ALL.into_iter().filter(|route| route.streams()) {
         let about = "`stdout` and `stderr` events, each {text}; then `result` with the JSON answer, or `error`.";
         paths[route.path()]["post"]["responses"]["200"]["content"][stream::MEDIA_TYPE] =
@@ -41,6 +49,39 @@ pub(super) fn openapi(base_url: &str, shop: Option<&Shop>) -> Value {
             "securitySchemes": { "key": { "type": "http", "scheme": "bearer" } },
         },
     })
+}
+
+fn schema_in(message: &mut Value) -> &mut Value {
+    &mut message["content"]["application/json"]["schema"]
+}
+
+/// With the rules that the types do not hold, and that a challenge's header has no room for.
+fn request_schema(route: Route) -> Value {
+    let mut schema = route.describe().request.schema;
+    let fields = &mut schema["properties"];
+    let limits = fields.pointer_mut("/limits/properties").and_then(Value::as_object_mut);
+    for limit in limits.into_iter().flat_map(|limits| limits.values_mut()) {
+        (limit["type"], limit["minimum"]) = (json!(["integer", "null"]), json!(1));
+    }
+    let some_files = json!({ "required": ["files"], "properties": { "files": { "type": "array", "minItems": 1 } } });
+    match route {
+        Route::Execute | Route::Verify => {}
+        Route::Multi => (fields["files"]["type"], fields["files"]["minItems"]) = (json!("array"), json!(1)),
+        Route::Test => fields["tests"]["minItems"] = json!(1),
+        Route::Check => {
+            let code = json!({ "required": ["code"], "properties": { "code": { "type": "string" } } });
+            schema["anyOf"] = json!([code, some_files]);
+        }
+    }
+    schema
+}
+
+/// Of one job in a batch.
+fn job_schema(route: Route) -> Value {
+    let mut schema = request_schema(route);
+    schema["properties"]["type"] = json!({ "const": route.name() });
+    schema["required"].as_array_mut().into_iter().for_each(|names| names.push("type".into()));
+    schema
 }
 
 fn post(route: &Description, cost: Cost, takes_x402: bool) -> Value {
