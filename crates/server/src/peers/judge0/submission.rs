@@ -98,7 +98,7 @@ impl Submission {
     ) -> Checked<Self> {
         let (mut form, bounds) = (Form { attributes, faults: Faults::new() }, Bounds::of(engine.policy()));
         let id = form.text("language_id").map(|id| id.trim().to_owned()).filter(|id| !id.is_empty());
-        let language_id = id.as_ref().and_then(|id| id.parse().ok()).unwrap_or_default();
+        let language_id = id.as_ref().and_then(|id| id.trim_end_matches(".0").parse().ok()).unwrap_or_default();
         let language = edition.language(language_id);
         let missing = || format!("language with id {} doesn't exist", quoted(id.as_deref().unwrap_or_default()));
         let (known, faults) = match language.map(|language| (language, engine.offer_of(&language.language))) {

@@ -61,6 +61,7 @@ fn an_answer_has_judge0s_fields_and_types() {
     assert_has(&get(shared(), "/submissions/unknown"), json!({ "http": 404 }));
     assert_eq!(shared().send("DELETE", &path, b"").into_body(), json!({ "error": "delete not allowed" }));
 
+    assert_has(&submit(0, "1", json!({ "language_id": 71.0 })), json!({ "language_id": 71, "status_id": 3 }));
     let form = shared().send("POST", "/submissions?wait=true", b"language_id=71&source_code=print(1+%2B+1)");
     assert_eq!(form.body()["stdout"], "2\n");
 }
