@@ -1,5 +1,5 @@
 // PostgreSQL and NATS from Debian's packages, each in a folder of its own and on a free loopback port.
-import { randomBytes } from "node:crypto";
+import { createHash, createHmac, pbkdf2Sync, randomBytes } from "node:crypto";
 import { once } from "node:events";
 import { chmodSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { createServer } from "node:net";
@@ -51,11 +51,25 @@ async function startService(launch, ending) {
   };
 }
 
+/**
+ * The password as PostgreSQL stores it, hashed in one round. A random one needs no more, and the usual 4,096 hold a
+ * debug build up for so long, on each new connection, that its leases lapse.
+ * @param {string} password
+ */
+function verifierOf(password) {
+  const salt = randomBytes(16);
+  const salted = pbkdf2Sync(password, salt, 1, 32, "sha256");
+  /** @param {string} side */
+  const key = (side) => createHmac("sha256", salted).update(`${side} Key`).digest();
+  const stored = createHash("sha256").update(key("Client")).digest("base64");
+  return `SCRAM-SHA-256$1:${salt.toString("base64")}$${stored}:${key("Server").toString("base64")}`;
+}
+
 /** @param {string[]} [settings] each as `name=value` */
 export async function startPostgres(settings = []) {
   const [port, password] = [await freePort(), randomBytes(16).toString("hex")];
   const flags = ["listen_addresses=127.0.0.1", `port=${port}`, ...settings].flatMap((setting) => ["-c", setting]);
-  const env = { PATH: process.env.PATH, PGPASSWORD: password };
+  const env = { PATH: process.env.PATH, PGPASSWORD: verifierOf(password) };
   const service = await startService(
     (folder) => startChild([POSTGRES, join(folder, "data"), ...flags], /ready to accept connections/, env),
     "SIGINT",

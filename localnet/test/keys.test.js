@@ -81,7 +81,9 @@ test("a key never overdraws, on two servers at once", async (t) => {
   const [key, servers, request] = [await create(shop, "--balance", "1.05"), [shop.server, await shop.start()], job()];
   const answers = await times(40, (i) => shop.call(request, { key, server: servers[i % 2] }));
   assert.equal(new Set(answers.filter(({ status }) => status === 200).map(({ text }) => text)).size, 10);
-  assert.equal(answers.filter(({ body }) => body.code === "insufficient_credit").length, 30);
+  const refusals = answers.filter(({ status }) => status !== 200);
+  for (const refusal of refusals) assertError(refusal, 402, "insufficient_credit");
+  assert.equal(refusals.length, 30);
   assert.equal(await balance(shop, key), "0.05");
 });
 

@@ -67,7 +67,7 @@ export async function openShop(t, { flags = [], rpc = true, sells = true, start 
   symlinkSync(TOOLCHAINS, join(dataDir, "cache"));
   const facilitator = await startFacilitator(chain);
   const database = store === "postgres" ? await startPostgres() : undefined;
-  const storage = ["--data-dir", dataDir, ...(database ? ["--database-url", database.url] : [])];
+  const storage = database && { TOLLBOX_DATABASE_URL: database.url };
   const servers = [];
   t.after(async () => {
     await Promise.all([facilitator.stop(), ...servers.map((server) => server.stop())]);
@@ -84,7 +84,10 @@ export async function openShop(t, { flags = [], rpc = true, sells = true, start 
     /** Starts a server on the shop's ledger. Calls go to the newest, unless they name another. */
     async start({ more = [], ...options } = {}) {
       const money = sells ? [...selling(shop.payTo, facilitator), ...(rpc ? ["--rpc-url", chain.url] : [])] : [];
-      shop.server = await startTollbox([...money, ...storage, ...flags, ...more], options);
+      shop.server = await startTollbox([...money, "--data-dir", dataDir, ...flags, ...more], {
+        ...options,
+        env: { ...storage, ...options.env },
+      });
       servers.push(shop.server);
       return shop.server;
     },
@@ -144,7 +147,8 @@ export async function openShop(t, { flags = [], rpc = true, sells = true, start 
     },
 
     takings: () => chain.balance(shop.payTo),
-    cli: async (...args) => (await run(BINARY, [...args, ...storage], { env: ENV })).stdout,
+    cli: async (...args) =>
+      (await run(BINARY, [...args, "--data-dir", dataDir], { env: { ...ENV, ...storage } })).stdout,
     json: async (...args) => JSON.parse(await shop.cli(...args, "--json")),
     states: async () => (await shop.json("ledger", "export")).map((entry) => entry.state),
 
