@@ -22,7 +22,7 @@ const COPIES: u64 = 4;
 /// What one JSON value takes once it is parsed, and copied for a case.
 const VALUE_BYTES: u64 = 256;
 /// A request this light is never refused for want of room; the bound on connections bounds these.
-pub(super) const LIGHT: u64 = 64 << 10;
+const LIGHT: u64 = 64 << 10;
 const DISCARDING: Duration = Duration::from_secs(10);
 
 pub(super) async fn receive(guard: &Guard, parts: &Parts, body: Body) -> Result<(Bytes, Arc<Share>), ApiError> {
@@ -41,8 +41,8 @@ pub(super) async fn receive(guard: &Guard, parts: &Parts, body: Body) -> Result<
                 "the request would take more than {mb} MiB, this server's request-memory-mb"
             ));
         }
-        if weight > LIGHT && !share.grow_to(weight) {
-            break no_room();
+        if let Err(no_room) = share.cover(weight) {
+            break no_room;
         }
         let asked = Instant::now();
         let piece = match timeout(patience.left, pieces.next()).await {
@@ -62,9 +62,15 @@ pub(super) async fn receive(guard: &Guard, parts: &Parts, body: Body) -> Result<
     Err(refusal)
 }
 
-pub(super) fn no_room() -> ApiError {
-    let message = "the requests that are waiting fill the memory kept for them; try again shortly";
-    ApiError::new(StatusCode::SERVICE_UNAVAILABLE, "overloaded", message)
+impl Share {
+    /// Grows a request's share of the memory to `bytes`.
+    pub(crate) fn cover(&mut self, bytes: u64) -> Result<(), ApiError> {
+        if bytes <= LIGHT || self.grow_to(bytes) {
+            return Ok(());
+        }
+        let message = "the requests that are waiting fill the memory kept for them; try again shortly";
+        Err(ApiError::new(StatusCode::SERVICE_UNAVAILABLE, "overloaded", message))
+    }
 }
 
 /// Counts the values of a JSON text as it arrives, since a list of digits takes a hundred times its size once parsed.

@@ -69,7 +69,7 @@ impl Guard {
     /// Counts what a request unpacks to against the memory for requests.
     pub(crate) fn make_room(&self, caller: IpAddr, bytes: u64) -> Result<Share, ApiError> {
         let mut share = self.bodies.share(Some(caller));
-        if bytes <= bodies::LIGHT || share.grow_to(bytes) { Ok(share) } else { Err(bodies::no_room()) }
+        share.cover(bytes).map(|()| share)
     }
 
     fn is_proxy(&self, address: IpAddr) -> bool {

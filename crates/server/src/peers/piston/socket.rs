@@ -20,6 +20,7 @@ use super::answer::{self, Execution};
 use super::{request, word};
 use crate::door::live::{Transcriber, Watched, name_of};
 use crate::door::{Caller, Order};
+use crate::guard::Share;
 use crate::http::Shared;
 use crate::native::read;
 use crate::peers::RUN;
@@ -53,6 +54,9 @@ struct Incoming {
 struct Session {
     socket: WebSocket,
     is_initialised: bool,
+    /// Messages may wait for the job, so all that a session has sent counts as one request.
+    received: u64,
+    share: Share,
 }
 
 pub async fn connect(
@@ -63,8 +67,9 @@ pub async fn connect(
     app.key_of(&caller).await.map_err(word)?;
     let upgrade = upgrade.map_err(|_| word(ApiError::invalid("this route is a WebSocket")))?;
     let upgrade = upgrade.max_message_size(LARGEST_MESSAGE).max_frame_size(LARGEST_MESSAGE).read_buffer_size(8 << 10);
+    let share = app.guard.make_room(caller.address, 0).map_err(word)?;
     Ok(upgrade.on_upgrade(async move |socket| {
-        let mut session = Session { socket, is_initialised: false };
+        let mut session = Session { socket, is_initialised: false, received: 0, share };
         let end = session.run(app, caller).await.err().unwrap_or(End::Close(4999, "Job Completed"));
         _ = timeout(SEND_WITHIN, session.close(end)).await;
     }))
@@ -155,6 +160,8 @@ impl Session {
                 Some(Err(error)) => return Err(ApiError::invalid(format!("a message cannot be read: {error}")).into()),
                 Some(Ok(Message::Close(_))) | None => return Err(End::HungUp),
             };
+            self.received += body.len() as u64;
+            self.share.cover(self.received)?;
             let Incoming { r#type, stream, data, signal } = read(&body)?;
             return match r#type.as_str() {
                 "init" => {

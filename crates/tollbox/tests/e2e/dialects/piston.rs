@@ -175,6 +175,13 @@ fn a_socket_carries_live_input_and_signals() {
 }
 
 #[test]
+fn a_sockets_messages_count_against_the_memory_for_requests() {
+    let server = Server::start(&["--request-memory-mb=1"]);
+    let messages = Socket::open(&server, "", &[init("bash", "sleep 9"), typing(&"x".repeat(2 << 20))]).rest();
+    assert_has(&messages[messages.len() - 2], json!({ "type": "error", "message": "~memory" }));
+}
+
+#[test]
 fn a_socket_closes_with_pistons_codes() {
     let waits = init("python", "input()");
     for (messages, code) in [
