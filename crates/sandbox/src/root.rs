@@ -76,7 +76,8 @@ impl Root {
             .stderr(Stdio::null())
             .spawn()
             .to("start a keeper")?;
-        let root = Self { host, requests, keeper };
+        // Dropped in reverse. A root waits for its keeper, which may be waiting on this socket.
+        let (root, control) = (Self { host, requests, keeper }, control);
         let hear = || wire::read::<Report<()>>(&control).to("hear from the keeper")?.map_err(Error::Setup);
         hear()?;
         root.host.users.map_into(root.keeper.id())?;
