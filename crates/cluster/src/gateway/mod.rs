@@ -76,11 +76,11 @@ impl Workers for Gateway {
 impl Gateway {
     async fn route(self: Arc<Self>, mut asks: Subscriber) {
         while let Some(ask) = asks.next().await {
-            let (inbox, asker) = (lock(&self.inboxes).get(ask.subject.as_str()).cloned(), ask.reply.clone());
-            match inbox.map(|inbox| inbox.try_send(ask)) {
-                Some(Ok(())) => {}
-                Some(Err(mpsc::error::TrySendError::Full(_))) => reply(&self.client, asker, &Reply::Again).await,
-                Some(Err(_)) | None => reply(&self.client, asker, &Reply::Stop).await,
+            let inbox = lock(&self.inboxes).get(ask.subject.as_str()).cloned();
+            match inbox.as_ref().map(mpsc::Sender::try_reserve) {
+                Some(Ok(room)) => room.send(ask),
+                Some(Err(mpsc::error::TrySendError::Full(()))) => reply(&self.client, ask.reply, &Reply::Again).await,
+                Some(Err(_)) | None => reply(&self.client, ask.reply, &Reply::Stop).await,
             }
         }
     }
