@@ -14,7 +14,11 @@ for (const filename of process.argv.slice(2)) {
     const type = /import|export|await|already been declared/.test(String(error)) ? "module" : "commonjs";
     const { status, stderr } = spawnSync(process.execPath, ["--check", `--input-type=${type}`], { input });
     if (status === 0) continue;
-    console.error(String(stderr).replace("[stdin]", () => filename).replace(/\n +at [^]*/, ""));
+    console.error(
+      String(stderr)
+        .replace("[stdin]", () => filename)
+        .replace(/\n +at [^]*/, ""),
+    );
     process.exitCode = 1;
   }
 }

@@ -83,8 +83,8 @@ def _keep_output() -> None:
 
     def counting_flush() -> None:
         write_out()
-        if not next(lines, 0) and vars(buffer).pop("flush", None) and stdout.buffer is buffer and not os.path.exists(LIVE):
-            stdout.reconfigure(line_buffering=False)  # type: ignore[union-attr]
+        if not next(lines, 0) and vars(buffer).pop("flush", None) and stdout.buffer is buffer:
+            stdout.reconfigure(line_buffering=os.path.exists(LIVE))  # type: ignore[union-attr]
 
     stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
     vars(buffer)["flush"] = counting_flush
