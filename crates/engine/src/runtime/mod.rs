@@ -8,6 +8,7 @@ mod trial;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
 
 use bytes::Bytes;
 use metrics::counter;
@@ -23,6 +24,9 @@ use crate::error::Result;
 use crate::memory::Memory;
 use crate::run::BuildCache;
 use crate::{Policy, lock};
+
+/// A keeper's sandboxes take a moment to die with it, and until then look alive.
+const RETRIES: [Duration; 3] = [Duration::from_millis(20), Duration::from_millis(200), Duration::from_secs(1)];
 
 /// What all runtimes share.
 #[derive(Clone)]
@@ -89,14 +93,14 @@ impl Runtime {
         let files = collect.iter().filter(|wanted| !wanted.patterns.is_empty()).map(|wanted| wanted.bytes);
         let _memory = self.site.memory.reserve(limits.memory_bytes + output + files.sum::<u64>()).await;
         // A job has no effects, so one whose sandbox was killed under it is run again, unless somebody was watching.
-        let again = live.is_none().then(|| order.clone());
-        match (self.attempt(order, live).await, again) {
-            (Err(error), Some(order)) => {
-                tracing::warn!(%error, "running a job again");
-                self.attempt(order, None).await
+        for pause in RETRIES.into_iter().filter(|_| live.is_none()) {
+            match self.attempt(order.clone(), None).await {
+                Err(error) => tracing::warn!(%error, "running a job again"),
+                exit => return exit,
             }
-            (exit, _) => exit,
+            tokio::time::sleep(pause).await;
         }
+        self.attempt(order, live).await
     }
 
     async fn attempt(&self, order: Order<'_>, live: Option<Live>) -> Result<Exit> {
