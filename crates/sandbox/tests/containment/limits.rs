@@ -17,7 +17,7 @@ async fn wall_time_is_limited_even_if_signals_are_ignored() {
 
 #[tokio::test]
 async fn cpu_time_is_limited_for_all_processes_together() {
-    let code = "while sum(os.times()[:4]) < 3:\n  if os.fork() == 0: sum(range(10**6)); os._exit(0)\n  os.wait()";
+    let code = "while sum(os.times()[2:4]) < 3:\n  if os.fork() == 0: sum(range(10**6)); os._exit(0)\n  os.wait()";
     for exit in assert_hits(Limit::CpuTime, Limits { cpu_time: Duration::from_millis(400), ..LIMITS }, code).await {
         assert!(exit.cpu_time > Duration::from_millis(400));
     }
