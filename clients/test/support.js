@@ -9,7 +9,8 @@ import { BINARY, ENV, startTollbox } from "../../localnet/src/tollbox.js";
 /** Where scripts/test installs languages and libraries. */
 export const DATA_DIR = process.env.TEST_DATA_DIR ?? fileURLToPath(new URL("../../target/tmp/data", import.meta.url));
 
-export const startFree = () => startTollbox(["--data-dir", DATA_DIR]);
+/** With time enough for matplotlib on a busy machine. */
+export const startFree = () => startTollbox(["--data-dir", DATA_DIR, "--timeout-ms", "60000"]);
 
 /** A server that needs a key, and a key that holds `balance`. It has only the host's languages. */
 export async function startKeyed(t, balance) {

@@ -115,7 +115,9 @@ async fn try_programs(target: Target, thoroughly: bool) -> Result<()> {
         expect(NO_PROGRAM, "a broken program gave no compile error", &is_refused).await?;
     }
     if thoroughly && language.check.is_some() {
-        for (code, status) in [(&*language.example, Status::Ok), (NO_PROGRAM, Status::CompileError)] {
+        // After the example, since by itself any text is a PHP program.
+        let broken = format!("{}\n{NO_PROGRAM}", language.example);
+        for (code, status) in [(&language.example, Status::Ok), (&broken, Status::CompileError)] {
             let submission = Submission { source: Source::Code(code.into()), ..Submission::default() };
             let checked = Program::for_checking(target.clone(), submission)?.built(None).await?;
             if let Some((outcome, _)) = checked.filter(|(outcome, _)| outcome.status != status) {
