@@ -98,6 +98,9 @@ pub async fn fairness(soak: &Soak) {
     let replies =
         tokio::select! { replies = calls => replies, _ = join_all((0..QUEUE + 64).map(flood)) => unreachable!() };
 
+    // Lets the flood's connections close, or the server would run all its jobs before it stopped.
+    sleep(Duration::from_millis(500)).await;
+
     let passed = replies.iter().filter(|reply| reply.body["stdout"] == "1\n").count();
     let found = format!("{passed} of {} passed", replies.len());
     soak.fact("Short jobs beside a flood of endless loops", found, passed == replies.len());
