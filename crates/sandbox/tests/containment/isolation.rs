@@ -155,7 +155,7 @@ async fn a_job_leaves_no_process_mount_or_cgroup_behind() {
             let marker = format!("600.2{index}{}{}", u8::from(hang_up), process::id());
             let code = format!(
                 "child = subprocess.Popen(['/bin/sleep', '{marker}'], start_new_session=True); child.wait()
-subprocess.Popen(['/bin/sleep', '{marker}'], start_new_session=True)"
+os.closerange(0, 3); subprocess.Popen(['/bin/sleep', '{marker}'], start_new_session=True)"
             );
             let mut job = Box::pin(rig.run(rig.job(&code)));
             let child = tokio::select! { child = eventually(|| marked(&marker).pop()) => child, exit = &mut job => panic!("{exit:?}") };
