@@ -13,15 +13,9 @@ pub use gateway::open_gateway;
 pub use link::Link;
 pub use worker::Worker;
 
-/// No lock here guards state that a panic could leave half changed.
-fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
-}
-
 /// Too random to guess.
 fn random_id() -> String {
-    let bytes = ring::rand::generate::<[u8; 16]>(&ring::rand::SystemRandom::new());
-    hex::encode(bytes.expect("the kernel gives random bytes").expose())
+    uuid::Uuid::new_v4().simple().to_string()
 }
 
 /// Ticks first after one `period`, and never hurries to catch up.

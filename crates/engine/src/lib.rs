@@ -20,7 +20,7 @@ mod run;
 mod runtime;
 
 pub use engine::{Config, Engine};
-pub use error::Error;
+pub use error::{Error, quoted};
 pub use job::{Case, Checker, Compare, Expectation, Input, Job, Mode, Source, Submission, Suite, Task};
 pub use judge::{CaseResult, CaseStatus, TestReport, TestResult, TestStatus, Verdict, Verification};
 pub use limits::{Limits, MAX_CASES, MAX_FILES, Policy, RequestedLimits};
@@ -32,8 +32,3 @@ pub use remote::{Errand, Need, Stock, Workers};
 pub use run::{Artifact, Compile, Console, Encoding, Event, LimitHit, Outcome, Raw, Status, Terminal};
 pub use runtime::Trial;
 pub use tollbox_sandbox::{File, Keystroke, Stream};
-
-/// No lock here guards state that a panic could leave half changed.
-fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
-}

@@ -1,15 +1,16 @@
 //! The languages on offer: this machine's, or on a gateway those of its workers.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::Serialize;
 use tollbox_languages::{Catalogue, Language, Version, VersionWish};
 
 use crate::error::{Error, Result, internal};
 use crate::runtime::Runtime;
-use crate::{Mode, Policy, Stock, lock};
+use crate::{Mode, Policy, Stock};
 
 pub(crate) struct Menu {
     pub catalogue: Mutex<Arc<Catalogue>>,
@@ -85,7 +86,7 @@ impl Menu {
             }
         }
         let shared = |(name, versions): (_, Vec<_>)| (name, versions.into_iter().map(Arc::new).collect());
-        *lock(&self.items) = listed.into_iter().map(shared).collect();
+        *self.items.lock() = listed.into_iter().map(shared).collect();
     }
 
     pub fn choose(&self, language: &str, version: &str, policy: Policy) -> Result<Target> {
@@ -98,7 +99,7 @@ impl Menu {
     }
 
     pub fn offers(&self) -> Vec<Offer> {
-        lock(&self.items).values().map(|items| offer(items)).collect()
+        self.items.lock().values().map(|items| offer(items)).collect()
     }
 
     pub fn offer_of(&self, language: &str) -> Result<Offer> {
@@ -111,11 +112,11 @@ impl Menu {
             version: item.version.to_string(),
             packages: item.packages.clone(),
         };
-        lock(&self.items).values().flatten().map(stock).collect()
+        self.items.lock().values().flatten().map(stock).collect()
     }
 
     pub fn known(&self, name: &str) -> Result<Arc<Language>> {
-        let catalogue = lock(&self.catalogue).clone();
+        let catalogue = self.catalogue.lock().clone();
         catalogue.find(name).cloned().ok_or_else(|| {
             let nearest = catalogue.nearest(name).into_iter().map(String::from).collect();
             Error::UnknownLanguage { name: name.into(), nearest }
@@ -124,7 +125,7 @@ impl Menu {
 
     fn versions_of(&self, language: &str) -> Result<Vec<Arc<Item>>> {
         let language = &self.known(language)?.name;
-        lock(&self.items).get(language).cloned().ok_or_else(|| Error::NotInstalled(language.clone()))
+        self.items.lock().get(language).cloned().ok_or_else(|| Error::NotInstalled(language.clone()))
     }
 }
 

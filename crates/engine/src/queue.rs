@@ -5,14 +5,14 @@
 //! no place, and no more time than one slot takes to free.
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Instant;
 
 use metrics::{gauge, histogram};
+use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
 use crate::error::{Error, Result};
-use crate::lock;
 
 pub(crate) struct Queue(Arc<Mutex<State>>);
 
@@ -59,7 +59,7 @@ impl Queue {
 
     /// Jobs that are running keep their slots.
     pub fn resize(&self, slots: usize) {
-        let mut state = lock(&self.0);
+        let mut state = self.0.lock();
         state.slots = slots;
         gauge!("tollbox_slots").set(slots as f64);
         state.advance();
@@ -68,7 +68,7 @@ impl Queue {
     pub async fn wait(&self, caller: &str) -> Result<Slot> {
         let (caller, arrived) = (Arc::<str>::from(caller), Instant::now());
         let (tell, answer) = oneshot::channel();
-        let number = lock(&self.0).join(&caller, tell);
+        let number = self.0.lock().join(&caller, tell);
         let mut ticket = Ticket { queue: self, caller: caller.clone(), number, answer };
         if (&mut ticket.answer).await != Ok(true) {
             return Err(Error::Overloaded);
@@ -143,7 +143,7 @@ impl State {
 
 impl Drop for Ticket<'_> {
     fn drop(&mut self) {
-        let mut state = lock(&self.queue.0);
+        let mut state = self.queue.0.lock();
         state.leave(&self.caller, self.number);
         if self.answer.try_recv() == Ok(true) {
             state.release(&self.caller);
@@ -155,7 +155,7 @@ impl Drop for Ticket<'_> {
 impl Slot {
     /// Another slot, if one is idle, which it is only when nobody waits.
     pub(crate) fn borrow_idle(&self) -> Option<Self> {
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         if state.running >= state.slots {
             return None;
         }
@@ -167,7 +167,7 @@ impl Slot {
 
 impl Drop for Slot {
     fn drop(&mut self) {
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         state.release(&self.caller);
         state.advance();
     }
@@ -221,7 +221,7 @@ mod tests {
         drop(first);
         drop(granted);
         assert!(poll(&mut last).unwrap().is_ok());
-        let state = lock(&queue.0);
+        let state = queue.0.lock();
         assert_eq!((state.running, state.waiting, state.lines.len()), (0, 0, 0));
     }
 }

@@ -8,11 +8,11 @@ pub type Millis = i64;
 pub(crate) const SECOND: Millis = 1000;
 pub(crate) const HOUR: Millis = 3600 * SECOND;
 
-pub(crate) fn now() -> Millis {
+pub fn now() -> Millis {
     SystemTime::UNIX_EPOCH.elapsed().map_or(0, millis)
 }
 
-pub(crate) fn millis(span: Duration) -> Millis {
+pub fn millis(span: Duration) -> Millis {
     span.as_millis().try_into().unwrap_or(Millis::MAX)
 }
 

@@ -5,7 +5,7 @@
 
 mod cashier;
 mod chain;
-mod clock;
+pub mod clock;
 mod crypto;
 mod evm;
 mod http;
@@ -19,7 +19,6 @@ mod refusal;
 pub mod x402;
 
 pub use cashier::{Cashier, Delivery, Order, Sale, Selling, Settlement, Tender, Timing, Work};
-pub use clock::Millis;
 pub use crypto::sha256;
 pub use evm::Address;
 pub use keys::Key;

@@ -1,8 +1,9 @@
 //! Holds each caller to a rate, on this server. A caller may spend a whole minute's calls at once.
 
 use std::collections::HashMap;
-use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
 
 use crate::Refusal;
 
@@ -16,7 +17,7 @@ pub struct Rates {
 
 impl Rates {
     pub fn take(&self, caller: &str, per_minute: u32, now: Instant) -> Result<(), Refusal> {
-        let mut callers = self.earned_at.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut callers = self.earned_at.lock();
         // Before the map grows, it forgets those who owe nothing.
         if callers.len() == callers.capacity() {
             callers.retain(|_, earned_at| *earned_at > now);
@@ -51,6 +52,6 @@ mod tests {
     fn callers_who_have_gone_are_forgotten() {
         let (rates, start) = (Rates::default(), Instant::now());
         (0..10_000).for_each(|n| rates.take(&n.to_string(), 1, start + Duration::from_secs(n)).unwrap());
-        assert!(rates.earned_at.lock().unwrap().len() < 1000);
+        assert!(rates.earned_at.lock().len() < 1000);
     }
 }

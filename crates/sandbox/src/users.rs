@@ -3,9 +3,10 @@
 use std::collections::VecDeque;
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixDatagram};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::{fs, io};
 
+use parking_lot::Mutex;
 use rustix::process::{getegid, geteuid};
 
 use crate::error::{Context, Result};
@@ -72,7 +73,7 @@ impl Users {
     pub fn take(self: &Arc<Self>) -> Result<User> {
         let id = match &**self {
             Self::Own => Some(0),
-            Self::Block { free, .. } => free.lock().unwrap_or_else(PoisonError::into_inner).pop_front(),
+            Self::Block { free, .. } => free.lock().pop_front(),
         };
         let id = id.ok_or_else(|| io::Error::other("all are in use")).to("give the sandbox a user id")?;
         Ok(User { id, users: self.clone() })
@@ -82,7 +83,7 @@ impl Users {
 impl Drop for User {
     fn drop(&mut self) {
         if let Users::Block { free, .. } = &*self.users {
-            free.lock().unwrap_or_else(PoisonError::into_inner).push_back(self.id);
+            free.lock().push_back(self.id);
         }
     }
 }

@@ -1,14 +1,7 @@
 //! The `tollbox` command: settings and wiring.
 
-mod charging;
 mod commands;
-mod database;
-mod guarding;
-mod logs;
-mod prometheus;
-mod queueing;
 mod settings;
-mod submitting;
 
 use std::process::ExitCode;
 
@@ -26,7 +19,7 @@ struct Cli {
     #[command(subcommand)]
     command: Command,
     #[command(flatten)]
-    logging: logs::Logging,
+    logging: settings::Logging,
 }
 
 #[derive(Subcommand)]

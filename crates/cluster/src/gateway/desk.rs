@@ -11,8 +11,8 @@ use tokio::time::Instant;
 use tollbox_engine::{Answer, Console, Error, Event, Keystroke};
 
 use super::{Gateway, reply};
+use crate::random_id;
 use crate::wire::{self, Ask, PIECE, Reply, Report, What};
-use crate::{lock, random_id};
 
 /// An answer, and its streams once more as bytes.
 const LARGEST_REPORT: usize = 160 << 20;
@@ -65,7 +65,7 @@ struct Keyboard {
 impl<'a> Desk<'a> {
     pub fn open(gateway: &'a Gateway, order: Bytes, console: Option<Console>, time_needed: Duration) -> Self {
         let (subject, (sender, inbox)) = (format!("{}{}", gateway.desks, random_id()), mpsc::channel(32));
-        lock(&gateway.inboxes).insert(subject.clone(), sender);
+        gateway.inboxes.lock().insert(subject.clone(), sender);
         let (events, input) = console.map(|console| (console.events, console.input)).unzip();
         Self {
             gateway,
@@ -164,7 +164,7 @@ impl<'a> Desk<'a> {
 
 impl Drop for Desk<'_> {
     fn drop(&mut self) {
-        lock(&self.gateway.inboxes).remove(&self.subject);
+        self.gateway.inboxes.lock().remove(&self.subject);
         let unopened = std::iter::from_fn(|| self.inbox.try_recv().ok()).map(|message| message.reply);
         let askers: Vec<_> = self.waiting.drain(..).map(|(_, asker)| asker).chain(unopened).collect();
         if let (false, Ok(runtime)) = (askers.is_empty(), tokio::runtime::Handle::try_current()) {

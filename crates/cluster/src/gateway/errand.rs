@@ -10,8 +10,8 @@ use tollbox_engine::{Answer, Errand, Error, Need};
 
 use super::Gateway;
 use super::desk::Desk;
+use crate::every;
 use crate::wire::{self, FORMAT, Order, PULSE, Ticket};
-use crate::{every, lock};
 
 /// A longer order is fetched from the gateway, which keeps the queue small.
 const LONGEST_IN_TICKET: usize = 64 << 10;
@@ -59,7 +59,7 @@ pub(super) async fn run(gateway: &Gateway, errand: Errand) -> Result<Answer, Err
 impl Courier<'_> {
     /// If NATS does not take the ticket, the next pulse tries again.
     async fn enqueue(&mut self, desk: &Desk<'_>) -> Result<(), Error> {
-        let lane = lock(&self.gateway.roster).board(&self.needs);
+        let lane = self.gateway.roster.lock().board(&self.needs);
         let lane = lane.ok_or(Error::Unavailable("the workers that could run the job have left"))?;
         let ticket = wire::encode(&Ticket {
             format: FORMAT,
@@ -94,7 +94,7 @@ impl Courier<'_> {
             () => {}
         }
         if let Some(Queued { lane, number, ticket }) = &self.queued
-            && lock(&self.gateway.roster).serves(lane)
+            && self.gateway.roster.lock().serves(lane)
         {
             match self.gateway.queue.holds(*number, ticket).await {
                 Some(true) => self.safe_at = Instant::now(),

@@ -6,13 +6,14 @@ mod queue;
 mod roster;
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Weak};
 
 use async_nats::{Client, Message, Subject, Subscriber};
 use bytes::Bytes;
 use futures_util::StreamExt;
 use futures_util::future::BoxFuture;
 use metrics::gauge;
+use parking_lot::Mutex;
 use queue::Queue;
 use roster::{News, Roster};
 use tokio::sync::{Notify, mpsc};
@@ -20,7 +21,7 @@ use tollbox_engine::{Answer, Engine, Errand, Error, Need, Workers};
 
 use crate::link::is_connected;
 use crate::wire::{self, ANNOUNCEMENTS, GATEWAYS, PULSE, Reply, WORKERS};
-use crate::{Link, every, lock, random_id};
+use crate::{Link, every, random_id};
 
 struct Gateway {
     client: Client,
@@ -59,13 +60,13 @@ impl Workers for Gateway {
     fn check(&self) -> Result<(), Error> {
         match () {
             () if !is_connected(&self.client) => Err(Error::Unavailable("the job queue cannot be reached")),
-            () if lock(&self.roster).workers() == 0 => Err(Error::Unavailable("no worker is connected")),
+            () if self.roster.lock().workers() == 0 => Err(Error::Unavailable("no worker is connected")),
             () => Ok(()),
         }
     }
 
     fn can_run(&self, needs: &[Need]) -> bool {
-        lock(&self.roster).board(needs).is_some()
+        self.roster.lock().board(needs).is_some()
     }
 
     fn run(&self, errand: Errand) -> BoxFuture<'_, Result<Answer, Error>> {
@@ -76,7 +77,7 @@ impl Workers for Gateway {
 impl Gateway {
     async fn route(self: Arc<Self>, mut asks: Subscriber) {
         while let Some(ask) = asks.next().await {
-            let inbox = lock(&self.inboxes).get(ask.subject.as_str()).cloned();
+            let inbox = self.inboxes.lock().get(ask.subject.as_str()).cloned();
             match inbox.as_ref().map(mpsc::Sender::try_reserve) {
                 Some(Ok(room)) => room.send(ask),
                 Some(Err(mpsc::error::TrySendError::Full(()))) => reply(&self.client, ask.reply, &Reply::Again).await,
@@ -91,18 +92,18 @@ impl Gateway {
             let news = tokio::select! {
                 biased;
                 Some(message) = announcements.next() => match wire::decode(&message.payload) {
-                    Ok(announcement) => lock(&self.roster).hear(announcement),
+                    Ok(announcement) => self.roster.lock().hear(announcement),
                     Err(_) => News::None,
                 },
                 // Silence says nothing of the workers while we could not have heard them.
-                _ = pulse.tick() => if is_connected(&self.client) { lock(&self.roster).age() } else { News::None },
+                _ = pulse.tick() => if is_connected(&self.client) { self.roster.lock().age() } else { News::None },
             };
             match (news, engine.upgrade()) {
                 (_, None) => return,
                 (News::None, _) => {}
                 (News::Stranger(address), _) => tell(&self.client, address.into(), Bytes::new()).await,
                 (News::Changed, Some(engine)) => {
-                    let roster = lock(&self.roster);
+                    let roster = self.roster.lock();
                     tracing::info!(workers = roster.workers(), slots = roster.slots(), "the workers have changed");
                     gauge!("tollbox_workers").set(roster.workers() as f64);
                     engine.restock(roster.stock(), roster.slots());
@@ -115,7 +116,7 @@ impl Gateway {
     async fn tend_queue(self: Arc<Self>) {
         let mut last_fault = None;
         loop {
-            let lanes = lock(&self.roster).lanes();
+            let lanes = self.roster.lock().lanes();
             let fault = if is_connected(&self.client) { self.queue.tend(&lanes).await.err() } else { None };
             if let Some(fault) = fault.as_ref().filter(|_| fault != last_fault) {
                 tracing::error!(fault, "cannot keep the queue in order");

@@ -20,10 +20,10 @@ pub use trial::Trial;
 
 use self::pool::Pool;
 use self::source::SharedRoot;
+use crate::Policy;
 use crate::error::Result;
 use crate::memory::Memory;
 use crate::run::BuildCache;
-use crate::{Policy, lock};
 
 /// A keeper's sandboxes take a moment to die with it, and until then look alive.
 const RETRIES: [Duration; 3] = [Duration::from_millis(20), Duration::from_millis(200), Duration::from_secs(1)];

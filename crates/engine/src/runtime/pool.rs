@@ -1,17 +1,17 @@
 //! Sandboxes made ahead of their jobs. A pool deepens when a job finds none ready, and empties when nobody calls.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
-use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use metrics::gauge;
+use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::task::JoinHandle;
 use tollbox_languages::Warm;
 use tollbox_sandbox::{Command, Error, Sandbox};
 
-use super::lock;
 use super::source::{SharedRoot, Source};
 use crate::error::Result;
 
@@ -89,7 +89,7 @@ impl Pool {
     pub async fn take_warm(self: &Arc<Self>, memory_mb: u64) -> Option<Sandbox> {
         // What the runtime holds already counts against the job's limit.
         let fits = memory_mb > 32 + u64::from(self.each_mb.load(Ordering::Relaxed));
-        let has_failed = lock(&self.state).last_failed.is_some_and(|at| at.elapsed() < RETRY_AFTER);
+        let has_failed = self.state.lock().last_failed.is_some_and(|at| at.elapsed() < RETRY_AFTER);
         match () {
             () if !fits || has_failed => None,
             () if self.is_slow => self.next().await,
@@ -98,13 +98,13 @@ impl Pool {
     }
 
     pub fn keep_filled(self: &Arc<Self>) {
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         state.kept_filled = true;
         self.fill(&mut state, self.resting_depth(), Duration::ZERO);
     }
 
     pub fn tend(self: &Arc<Self>) {
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         let idle = state.last_taken.elapsed();
         if idle > EMPTY_AFTER && !state.kept_filled {
             self.fill(&mut state, 0, Duration::ZERO);
@@ -116,7 +116,7 @@ impl Pool {
 
     /// What is being made holds the pool, which would otherwise wait for it.
     pub fn empty(&self) {
-        lock(&self.state).stock.clear();
+        self.state.lock().stock.clear();
     }
 
     fn resting_depth(&self) -> usize {
@@ -127,13 +127,13 @@ impl Pool {
         self.source.make().await.inspect_err(|error| {
             let command = self.source.start.as_ref().map(|(command, _)| command.argv.join(" "));
             tracing::warn!(%error, command, "cannot make a sandbox ahead of its job");
-            lock(&self.state).last_failed = Some(Instant::now());
+            self.state.lock().last_failed = Some(Instant::now());
         })
     }
 
     async fn next(self: &Arc<Self>) -> Option<Sandbox> {
         let mut making = {
-            let mut state = lock(&self.state);
+            let mut state = self.state.lock();
             state.last_taken = Instant::now();
             let is_ready = |making: &Making| making.0.is_finished();
             let had_one = state.stock.front().is_some_and(is_ready);

@@ -1,13 +1,14 @@
 //! This machine's toolchains.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::SystemTime;
 
 use futures_util::{StreamExt, stream};
+use parking_lot::Mutex;
 use tollbox_languages::{Store, Toolchain, find_on_host};
 
-use super::{Runtime, Site, Trial, lock, trial};
+use super::{Runtime, Site, Trial, trial};
 use crate::error::{Result, internal};
 use crate::menu::Menu;
 
@@ -31,7 +32,7 @@ impl Shelf {
     pub async fn stock(&self, language: Option<&str>, afresh: bool) -> Result<Vec<Trial>> {
         let languages = match language {
             Some(name) => vec![self.menu.known(name)?],
-            None => lock(&self.menu.catalogue).languages().to_vec(),
+            None => self.menu.catalogue.lock().languages().to_vec(),
         };
         let mut stocked = BTreeMap::from_iter(languages.iter().map(|language| (language.name.clone(), Vec::new())));
         let installed = self.store.read().map_err(internal)?;
@@ -41,7 +42,7 @@ impl Shelf {
             stream::iter(found.await.map_err(internal)?).map(|toolchain| trial::attempt(toolchain, &self.site, afresh));
         let (trials, passed): (Vec<_>, Vec<_>) = attempts.buffered(self.site.slots).unzip().await;
 
-        let mut runtimes = lock(&self.runtimes);
+        let mut runtimes = self.runtimes.lock();
         for runtime in passed.into_iter().flatten() {
             let name = &runtime.language().name;
             let versions: &mut Vec<Arc<Runtime>> = stocked.entry(name.clone()).or_default();
@@ -59,12 +60,12 @@ impl Shelf {
     /// Offers what has been installed since the last look, and withdraws what has been removed.
     pub async fn restock(&self) -> Result<bool> {
         let changed_at = self.store.changed_at();
-        if std::mem::replace(&mut *lock(&self.stocked_at), changed_at) == changed_at {
+        if std::mem::replace(&mut *self.stocked_at.lock(), changed_at) == changed_at {
             return Ok(false);
         }
-        let catalogue = lock(&self.menu.catalogue).clone();
+        let catalogue = self.menu.catalogue.lock().clone();
         match tokio::task::spawn_blocking(move || catalogue.reload()).await.map_err(internal)? {
-            Ok(catalogue) => *lock(&self.menu.catalogue) = Arc::new(catalogue),
+            Ok(catalogue) => *self.menu.catalogue.lock() = Arc::new(catalogue),
             Err(error) => tracing::warn!(%error, "keeping the languages as they were defined"),
         }
         self.stock(None, false).await.map(|_| true)
@@ -79,15 +80,15 @@ impl Shelf {
     }
 
     pub fn warm_up(&self) {
-        lock(&self.runtimes).values().for_each(|versions| versions[0].warm_up());
+        self.runtimes.lock().values().for_each(|versions| versions[0].warm_up());
     }
 
     pub fn tend(&self) {
-        lock(&self.runtimes).values().flatten().for_each(|runtime| runtime.tend());
+        self.runtimes.lock().values().flatten().for_each(|runtime| runtime.tend());
     }
 
     pub async fn check(&self) -> Result<()> {
-        let any = lock(&self.runtimes).values().flatten().next().cloned();
+        let any = self.runtimes.lock().values().flatten().next().cloned();
         Ok(any.ok_or(internal("no language is installed"))?.cold.take().await.map(drop)?)
     }
 }

@@ -3,10 +3,11 @@
 //! Between servers the ledger arbitrates, and a lease lapses soon after its server dies. Within a server a set does.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
+use parking_lot::{Mutex, MutexGuard};
 use tokio::time::Instant;
 
 use crate::Refusal;
@@ -42,7 +43,7 @@ impl Leases {
     }
 
     pub fn held(&self) -> MutexGuard<'_, HashMap<String, Option<LedgerError>>> {
-        self.held.lock().unwrap_or_else(PoisonError::into_inner)
+        self.held.lock()
     }
 
     /// Whether some server is at work on the entry.

@@ -67,28 +67,7 @@ impl<W: Work> Purchase<W> {
                 (payment.id(network), x402.transfer.from.to_string(), offer.price, Some(x402), Some((payment, offer)))
             }
         };
-        let draft = Entry {
-            id,
-            payer,
-            x402,
-            amount,
-            route,
-            request,
-            funds,
-            idempotency_key,
-            served_by: None,
-            created_at: clock::now(),
-            state: State::Reserved,
-            transaction: None,
-            reason: None,
-            response: None,
-            answered_at: None,
-            keep_until: None,
-            check_at: None,
-            lease_until: 0,
-            attended: true,
-            delivered: false,
-        };
+        let draft = Entry { x402, funds, idempotency_key, ..Entry::new(id, payer, amount, route, request) };
         let (work, timing) = (Some(work), Timing::default());
         Ok(Self { cashier, draft, payment, work, settle_first, answer_by, proof: Proof::None, twin: None, timing })
     }

@@ -1,6 +1,6 @@
 //! One sale as the ledger holds it.
 
-use crate::clock::Millis;
+use crate::clock::{self, Millis};
 use crate::x402::Transfer;
 use crate::{Network, Usdc};
 
@@ -100,6 +100,32 @@ pub struct Entry {
 }
 
 impl Entry {
+    /// A call on a key, as it is first reserved.
+    pub(crate) fn new(id: String, payer: String, amount: Usdc, route: String, request: String) -> Self {
+        Self {
+            id,
+            payer,
+            x402: None,
+            amount,
+            route,
+            request,
+            funds: None,
+            idempotency_key: None,
+            served_by: None,
+            created_at: clock::now(),
+            state: State::Reserved,
+            transaction: None,
+            reason: None,
+            response: None,
+            answered_at: None,
+            keep_until: None,
+            check_at: None,
+            lease_until: 0,
+            attended: true,
+            delivered: false,
+        }
+    }
+
     /// Whether the two ask for exactly the same thing.
     pub(crate) fn is_same_order(&self, other: &Self) -> bool {
         (&self.route, &self.request, &self.funds) == (&other.route, &other.request, &other.funds)

@@ -169,3 +169,9 @@ pub async fn resolve(ledger: &dyn Ledger, id: &str, transaction: Option<String>)
     (entry.transaction, entry.check_at, entry.lease_until) = (transaction, None, 0);
     if ledger.save(&entry, &holder, None).await? { Ok(entry) } else { Err(busy) }
 }
+
+impl From<tollbox_database::Error> for LedgerError {
+    fn from(error: tollbox_database::Error) -> Self {
+        Self(error.0)
+    }
+}

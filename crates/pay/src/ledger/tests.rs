@@ -1,6 +1,6 @@
 //! What every store must do. Each case runs against SQLite and against PostgreSQL, through two handles as two servers.
 
-#[path = "../../../postgres/tests/scratch/mod.rs"]
+#[path = "../../../database/tests/scratch/mod.rs"]
 mod scratch;
 
 use std::sync::Arc;
@@ -50,28 +50,7 @@ on_both_stores!(
 );
 
 fn key_call(payer: &str) -> Entry {
-    Entry {
-        id: random_id(),
-        payer: payer.into(),
-        x402: None,
-        amount: PRICE,
-        route: "/verify".into(),
-        request: random_id(),
-        funds: None,
-        idempotency_key: None,
-        served_by: None,
-        created_at: now(),
-        state: State::Reserved,
-        transaction: None,
-        reason: None,
-        response: None,
-        answered_at: None,
-        keep_until: None,
-        check_at: None,
-        lease_until: now() + HOUR,
-        attended: true,
-        delivered: false,
-    }
+    Entry { lease_until: now() + HOUR, ..Entry::new(random_id(), payer.into(), PRICE, "/verify".into(), random_id()) }
 }
 
 fn payment() -> Entry {

@@ -2,7 +2,9 @@
 
 use std::collections::HashMap;
 use std::net::IpAddr;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
 
 pub(super) struct Tally {
     pub total: u64,
@@ -33,18 +35,14 @@ impl Tally {
     }
 
     pub fn used(&self) -> u64 {
-        self.lock().by_all
-    }
-
-    fn lock(&self) -> MutexGuard<'_, Used> {
-        self.used.lock().unwrap_or_else(PoisonError::into_inner)
+        self.used.lock().by_all
     }
 }
 
 impl Share {
     /// False if there is no room, or if the address has half of the whole in its other shares.
     pub(super) fn grow_to(&mut self, amount: u64) -> bool {
-        let (mut used, more) = (self.tally.lock(), amount.saturating_sub(self.amount));
+        let (mut used, more) = (self.tally.used.lock(), amount.saturating_sub(self.amount));
         let own = self.address.and_then(|address| used.by_address.get(&address)).map_or(0, |own| own - self.amount);
         if used.by_all + more > self.tally.total || own * 2 >= self.tally.total {
             return false;
@@ -63,7 +61,7 @@ impl Drop for Share {
         if self.amount == 0 {
             return;
         }
-        let mut used = self.tally.lock();
+        let mut used = self.tally.used.lock();
         used.by_all -= self.amount;
         if let Some(address) = self.address
             && let Some(own) = used.by_address.get_mut(&address)
@@ -87,6 +85,6 @@ mod tests {
         let grown: Vec<_> = shares.iter_mut().map(|share| share.grow_to(30)).collect();
         assert_eq!(grown, [true, true, false, true, false]);
         drop(shares);
-        assert!(tally.share(one).grow_to(100) && tally.lock().by_address.is_empty());
+        assert!(tally.share(one).grow_to(100) && tally.used.lock().by_address.is_empty());
     }
 }

@@ -12,7 +12,7 @@ pub(crate) use fusion::shed_load;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Number;
-use tollbox_engine::{Answer, Outcome};
+use tollbox_engine::{Answer, Outcome, quoted};
 
 use crate::{ApiError, App, Route};
 
@@ -56,11 +56,6 @@ fn isolate_message(exit_code: i32, signalled: bool) -> String {
 
 fn to_json(value: &impl Serialize) -> Result<Bytes, ApiError> {
     serde_json::to_vec(value).map(Bytes::from).map_err(ApiError::internal)
-}
-
-/// As much of a caller's text as belongs in a message.
-fn quoted(text: &str) -> &str {
-    &text[..text.floor_char_boundary(120)]
 }
 
 #[cfg(test)]

@@ -12,7 +12,7 @@ use async_trait::async_trait;
 use bytes::Bytes;
 pub use postgres::Postgres;
 pub use sqlite::Sqlite;
-use tollbox_pay::Millis;
+use tollbox_pay::clock::Millis;
 
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]

@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
 use tokio::sync::Mutex;
-use tollbox_pay::Millis;
-use tollbox_postgres::{Database, Params, Read, Row, count, first};
+use tollbox_database::postgres::{Database, Params, Read, Row, count, first};
+use tollbox_pay::clock::Millis;
 
 use super::{Backlog, Finish, Record, Result, Store, StoreError};
 
@@ -176,14 +176,14 @@ fn record(row: &Row) -> Read<Record> {
     })
 }
 
-impl From<tollbox_postgres::Error> for StoreError {
-    fn from(error: tollbox_postgres::Error) -> Self {
+impl From<tollbox_database::Error> for StoreError {
+    fn from(error: tollbox_database::Error) -> Self {
         Self(error.0)
     }
 }
 
 #[cfg(test)]
-#[path = "../../../postgres/tests/scratch/mod.rs"]
+#[path = "../../../database/tests/scratch/mod.rs"]
 mod scratch;
 
 #[cfg(test)]

@@ -1,22 +1,17 @@
 //! The store as one SQLite file, which the servers of one machine can share.
 
-use std::fs::{self, OpenOptions};
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 use std::sync::Arc;
-use std::time::Duration;
 
 use async_trait::async_trait;
 use rusqlite::{Connection, OptionalExtension, Params, Row, TransactionBehavior, params};
 use tokio::sync::Mutex;
-use tollbox_pay::Millis;
+use tollbox_database::sqlite::{self, Cached};
+use tollbox_pay::clock::Millis;
 
 use super::{Backlog, Finish, Record, Result, Store, StoreError};
 
-/// `user_version` counts how many of these a file has had. Add to the end; never edit one that was released.
 const MIGRATIONS: &[&str] = &[include_str!("001_submissions.sql")];
-/// How long to wait for another process's lock.
-const PATIENCE: Duration = Duration::from_secs(5);
 const PURGED_AT_ONCE: usize = 200;
 const RECORD: &str = "SELECT token, owner, submissions.caller, created_at, rank, request, claims, lease_until,
                       finished_at, result, keep_until FROM submissions LEFT JOIN queue USING (number)";
@@ -24,7 +19,6 @@ const HELD: &str = "holder = ?2 AND number = (SELECT number FROM submissions WHE
 
 pub struct Sqlite {
     writer: Arc<Mutex<Connection>>,
-    /// Reads go round the writer, so they wait for no flush.
     reader: Arc<Mutex<Connection>>,
     room_bytes: u64,
 }
@@ -32,18 +26,10 @@ pub struct Sqlite {
 impl Sqlite {
     /// Opens the store at `path`, making it if need be. It takes no new record while it holds `room_bytes`.
     pub fn open(path: &Path, room_bytes: u64) -> Result<Self> {
-        let open = || -> std::result::Result<_, Box<dyn std::error::Error>> {
-            // Closing a file drops the process's locks on it, so an existing one is not opened here.
-            if !path.exists() {
-                fs::create_dir_all(path.parent().unwrap_or(path))?;
-                OpenOptions::new().append(true).create(true).mode(0o600).open(path)?;
-            }
-            let mut writer = connect(path)?;
-            migrate(&mut writer)?;
-            let [writer, reader] = [writer, connect(path)?].map(|connection| Arc::new(Mutex::new(connection)));
-            Ok(Self { writer, reader, room_bytes })
-        };
-        open().map_err(|error| StoreError(format!("cannot open the submissions in {}: {error}", path.display())))
+        let fault = |error| StoreError(format!("cannot open the submissions in {}: {error}", path.display()));
+        let connections = sqlite::open(path, MIGRATIONS, |_| Ok(())).map_err(fault)?;
+        let [writer, reader] = connections.map(|connection| Arc::new(Mutex::new(connection)));
+        Ok(Self { writer, reader, room_bytes })
     }
 
     /// A write survives a crash of the server, and if it is `durable` a power cut too.
@@ -83,16 +69,14 @@ impl Store for Sqlite {
 
     async fn get(&self, token: &str, now: Millis) -> Result<Option<Record>> {
         let (token, query) = (token.to_owned(), format!("{RECORD} WHERE token = ? AND ifnull(keep_until > ?, true)"));
-        using(&self.reader, move |db| db.prepare_cached(&query)?.query_row(params![token, now], record).optional())
-            .await
+        using(&self.reader, move |db| db.one(&query, params![token, now], record)).await
     }
 
     async fn tokens(&self, owner: &str, skip: u64, take: u64, now: Millis) -> Result<(Vec<String>, u64)> {
         let (owner, owned) = (owner.to_owned(), "FROM submissions WHERE owner = ? AND ifnull(keep_until > ?, true)");
         using(&self.reader, move |db| {
-            let mut page = db.prepare_cached(&format!("SELECT token {owned} ORDER BY number DESC LIMIT ? OFFSET ?"))?;
-            let tokens = page.query_map(params![owner, now, take, skip], |row| row.get(0))?;
-            let tokens = tokens.collect::<rusqlite::Result<_>>()?;
+            let page = format!("SELECT token {owned} ORDER BY number DESC LIMIT ? OFFSET ?");
+            let tokens = db.all(&page, params![owner, now, take, skip], |row| row.get(0))?;
             Ok((tokens, count(db, &format!("SELECT count(*) {owned}"), params![owner, now])?))
         })
         .await
@@ -118,8 +102,7 @@ impl Store for Sqlite {
                          WHERE number = (SELECT number FROM queue WHERE lease_until <= ? ORDER BY rank, number LIMIT 1)
                          RETURNING number";
             let number = count(db, lease, params![holder, until, now]).optional()?;
-            let read = |number| db.prepare_cached(&format!("{RECORD} WHERE number = ?"))?.query_row([number], record);
-            number.map(read).transpose()
+            db.one(&format!("{RECORD} WHERE number = ?"), [number], record)
         })
         .await
     }
@@ -127,18 +110,17 @@ impl Store for Sqlite {
     async fn renew(&self, token: &str, holder: &str, until: Millis) -> Result<bool> {
         let values = (token.to_owned(), holder.to_owned(), until);
         let renew = format!("UPDATE queue SET lease_until = ?3 WHERE {HELD}");
-        self.write(false, move |db| Ok(db.prepare_cached(&renew)?.execute(values)? > 0)).await
+        self.write(false, move |db| Ok(db.run(&renew, values)? > 0)).await
     }
 
     async fn finish(&self, token: &str, holder: &str, Finish { at, result, keep_until }: Finish) -> Result<bool> {
         let (token, holder) = (token.to_owned(), holder.to_owned());
         self.write(false, move |db| {
-            if db.prepare_cached(&format!("DELETE FROM queue WHERE {HELD}"))?.execute([&token, &holder])? == 0 {
+            if db.run(&format!("DELETE FROM queue WHERE {HELD}"), [&token, &holder])? == 0 {
                 return Ok(false);
             }
-            db.prepare_cached("UPDATE submissions SET finished_at = ?, result = ?, keep_until = ? WHERE token = ?")?
-                .execute(params![at, &result[..], keep_until, token])
-                .map(|_| true)
+            let finish = "UPDATE submissions SET finished_at = ?, result = ?, keep_until = ? WHERE token = ?";
+            db.run(finish, params![at, &result[..], keep_until, token]).map(|_| true)
         })
         .await
     }
@@ -163,32 +145,6 @@ async fn using<T: Send + 'static>(
     outcome.map_err(|error| StoreError(error.to_string()))?.map_err(|error| StoreError(error.to_string()))
 }
 
-fn connect(path: &Path) -> rusqlite::Result<Connection> {
-    let connection = Connection::open(path)?;
-    connection.busy_timeout(PATIENCE)?;
-    // Of two processes that turn a new file to WAL at once, one is refused without waiting.
-    let to_wal = || connection.execute_batch("PRAGMA journal_mode = WAL; PRAGMA journal_size_limit = 16777216;");
-    to_wal().or_else(|_| {
-        std::thread::sleep(PATIENCE / 5);
-        to_wal()
-    })?;
-    Ok(connection)
-}
-
-fn migrate(db: &mut Connection) -> std::result::Result<(), Box<dyn std::error::Error>> {
-    let (version, newest) = (|db: &Connection| count(db, "PRAGMA user_version", []), MIGRATIONS.len());
-    // An up-to-date file needs no write, so it opens on a full disk.
-    if version(db)? == newest as u64 {
-        return Ok(());
-    }
-    let transaction = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
-    let found = version(&transaction)? as usize;
-    let too_new = || format!("a newer tollbox wrote them (format {found}; this one reads up to {newest})");
-    MIGRATIONS.get(found..).ok_or_else(too_new)?.iter().try_for_each(|step| transaction.execute_batch(step))?;
-    transaction.pragma_update(None, "user_version", newest)?;
-    Ok(transaction.commit()?)
-}
-
 fn count(db: &Connection, query: &str, values: impl Params) -> rusqlite::Result<u64> {
     db.prepare_cached(query)?.query_row(values, |row| row.get(0))
 }
@@ -204,8 +160,8 @@ fn insert(db: &Connection, record: &Record) -> rusqlite::Result<()> {
         )?
         .insert(params![token, owner, caller, created_at, at, keep_until, &request[..], result])?;
     if finish.is_none() {
-        db.prepare_cached("INSERT INTO queue (number, caller, rank, claims, lease_until) VALUES (?, ?, ?, ?, ?)")?
-            .execute(params![number, caller, rank, claims, lease_until])?;
+        let enqueue = "INSERT INTO queue (number, caller, rank, claims, lease_until) VALUES (?, ?, ?, ?, ?)";
+        db.run(enqueue, params![number, caller, rank, claims, lease_until])?;
     }
     Ok(())
 }

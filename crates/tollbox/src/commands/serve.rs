@@ -9,12 +9,12 @@ use tollbox_pay::Url;
 use tollbox_server::{App, Route};
 
 use super::{say, stopping};
-use crate::charging::{Charging, web_url};
-use crate::guarding::Guarding;
-use crate::prometheus::Prometheus;
-use crate::queueing::Queueing;
+use crate::settings::Guarding;
+use crate::settings::Prometheus;
+use crate::settings::Queueing;
+use crate::settings::Submitting;
 use crate::settings::{Capacity, Sandboxing};
-use crate::submitting::Submitting;
+use crate::settings::{Charging, web_url};
 
 #[derive(Args)]
 pub struct Serve {

@@ -3,7 +3,7 @@
 use std::time::{Duration, UNIX_EPOCH};
 
 use console::{Alignment, measure_text_width, pad_str};
-use tollbox_pay::Millis;
+use tollbox_pay::clock::Millis;
 
 use super::say;
 

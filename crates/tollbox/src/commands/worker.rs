@@ -4,8 +4,8 @@ use anyhow::{Context, Error, Result, ensure};
 use clap::Args;
 
 use super::{say, stopping};
-use crate::prometheus::Prometheus;
-use crate::queueing::Queueing;
+use crate::settings::Prometheus;
+use crate::settings::Queueing;
 use crate::settings::{Capacity, Sandboxing};
 
 #[derive(Args)]

@@ -4,7 +4,7 @@ mod rows;
 
 use async_trait::async_trait;
 use bytes::Bytes;
-use tollbox_postgres::{Database, Params, Row, count, first};
+use tollbox_database::postgres::{Database, Params, Row, count, first};
 
 use super::{Entry, Grouping, Ledger, LedgerError, PAGE, PURGED_AT_ONCE, Reservation, Result, Standing, State, Total};
 use crate::clock::{self, Millis, SECOND};
@@ -193,11 +193,5 @@ impl Ledger for Postgres {
                    ORDER BY created_at, id LIMIT $4";
         let (time, id) = after.map_or((0, ""), |entry| (entry.created_at, &entry.id));
         Ok(self.db.patient().all(sql, &[&time, &id, &rows::states(states), &(PAGE as i64)], rows::entry).await?)
-    }
-}
-
-impl From<tollbox_postgres::Error> for LedgerError {
-    fn from(error: tollbox_postgres::Error) -> Self {
-        Self(error.0)
     }
 }

@@ -3,8 +3,8 @@
 use std::error::Error;
 
 use serde_json::json;
-use tollbox_postgres::types::{FromSql, Type, accepts};
-use tollbox_postgres::{Read, Row};
+use tollbox_database::postgres::types::{FromSql, Type, accepts};
+use tollbox_database::postgres::{Read, Row};
 
 use crate::ledger::{Entry, State, X402};
 use crate::x402::Transfer;

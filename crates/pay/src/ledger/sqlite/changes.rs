@@ -1,8 +1,9 @@
 //! The transactions that take more than one statement.
 
 use rusqlite::{Connection, Result, params};
+use tollbox_database::sqlite::Cached;
 
-use super::rows::{self, Cached};
+use super::rows;
 use crate::Usdc;
 use crate::clock;
 use crate::ledger::{Entry, PURGED_AT_ONCE, Reservation, State};

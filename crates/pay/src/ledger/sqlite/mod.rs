@@ -2,28 +2,29 @@
 
 mod changes;
 mod rows;
-mod schema;
 mod writer;
 
-use std::fs::{self, File, OpenOptions};
-use std::os::unix::fs::OpenOptionsExt;
+use std::fs::{self, File};
 use std::path::Path;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use async_trait::async_trait;
 use bytes::Bytes;
-use rows::Cached;
+use parking_lot::Mutex;
 use rusqlite::{Connection, params};
+use tollbox_database::sqlite::{self, Cached};
 use writer::Urgency::{Durable, Lazy, Prompt};
 use writer::Writer;
 
 use super::{Entry, Grouping, Ledger, LedgerError, PAGE, Reservation, Result, Standing, State, Total};
 use crate::clock::{self, Millis};
+use crate::crypto::random;
 use crate::{Key, Network};
+
+const MIGRATIONS: &[&str] = &[include_str!("migrations/001_ledger.sql")];
 
 pub struct Sqlite {
     writer: Writer,
-    /// Reads go round the writer, so they wait for no flush and no lock.
     reader: Arc<Mutex<Connection>>,
 }
 
@@ -31,13 +32,10 @@ impl Sqlite {
     /// Opens the ledger at `path`, making it if need be.
     pub fn open(path: &Path) -> Result<Self> {
         let open = || {
-            if !path.exists() {
-                fs::create_dir_all(path.parent().unwrap_or(path))?;
-                private().create(true).open(path)?;
-            }
-            let mut connection = schema::connect(path)?;
-            schema::migrate(&mut connection)?;
-            Ok(Self { writer: Writer::start(connection)?, reader: Arc::new(Mutex::new(schema::connect(path)?)) })
+            let seed =
+                |db: &Connection| db.run("INSERT INTO server (receipt_seed) VALUES (?)", [random::<32>()]).map(drop);
+            let [writer, reader] = sqlite::open(path, MIGRATIONS, seed)?;
+            Ok(Self { writer: Writer::start(writer)?, reader: Arc::new(Mutex::new(reader)) })
         };
         open().map_err(|error: LedgerError| LedgerError(format!("cannot open the ledger {}: {error}", path.display())))
     }
@@ -48,7 +46,7 @@ impl Sqlite {
         // Absolute, so that SQLite takes no name for a URI.
         let name = std::path::absolute(to)?.into_os_string().into_string();
         let name = name.map_err(|_| fault(LedgerError("the name is not UTF-8".into())))?;
-        private().create_new(true).open(to).map_err(|error| fault(error.into()))?;
+        sqlite::private().create_new(true).open(to).map_err(|error| fault(error.into()))?;
         if let Err(error) = self.read(|db| db.execute("VACUUM INTO ?", [name])).await {
             fs::remove_file(to)?;
             return Err(fault(error));
@@ -61,16 +59,9 @@ impl Sqlite {
         query: impl FnOnce(&Connection) -> rusqlite::Result<T> + Send + 'static,
     ) -> Result<T> {
         let reader = self.reader.clone();
-        let task = tokio::task::spawn_blocking(move || query(&reader.lock().unwrap_or_else(PoisonError::into_inner)));
+        let task = tokio::task::spawn_blocking(move || query(&reader.lock()));
         Ok(task.await.map_err(|error| LedgerError(error.to_string()))??)
     }
-}
-
-/// The file holds buyers' results and the key that signs receipts.
-fn private() -> OpenOptions {
-    let mut options = OpenOptions::new();
-    options.write(true).mode(0o600);
-    options
 }
 
 #[async_trait]

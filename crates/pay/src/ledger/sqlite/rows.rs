@@ -1,34 +1,12 @@
 //! Between SQLite's rows and our types.
 
 use rusqlite::types::{FromSql, FromSqlError, FromSqlResult, ToSqlOutput, ValueRef};
-use rusqlite::{Connection, OptionalExtension, Params, Result, Row, ToSql};
+use rusqlite::{Result, Row, ToSql};
 use serde_json::Value;
 
 use crate::ledger::{Entry, State, X402};
 use crate::x402::Transfer;
 use crate::{Key, Network, Usdc};
-
-/// Statements that are compiled once and kept.
-pub(super) trait Cached {
-    /// Returns the number of rows changed.
-    fn run(&self, sql: &str, params: impl Params) -> Result<usize>;
-    fn one<T>(&self, sql: &str, params: impl Params, read: fn(&Row) -> Result<T>) -> Result<Option<T>>;
-    fn all<T>(&self, sql: &str, params: impl Params, read: fn(&Row) -> Result<T>) -> Result<Vec<T>>;
-}
-
-impl Cached for Connection {
-    fn run(&self, sql: &str, params: impl Params) -> Result<usize> {
-        self.prepare_cached(sql)?.execute(params)
-    }
-
-    fn one<T>(&self, sql: &str, params: impl Params, read: fn(&Row) -> Result<T>) -> Result<Option<T>> {
-        self.prepare_cached(sql)?.query_row(params, read).optional()
-    }
-
-    fn all<T>(&self, sql: &str, params: impl Params, read: fn(&Row) -> Result<T>) -> Result<Vec<T>> {
-        self.prepare_cached(sql)?.query_map(params, read)?.collect()
-    }
-}
 
 pub(super) fn first<T: FromSql>(row: &Row) -> Result<T> {
     row.get(0)

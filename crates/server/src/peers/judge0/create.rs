@@ -48,24 +48,14 @@ struct Intake {
     is_batch: bool,
 }
 
-pub async fn one(
+pub async fn post<const IS_BATCH: bool>(
     State(app): Shared,
     caller: Caller,
     Extension(edition): Extension<Edition>,
     query: Query,
     Whole(body): Whole,
 ) -> Response {
-    Intake { app, caller, edition, query, body, is_batch: false }.respond().await
-}
-
-pub async fn many(
-    State(app): Shared,
-    caller: Caller,
-    Extension(edition): Extension<Edition>,
-    query: Query,
-    Whole(body): Whole,
-) -> Response {
-    Intake { app, caller, edition, query, body, is_batch: true }.respond().await
+    Intake { app, caller, edition, query, body, is_batch: IS_BATCH }.respond().await
 }
 
 impl Intake {

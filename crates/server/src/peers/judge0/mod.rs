@@ -15,7 +15,7 @@ mod view;
 use std::collections::HashMap;
 use std::convert::Infallible;
 use std::sync::Arc;
-use std::time::{Duration, UNIX_EPOCH};
+use std::time::Duration;
 
 use axum::extract::FromRequestParts;
 use axum::http::request::Parts;
@@ -27,7 +27,7 @@ use callback::Callbacks;
 use languages::Edition;
 use serde_json::json;
 use tokio::sync::Notify;
-use tollbox_pay::Millis;
+use tollbox_pay::clock::{Millis, millis, now};
 use verdict::Verdict;
 use view::View;
 
@@ -51,7 +51,7 @@ pub struct Judge0 {
 impl Judge0 {
     pub fn new(store: Arc<dyn Store>, keep: Duration, callback_hosts: Vec<CallbackHost>) -> Result<Self, String> {
         let callbacks = Callbacks::new(callback_hosts).map_err(|error| format!("cannot set up TLS: {error}"))?;
-        Ok(Self { store, keep: keep.as_millis().try_into().unwrap_or(Millis::MAX), callbacks, arrivals: Notify::new() })
+        Ok(Self { store, keep: millis(keep), callbacks, arrivals: Notify::new() })
     }
 
     fn finish(&self, verdict: &Verdict) -> Result<Finish, ApiError> {
@@ -69,8 +69,8 @@ impl Judge0 {
 pub(super) fn router() -> Router<Arc<App>> {
     let routes = |edition| {
         info::router(edition)
-            .route("/submissions", get(show::page).post(create::one))
-            .route("/submissions/batch", get(show::many).post(create::many))
+            .route("/submissions", get(show::page).post(create::post::<false>))
+            .route("/submissions/batch", get(show::many).post(create::post::<true>))
             .route(
                 "/submissions/{token}",
                 get(show::one).delete(async || word(ApiError::invalid("delete not allowed"))),
@@ -155,8 +155,4 @@ fn check_batch_size(count: usize) -> Result<(), ApiError> {
 
 fn new_token() -> String {
     uuid::Uuid::new_v4().to_string()
-}
-
-fn now() -> Millis {
-    UNIX_EPOCH.elapsed().map_or(0, |since| since.as_millis() as Millis)
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use axum::http::StatusCode;
 use tokio::task::JoinSet;
 use tokio::time::sleep;
-use tollbox_pay::Millis;
+use tollbox_pay::clock::Millis;
 
 use super::job::Accepted;
 use super::submission::Submission;

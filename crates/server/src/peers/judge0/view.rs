@@ -3,7 +3,7 @@
 use std::time::{Duration, UNIX_EPOCH};
 
 use serde_json::{Map, Value};
-use tollbox_pay::Millis;
+use tollbox_pay::clock::Millis;
 
 use super::verdict::{IN_QUEUE, PROCESSING, Verdict, status};
 use super::{Query, now};

@@ -14,7 +14,7 @@ use tollbox_pay::Usdc;
 use tollbox_pay::ledger::{self, Entry, Grouping, Ledger, State, Total};
 
 use super::{say, table};
-use crate::database::Database;
+use crate::settings::Database;
 use crate::settings::Storage;
 
 /// Payments for which money may or may not have moved.

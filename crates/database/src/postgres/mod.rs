@@ -1,20 +1,17 @@
-//! The PostgreSQL database that several servers share: connections, migrations, and the move from SQLite.
-//!
-//! It knows no table. Each store brings its own, in the schema `tollbox`.
+//! The database that several servers share. Their tables are in the schema `tollbox`.
 
 mod connect;
-mod error;
 mod import;
 mod schema;
 
 use std::time::Duration;
 
 use deadpool_postgres::{Object, Pool, PoolError};
-pub use error::Error;
-use error::{Result, causes, silent};
 use tokio::time::{Instant, timeout, timeout_at};
 use tokio_postgres::types::ToSql;
 pub use tokio_postgres::{Row, types};
+
+use crate::error::{Error, Result, causes, silent};
 
 /// How long a database may stay silent before its connection is given up.
 const PATIENCE: Duration = Duration::from_secs(10);

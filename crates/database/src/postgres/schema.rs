@@ -1,7 +1,7 @@
 //! Brings a store's tables up to this release.
 
-use crate::error::{Error, Result};
-use crate::{Database, first};
+use super::{Database, first};
+use crate::error::{Error, Result, missing};
 
 const FORMAT: &str = "SELECT version FROM formats WHERE store = $1";
 
@@ -14,7 +14,6 @@ impl Database {
         Ok(self.one(FORMAT, &[&store], first).await?.unwrap_or(0))
     }
 
-    /// Add to the end of `migrations`; never edit one that was released.
     pub async fn migrate(&self, store: &str, migrations: &[&str]) -> Result<()> {
         let migrated = self.apply(store, migrations).await;
         migrated.map_err(|error| Error(format!("cannot open the {store} in the database: {error}")))
@@ -36,8 +35,7 @@ impl Database {
         let formats = "CREATE TABLE IF NOT EXISTS tollbox.formats (store text PRIMARY KEY, version integer NOT NULL)";
         transaction.batch_execute(formats).await?;
         let found: i32 = transaction.query_opt(FORMAT, &[&store]).await?.as_ref().map_or(Ok(0), first)?;
-        let too_new = || Error(format!("a newer tollbox wrote it (format {found}; this one reads up to {latest})"));
-        for migration in migrations.get(found as usize..).ok_or_else(too_new)? {
+        for migration in missing(migrations, found as usize)? {
             transaction.batch_execute(migration).await?;
         }
         let record = "INSERT INTO formats VALUES ($1, $2) ON CONFLICT (store) DO UPDATE SET version = $2";

@@ -6,9 +6,9 @@ use anyhow::{Error, Result};
 use clap::Args;
 use tollbox_server::{CallbackHost, Judge0};
 
-use crate::charging::span;
-use crate::database::Database;
-use crate::settings::Storage;
+use super::Database;
+use super::Storage;
+use super::span;
 
 #[derive(Args)]
 #[command(next_help_heading = "Judge0")]

@@ -11,6 +11,13 @@ pub fn silent() -> Error {
     Error("the database did not answer".into())
 }
 
+/// The migrations that a store of this `format` has not had.
+pub fn missing<'a>(migrations: &'a [&'a str], format: usize) -> Result<&'a [&'a str]> {
+    let latest = migrations.len();
+    let too_new = || Error(format!("a newer tollbox wrote it (format {format}; this one reads up to {latest})"));
+    migrations.get(format..).ok_or_else(too_new)
+}
+
 /// The driver's errors say little until their sources are added.
 pub fn causes(error: &dyn std::error::Error) -> Error {
     let causes = std::iter::successors(Some(error), |&error| error.source());
@@ -32,6 +39,12 @@ impl From<PoolError> for Error {
 
 impl From<rusqlite::Error> for Error {
     fn from(error: rusqlite::Error) -> Self {
+        Self(error.to_string())
+    }
+}
+
+impl From<std::io::Error> for Error {
+    fn from(error: std::io::Error) -> Self {
         Self(error.to_string())
     }
 }

@@ -10,7 +10,7 @@ use tokio::sync::OnceCell;
 use tollbox_pay::ledger::{self, Ledger};
 use tollbox_server::submissions::{self, Store};
 
-use crate::settings::Storage;
+use super::Storage;
 
 const LEDGER: &str = "ledger.sqlite";
 const SUBMISSIONS: &str = "submissions.sqlite";
@@ -24,7 +24,7 @@ pub struct Database {
     #[arg(long, global = true, env = "TOLLBOX_DATABASE_URL", hide_env_values = true, value_name = "URL")]
     database_url: Option<String>,
     #[arg(skip)]
-    connected: OnceCell<tollbox_postgres::Database>,
+    connected: OnceCell<tollbox_database::postgres::Database>,
 }
 
 impl Database {
@@ -92,9 +92,9 @@ impl Database {
         Ok(tables)
     }
 
-    async fn postgres(&self) -> Result<Option<tollbox_postgres::Database>> {
+    async fn postgres(&self) -> Result<Option<tollbox_database::postgres::Database>> {
         let Some(url) = &self.database_url else { return Ok(None) };
-        Ok(Some(self.connected.get_or_try_init(|| tollbox_postgres::Database::connect(url)).await?.clone()))
+        Ok(Some(self.connected.get_or_try_init(|| tollbox_database::postgres::Database::connect(url)).await?.clone()))
     }
 }
 

@@ -5,7 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::process::{Child, Command, Stdio};
 
 use tempfile::TempDir;
-use tollbox_postgres::Database;
+use tollbox_database::postgres::Database;
 
 pub struct Server {
     server: Child,

@@ -10,8 +10,8 @@ use tollbox_pay::x402::{CoinbaseKey, Terms};
 use tollbox_pay::{Cashier, Network, Selling, Url};
 use tollbox_server::{Price, Shop};
 
-use crate::database::Database;
-use crate::settings::Storage;
+use super::Database;
+use super::{Storage, span, web_url};
 
 #[derive(Args)]
 #[command(next_help_heading = "Charging")]
@@ -103,14 +103,4 @@ impl Charging {
             rpc_url: self.rpc_url.clone(),
         }))
     }
-}
-
-pub fn web_url(text: &str) -> Result<Url, &'static str> {
-    let url = text.parse().ok().filter(|url: &Url| matches!(url.scheme(), "http" | "https"));
-    url.ok_or("a URL starts with https:// or http://")
-}
-
-pub fn span(text: &str) -> Result<Duration, &'static str> {
-    let span = humantime::parse_duration(text.trim()).ok().filter(|span| !span.is_zero());
-    span.ok_or("a time has a unit and is above zero, such as 30s, 12h or 7d")
 }

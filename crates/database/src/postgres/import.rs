@@ -9,8 +9,8 @@ use tokio_postgres::Transaction;
 use tokio_postgres::binary_copy::BinaryCopyInWriter;
 use tokio_postgres::types::{ToSql, Type};
 
-use crate::Database;
-use crate::connect::APPLICATION;
+use super::Database;
+use super::connect::APPLICATION;
 use crate::error::{Error, Result};
 
 impl Database {

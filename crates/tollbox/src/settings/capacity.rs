@@ -1,0 +1,90 @@
+//! What a server allows.
+
+use clap::builder::BoolishValueParser;
+use clap::{Args, value_parser};
+use tollbox_engine::{Config, Limits, Policy};
+
+pub(super) const QUEUE: u32 = 1024;
+pub(super) const POOL_MEMORY_MB: u32 = 1024;
+const STANDARD: Policy = Policy::DEFAULT;
+
+#[derive(Args)]
+#[command(next_help_heading = "Limits")]
+pub struct Capacity {
+    /// Jobs that run at once [default: one for each core]
+    #[arg(long, env = "TOLLBOX_SLOTS", value_parser = value_parser!(u16).range(1..=512))]
+    slots: Option<u16>,
+    /// Jobs that may wait for a slot; more are refused
+    #[arg(long, env = "TOLLBOX_QUEUE", default_value_t = QUEUE)]
+    queue: u32,
+    /// Start every job from nothing, with no templates or pools
+    #[arg(long, env = "TOLLBOX_COLD", value_parser = BoolishValueParser::new())]
+    cold: bool,
+    /// What the sandboxes that wait for jobs may hold together
+    #[arg(long, env = "TOLLBOX_POOL_MEMORY_MB", default_value_t = POOL_MEMORY_MB)]
+    pool_memory_mb: u32,
+    /// Memory for builds that their caller may send again
+    #[arg(long, env = "TOLLBOX_BUILD_CACHE_MB", default_value_t = 256)]
+    build_cache_mb: u32,
+    /// What running jobs and unread answers may hold together; jobs wait for room [default: half of the memory]
+    #[arg(long, env = "TOLLBOX_JOB_MEMORY_MB", value_parser = value_parser!(u32).range(64..))]
+    job_memory_mb: Option<u32>,
+    /// A run's time, unless the request says otherwise
+    #[arg(long, env = "TOLLBOX_TIMEOUT_MS", value_parser = positive(), default_value_t = STANDARD.defaults.timeout_ms)]
+    timeout_ms: u64,
+    /// The most wall or CPU time that a request may ask for
+    #[arg(long, env = "TOLLBOX_MAX_TIMEOUT_MS", value_parser = positive(), default_value_t = STANDARD.ceilings.timeout_ms)]
+    max_timeout_ms: u64,
+    /// A build's time, unless the request says otherwise
+    #[arg(long, env = "TOLLBOX_COMPILE_TIMEOUT_MS", value_parser = positive(), default_value_t = STANDARD.defaults.compile_timeout_ms)]
+    compile_timeout_ms: u64,
+    /// The most that a request may ask for
+    #[arg(long, env = "TOLLBOX_MAX_COMPILE_TIMEOUT_MS", value_parser = positive(), default_value_t = STANDARD.ceilings.compile_timeout_ms)]
+    max_compile_timeout_ms: u64,
+    /// A run's memory, unless the request or the language says otherwise
+    #[arg(long, env = "TOLLBOX_MEMORY_MB", value_parser = positive(), default_value_t = STANDARD.defaults.memory_mb)]
+    memory_mb: u64,
+    /// The most that a request may ask for
+    #[arg(long, env = "TOLLBOX_MAX_MEMORY_MB", value_parser = positive(), default_value_t = STANDARD.ceilings.memory_mb)]
+    max_memory_mb: u64,
+    /// Output kept of each stream, unless the request says otherwise
+    #[arg(long, env = "TOLLBOX_OUTPUT_BYTES", value_parser = positive(), default_value_t = STANDARD.defaults.output_bytes)]
+    output_bytes: u64,
+    /// The most that a request may ask for
+    #[arg(long, env = "TOLLBOX_MAX_OUTPUT_BYTES", value_parser = positive(), default_value_t = STANDARD.ceilings.output_bytes)]
+    max_output_bytes: u64,
+    /// Processes and threads of one job
+    #[arg(long, env = "TOLLBOX_MAX_TASKS", value_parser = value_parser!(u64).range(1..=1 << 22), default_value_t = STANDARD.tasks)]
+    max_tasks: u64,
+    /// What one job may write to files
+    #[arg(long, env = "TOLLBOX_MAX_DISK_MB", value_parser = value_parser!(u64).range(1..4096), default_value_t = STANDARD.disk_mb)]
+    max_disk_mb: u64,
+    /// How many files one job may have
+    #[arg(long, env = "TOLLBOX_MAX_FILES", value_parser = positive(), default_value_t = STANDARD.disk_files)]
+    max_files: u64,
+}
+
+fn positive() -> clap::builder::RangedU64ValueParser {
+    value_parser!(u64).range(1..1 << 32)
+}
+
+impl Capacity {
+    pub(super) fn applied_to(&self, usual: Config) -> Config {
+        let Self { timeout_ms, compile_timeout_ms, memory_mb, output_bytes, .. } = *self;
+        let policy = Policy {
+            defaults: Limits { timeout_ms, compile_timeout_ms, memory_mb, output_bytes },
+            ceilings: Limits {
+                timeout_ms: self.max_timeout_ms,
+                compile_timeout_ms: self.max_compile_timeout_ms,
+                memory_mb: self.max_memory_mb,
+                output_bytes: self.max_output_bytes,
+            },
+            tasks: self.max_tasks,
+            disk_mb: self.max_disk_mb,
+            disk_files: self.max_files,
+        };
+        let (slots, queue) = (self.slots.map(usize::from), self.queue as usize);
+        let Self { pool_memory_mb, build_cache_mb, job_memory_mb, .. } = *self;
+        Config { policy, slots, queue, warm: !self.cold, pool_memory_mb, build_cache_mb, job_memory_mb, ..usual }
+    }
+}

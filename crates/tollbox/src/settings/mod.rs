@@ -1,0 +1,44 @@
+//! Each setting is a flag, a `TOLLBOX_*` variable and a key in `tollbox.toml`, in that order of precedence.
+//!
+//! A setting is declared once, as a flag with `env`; its key in the file is the flag's name. Each module here is one
+//! group of them, and makes the part that they describe.
+
+mod capacity;
+mod charging;
+mod database;
+mod file;
+mod guarding;
+mod logs;
+mod prometheus;
+mod queueing;
+mod sandboxing;
+mod storage;
+mod submitting;
+
+use std::time::Duration;
+
+pub use capacity::Capacity;
+pub use charging::Charging;
+pub use database::Database;
+pub use file::parse;
+pub use guarding::Guarding;
+pub use logs::Logging;
+pub use prometheus::Prometheus;
+pub use queueing::Queueing;
+pub use sandboxing::Sandboxing;
+pub use storage::Storage;
+pub use submitting::Submitting;
+use tollbox_pay::Url;
+
+pub const HELP: &str =
+    "Each setting is a flag, a TOLLBOX_* variable or a key in tollbox.toml, in that order of precedence.";
+
+pub fn web_url(text: &str) -> Result<Url, &'static str> {
+    let url = text.parse().ok().filter(|url: &Url| matches!(url.scheme(), "http" | "https"));
+    url.ok_or("a URL starts with https:// or http://")
+}
+
+fn span(text: &str) -> Result<Duration, &'static str> {
+    let span = humantime::parse_duration(text.trim()).ok().filter(|span| !span.is_zero());
+    span.ok_or("a time has a unit and is above zero, such as 30s, 12h or 7d")
+}
