@@ -1,7 +1,8 @@
 // Batches, streams and the peers' APIs, paid over x402.
 import assert from "node:assert/strict";
+import { rmSync } from "node:fs";
 import { test } from "node:test";
-import { assertError, chain, decode, encode, EXECUTE, job, openShop, refuse, units, until } from "./world.js";
+import { assertError, chain, decode, encode, EXECUTE, hidePerl, job, openShop, refuse, units, until } from "./world.js";
 
 const open = (t) => Promise.all([openShop(t), chain.fundedWallet("5.00")]);
 const judge0 = (code) => ({ language_id: 71, source_code: code });
@@ -39,6 +40,35 @@ test("a submission is stored only once it is paid for, and its token reads it fo
   const { token } = (await buy()).body[2];
   await until("it has run", async () => (await shop.get(`/submissions/${token}`)).body.stdout === "2\n");
   await shop.assertBooks("0.20");
+});
+
+test("a submission that we cannot run costs a key nothing, and leaves a payment good", async (t) => {
+  const [shop, wallet] = await open(t);
+  const [path, { key }] = ["/submissions/batch", await shop.json("keys", "create", "--balance", "1")];
+  const body = { submissions: [judge0("print(1)"), { language_id: 85, source_code: "sleep 4", number_of_runs: 2 }] };
+  const payment = await shop.sign(wallet, { price: "0.30" });
+  const [paid, onKey] = [(await shop.call(body, { path, payment })).body, (await shop.call(body, { path, key })).body];
+  const ended = ({ token }) =>
+    until("it ends", async () => {
+      const { body } = await shop.get(`/submissions/${token}?fields=status_id,message,finished_at`, { key });
+      return body.status_id > 2 && body;
+    });
+  const balance = async () => (await shop.get("/api/credits", { key })).body.data.balance;
+  assert.equal(await balance(), "0.70");
+  await shop.server.stop("SIGKILL");
+  const hiding = hidePerl(shop.dataDir);
+  await shop.start();
+  assert.match((await ended(onKey[1])).message, /perl is not installed.*cost nothing/s);
+  assert.match((await ended(paid[1])).message, /payment is still good/);
+
+  await shop.server.stop();
+  rmSync(hiding);
+  await shop.start();
+  const finished = await ended(paid[0]);
+  assert.deepEqual((await shop.call(body, { path, payment })).body, paid);
+  assert.deepEqual([(await ended(paid[1])).status_id, await ended(paid[0])], [3, finished]);
+  assert.deepEqual([await balance(), (await shop.json("ledger")).total.creditSpent], ["0.90", "0.10"]);
+  await shop.assertBooks("0.30");
 });
 
 test("a submission that a key could list is not run for a payment that fails", async (t) => {

@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
-import { mkdirSync, symlinkSync, writeFileSync } from "node:fs";
+import { symlinkSync, writeFileSync } from "node:fs";
 import { connect } from "node:net";
 import { join } from "node:path";
 import { describe, it } from "node:test";
@@ -11,7 +11,7 @@ import { startWorker } from "../src/tollbox.js";
 import { makeCertificates } from "./certificates.js";
 import { newNkey, newOperator } from "./credentials.js";
 import { count, metric, openFleet, python } from "./fleet.js";
-import { assertError, openShop, sleep, times, TOOLCHAINS, until } from "./world.js";
+import { assertError, hidePerl, openShop, sleep, times, TOOLCHAINS, until } from "./world.js";
 
 const sleeper = (seconds) =>
   python(`import time; time.sleep(${seconds}); print("woke")`, { limits: { timeoutMs: 60000 } });
@@ -66,13 +66,9 @@ describe("workers", { concurrency: 3 }, () => {
     assertError(await shop.call(sleeper(0)), 503, "overloaded", /no worker is connected/);
     assertError(await shop.call({ language: "klingon", code: "" }), 400, "unknown_language");
 
-    // In this worker's catalogue, Perl is a program that no machine has.
     const dataDir = join(shop.dataDir, "no-perl");
-    mkdirSync(join(dataDir, "catalogue"), { recursive: true });
+    hidePerl(dataDir);
     symlinkSync(TOOLCHAINS, join(dataDir, "cache"));
-    const absent =
-      "title='Perl'\nextensions=['pl']\nmain=['a.pl']\nexample=''\nprogram='absent'\nrun.command=['absent']";
-    writeFileSync(join(dataDir, "catalogue/perl.toml"), absent);
     const narrow = await startWorker(fleet.nats.url("worker-6"), ["--data-dir", dataDir, "--slots", "2"]);
     t.after(() => narrow.stop());
     await fleet.hasWorkers(1);

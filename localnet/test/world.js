@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { execFile } from "node:child_process";
 import { randomBytes } from "node:crypto";
-import { mkdtempSync, rmSync, symlinkSync } from "node:fs";
+import { mkdirSync, mkdtempSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { after } from "node:test";
@@ -52,6 +52,14 @@ export async function until(what, look) {
     if (found) return found;
   }
   assert.fail(`waited in vain until ${what}`);
+}
+
+/** In this data folder's catalogue, Perl becomes a program that no machine has. Returns the file that says so. */
+export function hidePerl(dataDir) {
+  const file = join(dataDir, "catalogue/perl.toml");
+  mkdirSync(join(dataDir, "catalogue"), { recursive: true });
+  writeFileSync(file, "title='Perl'\nextensions=['pl']\nmain=['a.pl']\nexample=''\nprogram='no'\nrun.command=['no']");
+  return file;
 }
 
 export function assertError(answer, status, code, words = /./) {

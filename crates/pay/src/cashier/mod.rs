@@ -23,7 +23,7 @@ use tokio::time::Instant;
 use tracing::Instrument;
 
 use crate::clock::{self, Millis};
-use crate::ledger::{Grouping, Ledger, Total};
+use crate::ledger::{Grouping, Ledger, Refund, Total};
 use crate::x402::{CoinbaseKey, Terms};
 use crate::{Key, Notary, Rates, Refusal, keys};
 
@@ -132,6 +132,10 @@ impl Cashier {
             };
             Err(Refusal::Pending(cause).into())
         })
+    }
+
+    pub async fn refund(&self, refund: &Refund) -> Result<(), Refusal> {
+        Ok(self.ledger.refund(refund).await?)
     }
 
     pub async fn takings(&self) -> Result<Vec<Total>, Refusal> {

@@ -42,6 +42,17 @@ pub enum Reservation {
     Revoked,
 }
 
+/// Credit that goes back to a key, for work that was sold ahead and could not be done.
+#[derive(Clone, Debug)]
+pub struct Refund {
+    /// Names the work.
+    pub id: String,
+    pub key: String,
+    pub route: String,
+    pub amount: Usdc,
+    pub sold_at: Millis,
+}
+
 /// How much work has gone unpaid. Payments that failed, are unknown or are contested count as lost.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Standing {
@@ -108,6 +119,9 @@ pub trait Ledger: Send + Sync {
 
     /// Deletes a reserved entry of `holder`'s, and gives a key its money back.
     async fn release(&self, id: &str, holder: &str) -> Result<()>;
+
+    /// Durably adds to the key's balance and takes from the totals, once for each id, unless the key is never charged.
+    async fn refund(&self, refund: &Refund) -> Result<()>;
 
     /// Notes that the caller has gone without the result.
     async fn abandon(&self, id: &str) -> Result<()>;

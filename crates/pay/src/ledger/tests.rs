@@ -45,6 +45,7 @@ on_both_stores!(
     a_payment_is_in_one_servers_hands,
     twins_that_race_make_one_entry,
     a_key_never_overdraws,
+    a_refund_is_made_once,
     credit_follows_its_payment,
     results_expire_and_payments_stay
 );
@@ -162,6 +163,21 @@ async fn a_key_never_overdraws(servers: Servers) {
     let (free, _) = Key::generate(None, None, None);
     ledger.add_key(&free).await.unwrap();
     assert_eq!((race(&servers, || key_call(&free.id)).await.len(), balance(ledger, &free.id).await), (40, None));
+}
+
+async fn a_refund_is_made_once([ledger, other]: Servers) {
+    for held in [None, Some(PRICE)] {
+        let (key, _) = Key::generate(None, held, None);
+        ledger.add_key(&key).await.unwrap();
+        let call = reserve(&*ledger, Entry { amount: held.unwrap_or_default(), ..key_call(&key.id) }).await;
+        ledger.save(&settled(&call), ME, None).await.unwrap();
+        let (Entry { id, route, created_at, .. }, amount) = (call, Usdc::from_cents(4));
+        let refund = Refund { id, key: key.id.clone(), route, amount, sold_at: created_at };
+        tokio::try_join!(ledger.refund(&refund), other.refund(&refund)).unwrap();
+        assert_eq!(balance(&*other, &key.id).await, held.and(Some(amount)));
+    }
+    let [total] = &other.totals(Grouping::Route).await.unwrap()[..] else { panic!("not one") };
+    assert_eq!((total.key_calls, total.credit_spent), (2, Usdc::from_cents(6)));
 }
 
 async fn credit_follows_its_payment([ledger, other]: Servers) {

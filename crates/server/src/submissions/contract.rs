@@ -33,7 +33,14 @@ pub async fn check(one: &dyn Store, other: &dyn Store) {
     assert!(!one.finish("a", "one", finish.clone()).await.unwrap());
     assert!(other.finish("a", "other", finish.clone()).await.unwrap());
     assert!(!other.finish("a", "other", finish.clone()).await.unwrap());
-    assert_eq!(one.get("a", 99).await.unwrap().unwrap().finish, Some(finish));
+    assert_eq!(one.get("a", 99).await.unwrap().unwrap().finish, Some(finish.clone()));
+
+    one.reopen("a", 20, 0).await.unwrap();
+    assert_eq!(claim(other, "other", 0).await, None, "it did not finish then");
+    tokio::try_join!(one.reopen("a", 21, 0), other.reopen("a", 21, 0)).unwrap();
+    assert_eq!(one.get("a", 100).await.unwrap().unwrap().finish, None);
+    assert_eq!(claim(other, "other", 0).await, Some(("a".into(), 1)));
+    assert!(other.finish("a", "other", finish).await.unwrap());
     assert_eq!(one.backlog("key").await.unwrap(), Backlog { of_caller: 1, of_all: 2 });
 
     assert_eq!(one.get("a", 100).await.unwrap(), None);

@@ -75,6 +75,9 @@ pub trait Store: Send + Sync {
     /// Stores the result, or returns false as [`Store::renew`] does.
     async fn finish(&self, token: &str, holder: &str, finish: Finish) -> Result<bool>;
 
+    /// Drops the result and queues the record afresh, if it is still the one that finished at `finished_at`.
+    async fn reopen(&self, token: &str, finished_at: Millis, rank: i64) -> Result<()>;
+
     /// Deletes some expired records, and says whether more may be left.
     async fn purge(&self, now: Millis) -> Result<bool>;
 }

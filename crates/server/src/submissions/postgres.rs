@@ -140,6 +140,16 @@ impl Store for Postgres {
         Ok(finished.unwrap_or(false))
     }
 
+    async fn reopen(&self, token: &str, finished_at: Millis, rank: i64) -> Result<()> {
+        let reopen = "WITH opened AS (
+                          UPDATE submissions SET finished_at = NULL, result = NULL, keep_until = NULL
+                          WHERE token = $1 AND finished_at = $2 RETURNING number, caller
+                      )
+                      INSERT INTO queue (number, caller, rank, claims, lease_until)
+                      SELECT number, caller, $3, 0, 0 FROM opened";
+        Ok(self.db.run(reopen, &[&token, &finished_at, &rank]).await?)
+    }
+
     async fn purge(&self, now: Millis) -> Result<bool> {
         let purge = "DELETE FROM submissions WHERE number = ANY (ARRAY(
                          SELECT number FROM submissions WHERE keep_until <= $1 LIMIT $2 FOR UPDATE SKIP LOCKED

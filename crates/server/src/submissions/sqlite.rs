@@ -125,6 +125,21 @@ impl Store for Sqlite {
         .await
     }
 
+    async fn reopen(&self, token: &str, finished_at: Millis, rank: i64) -> Result<()> {
+        let token = token.to_owned();
+        self.write(true, move |db| {
+            let enqueue = "INSERT INTO queue (number, caller, rank, claims, lease_until)
+                           SELECT number, caller, ?, 0, 0 FROM submissions WHERE token = ? AND finished_at = ?";
+            if db.run(enqueue, params![rank, token, finished_at])? > 0 {
+                let clear =
+                    "UPDATE submissions SET finished_at = NULL, result = NULL, keep_until = NULL WHERE token = ?";
+                db.run(clear, [token])?;
+            }
+            Ok(())
+        })
+        .await
+    }
+
     async fn purge(&self, now: Millis) -> Result<bool> {
         if !self.exists("SELECT 1 FROM submissions WHERE keep_until <= ?", now).await? {
             return Ok(false);
@@ -211,6 +226,6 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("store");
         Connection::open(&path).unwrap().pragma_update(None, "user_version", 99).unwrap();
-        assert!(Sqlite::open(&path, 0).err().unwrap().0.contains("a newer tollbox wrote them (format 99"));
+        assert!(Sqlite::open(&path, 0).err().unwrap().0.contains("a newer tollbox wrote it (format 99"));
     }
 }

@@ -6,12 +6,14 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use tollbox_database::postgres::{Database, Params, Row, count, first};
 
-use super::{Entry, Grouping, Ledger, LedgerError, PAGE, PURGED_AT_ONCE, Reservation, Result, Standing, State, Total};
+use super::{
+    Entry, Grouping, Ledger, LedgerError, PAGE, PURGED_AT_ONCE, Refund, Reservation, Result, Standing, State, Total,
+};
 use crate::clock::{self, Millis, SECOND};
 use crate::{Key, Network};
 
 const STORE: &str = "ledger";
-const MIGRATIONS: &[&str] = &[include_str!("migrations/001_ledger.sql")];
+const MIGRATIONS: &[&str] = &[include_str!("migrations/001_ledger.sql"), include_str!("migrations/002_refunds.sql")];
 /// Servers judge each other's leases by their own clocks.
 const GREATEST_SKEW: Millis = 2 * SECOND;
 
@@ -90,6 +92,14 @@ impl Ledger for Postgres {
                    UPDATE keys SET balance = balance + gone.amount FROM gone
                    WHERE keys.id = gone.payer AND gone.network IS NULL RETURNING skip_flush()";
         Ok(self.db.run(sql, &[&id, &holder]).await?)
+    }
+
+    async fn refund(&self, Refund { id, key, route, amount, sold_at }: &Refund) -> Result<()> {
+        let sql = "WITH new AS (
+                       INSERT INTO refunds SELECT $1, day_of($2), $3, id, $4 FROM keys
+                       WHERE id = $5 AND balance IS NOT NULL ON CONFLICT DO NOTHING RETURNING *
+                   ) UPDATE keys SET balance = balance + new.amount FROM new WHERE keys.id = new.payer";
+        Ok(self.db.run(sql, &[id, sold_at, route, &(amount.units() as i64), key]).await?)
     }
 
     async fn abandon(&self, id: &str) -> Result<()> {
@@ -173,11 +183,13 @@ impl Ledger for Postgres {
 
     async fn totals(&self, by: Grouping) -> Result<Vec<Total>> {
         let sql = format!(
-            "SELECT {}, sum(payments)::bigint, sum(received)::bigint, sum(calls)::bigint, sum(spent)::bigint FROM (
+            "SELECT {}, sum(payments)::bigint, sum(received)::bigint, sum(calls)::bigint,
+                    greatest(0, sum(spent))::bigint FROM (
                  SELECT day_of(created_at) AS day, route, payer,
                         1 AS payments, amount AS received, 0 AS calls, 0 AS spent
                  FROM entries WHERE network IS NOT NULL AND state = 'settled'
                  UNION ALL SELECT day, route, payer, 0, 0, calls, amount FROM key_usage
+                 UNION ALL SELECT day, route, payer, 0, 0, 0, -amount FROM refunds
              ) AS takings GROUP BY 1 ORDER BY 1",
             by.column()
         );

@@ -6,7 +6,7 @@ use tollbox_database::sqlite::Cached;
 use super::rows;
 use crate::Usdc;
 use crate::clock;
-use crate::ledger::{Entry, PURGED_AT_ONCE, Reservation, State};
+use crate::ledger::{Entry, PURGED_AT_ONCE, Refund, Reservation, State};
 
 pub(super) fn reserve(db: &Connection, entry: &Entry, holder: &str) -> Result<Reservation> {
     if db.one("SELECT 1 FROM entries WHERE id = ?", [&entry.id], rows::first::<u8>)?.is_some() {
@@ -125,6 +125,15 @@ pub(super) fn release(db: &Connection, id: &str, holder: &str) -> Result<()> {
     let delete = "DELETE FROM entries WHERE id = ? AND holder = ? AND state = 'reserved' RETURNING *";
     if let Some(Entry { x402: None, amount, payer, .. }) = db.one(delete, [id, holder], rows::entry)? {
         db.run("UPDATE keys SET balance = balance + ? WHERE id = ?", params![amount, payer])?;
+    }
+    Ok(())
+}
+
+pub(super) fn refund(db: &Connection, Refund { id, key, route, amount, sold_at }: &Refund) -> Result<()> {
+    let record = "INSERT OR IGNORE INTO refunds SELECT ?, date(? / 1000, 'unixepoch'), ?, id, ? FROM keys
+                  WHERE id = ? AND balance IS NOT NULL";
+    if db.run(record, params![id, sold_at, route, amount, key])? > 0 {
+        db.run("UPDATE keys SET balance = balance + ? WHERE id = ?", params![amount, key])?;
     }
     Ok(())
 }

@@ -16,12 +16,12 @@ use tollbox_database::sqlite::{self, Cached};
 use writer::Urgency::{Durable, Lazy, Prompt};
 use writer::Writer;
 
-use super::{Entry, Grouping, Ledger, LedgerError, PAGE, Reservation, Result, Standing, State, Total};
+use super::{Entry, Grouping, Ledger, LedgerError, PAGE, Refund, Reservation, Result, Standing, State, Total};
 use crate::clock::{self, Millis};
 use crate::crypto::random;
 use crate::{Key, Network};
 
-const MIGRATIONS: &[&str] = &[include_str!("migrations/001_ledger.sql")];
+const MIGRATIONS: &[&str] = &[include_str!("migrations/001_ledger.sql"), include_str!("migrations/002_refunds.sql")];
 
 pub struct Sqlite {
     writer: Writer,
@@ -112,6 +112,11 @@ impl Ledger for Sqlite {
         self.writer.write(Prompt, move |db| changes::release(db, &id, &holder)).await
     }
 
+    async fn refund(&self, refund: &Refund) -> Result<()> {
+        let refund = refund.clone();
+        self.writer.write(Durable, move |db| changes::refund(db, &refund)).await
+    }
+
     async fn abandon(&self, id: &str) -> Result<()> {
         let id = id.to_owned();
         self.writer.write(Prompt, |db| db.run("UPDATE entries SET attended = 0 WHERE id = ?", [id]).map(drop)).await
@@ -190,11 +195,12 @@ impl Ledger for Sqlite {
     async fn totals(&self, by: Grouping) -> Result<Vec<Total>> {
         let column = by.column();
         let sql = format!(
-            "SELECT {column}, sum(payments), sum(received), sum(calls), sum(spent) FROM (
+            "SELECT {column}, sum(payments), sum(received), sum(calls), max(0, sum(spent)) FROM (
                  SELECT date(created_at / 1000, 'unixepoch') AS day, route, payer,
                         1 AS payments, amount AS received, 0 AS calls, 0 AS spent
                  FROM entries WHERE network IS NOT NULL AND state = 'settled'
                  UNION ALL SELECT day, route, payer, 0, 0, calls, amount FROM key_usage
+                 UNION ALL SELECT day, route, payer, 0, 0, 0, -amount FROM refunds
              ) GROUP BY 1 ORDER BY 1"
         );
         let read = |row: &rusqlite::Row| {

@@ -11,6 +11,7 @@ use bytes::Bytes;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
+use super::amends::{self, Charge};
 use super::job::Accepted;
 use super::languages::Edition;
 use super::submission::{Faults, Submission};
@@ -90,18 +91,21 @@ impl Intake {
                     "no submission is valid",
                 ));
             }
-            let (app, is_batch) = (app.clone(), self.is_batch);
+            let (app, is_batch, route) = (app.clone(), self.is_batch, self.resource());
             let view = (!is_batch).then(|| View::asked_by(query)).transpose()?;
             Ok(match (view, checked.pop_if(|_| waits)) {
                 (Some(view), Some(Ok(accepted))) => Work::new(accepted.time_needed(), async move |turn| {
                     let _share = share;
                     run_now(app, turn, owner, accepted, view).await
                 }),
-                _ => Work::new(Duration::ZERO, move |turn| enqueue(app, turn, owner, checked, is_batch)),
+                _ => Work::new(Duration::ZERO, move |turn| enqueue(app, turn, owner, checked, route, is_batch)),
             })
         };
         match app.admit(caller, order, accept).await {
-            Ok(reply) => (StatusCode::CREATED, reply).into_response(),
+            Ok(reply) if waits => (StatusCode::CREATED, reply).into_response(),
+            Ok(reply) => amends::try_again(app, &reply)
+                .await
+                .map_or_else(word, |()| (StatusCode::CREATED, reply).into_response()),
             Err(denial) => denial.respond(|error| match faults {
                 Some(faults) if error.status == StatusCode::UNPROCESSABLE_ENTITY => error.respond_with(&faults),
                 _ => word(error),
@@ -165,13 +169,15 @@ async fn enqueue(
     turn: Turn,
     owner: Option<String>,
     checked: Vec<Judged>,
+    route: &str,
     is_batch: bool,
 ) -> Result<Bytes, ApiError> {
     let desk = &app.judge0;
     let backlog = desk.store.backlog(&turn.caller).await.map_err(ApiError::internal)?;
     let (mut answers, mut records) = (faults_of(&checked), Vec::new());
     for (answer, checked) in answers.iter_mut().zip(checked) {
-        let Ok(Accepted { submission, .. }) = checked else { continue };
+        let Ok(Accepted { mut submission, .. }) = checked else { continue };
+        submission.charge = Charge::of(&app, &turn, route, submission.number_of_runs);
         let (record, ahead) =
             (record(&turn, owner.clone(), &submission)?, backlog.of_caller as i64 + records.len() as i64);
         *answer = json!({ "token": record.token });

@@ -1,5 +1,6 @@
 //! Judge0 CE 1.13.1.
 
+mod amends;
 mod archive;
 mod callback;
 mod create;

@@ -11,7 +11,7 @@ use tollbox_pay::clock::Millis;
 use super::job::Accepted;
 use super::submission::Submission;
 use super::verdict::Verdict;
-use super::{archive, new_token, now};
+use super::{amends, archive, new_token, now};
 use crate::door::Turn;
 use crate::submissions::Record;
 use crate::{ApiError, App};
@@ -65,13 +65,14 @@ async fn attend(app: Arc<App>, mut record: Record, holder: String) -> Result<(),
         }
     };
     let submission: Result<Submission, _> = serde_json::from_slice(&record.request).map_err(ApiError::internal);
-    let callback_url = submission.as_ref().ok().and_then(|submission| submission.callback_url.clone());
+    let (callback_url, charge) =
+        submission.as_ref().map(|it| (it.callback_url.clone(), it.charge.clone())).unwrap_or_default();
     let verdict = tokio::select! {
         verdict = async { judge(&app, &record, &submission?).await } => verdict,
         () = lost_lease => return Ok(()),
     };
     let verdict = match verdict {
-        Err(error) if record.claims >= MOST_CLAIMS => Verdict::internal_error(error.message),
+        Err(error) if record.claims >= MOST_CLAIMS => amends::give_up(&app, &record, charge, error).await?,
         verdict => verdict?,
     };
     let finish = record.finish.insert(desk.finish(&verdict)?).clone();

@@ -10,6 +10,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::{Map, Value};
 use tollbox_engine::{Engine, Policy};
 
+use super::amends::Charge;
 use super::callback::Callbacks;
 use super::languages::Edition;
 use crate::ApiError;
@@ -48,6 +49,8 @@ pub struct Submission {
     /// In KB. With none, the language may have more than the server's default.
     pub memory_limit: Option<u64>,
     pub max_file_size: u64,
+    /// Set as it is queued.
+    pub charge: Option<Charge>,
     // These are shown again, and change nothing.
     cpu_extra_time: Seconds,
     stack_limit: u64,
@@ -132,6 +135,7 @@ impl Submission {
             redirect_stderr_to_stdout: form.flag("redirect_stderr_to_stdout"),
             memory_limit: form.whole("memory_limit", 2048, bounds.memory[1]),
             max_file_size: form.whole("max_file_size", 0, bounds.file_size[1]).unwrap_or(bounds.file_size[0]),
+            charge: None,
             stack_limit: form.whole("stack_limit", 0, STACK_KB).unwrap_or(STACK_KB),
             max_processes_and_or_threads: form
                 .whole("max_processes_and_or_threads", 1, u32::MAX.into())
@@ -256,7 +260,9 @@ fn a_submission_stored_in_format_1_can_be_read() {
         "command_line_arguments":"a","callback_url":null,"number_of_runs":1,"redirect_stderr_to_stdout":false,
         "cpu_time_limit":"0.5","wall_time_limit":"10.0","memory_limit":null,"max_file_size":1024,"cpu_extra_time":"0.0",
         "stack_limit":262144,"max_processes_and_or_threads":256,"enable_per_process_and_thread_time_limit":false,
-        "enable_per_process_and_thread_memory_limit":false,"enable_network":false}"#;
+        "enable_per_process_and_thread_memory_limit":false,"enable_network":false,
+        "charge":{"credit":{"route":"/submissions","units":100000}}}"#;
     let submission: Submission = serde_json::from_str(stored).unwrap();
     assert_eq!((&submission.source_code.unwrap().0[..], submission.cpu_time_limit.0), (&b"print(1)"[..], 0.5));
+    assert!(matches!(submission.charge, Some(Charge::Credit { units: 100_000, .. })));
 }

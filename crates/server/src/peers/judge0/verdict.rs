@@ -33,7 +33,7 @@ const TIME_LIMIT: usize = 5;
 const COMPILATION_ERROR: usize = 6;
 const NZEC: usize = 11;
 const OTHER_SIGNAL: usize = 12;
-const INTERNAL_ERROR: usize = 13;
+pub const INTERNAL_ERROR: usize = 13;
 const SIGXFSZ: i32 = 25;
 /// Signals by number, with their statuses.
 const SIGNALS: [(i32, usize); 4] = [(11, 7), (SIGXFSZ, 8), (8, 9), (6, 10)];
