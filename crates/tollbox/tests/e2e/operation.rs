@@ -7,7 +7,7 @@ use std::{fs, thread};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
 
-use crate::support::{Server, assert_has, eventually, execute_request, heard, shared, tollbox};
+use crate::support::{BINARY, Server, assert_has, eventually, execute_request, heard, isolated, shared, tollbox};
 
 fn processes() -> impl Iterator<Item = PathBuf> {
     fs::read_dir("/proc").unwrap().flatten().map(|entry| entry.path())
@@ -83,6 +83,25 @@ fn a_job_sees_neither_the_servers_environment_nor_its_home() {
     let canary = tempfile::NamedTempFile::new_in(std::env::home_dir().unwrap()).unwrap();
     let answer = server.execute("python", &format!("open({:?})", canary.path()));
     assert_has(&answer, json!({ "stderr": "~FileNotFoundError" }));
+}
+
+#[test]
+#[ignore = "needs root"]
+fn as_root_with_no_right_to_map_users_the_server_says_so_and_ends() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut command = isolated("timeout");
+    command.args([
+        "--signal=KILL",
+        "120",
+        "setpriv",
+        "--bounding-set=-setuid",
+        &BINARY,
+        "serve",
+        "--listen=127.0.0.1:0",
+    ]);
+    let output = command.arg("--data-dir").arg(folder.path()).output().unwrap();
+    let ending = json!({ "code": output.status.code(), "stderr": String::from_utf8_lossy(&output.stderr) });
+    assert_has(&ending, json!({ "code": 2, "stderr": "~uid_map" }));
 }
 
 #[test]

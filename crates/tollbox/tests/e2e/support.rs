@@ -26,7 +26,7 @@ pub fn tollbox() -> Command {
     isolated(&BINARY)
 }
 
-fn isolated(program: &str) -> Command {
+pub fn isolated(program: &str) -> Command {
     let mut command = Command::new(program);
     env::vars().filter(|(name, _)| name.starts_with("TOLLBOX_")).for_each(|(name, _)| _ = command.env_remove(name));
     command
