@@ -1,4 +1,4 @@
-//! Reading a request's body, within its size, its time, and the memory that all requests share.
+//! Reading a request's body, within its size, its time, and the memory that all requests share; and holding an answer's.
 
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -8,8 +8,10 @@ use axum::body::{Body, HttpBody};
 use axum::extract::ConnectInfo;
 use axum::http::request::Parts;
 use axum::http::{StatusCode, header};
+use axum::response::Response;
 use bytes::Bytes;
 use futures_util::StreamExt;
+use http_body_util::BodyExt;
 use tokio::time::{Instant, timeout};
 
 use super::patience::Patience;
@@ -60,6 +62,21 @@ pub(super) async fn receive(guard: &Guard, parts: &Parts, body: Body) -> Result<
         tokio::spawn(timeout(DISCARDING, async move { while let Some(Ok(_)) = pieces.next().await {} }));
     }
     Err(refusal)
+}
+
+/// Keeps `held` until the last piece of the body has left our memory.
+pub(super) fn holding(response: Response, held: impl Send + Sync + 'static) -> Response {
+    struct Piece<T>(Bytes, #[expect(dead_code, reason = "it is kept to be dropped")] Arc<T>);
+    impl<T> AsRef<[u8]> for Piece<T> {
+        fn as_ref(&self) -> &[u8] {
+            &self.0
+        }
+    }
+    let (mut parts, body) = response.into_parts();
+    parts.headers.extend(body.size_hint().exact().map(|size| (header::CONTENT_LENGTH, size.into())));
+    let held = Arc::new(held);
+    let body = body.map_frame(move |frame| frame.map_data(|data| Bytes::from_owner(Piece(data, held.clone()))));
+    Response::from_parts(parts, Body::new(body))
 }
 
 impl Share {

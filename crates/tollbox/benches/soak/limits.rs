@@ -9,7 +9,8 @@ use futures_util::future::join_all;
 use serde_json::{Value, json};
 
 use crate::Soak;
-use crate::server::{BINARY, EXECUTE, Reply, Server};
+use crate::common::TOLLBOX;
+use crate::server::{EXECUTE, Reply, Server};
 
 const CAP_MB: u64 = 1024;
 
@@ -48,14 +49,14 @@ fn capped() -> (Command, Option<PathBuf>) {
     let Some((_, own)) = cgroups.lines().find_map(|line| line.split_once(":memory:")) else {
         let mut command = Command::new("systemd-run");
         command.args(Some("--user").filter(|_| !rustix::process::geteuid().is_root()));
-        command.args(["--quiet", "--scope", "-pDelegate=yes", &format!("-pMemoryMax={CAP_MB}M"), BINARY]);
+        command.args(["--quiet", "--scope", "-pDelegate=yes", &format!("-pMemoryMax={CAP_MB}M"), TOLLBOX]);
         return (command, None);
     };
     let cgroup = Path::new("/sys/fs/cgroup/memory").join(format!(".{own}/soak-{}", std::process::id()));
     fs::create_dir(&cgroup).unwrap();
     fs::write(cgroup.join("memory.limit_in_bytes"), format!("{CAP_MB}M")).unwrap();
     let mut command = Command::new("sh");
-    command.args(["-c", r#"echo $$ > "$0/cgroup.procs" && exec "$@""#]).arg(&cgroup).arg(BINARY);
+    command.args(["-c", r#"echo $$ > "$0/cgroup.procs" && exec "$@""#]).arg(&cgroup).arg(TOLLBOX);
     (command, Some(cgroup))
 }
 

@@ -6,6 +6,8 @@
 #![allow(clippy::unwrap_used)]
 
 mod census;
+#[path = "../common/mod.rs"]
+mod common;
 mod flood;
 mod jobs;
 mod limits;
@@ -66,8 +68,7 @@ impl Soak {
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
     let mut soak = Soak::parse();
-    // Cargo starts a benchmark in its crate's folder; paths are the caller's.
-    soak.data_dir = PathBuf::from(std::env::var_os("PWD").unwrap_or_default()).join(&soak.data_dir);
+    soak.data_dir = common::from_caller(&soak.data_dir);
     tollbox_sandbox::raise_descriptor_limit();
     println!("| Check | Found |\n|---|---|");
     for part in Part::value_variants().iter().filter(|part| soak.parts.is_empty() || soak.parts.contains(part)) {

@@ -18,7 +18,7 @@ pub async fn run(soak: &Soak) {
     // Small limits are reached sooner, and a small cache is full by the end of the warm-up.
     let flags = ["--max-tasks=32", "--max-disk-mb=8", "--max-files=200", "--build-cache-mb=1"];
     let server = Server::start(soak, &flags);
-    let (pid, warm_up) = (server.process.id(), (soak.jobs / 20).max(jobs::CYCLE));
+    let (pid, warm_up) = (server.0.pid(), (soak.jobs / 20).max(jobs::CYCLE));
     let early = send(&server, 0..warm_up).await;
     sleep(REST).await;
     let (counts, memory, started) = (census::counts(pid), census::memory_mib(pid), Instant::now());

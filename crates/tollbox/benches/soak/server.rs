@@ -1,22 +1,17 @@
 //! The server under load, and its callers.
 
-use std::io::{BufRead, BufReader};
 use std::net::IpAddr;
-use std::process::{Child, Command, Stdio};
+use std::process::Command;
 use std::time::{Duration, Instant};
 
-use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 
 use crate::Soak;
+use crate::common::{Serving, TOLLBOX};
 
-pub const BINARY: &str = env!("CARGO_BIN_EXE_tollbox");
 pub const EXECUTE: &str = "/api/code/execute";
 
-pub struct Server {
-    pub process: Child,
-    pub url: String,
-}
+pub struct Server(pub Serving);
 
 #[derive(Clone)]
 pub struct Caller {
@@ -35,29 +30,19 @@ pub struct Reply {
 
 impl Server {
     pub fn start(soak: &Soak, flags: &[&str]) -> Self {
-        Self::of(Command::new(BINARY), soak, flags)
+        Self::of(Command::new(TOLLBOX), soak, flags)
     }
 
     /// `command` becomes the binary, with the arguments that are added to it.
     pub fn of(mut command: Command, soak: &Soak, flags: &[&str]) -> Self {
-        command.args(["serve", "--listen=127.0.0.1:0", "--log-level=warn", "--data-dir"]).arg(&soak.data_dir);
-        let mut process = command.args(flags).stdout(Stdio::piped()).spawn().unwrap();
-        let greeting =
-            BufReader::new(process.stdout.take().unwrap()).lines().next().expect("it did not start").unwrap();
-        Self { process, url: greeting.split([' ', ',']).find(|word| word.starts_with("http://")).unwrap().into() }
+        command.args(["serve", "--log-level=warn", "--data-dir"]).arg(&soak.data_dir);
+        Self(Serving::start(command.args(flags)))
     }
 
     /// Each number is another loopback address, and so another caller.
     pub fn caller(&self, number: u8) -> Caller {
         let client = reqwest::Client::builder().no_proxy().local_address(IpAddr::from([127, 0, 0, number]));
-        Caller { client: client.timeout(Duration::from_secs(300)).build().unwrap(), url: self.url.clone() }
-    }
-}
-
-impl Drop for Server {
-    fn drop(&mut self) {
-        _ = kill_process(Pid::from_child(&self.process), Signal::TERM);
-        _ = self.process.wait();
+        Caller { client: client.timeout(Duration::from_secs(300)).build().unwrap(), url: self.0.url.clone() }
     }
 }
 

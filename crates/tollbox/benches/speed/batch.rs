@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
+use crate::common::TOLLBOX;
 use crate::contenders::Bench;
 use crate::measure::Target::AtMost;
 
@@ -36,7 +37,7 @@ fn run(bench: &Bench, lines: usize) -> (f64, f64) {
     }
     jobs.flush().unwrap();
 
-    let mut command = Command::new(env!("CARGO_BIN_EXE_tollbox"));
+    let mut command = Command::new(TOLLBOX);
     command.args(["batch", "jobs.jsonl", "--json", "--data-dir"]).arg(&bench.options.data_dir).current_dir(&folder);
     let (started, mut peak_kib) = (Instant::now(), 0.0);
     let mut batch = command.stdout(Stdio::piped()).spawn().unwrap();

@@ -1,17 +1,15 @@
 //! What the queue adds, how workers add up, and what a job costs each shared part.
 
 use std::fs;
-use std::io::{BufRead, BufReader};
 use std::process::{Child, Command, Stdio};
 
-use rustix::process::{Pid, Signal, kill_process};
 use serde::Deserialize;
 
+use crate::common::{TOLLBOX, family, first_line, stop};
 use crate::contenders::{Bench, Server};
 use crate::measure::Target::{AtLeast, AtMost};
 use crate::measure::{self, percentile};
 
-const TOLLBOX: &str = env!("CARGO_BIN_EXE_tollbox");
 const CALLERS: usize = 16;
 
 /// Workers, with a NATS and a PostgreSQL of their own.
@@ -65,9 +63,9 @@ impl<'a> Cluster<'a> {
 
 impl Drop for Cluster<'_> {
     fn drop(&mut self) {
-        self.workers.iter().for_each(|worker| _ = kill_process(Pid::from_child(worker), Signal::TERM));
+        self.workers.iter_mut().for_each(stop);
         // Waiting for the services closes their input, which ends them.
-        self.workers.iter_mut().chain([&mut self.services]).for_each(|child| _ = child.wait());
+        _ = self.services.wait();
     }
 }
 
@@ -100,7 +98,7 @@ fn costs(bench: &Bench, cluster: &Cluster) {
             measure::in_parallel(CALLERS, share);
             (jobs / CALLERS * CALLERS) as f64
         };
-        let spent = || [gateway.process.id(), pids.broker, pids.database].map(microseconds_spent);
+        let spent = || [gateway.serving.pid(), pids.broker, pids.database].map(microseconds_spent);
         run(10 * CALLERS);
         let (log_before, before, done, after) = (cluster.written_to_log(), spent(), run(jobs), spent());
         let parts = ["gateway", "NATS", "PostgreSQL"].into_iter().take(2 + flags.len());
@@ -135,20 +133,17 @@ fn tollbox(bench: &Bench, action: &str) -> Command {
     command
 }
 
-fn first_line(child: &mut Child) -> String {
-    BufReader::new(child.stdout.take().unwrap()).lines().next().and_then(Result::ok).unwrap_or_default()
-}
-
 fn printed(command: &mut Command) -> String {
     String::from_utf8(command.output().unwrap().stdout).unwrap().trim().into()
 }
 
 /// By a process and its children, living and dead.
 fn microseconds_spent(pid: u32) -> f64 {
-    let read = |file: &str| fs::read_to_string(format!("/proc/{pid}/{file}")).unwrap_or_default();
-    let (stat, children) = (read("stat"), read(&format!("task/{pid}/children")));
-    // After the name come the state and ten more fields, and then four times in hundredths of a second.
-    let times = stat.rsplit(") ").next().unwrap().split(' ').skip(11).take(4);
-    let own: f64 = times.map(|ticks| ticks.parse::<f64>().unwrap() * 1e4).sum();
-    own + children.split_whitespace().map(|child| microseconds_spent(child.parse().unwrap())).sum::<f64>()
+    let ticks = |stat: String| {
+        // After the name come the state and ten more fields, and then four times in hundredths of a second.
+        let times = stat.rsplit(") ").next().unwrap().split(' ').skip(11).take(4);
+        times.map(|ticks| ticks.parse::<f64>().unwrap()).sum::<f64>()
+    };
+    family(pid).into_iter().flat_map(|pid| fs::read_to_string(format!("/proc/{pid}/stat"))).map(ticks).sum::<f64>()
+        * 1e4
 }

@@ -1,16 +1,14 @@
 //! The server under test.
 
-use std::env;
-use std::io::{BufRead, BufReader};
 use std::path::Path;
-use std::process::{Child, Command, Stdio};
+use std::process::{Command, Stdio};
 
-use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 use tollbox_languages::{Catalogue, Store, find_on_host};
 
 use crate::Options;
 use crate::bare::Bare;
+use crate::common::{Serving, TOLLBOX, from_caller};
 
 pub struct Bench {
     pub options: Options,
@@ -19,10 +17,8 @@ pub struct Bench {
 
 impl Bench {
     pub fn start(mut options: Options) -> Self {
-        // Cargo starts a benchmark in its crate's folder; paths are the caller's.
-        let caller = env::var_os("PWD").unwrap_or_default();
-        options.dataset = options.dataset.map(|path| Path::new(&caller).join(path));
-        options.data_dir = Path::new(&caller).join(&options.data_dir);
+        options.dataset = options.dataset.as_deref().map(from_caller);
+        options.data_dir = from_caller(&options.data_dir);
         Self { server: Server::free(&options.data_dir), options }
     }
 
@@ -48,39 +44,27 @@ impl Bench {
 }
 
 pub struct Server {
-    pub process: Child,
-    pub url: String,
+    pub serving: Serving,
     agent: ureq::Agent,
 }
 
 impl Server {
     pub fn free(data_dir: &Path) -> Self {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_tollbox"));
+        let mut command = Command::new(TOLLBOX);
         command.args(["serve", "--data-dir"]).arg(data_dir).stderr(Stdio::null());
         Self::start(command)
     }
 
-    /// Runs a `serve` command on a free port.
     pub fn start(mut command: Command) -> Self {
-        let mut process = command.args(["--listen", "127.0.0.1:0"]).stdout(Stdio::piped()).spawn().unwrap();
-        let mut words =
-            BufReader::new(process.stdout.take().unwrap()).split(b' ').flatten().flat_map(String::from_utf8);
-        let url = words.find(|word| word.starts_with("http://")).expect("the server did not start").replace(',', "");
+        let serving = Serving::start(&mut command);
         let agent = ureq::Agent::config_builder().proxy(None).http_status_as_error(false);
-        Self { process, url, agent: agent.max_idle_connections_per_host(64).max_idle_connections(64).build().into() }
+        Self { serving, agent: agent.max_idle_connections_per_host(64).max_idle_connections(64).build().into() }
     }
 
     pub fn send(&self, path: &str, headers: &[(&str, &str)], body: &Value) -> ureq::http::Response<Value> {
-        let request = self.agent.post(format!("{}{path}", self.url));
+        let request = self.agent.post(format!("{}{path}", self.serving.url));
         let request = headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));
         let read = |mut body: ureq::Body| body.with_config().limit(u64::MAX).read_to_vec().unwrap();
         request.send(body.to_string()).unwrap().map(|body| serde_json::from_slice(&read(body)).unwrap())
-    }
-}
-
-impl Drop for Server {
-    fn drop(&mut self) {
-        _ = kill_process(Pid::from_child(&self.process), Signal::TERM);
-        _ = self.process.wait();
     }
 }

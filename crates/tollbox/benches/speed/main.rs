@@ -8,6 +8,8 @@
 mod bare;
 mod batch;
 mod cluster;
+#[path = "../common/mod.rs"]
+mod common;
 mod contenders;
 mod dialects;
 mod languages;

@@ -7,12 +7,12 @@ use std::time::{Duration, Instant};
 
 use tempfile::TempDir;
 
+use crate::common::TOLLBOX;
 use crate::contenders::{Bench, Server};
 use crate::measure::Target::{AtLeast, AtMost};
 use crate::measure::{self, ROUNDS, Samples, milliseconds, percentile};
 
 const EXECUTE: &str = "/api/code/execute";
-const TOLLBOX: &str = env!("CARGO_BIN_EXE_tollbox");
 /// A paid call is reserved, stored and settled, each durably.
 const FLUSHES: usize = 3;
 
@@ -53,7 +53,8 @@ pub fn challenges(bench: &Bench) {
     let mut on_one_core = Command::new("taskset");
     on_one_core.args(["--cpu-list", "0", TOLLBOX]);
     let shop = Shop::open(on_one_core);
-    let (address, body) = (shop.server.url.trim_start_matches("http://"), bench.python_job("print(1)").to_string());
+    let (address, body) =
+        (shop.server.serving.url.trim_start_matches("http://"), bench.python_job("print(1)").to_string());
     let unpaid = format!("POST {EXECUTE} HTTP/1.1\r\nHost: {address}\r\nContent-Length: {}\r\n\r\n{body}", body.len());
     let health = format!("GET /health HTTP/1.1\r\nHost: {address}\r\n\r\n");
     let round = Duration::from_secs(bench.options.seconds) / ROUNDS as u32;
