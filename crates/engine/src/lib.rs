@@ -23,7 +23,7 @@ pub use engine::{Config, Engine};
 pub use error::{Error, quoted};
 pub use job::{Case, Checker, Compare, Expectation, Input, Job, Mode, Source, Submission, Suite, Task};
 pub use judge::{CaseResult, CaseStatus, TestReport, TestResult, TestStatus, Verdict, Verification};
-pub use limits::{Limits, MAX_CASES, MAX_FILES, Policy, RequestedLimits};
+pub use limits::{Limits, MAX_FILES, Policy, RequestedLimits};
 pub use memory::Held;
 pub use menu::Offer;
 pub use plan::{Answer, Plan};

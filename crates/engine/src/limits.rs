@@ -9,7 +9,7 @@ use tollbox_sandbox::Disk;
 use crate::error::{Error, Result};
 
 pub const MAX_FILES: usize = 1000;
-pub const MAX_CASES: usize = 1000;
+pub(crate) const MAX_CASES: usize = 1000;
 /// Both streams together.
 pub(crate) const OUTPUT_WRITTEN: u64 = 64 << 20;
 /// Of one answer as JSON, less room for all that is not output.

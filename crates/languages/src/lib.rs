@@ -15,5 +15,5 @@ pub use host::find_on_host;
 pub use install::{Draft, InstallError, Installer, Progress, Wish};
 pub use outline::{Function, Outline, OutlineError, Parameter};
 pub use store::{Installed, Store, StoreError, lease};
-pub use toolchain::{Blanks, PREPARED_DIR, Toolchain};
+pub use toolchain::{Blanks, Toolchain};
 pub use version::{Version, VersionWish};

@@ -13,7 +13,7 @@ use crate::{Language, Step};
 
 /// Holds the language's support files, as the catalogue does.
 const SUPPORT_DIR: &str = "/opt/tollbox";
-pub const PREPARED_DIR: &str = "/opt/prepared";
+const PREPARED_DIR: &str = "/opt/prepared";
 /// Jobs do not see dpkg's records, but each package's changelog starts with its version.
 const DEBIAN_VERSION: &str = r#"zcat "/usr/share/doc/$0/changelog.Debian.gz" | sed -En '1s/.*\(([0-9]+:)?//p'"#;
 

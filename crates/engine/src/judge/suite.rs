@@ -13,12 +13,12 @@ use super::compare::Rules;
 use super::report::SHARES;
 use super::{function, harness};
 use crate::error::{Error, Result};
-use crate::limits::{ALL_CASES, ANSWER_BYTES};
+use crate::limits::{ALL_CASES, ANSWER_BYTES, MAX_CASES};
 use crate::menu::{Menu, Target};
 use crate::run::Program;
 use crate::{
-    Case, CaseResult, CaseStatus, Checker, Compile, Input, MAX_CASES, Mode, Policy, Slot, Source, Status, Submission,
-    Suite, TestReport, Verdict,
+    Case, CaseResult, CaseStatus, Checker, Compile, Input, Mode, Policy, Slot, Source, Status, Submission, Suite,
+    TestReport, Verdict,
 };
 
 pub(crate) struct TestPlan {

@@ -64,6 +64,12 @@ impl Route {
         }
     }
 
+    /// The route of this name, in any case, or else the names that there are.
+    pub fn named(name: &str) -> Result<Self, String> {
+        let found = Self::ALL.into_iter().find(|route| route.name().eq_ignore_ascii_case(name.trim()));
+        found.ok_or_else(|| Self::ALL.map(Self::name).join(", "))
+    }
+
     pub(crate) fn default_price(self) -> Usdc {
         Usdc::from_cents(match self {
             Self::Execute => 10,

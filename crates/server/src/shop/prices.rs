@@ -17,8 +17,8 @@ impl FromStr for Price {
     fn from_str(text: &str) -> Result<Self, String> {
         let (name, amount) = text.split_once('=').ok_or("a price is ROUTE=DOLLARS, such as verify=0.05")?;
         let name = name.trim().to_lowercase();
-        let route = Route::ALL.into_iter().find(|route| name == route.name() || name == route.path());
-        let route = route.ok_or(format!("`{name}` is not one of {}", Route::ALL.map(Route::name).join(", ")))?;
+        let by_path = Route::ALL.into_iter().find(|route| name == route.path());
+        let route = Route::named(&name).or_else(|names| by_path.ok_or(format!("`{name}` is not one of {names}")))?;
         let amount: Usdc = amount.parse()?;
         if amount != Usdc::ZERO && amount < Usdc::LEAST_PAYMENT {
             return Err(format!("a price is 0 or at least {}, since facilitators refuse less", Usdc::LEAST_PAYMENT));

@@ -48,8 +48,7 @@ fn split(body: &[u8]) -> Result<Vec<(Route, Box<RawValue>)>, ApiError> {
     }
     let route_of = |job: &RawValue| {
         let name = read::<Kind>(job.get().as_bytes())?.r#type.unwrap_or_default();
-        let route = Route::ALL.into_iter().find(|route| route.name().eq_ignore_ascii_case(name.trim()));
-        route.ok_or_else(|| ApiError::invalid(format!("`type` is one of {}", Route::ALL.map(Route::name).join(", "))))
+        Route::named(&name).map_err(|names| ApiError::invalid(format!("`type` is one of {names}")))
     };
     let jobs = read::<Request<Box<RawValue>>>(body)?.jobs.into_iter().flatten().enumerate();
     jobs.map(|(index, job)| Ok((route_of(&job).map_err(|error| at(index, error))?, job))).collect()

@@ -79,11 +79,8 @@ impl Line {
         let request = self.fields().and_then(|fields| {
             let given = |name| fields.get(name).filter(|value| !value.is_null()).cloned();
             (record.id, record.task_id) = (given("id"), given("taskId").or_else(|| given("task_id")));
-            let kind = fields.get("type").and_then(Value::as_str).unwrap_or_default().trim();
-            let route =
-                Route::ALL.into_iter().find(|route| route.name().eq_ignore_ascii_case(kind)).ok_or_else(|| {
-                    ("invalid_request", format!("`type` must be one of {}", Route::ALL.map(Route::name).join(", ")))
-                })?;
+            let route = Route::named(fields.get("type").and_then(Value::as_str).unwrap_or_default())
+                .map_err(|names| ("invalid_request", format!("`type` must be one of {names}")))?;
             let body = Value::Object(fields).to_string();
             (record.kind, record.digest) = (Some(route.name().into()), Some(sha256(body.as_bytes())[..16].into()));
             Ok((route, body.into()))
