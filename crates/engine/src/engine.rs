@@ -7,7 +7,7 @@ use tokio::sync::Semaphore;
 use tollbox_languages::{Catalogue, Toolchain};
 use tollbox_sandbox::Host;
 
-use crate::error::{Result, internal};
+use crate::error::{Error, Result, internal};
 use crate::memory::Memory;
 use crate::menu::Menu;
 use crate::queue::Queue;
@@ -197,6 +197,11 @@ impl Engine {
                 Plan::remote(self.menu.clone(), target, job, workers.clone(), self.memory.clone()).await
             }
         }
+    }
+
+    /// Refuses as [`Engine::slot`] would now, and takes no place.
+    pub fn check_room(&self, caller: &str) -> Result<()> {
+        if self.queue.is_full_for(caller) { Err(Error::Overloaded) } else { Ok(()) }
     }
 
     /// Waits for a turn, or refuses at once if the queue is full. A `caller` is a key, a payer or an address.

@@ -65,6 +65,14 @@ impl Queue {
         state.advance();
     }
 
+    /// Whether a job of this caller's would be refused now.
+    pub fn is_full_for(&self, caller: &str) -> bool {
+        let state = self.0.lock();
+        let own = state.lines.get(caller).map_or(0, |line| line.waiting.len());
+        let is_full = state.running >= state.slots && state.waiting >= state.places;
+        is_full && state.lines.values().all(|line| line.waiting.len() <= own + 1)
+    }
+
     pub async fn wait(&self, caller: &str) -> Result<Slot> {
         let (caller, arrived) = (Arc::<str>::from(caller), Instant::now());
         let (tell, answer) = oneshot::channel();
@@ -200,6 +208,7 @@ mod tests {
                 running.push(queue.wait("flood").await.unwrap());
             }
             let mut flood: Vec<_> = (0..4).map(|_| join(&queue, "flood")).collect();
+            assert!(queue.is_full_for("flood") && !queue.is_full_for("other"));
             assert!(queue.wait("flood").await.is_err());
             let mut other = join(&queue, "other");
             assert!(matches!(poll(&mut flood[3]), Some(Err(Error::Overloaded))));
@@ -209,6 +218,21 @@ mod tests {
             assert!(poll(&mut flood[0]).is_none() && slot.borrow_idle().is_none());
             drop(slot);
             assert!(poll(&mut flood[0]).unwrap().is_ok());
+        }
+    }
+
+    #[tokio::test]
+    async fn the_queue_is_full_for_just_those_whom_it_would_refuse() {
+        let callers = ["a", "b", "c"];
+        // Each number spells, in base 3, the callers of five jobs.
+        for (places, number) in (0..4).flat_map(|places| (0..243).map(move |number| (places, number))) {
+            let (queue, mut held) = (Queue::new(1, places), Vec::new());
+            for caller in (0..5).map(|digit| callers[number / 3usize.pow(digit) % 3]) {
+                let (is_full, mut waiting): (_, Waiting) = (queue.is_full_for(caller), Box::pin(queue.wait(caller)));
+                let outcome = tokio::task::unconstrained(&mut waiting).now_or_never();
+                assert_eq!(matches!(outcome, Some(Err(_))), is_full);
+                held.push((waiting, outcome));
+            }
         }
     }
 

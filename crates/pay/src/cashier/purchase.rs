@@ -58,13 +58,14 @@ impl<W: Work> Purchase<W> {
         work: Result<W, W::Error>,
     ) -> Result<Self, Refusal> {
         let Order { route, request, mut idempotency_key, funds, settle_first, answer_by } = order;
-        let (id, payer, amount, x402, payment) = match tender {
-            Tender::Key { key, price } => (random_id(), key.id, key.balance.map_or(Usdc::ZERO, |_| price), None, None),
+        let payer = tender.payer();
+        let (id, amount, x402, payment) = match tender {
+            Tender::Key { key, price } => (random_id(), key.balance.map_or(Usdc::ZERO, |_| price), None, None),
             Tender::Payment { payment, offer } => {
                 let network = bank(&cashier)?.terms.network;
                 let x402 = X402 { network, url: offer.url.clone(), transfer: payment.transfer.clone() };
                 idempotency_key = idempotency_key.or(payment.identifier.clone());
-                (payment.id(network), x402.transfer.from.to_string(), offer.price, Some(x402), Some((payment, offer)))
+                (payment.id(network), offer.price, Some(x402), Some((payment, offer)))
             }
         };
         let draft = Entry { x402, funds, idempotency_key, ..Entry::new(id, payer, amount, route, request) };

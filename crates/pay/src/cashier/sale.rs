@@ -34,6 +34,16 @@ pub enum Tender {
     Key { key: Key, price: Usdc },
 }
 
+impl Tender {
+    /// The wallet's address, as the payment claims it, or the key's id.
+    pub fn payer(&self) -> String {
+        match self {
+            Self::Payment { payment, .. } => payment.transfer.from.to_string(),
+            Self::Key { key, .. } => key.id.clone(),
+        }
+    }
+}
+
 /// The thing sold. An error is never charged for.
 pub trait Work: Send + Sync + 'static {
     type Error: From<Refusal> + Display + Send + Sync;

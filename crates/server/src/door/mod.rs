@@ -26,11 +26,18 @@ pub(crate) struct Order<'a> {
     pub request: &'a [u8],
     /// For work whose effects reach the caller before it ends.
     pub settle_first: bool,
+    /// False for work that only stores jobs, which a full queue does not stop.
+    pub needs_slot: bool,
 }
 
 impl<'a> Order<'a> {
     pub fn new(resource: &'static str, goods: &'a [Route], request: &'a [u8]) -> Self {
-        Self { resource, goods, request, settle_first: false }
+        Self { resource, goods, request, settle_first: false, needs_slot: true }
+    }
+
+    /// Under a flood most calls are refused, so that is done before their jobs are read and their code is parsed.
+    pub fn check_room(&self, app: &App, caller: &str) -> Result<(), ApiError> {
+        if self.needs_slot { Ok(app.engine.check_room(caller)?) } else { Ok(()) }
     }
 }
 
@@ -48,6 +55,7 @@ impl App {
         let Some(shop) = self.shop.as_ref().filter(|shop| !shop.gives_away(order.goods)) else {
             let address = caller.address.to_string();
             self.guard.count(&address)?;
+            order.check_room(self, &address)?;
             return Ok(Reply::free(accept.await?.give(&self.engine, &address).await?));
         };
         shop.sell(self, caller, order, accept).await

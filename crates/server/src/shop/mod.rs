@@ -52,9 +52,10 @@ impl Shop {
         &self,
         app: &App,
         caller: &Caller,
-        Order { resource, goods, request, settle_first }: Order<'_>,
+        asked: Order<'_>,
         accept: impl Future<Output = Result<Work, ApiError>>,
     ) -> Result<Reply, Denial> {
+        let Order { resource, goods, request, settle_first, .. } = asked;
         let offer = self.offer(caller, resource, self.total(goods));
         let sale = async {
             // A payment comes before a key, so that a wallet carries on when the key's credit runs out.
@@ -66,7 +67,10 @@ impl Shop {
                 (None, None) => return Err(self.unpaid(&offer).into()),
             };
             let order = order(caller, resource, request)?;
-            let work = accept.await.map(|work| work.for_sale(app, caller, resource, paid_at));
+            let work = match asked.check_room(app, &tender.payer()) {
+                Ok(()) => accept.await.map(|work| work.for_sale(app, caller, resource, paid_at)),
+                Err(full) => Err(full),
+            };
             let answer_by = work.as_ref().map_or(Some(Instant::now() + PATIENCE), |work| work.answer_by());
             let order = tollbox_pay::Order { settle_first, answer_by, ..order };
             self.cashier.sell(order, tender, work.map_err(Denial::from)).await

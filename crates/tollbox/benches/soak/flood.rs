@@ -1,5 +1,6 @@
 //! More work than the server can do.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures_util::future::join_all;
@@ -8,25 +9,34 @@ use tokio::task::JoinSet;
 use tokio::time::sleep;
 
 use crate::Soak;
+use crate::generator::{Fate, Generator};
 use crate::server::{EXECUTE, Reply, Server};
 
-/// Requests arrive on a clock at ten times the peak rate, whatever becomes of those before them.
+/// Requests arrive on a clock at ten times the peak rate, whatever becomes of those before them. The peak is measured
+/// before and after each flood, since a machine's speed drifts.
 pub async fn overload(soak: &Soak) {
     // A debug build would take minutes over a queue of the usual length.
-    let server = Server::start(soak, if soak.untimed { &["--queue=32"] } else { &[] });
+    let server = Server::start(soak, if soak.short { &["--queue=32"] } else { &[] });
     for (work, code) in [("A 30 ms job", "sum(range(2_000_000)); print(1)"), ("`print(1)`", "print(1)")] {
         let (job, span) = (json!({ "language": "python", "code": code }), Duration::from_secs(soak.seconds));
-        let before = peak(&server, &job, span / 2).await;
-        let ((replies, rate), slowest_health) =
-            tokio::join!(flood(&server, &job, before * 10.0, span), health(&server, span));
-        let peak = (before + peak(&server, &job, span / 2).await) / 2.0;
+        let (mut peaks, mut ratios) = (vec![peak(&server, &job, span / 2).await], Vec::new());
+        let (mut fates, mut slowest_health) = (Vec::new(), Some(Duration::ZERO));
+        for _ in 0..soak.rounds() {
+            let before = peaks[peaks.len() - 1];
+            let (rate, health) =
+                tokio::join!(flood(&server, &job, before * 10.0, span, &mut fates), health(&server, span));
+            let after = peak(&server, &job, span / 2).await;
+            slowest_health = slowest_health.zip(health).map(|(slowest, health)| slowest.max(health));
+            ratios.push(rate * 2.0 / (before + after));
+            peaks.push(after);
+        }
 
-        let found = format!("{rate:.0} /s of a peak of {peak:.0} /s: {:.2}", rate / peak);
-        soak.figure(&format!("{work} at ten times capacity: completed work, above 0.9"), found, rate > 0.9 * peak);
-        let done = replies.iter().filter(|reply| reply.body["stdout"] == "1\n").count();
-        let refused =
-            replies.iter().filter(|reply| reply.body["code"] == "overloaded" && reply.has_retry_after).count();
-        let other = replies.len() - done - refused;
+        ratios.sort_by(f64::total_cmp);
+        let [ratio, peak] = [&ratios, &peaks].map(|figures| figures.iter().sum::<f64>() / figures.len() as f64);
+        let found = format!("{ratio:.2} ({:.2}–{:.2}) of a peak of {peak:.0} /s", ratios[0], ratios[ratios.len() - 1]);
+        soak.figure(&format!("{work} at ten times capacity: completed work, above 0.9"), found, ratio > 0.9);
+        let [done, refused, other] =
+            [Fate::Done, Fate::Refused, Fate::Other].map(|kind| fates.iter().filter(|fate| **fate == kind).count());
         let found = format!("{done} results, {refused} clean refusals, {other} other");
         soak.fact("Its requests", found, other == 0 && refused > 0);
         let found = slowest_health.map_or("no".into(), |time| format!("always, within {} ms", time.as_millis()));
@@ -35,11 +45,11 @@ pub async fn overload(soak: &Soak) {
 }
 
 async fn peak(server: &Server, job: &Value, span: Duration) -> f64 {
-    let (caller, started) = (server.caller(1), Instant::now());
+    let (generator, started) = (Generator::new(server, 1, job), Instant::now());
     let work = async |_| {
         let mut done = 0;
         while started.elapsed() < span {
-            done += u32::from(caller.post(EXECUTE, job).await.status == 200);
+            done += u32::from(generator.call().await == Fate::Done);
         }
         done
     };
@@ -47,20 +57,20 @@ async fn peak(server: &Server, job: &Value, span: Duration) -> f64 {
     f64::from(join_all((0..callers).map(work)).await.iter().sum::<u32>()) / started.elapsed().as_secs_f64()
 }
 
-/// The replies, and the results a second while the flood lasted.
-async fn flood(server: &Server, job: &Value, rate: f64, span: Duration) -> (Vec<Reply>, f64) {
-    let (callers, started, mut calls) =
-        ([1, 2, 3, 4].map(|number| server.caller(number)), Instant::now(), JoinSet::new());
+/// Adds each request's fate to `fates`, and gives the results a second while the flood lasted.
+async fn flood(server: &Server, job: &Value, rate: f64, span: Duration, fates: &mut Vec<Fate>) -> f64 {
+    let generators = [1, 2, 3, 4].map(|number| Arc::new(Generator::new(server, number, job)));
+    let (started, mut calls) = (Instant::now(), JoinSet::new());
     while started.elapsed() < span {
         while (calls.len() as f64) < started.elapsed().as_secs_f64() * rate {
-            let request = callers[calls.len() % callers.len()].request(EXECUTE, job.to_string());
-            calls.spawn(async move { (Reply::to(request).await, started.elapsed() < span) });
+            let generator = generators[calls.len() % generators.len()].clone();
+            calls.spawn(async move { (generator.call().await, started.elapsed() < span) });
         }
         sleep(Duration::from_millis(10)).await;
     }
-    let replies = calls.join_all().await;
-    let in_time = replies.iter().filter(|(reply, in_time)| reply.status == 200 && *in_time).count();
-    (replies.into_iter().map(|(reply, _)| reply).collect(), in_time as f64 / span.as_secs_f64())
+    let ended = calls.join_all().await;
+    fates.extend(ended.iter().map(|(fate, _)| *fate));
+    ended.iter().filter(|ending| **ending == (Fate::Done, true)).count() as f64 / span.as_secs_f64()
 }
 
 /// The slowest answer, or `None` if one failed.
@@ -89,7 +99,7 @@ pub async fn fairness(soak: &Soak) {
     };
     let calls = async {
         let (started, mut replies) = (Instant::now(), Vec::new());
-        while started.elapsed().as_secs() < soak.seconds {
+        while started.elapsed().as_secs() < soak.seconds * soak.rounds() {
             sleep(Duration::from_millis(fastrand::u64(100..500))).await;
             replies.push(other.post(EXECUTE, &short).await);
         }

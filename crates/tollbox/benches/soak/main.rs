@@ -1,7 +1,7 @@
 //! Loads a server of its own for long, and far past its capacity, and reports how it held. Exits with 1 if it did not.
 //!
 //! ```text
-//! cargo bench --bench soak -- [--jobs 200000] [--seconds 30] [PART…]
+//! cargo bench --bench soak -- [--jobs 200000] [--seconds 12] [PART…]
 //! ```
 #![allow(clippy::unwrap_used)]
 
@@ -9,6 +9,7 @@ mod census;
 #[path = "../common/mod.rs"]
 mod common;
 mod flood;
+mod generator;
 mod jobs;
 mod limits;
 mod mixed;
@@ -37,11 +38,11 @@ pub struct Soak {
     #[arg(long, default_value_t = 200_000)]
     jobs: usize,
     /// How long each flood lasts
-    #[arg(long, default_value_t = 30)]
+    #[arg(long, default_value_t = 12)]
     seconds: u64,
-    /// Report speed and memory without judging them, as on a busy machine or with a debug build
+    /// One round of each flood, no wait for the pools to empty, and speed and memory reported but not judged
     #[arg(long)]
-    untimed: bool,
+    short: bool,
     /// The server's data folder. The jobs need Python, Node, Bash and C
     #[arg(long, default_value = concat!(env!("CARGO_TARGET_TMPDIR"), "/data"))]
     data_dir: PathBuf,
@@ -53,6 +54,10 @@ pub struct Soak {
 }
 
 impl Soak {
+    fn rounds(&self) -> u64 {
+        if self.short { 1 } else { 5 }
+    }
+
     /// A row that must hold on any machine.
     fn fact(&self, what: &str, found: impl Display, holds: bool) {
         println!("| {what} | {found}{} |", if holds { "" } else { ", **missed**" });
@@ -61,7 +66,7 @@ impl Soak {
 
     /// A row about speed or memory.
     fn figure(&self, what: &str, found: impl Display, holds: bool) {
-        self.fact(what, found, holds || self.untimed);
+        self.fact(what, found, holds || self.short);
     }
 }
 

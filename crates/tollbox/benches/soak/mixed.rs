@@ -13,12 +13,16 @@ use crate::{Soak, census, jobs};
 const CALLERS: usize = 8;
 /// Pools are back at their resting depth by then.
 const REST: Duration = Duration::from_secs(33);
+/// And those that are not kept filled are empty.
+const IDLE: Duration = Duration::from_secs(315);
 
 pub async fn run(soak: &Soak) {
     // Small limits are reached sooner, and a small cache is full by the end of the warm-up.
     let flags = ["--max-tasks=32", "--max-disk-mb=8", "--max-files=200", "--build-cache-mb=1"];
     let server = Server::start(soak, &flags);
     let (pid, warm_up) = (server.0.pid(), (soak.jobs / 20).max(jobs::CYCLE));
+    sleep(Duration::from_secs(3)).await;
+    let at_start = census::counts(pid);
     let early = send(&server, 0..warm_up).await;
     sleep(REST).await;
     let (counts, memory, started) = (census::counts(pid), census::memory_mib(pid), Instant::now());
@@ -30,10 +34,17 @@ pub async fn run(soak: &Soak) {
     let [failures, wrong] = [failures + early[0], wrong + early[1]];
     let what = format!("{} mixed jobs, 5% misbehaving, after {warm_up} to warm up", soak.jobs);
     soak.fact(&what, format!("{failures} errors and {wrong} wrong answers, in {seconds} s"), failures + wrong == 0);
-    let found = format!("{counts} before; {counts_after} after");
-    soak.fact("Descriptors, mounts, cgroups and processes, at rest", found, counts_after == counts);
-    let found = format!("{memory:.1} MiB before; {memory_after:.1} MiB after");
+    let found = format!("{memory:.1} MiB after the warm-up; {memory_after:.1} MiB after all");
     soak.figure("Memory at rest, within 10%", found, memory_after <= memory * 1.1);
+    // A pool that only the warm-up needed has emptied since.
+    let found = format!("{counts} after the warm-up; {counts_after} after all");
+    soak.fact("Descriptors, mounts, cgroups and processes at rest, no higher", found, counts_after.is_within(counts));
+    if !soak.short {
+        sleep(IDLE - REST).await;
+        let at_end = census::counts(pid);
+        let found = format!("{at_start} before the first job; {at_end} at the end");
+        soak.fact("The same once idle pools have emptied, equal", found, at_end == at_start);
+    }
 }
 
 /// Counts the answers that were not a 200, and those that were wrong.

@@ -23,7 +23,6 @@ pub struct Caller {
 pub struct Reply {
     /// 0 if there was no answer.
     pub status: u16,
-    pub has_retry_after: bool,
     pub body: Value,
     pub time: Duration,
 }
@@ -67,7 +66,7 @@ impl Reply {
             Ok(response) => response,
             Err(error) => return Self { body: format!("{error:?}").into(), ..Self::default() },
         };
-        let (status, has_retry_after) = (response.status().as_u16(), response.headers().contains_key("retry-after"));
-        Self { status, has_retry_after, body: response.json().await.unwrap_or_default(), time: started.elapsed() }
+        let status = response.status().as_u16();
+        Self { status, body: response.json().await.unwrap_or_default(), time: started.elapsed() }
     }
 }

@@ -81,7 +81,7 @@ impl Intake {
 
         let request = if query.raw.is_empty() { body.to_vec() } else { [query.raw.as_bytes(), b"\n", body].concat() };
         let goods = vec![Route::Execute; runs.max(1)];
-        let order = Order { settle_first, ..Order::new(self.resource(), &goods, &request) };
+        let order = Order { settle_first, needs_slot: waits, ..Order::new(self.resource(), &goods, &request) };
         let accept = async {
             let mut checked = checked?;
             if runs == 0 {
