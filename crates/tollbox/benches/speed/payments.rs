@@ -36,6 +36,11 @@ impl Shop {
         Self { server: Server::start(command), signer, signatures, folder }
     }
 
+    /// A free server with the same toolchains, which the benchmark's own may not have.
+    fn free_twin(&self) -> Server {
+        Server::free(self.folder.path())
+    }
+
     fn sign(&mut self, challenge: &str) -> String {
         writeln!(self.signer.stdin.as_ref().unwrap(), "{challenge}").unwrap();
         self.signatures.next().unwrap().unwrap()
@@ -91,12 +96,13 @@ pub fn paid_call(bench: &Bench) {
     let mut shop = Shop::open(Command::new(TOLLBOX));
     let header = |reply: &ureq::http::Response<_>, name| reply.headers()[name].to_str().unwrap().to_owned();
     let challenge = header(&shop.server.send(EXECUTE, &[], &bench.python_job("")), "payment-required");
+    let twin = shop.free_twin();
     let mut probe = tempfile::tempfile_in(shop.folder.path()).unwrap();
     let [mut added, mut facilitator, mut flushes] = [const { Vec::new() }; 3];
     for number in 0..200 {
         let (job, payment) = (bench.python_job(&format!("print(1)  # {number}")), shop.sign(&challenge));
         let mut timing = String::new();
-        let [paid, free] = [&shop.server, &bench.server].map(|server| {
+        let [paid, free] = [&shop.server, &twin].map(|server| {
             std::thread::sleep(measure::PAUSE);
             milliseconds(|| {
                 let reply = server.send(EXECUTE, &[("payment-signature", &payment)], &job);
@@ -126,7 +132,8 @@ pub fn key_calls(bench: &Bench) {
         let job = bench.python_job(&format!("print(1)  # {number}"));
         assert_eq!(server.send(EXECUTE, &[("authorization", &bearer)], &job).body()["stdout"], "1\n");
     };
-    let (on_key, free) = (|number| call(&shop.server, number), |number| call(&bench.server, number));
+    let twin = shop.free_twin();
+    let (on_key, free) = (|number| call(&shop.server, number), |number| call(&twin, number));
     let samples = measure::throughput(bench.options.seconds, 16, &[&on_key, &free]);
     samples.report("Calls on a key, against free ones, 16 callers", "/s", AtLeast(0.8));
 }
