@@ -1,4 +1,4 @@
-//! Reading a request's body, within its size, its time, and the memory that all requests share; and holding an answer's.
+//! Reading a request's body, within its size, its time and the memory that all share; and counting an answer's.
 
 use std::net::SocketAddr;
 use std::sync::Arc;

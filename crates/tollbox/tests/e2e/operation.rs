@@ -70,6 +70,16 @@ fn a_full_queue_refuses_and_a_hang_up_frees_the_slot() {
 }
 
 #[test]
+fn a_call_with_no_place_is_refused_unread_but_a_submission_is_stored() {
+    let server = Server::start(&["--slots", "1", "--queue", "0"]);
+    let _running = occupy(&server);
+    assert_has(&server.execute("no such language", ""), json!({ "http": 503, "code": "overloaded" }));
+    let submission = json!({ "language_id": 71, "source_code": "print(1)" });
+    assert_has(&server.post("/submissions?wait=true", &submission), json!({ "http": 503 }));
+    assert_has(&server.post("/submissions", &submission), json!({ "http": 201 }));
+}
+
+#[test]
 fn a_job_sees_neither_the_servers_environment_nor_its_home() {
     shared();
     let mut command = tollbox();
