@@ -1,7 +1,7 @@
 use deadpool_postgres::PoolError;
 
 /// Callers may read it, so once connected it names no user or address, and quotes no row.
-#[derive(Debug, thiserror::Error)]
+#[derive(Clone, Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct Error(pub String);
 

@@ -13,6 +13,7 @@ use bytes::Bytes;
 pub use entry::{Entry, State, X402};
 pub use postgres::Postgres;
 pub use sqlite::Sqlite;
+pub use tollbox_database::Error as LedgerError;
 
 use crate::clock::{self, Millis, SECOND};
 use crate::crypto::random_id;
@@ -22,10 +23,6 @@ use crate::{Key, Network, Usdc};
 const PAGE: usize = 1000;
 /// Few enough that a purge never holds up a sale for long.
 const PURGED_AT_ONCE: usize = 100;
-
-#[derive(Clone, Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct LedgerError(pub String);
 
 pub type Result<T> = std::result::Result<T, LedgerError>;
 
@@ -182,10 +179,4 @@ pub async fn resolve(ledger: &dyn Ledger, id: &str, transaction: Option<String>)
     };
     (entry.transaction, entry.check_at, entry.lease_until) = (transaction, None, 0);
     if ledger.save(&entry, &holder, None).await? { Ok(entry) } else { Err(busy) }
-}
-
-impl From<tollbox_database::Error> for LedgerError {
-    fn from(error: tollbox_database::Error) -> Self {
-        Self(error.0)
-    }
 }

@@ -12,11 +12,8 @@ use async_trait::async_trait;
 use bytes::Bytes;
 pub use postgres::Postgres;
 pub use sqlite::Sqlite;
+use tollbox_database::Error as StoreError;
 use tollbox_pay::clock::Millis;
-
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct StoreError(pub String);
 
 pub type Result<T> = std::result::Result<T, StoreError>;
 

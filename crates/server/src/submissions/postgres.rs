@@ -8,7 +8,7 @@ use tokio::sync::Mutex;
 use tollbox_database::postgres::{Database, Params, Read, Row, count, first};
 use tollbox_pay::clock::Millis;
 
-use super::{Backlog, Finish, Record, Result, Store, StoreError};
+use super::{Backlog, Finish, Record, Result, Store};
 
 const MIGRATIONS: &[&str] = &[include_str!("001_submissions.postgres.sql")];
 const PURGED_AT_ONCE: i64 = 200;
@@ -184,12 +184,6 @@ fn record(row: &Row) -> Read<Record> {
         lease_until: queued("lease_until")?,
         finish: row.try_get::<_, Option<Millis>>("finished_at")?.map(finish).transpose()?,
     })
-}
-
-impl From<tollbox_database::Error> for StoreError {
-    fn from(error: tollbox_database::Error) -> Self {
-        Self(error.0)
-    }
 }
 
 #[cfg(test)]

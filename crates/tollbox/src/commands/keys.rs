@@ -6,8 +6,7 @@ use serde_json::{Value, json};
 use tollbox_pay::{Key, Usdc};
 
 use super::{say, table};
-use crate::settings::Database;
-use crate::settings::Storage;
+use crate::settings::{Database, Storage};
 
 /// Fewer digits of an id could name the wrong key by a slip.
 const SHORTEST_PREFIX: usize = 6;

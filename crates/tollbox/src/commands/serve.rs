@@ -9,12 +9,7 @@ use tollbox_pay::Url;
 use tollbox_server::{App, Route};
 
 use super::{say, stopping};
-use crate::settings::Guarding;
-use crate::settings::Prometheus;
-use crate::settings::Queueing;
-use crate::settings::Submitting;
-use crate::settings::{Capacity, Sandboxing};
-use crate::settings::{Charging, web_url};
+use crate::settings::{Capacity, Charging, Guarding, Prometheus, Queueing, Sandboxing, Submitting, web_url};
 
 #[derive(Args)]
 pub struct Serve {

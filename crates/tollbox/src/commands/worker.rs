@@ -4,9 +4,7 @@ use anyhow::{Context, Error, Result, ensure};
 use clap::Args;
 
 use super::{say, stopping};
-use crate::settings::Prometheus;
-use crate::settings::Queueing;
-use crate::settings::{Capacity, Sandboxing};
+use crate::settings::{Capacity, Prometheus, Queueing, Sandboxing};
 
 #[derive(Args)]
 pub struct Worker {

@@ -10,8 +10,7 @@ use tollbox_pay::x402::{CoinbaseKey, Terms};
 use tollbox_pay::{Cashier, Network, Selling, Url};
 use tollbox_server::{Price, Shop};
 
-use super::Database;
-use super::{Storage, span, web_url};
+use super::{Database, Storage, span, web_url};
 
 #[derive(Args)]
 #[command(next_help_heading = "Charging")]

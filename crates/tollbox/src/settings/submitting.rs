@@ -6,9 +6,7 @@ use anyhow::{Error, Result};
 use clap::Args;
 use tollbox_server::{CallbackHost, Judge0};
 
-use super::Database;
-use super::Storage;
-use super::span;
+use super::{Database, Storage, span};
 
 #[derive(Args)]
 #[command(next_help_heading = "Judge0")]

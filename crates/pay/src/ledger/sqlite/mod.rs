@@ -219,15 +219,3 @@ impl Ledger for Sqlite {
         self.read(move |db| db.all(sql, params![time, id, states, PAGE], rows::entry)).await
     }
 }
-
-impl From<rusqlite::Error> for LedgerError {
-    fn from(error: rusqlite::Error) -> Self {
-        Self(error.to_string())
-    }
-}
-
-impl From<std::io::Error> for LedgerError {
-    fn from(error: std::io::Error) -> Self {
-        Self(error.to_string())
-    }
-}

@@ -102,10 +102,12 @@ impl Intake {
             })
         };
         match app.admit(caller, order, accept).await {
-            Ok(reply) if waits => (StatusCode::CREATED, reply).into_response(),
-            Ok(reply) => amends::try_again(app, &reply)
-                .await
-                .map_or_else(word, |()| (StatusCode::CREATED, reply).into_response()),
+            Ok(reply) => {
+                if !waits && let Err(error) = amends::try_again(app, &reply).await {
+                    return word(error);
+                }
+                (StatusCode::CREATED, reply).into_response()
+            }
             Err(denial) => denial.respond(|error| match faults {
                 Some(faults) if error.status == StatusCode::UNPROCESSABLE_ENTITY => error.respond_with(&faults),
                 _ => word(error),

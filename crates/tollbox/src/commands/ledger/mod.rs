@@ -14,8 +14,7 @@ use tollbox_pay::Usdc;
 use tollbox_pay::ledger::{self, Entry, Grouping, Ledger, State, Total};
 
 use super::{say, table};
-use crate::settings::Database;
-use crate::settings::Storage;
+use crate::settings::{Database, Storage};
 
 /// Payments for which money may or may not have moved.
 const IN_DOUBT: &[State] = &[State::Pending, State::Unknown, State::Contested];

@@ -9,8 +9,7 @@ use tollbox_pay::{Notary, Receipt, sha256};
 
 use crate::commands::client::read_text;
 use crate::commands::{say, table};
-use crate::settings::Database;
-use crate::settings::Storage;
+use crate::settings::{Database, Storage};
 
 #[derive(Args)]
 pub struct VerifyReceipt {
