@@ -9,14 +9,13 @@ use rusqlite::{Connection, OptionalExtension, Params, Row, TransactionBehavior};
 
 use crate::error::{Result, missing};
 
-/// How long to wait for another process's lock.
-const PATIENCE: Duration = Duration::from_secs(2);
-
 /// Makes the file if need be, with `seed`'s rows, and brings its tables up to this release.
 ///
-/// Gives two connections, so that reads can go round the writer and wait for no flush.
+/// Gives two connections, so that reads can go round the writer and wait for no flush. Each waits `patience` for
+/// another process's lock.
 pub fn open(
     path: &Path,
+    patience: Duration,
     migrations: &[&str],
     seed: impl FnOnce(&Connection) -> rusqlite::Result<()>,
 ) -> Result<[Connection; 2]> {
@@ -25,7 +24,7 @@ pub fn open(
         fs::create_dir_all(path.parent().unwrap_or(path))?;
         private().create(true).open(path)?;
     }
-    let mut writer = connect(path)?;
+    let mut writer = connect(path, patience)?;
     // An up-to-date file needs no write, so it opens on a full disk or under a lock.
     if format(&writer)? != migrations.len() {
         let transaction = writer.transaction_with_behavior(TransactionBehavior::Immediate)?;
@@ -37,7 +36,7 @@ pub fn open(
         transaction.pragma_update(None, "user_version", migrations.len())?;
         transaction.commit()?;
     }
-    Ok([writer, connect(path)?])
+    Ok([writer, connect(path, patience)?])
 }
 
 /// For a new file that only its owner may read.
@@ -51,15 +50,15 @@ fn format(db: &Connection) -> rusqlite::Result<usize> {
     db.pragma_query_value(None, "user_version", |row| row.get(0))
 }
 
-fn connect(path: &Path) -> rusqlite::Result<Connection> {
+fn connect(path: &Path, patience: Duration) -> rusqlite::Result<Connection> {
     let db = Connection::open(path)?;
-    db.busy_timeout(PATIENCE)?;
+    db.busy_timeout(patience)?;
     db.set_prepared_statement_cache_capacity(64);
     let settings = "PRAGMA journal_mode = WAL; PRAGMA journal_size_limit = 16777216;
                     PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON; PRAGMA temp_store = MEMORY;";
     // Of two processes that turn a new file to WAL at once, one is refused without waiting.
     if db.execute_batch(settings).is_err() {
-        std::thread::sleep(PATIENCE / 2);
+        std::thread::sleep(Duration::from_secs(1));
         db.execute_batch(settings)?;
     }
     Ok(db)

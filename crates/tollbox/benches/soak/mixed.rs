@@ -36,9 +36,13 @@ pub async fn run(soak: &Soak) {
     soak.fact(&what, format!("{failures} errors and {wrong} wrong answers, in {seconds} s"), failures + wrong == 0);
     let found = format!("{memory:.1} MiB after the warm-up; {memory_after:.1} MiB after all");
     soak.figure("Memory at rest, within 10%", found, memory_after <= memory * 1.1);
-    // A pool that only the warm-up needed has emptied since.
+    // In a long run, a pool that only the warm-up needed has emptied since.
+    let (rule, holds) = match soak.short {
+        true => ("equal", counts_after == counts),
+        false => ("no higher", counts_after.is_within(counts)),
+    };
     let found = format!("{counts} after the warm-up; {counts_after} after all");
-    soak.fact("Descriptors, mounts, cgroups and processes at rest, no higher", found, counts_after.is_within(counts));
+    soak.fact(&format!("Descriptors, mounts, cgroups and processes at rest, {rule}"), found, holds);
     if !soak.short {
         sleep(IDLE - REST).await;
         let at_end = census::counts(pid);

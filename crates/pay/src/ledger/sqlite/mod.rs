@@ -7,6 +7,7 @@ mod writer;
 use std::fs::{self, File};
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use bytes::Bytes;
@@ -21,6 +22,8 @@ use crate::clock::{self, Millis};
 use crate::crypto::random;
 use crate::{Key, Network};
 
+/// How long to wait for another process's lock.
+const PATIENCE: Duration = Duration::from_secs(2);
 const MIGRATIONS: &[&str] = &[include_str!("migrations/001_ledger.sql"), include_str!("migrations/002_refunds.sql")];
 
 pub struct Sqlite {
@@ -34,7 +37,7 @@ impl Sqlite {
         let open = || {
             let seed =
                 |db: &Connection| db.run("INSERT INTO server (receipt_seed) VALUES (?)", [random::<32>()]).map(drop);
-            let [writer, reader] = sqlite::open(path, MIGRATIONS, seed)?;
+            let [writer, reader] = sqlite::open(path, PATIENCE, MIGRATIONS, seed)?;
             Ok(Self { writer: Writer::start(writer)?, reader: Arc::new(Mutex::new(reader)) })
         };
         open().map_err(|error: LedgerError| LedgerError(format!("cannot open the ledger {}: {error}", path.display())))

@@ -260,9 +260,10 @@ fn a_submission_stored_in_format_1_can_be_read() {
         "command_line_arguments":"a","callback_url":null,"number_of_runs":1,"redirect_stderr_to_stdout":false,
         "cpu_time_limit":"0.5","wall_time_limit":"10.0","memory_limit":null,"max_file_size":1024,"cpu_extra_time":"0.0",
         "stack_limit":262144,"max_processes_and_or_threads":256,"enable_per_process_and_thread_time_limit":false,
-        "enable_per_process_and_thread_memory_limit":false,"enable_network":false,
-        "charge":{"credit":{"route":"/submissions","units":100000}}}"#;
+        "enable_per_process_and_thread_memory_limit":false,"enable_network":false}"#;
     let submission: Submission = serde_json::from_str(stored).unwrap();
     assert_eq!((&submission.source_code.unwrap().0[..], submission.cpu_time_limit.0), (&b"print(1)"[..], 0.5));
+    let charged = stored.replacen('{', r#"{"charge":{"credit":{"route":"/submissions","units":100000}},"#, 1);
+    let submission: Submission = serde_json::from_str(&charged).unwrap();
     assert!(matches!(submission.charge, Some(Charge::Credit { units: 100_000, .. })));
 }
