@@ -3,17 +3,19 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
-use tokio::sync::Semaphore;
+use tokio::sync::{Notify, Semaphore};
 use tollbox_languages::{Catalogue, Toolchain};
 use tollbox_sandbox::Host;
 
 use crate::error::{Error, Result, internal};
-use crate::memory::Memory;
+use crate::memory::{Budget, Memory};
 use crate::menu::Menu;
 use crate::queue::Queue;
 use crate::run::BuildCache;
 use crate::runtime::{Shelf, Site};
 use crate::{Held, Job, Offer, Plan, Policy, Slot, Stock, Trial, Workers};
+
+const TEND_EVERY: Duration = Duration::from_secs(10);
 
 pub struct Config {
     pub data_dir: PathBuf,
@@ -25,16 +27,24 @@ pub struct Config {
     /// Keep sandboxes and templates ready ahead of calls.
     pub warm: bool,
     /// What waiting sandboxes may hold together.
-    pub pool_memory_mb: u32,
-    pub build_cache_mb: u32,
-    /// What running jobs and unread answers may hold together; by default half of what this process may use.
+    pub pool_memory_mb: Option<u32>,
+    pub build_cache_mb: Option<u32>,
+    /// What running jobs may hold together.
     pub job_memory_mb: Option<u32>,
     pub allow_weak_limits: bool,
 }
 
 impl Config {
-    fn job_memory(&self) -> u64 {
-        self.job_memory_mb.map_or(tollbox_sandbox::memory_bytes() / 2, |mb| u64::from(mb) << 20)
+    /// Each size that is not set is a share of what this process may use.
+    fn budget(&self) -> Budget {
+        let usual = Budget::of_machine(tollbox_sandbox::memory_bytes());
+        let or_usual = |mb: Option<u32>, usual| mb.map_or(usual, |mb| u64::from(mb) << 20);
+        Budget {
+            jobs: or_usual(self.job_memory_mb, usual.jobs),
+            pools: or_usual(self.pool_memory_mb, usual.pools),
+            build_cache: or_usual(self.build_cache_mb, usual.build_cache),
+            ..usual
+        }
     }
 }
 
@@ -56,24 +66,35 @@ enum Hands {
 impl Engine {
     /// An engine that offers no language until [`Engine::offer`] is called.
     pub fn start(config: Config, catalogue: Catalogue) -> Result<Arc<Self>> {
-        let memory = config.job_memory();
-        let Config { data_dir, mut policy, slots, queue, warm, pool_memory_mb, build_cache_mb, .. } = config;
+        let budget = config.budget();
+        let Config { data_dir, mut policy, slots, queue, warm, .. } = config;
         let host = Host::open(config.allow_weak_limits)?;
         // No job may ask for more than all of them have.
-        policy.ceilings.memory_mb = policy.ceilings.memory_mb.min(memory >> 20);
+        policy.ceilings.memory_mb = policy.ceilings.memory_mb.min(budget.jobs >> 20);
         // One for each core, so that a job is as fast on a full server as on an idle one.
         let slots = slots.unwrap_or(std::thread::available_parallelism().map_or(1, usize::from));
-        let memory = Memory::new(memory);
-        let (pool_memory, builds) =
-            (Arc::new(Semaphore::new(pool_memory_mb as usize)), BuildCache::new(build_cache_mb));
-        let site = Site { host, data_dir, policy, slots, warm, pool_memory, builds, memory: memory.clone() };
+        let (memory, out_of_memory) = (Memory::new(budget.jobs), Arc::new(Notify::new()));
+        let site = Site {
+            host,
+            data_dir,
+            policy,
+            slots,
+            warm,
+            pool_memory: Arc::new(Semaphore::new((budget.pools >> 20) as usize)),
+            builds: BuildCache::new(budget.build_cache),
+            build_bytes: budget.one_build,
+            memory: memory.clone(),
+            out_of_memory: out_of_memory.clone(),
+        };
         let (menu, queue) = (Menu::new(catalogue), Queue::new(slots, queue));
         let hands = Hands::Own(Shelf::new(menu.clone(), Arc::new(site)));
         let engine = Arc::new(Self { menu, hands, queue, slots: slots.into(), policy, memory });
         let tended = Arc::downgrade(&engine);
         tokio::spawn(async move {
-            while tended.upgrade().and_then(|engine| engine.shelf().ok().map(Shelf::tend)).is_some() {
-                tokio::time::sleep(Duration::from_secs(10)).await;
+            loop {
+                let is_short = tokio::time::timeout(TEND_EVERY, out_of_memory.notified()).await.is_ok();
+                let Some(engine) = tended.upgrade() else { return };
+                _ = engine.shelf().map(if is_short { Shelf::release_memory } else { Shelf::tend });
             }
         });
         Ok(engine)
@@ -87,7 +108,7 @@ impl Engine {
             queue: Queue::new(1, config.queue),
             slots: 0.into(),
             policy: config.policy,
-            memory: Memory::new(config.job_memory()),
+            memory: Memory::new(config.budget().jobs),
         })
     }
 

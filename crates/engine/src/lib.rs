@@ -31,4 +31,4 @@ pub use queue::Slot;
 pub use remote::{Errand, Need, Stock, Workers};
 pub use run::{Artifact, Compile, Console, Encoding, Event, LimitHit, Outcome, Raw, Status, Terminal};
 pub use runtime::Trial;
-pub use tollbox_sandbox::{File, Keystroke, Stream};
+pub use tollbox_sandbox::{Error as SandboxError, File, Keystroke, Stream};

@@ -5,6 +5,27 @@ use std::sync::Arc;
 use metrics::gauge;
 use tokio::sync::{Mutex, watch};
 
+/// How the machine's memory is divided, in bytes. What is left is the server's, for requests and answers.
+#[derive(Clone, Copy)]
+pub(crate) struct Budget {
+    pub jobs: u64,
+    pub pools: u64,
+    pub build_cache: u64,
+    pub one_build: u64,
+}
+
+impl Budget {
+    /// A machine runs one job of the default size for each GiB that it has.
+    pub fn of_machine(total: u64) -> Self {
+        Self {
+            jobs: total / 8 * 5,
+            pools: (total / 8).min(1 << 30),
+            build_cache: (total / 32).min(256 << 20),
+            one_build: total / 12,
+        }
+    }
+}
+
 pub(crate) struct Memory {
     total: u64,
     used: watch::Sender<u64>,

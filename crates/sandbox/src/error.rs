@@ -7,6 +7,8 @@ pub enum Error {
     Failed { action: String, cause: io::Error },
     #[error("no cgroup can be had to limit memory, tasks and CPU: {0}")]
     NoCgroup(Box<Error>),
+    #[error("the machine ran out of memory, and the kernel killed a job that was within its own limit")]
+    HostOutOfMemory,
     /// What a keeper or an init reported.
     #[error("cannot set up the sandbox: {0}")]
     Setup(String),

@@ -80,6 +80,7 @@ impl Root {
         let (root, control) = (Self { host, requests, keeper }, control);
         let hear = || wire::read::<Report<()>>(&control).to("hear from the keeper")?.map_err(Error::Setup);
         hear()?;
+        crate::prefer_for_oom_kill(root.keeper.id()).to("rank the keeper for the OOM killer")?;
         root.host.users.map_into(root.keeper.id())?;
         wire::write(&control, &Setup { layout, drop_groups: root.host.users.is_block() }).to("instruct the keeper")?;
         hear()?;

@@ -1,7 +1,7 @@
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use serde_json::{Value, json};
-use tollbox_engine::Error;
+use tollbox_engine::{Error, SandboxError};
 
 /// A refusal or a failure of ours, as the contract words it.
 #[derive(Debug)]
@@ -58,6 +58,7 @@ impl From<Error> for ApiError {
             Error::UnknownVersion { .. } => (StatusCode::BAD_REQUEST, "unknown_version"),
             Error::AmbiguousFunction(_) => (StatusCode::BAD_REQUEST, "ambiguous_function"),
             Error::Overloaded | Error::Unavailable(_) => (StatusCode::SERVICE_UNAVAILABLE, "overloaded"),
+            Error::Sandbox(SandboxError::HostOutOfMemory) => (StatusCode::SERVICE_UNAVAILABLE, "overloaded"),
             // The cause can name the host's paths, so it goes to the log alone.
             Error::Sandbox(_) | Error::Internal(_) => return Self::internal(error),
         };

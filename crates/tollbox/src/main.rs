@@ -54,6 +54,7 @@ enum Command {
 
 #[tokio::main]
 async fn main() -> ExitCode {
+    tollbox_sandbox::unmap_large_buffers();
     dispatch().await.unwrap_or_else(|error| {
         eprintln!("{} {error:#}", style("error:").for_stderr().red().bold());
         ExitCode::from(2)

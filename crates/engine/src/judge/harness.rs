@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tollbox_languages::{Language, Outline, OutlineError};
-use tollbox_sandbox::File;
+use tollbox_sandbox::{File, Wanted};
 
 use crate::error::{Error, Result, internal};
 use crate::run::{Folder, Program, Run};
@@ -39,15 +39,15 @@ pub enum Event {
 /// Runs `program` under its harness, which finds `order` in a file.
 pub async fn run(program: &Program, mut run: Run, order: &impl Serialize) -> Result<(Outcome, Vec<Event>)> {
     run.files.push(File::new(ORDER, serde_json::to_vec(order).map_err(internal)?));
-    run.collect.push(RECORD.into());
-    let (outcome, files) = program.run(run).await?;
-    Ok((outcome, files.first().map(|record| read(&record.content)).unwrap_or_default()))
+    run.collect = Wanted { patterns: vec![RECORD.into()], bytes: (LARGEST_RECORD + RECORD.len()) as u64 };
+    let (outcome, collected) = program.run(run).await?;
+    if collected.is_partial {
+        return Ok((outcome, vec![Event::Unfit("The result is larger than 32 MiB as JSON.".into())]));
+    }
+    Ok((outcome, collected.files.first().map(|record| read(&record.content)).unwrap_or_default()))
 }
 
 pub(super) fn read(record: &[u8]) -> Vec<Event> {
-    if record.len() > LARGEST_RECORD {
-        return vec![Event::Unfit("The result is larger than 32 MiB as JSON.".into())];
-    }
     let unreadable =
         |error| Event::Unfit(format!("The result cannot be read ({error}); JSON may nest 128 deep at most."));
     let mut events = Vec::new();

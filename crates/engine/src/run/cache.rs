@@ -6,8 +6,8 @@ use std::sync::Arc;
 use sha2::{Digest, Sha256};
 use tollbox_sandbox::File;
 
-use crate::Outcome;
 use crate::error::{Result, internal};
+use crate::{Outcome, Status};
 
 type Build = (Outcome, Vec<File>);
 
@@ -15,14 +15,14 @@ type Build = (Outcome, Vec<File>);
 pub(crate) struct BuildCache(moka::future::Cache<[u8; 32], Build>);
 
 impl BuildCache {
-    pub fn new(mb: u32) -> Self {
+    pub fn new(bytes: u64) -> Self {
         let weigh = |_: &_, (outcome, files): &Build| {
             let files: usize = files.iter().map(|file| file.path.len() + file.content.len()).sum();
             let words = outcome.compile.as_ref().map_or(0, |compile| compile.stdout.len() + compile.stderr.len());
             u32::try_from(1024 + files + words + outcome.stderr.len()).unwrap_or(u32::MAX)
         };
         let cache = moka::future::Cache::builder().eviction_policy(moka::policy::EvictionPolicy::lru());
-        Self(cache.max_capacity(u64::from(mb) << 20).weigher(weigh).build())
+        Self(cache.max_capacity(bytes).weigher(weigh).build())
     }
 
     /// Equal builds in flight are done once. If its caller leaves, one of those who wait takes over.
@@ -32,9 +32,14 @@ impl BuildCache {
         let key = key.0.finalize().into();
         let built =
             self.0.try_get_with(key, build).await.map_err(|error| Arc::try_unwrap(error).unwrap_or_else(internal))?;
-        // A build that hit a limit may not on a quieter day.
-        if built.0.limit.is_some() {
+        // A failure may not be the source's: a limit is hit on a busy day, and a compiler whose child was killed from
+        // outside exits as it does for a syntax error.
+        if built.0.status != Status::Ok || built.0.limit.is_some() {
             self.0.invalidate(&key).await;
+        }
+        // Eviction is otherwise put off, and the cache could hold many times its size.
+        if built.1.iter().map(|file| file.content.len()).sum::<usize>() > 1 << 20 {
+            self.0.run_pending_tasks().await;
         }
         Ok(built)
     }

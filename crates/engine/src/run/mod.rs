@@ -59,7 +59,7 @@ pub(crate) struct Run {
     pub files: Vec<File>,
     pub limits: Limits,
     /// What the engine itself wants back.
-    pub collect: Vec<String>,
+    pub collect: Wanted,
     pub console: Option<Console>,
 }
 
@@ -170,15 +170,17 @@ impl Program {
     /// A build is kept for its `caller` alone, so that nobody can learn from its speed what another has sent.
     pub async fn built(&self, caller: Option<&str>) -> Result<Option<(Outcome, Vec<File>)>> {
         let Some((step, entry)) = self.build_step() else { return Ok(None) };
-        let run = Run { limits: self.allowance.for_build(step), collect: step.keep.clone(), ..self.usual_run() };
+        let runtime = self.target.runtime()?;
+        let bytes = self.allowance.disk().bytes.min(runtime.site.build_bytes);
+        let collect = Wanted { patterns: step.keep.clone(), bytes };
+        let run = Run { limits: self.allowance.for_build(step), collect, ..self.usual_run() };
         let (command, limits) = (self.command(step, entry, &run.limits)?, run.limits);
         let build = async {
             let (mut outcome, made) = self.perform(Stage::Build, command.clone(), run).await?;
             outcome.read_as_build();
-            Ok((outcome, made))
+            Ok((outcome, made.files))
         };
         let Some(caller) = caller else { return build.await.map(Some) };
-        let runtime = self.target.runtime()?;
         let inputs = (caller, runtime.id, &command, &step.keep, limits, self.folder.files().collect::<Vec<_>>());
         runtime.site.builds.get(inputs, build).await.map(Some)
     }
@@ -193,11 +195,11 @@ impl Program {
 
     pub fn usual_run(&self) -> Run {
         let limits = self.allowance.for_run(self.recipe().run);
-        Run { stdin: Bytes::new(), files: Vec::new(), limits, collect: Vec::new(), console: None }
+        Run { stdin: Bytes::new(), files: Vec::new(), limits, collect: Wanted::default(), console: None }
     }
 
     /// Gives the outcome and the collected files.
-    pub async fn run(&self, run: Run) -> Result<(Outcome, Vec<File>)> {
+    pub async fn run(&self, run: Run) -> Result<(Outcome, Collected)> {
         let mut command = self.command(self.recipe().run, &self.entry, &run.limits)?;
         command.env.extend(self.env.clone());
         let (outcome, files) = self.perform(Stage::Run, command, run).await?;
@@ -225,15 +227,12 @@ impl Program {
         Ok(self.target.runtime()?.toolchain.command(step, variant, blanks))
     }
 
-    async fn perform(&self, stage: Stage, command: Command, run: Run) -> Result<(Outcome, Vec<File>)> {
+    async fn perform(&self, stage: Stage, command: Command, run: Run) -> Result<(Outcome, Collected)> {
         let Run { stdin, mut files, limits, collect, console } = run;
         let (args, artifacts) =
             if stage == Stage::Run { (&self.args[..], &self.artifacts[..]) } else { Default::default() };
-        let disk = self.allowance.disk();
-        let collect = vec![
-            Wanted { patterns: collect, bytes: disk.bytes },
-            Wanted { patterns: artifacts.into(), bytes: self.artifact_room as u64 },
-        ];
+        let (mut disk, own_bytes) = (self.allowance.disk(), collect.bytes);
+        let collect = vec![collect, Wanted { patterns: artifacts.into(), bytes: self.artifact_room as u64 }];
         files.extend(self.folder.files().cloned().chain(console.as_ref().map(|_| Console::mark())));
         let (live, relay) = console.map(|console| console.connect(limits.wall_time)).unzip();
         let order = Order { command, args, files, stdin, limits, collect };
@@ -242,11 +241,13 @@ impl Program {
         let mut exit = exit?;
 
         let [own, artifacts]: [Collected; 2] = std::mem::take(&mut exit.collected).try_into().unwrap_or_default();
-        exit.limit = exit.limit.or(own.is_partial.then_some(Limit::Files));
+        if stage == Stage::Build && own.is_partial {
+            (exit.limit, disk.bytes) = (exit.limit.or(Some(Limit::Files)), own_bytes);
+        }
         let mut outcome = Outcome::of(exit, stage, &limits, disk, runtime);
         let (artifacts, is_partial) = artifacts::fitting(artifacts, self.artifact_room);
         (outcome.artifacts, outcome.truncated) = (artifacts, outcome.truncated || is_partial);
-        Ok((outcome, own.files))
+        Ok((outcome, own))
     }
 }
 

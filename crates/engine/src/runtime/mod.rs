@@ -13,7 +13,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use metrics::counter;
 pub(crate) use shelf::Shelf;
-use tokio::sync::Semaphore;
+use tokio::sync::{Notify, Semaphore};
 use tollbox_languages::{Blanks, Language, Toolchain, Version, Warm};
 use tollbox_sandbox::{Command, Exit, File, Host, Job, Launch, Limits, Live, Sandbox, Wanted};
 pub use trial::Trial;
@@ -21,12 +21,13 @@ pub use trial::Trial;
 use self::pool::Pool;
 use self::source::SharedRoot;
 use crate::Policy;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::memory::Memory;
 use crate::run::BuildCache;
 
 /// A keeper's sandboxes take a moment to die with it, and until then look alive.
 const RETRIES: [Duration; 3] = [Duration::from_millis(20), Duration::from_millis(200), Duration::from_secs(1)];
+const POOLS_EMPTY_WITHIN: Duration = Duration::from_millis(200);
 
 /// What all runtimes share.
 #[derive(Clone)]
@@ -39,7 +40,11 @@ pub(crate) struct Site {
     /// A permit for each MiB that waiting sandboxes may hold.
     pub pool_memory: Arc<Semaphore>,
     pub builds: BuildCache,
+    /// The most that a build may hand to its run. It passes through the server's memory.
+    pub build_bytes: u64,
     pub memory: Arc<Memory>,
+    /// Notified when the machine has run out of memory.
+    pub out_of_memory: Arc<Notify>,
 }
 
 /// One command to run in a fresh sandbox.
@@ -52,6 +57,16 @@ pub(crate) struct Order<'a> {
     pub stdin: Bytes,
     pub limits: Limits,
     pub collect: Vec<Wanted>,
+}
+
+impl Order<'_> {
+    /// The job's limit and its output so far. Files are collected and output is converted only once the job's
+    /// processes are gone, so those copies fit in the same memory.
+    fn memory_needed(&self) -> u64 {
+        let output = (2 * self.limits.output_kept as u64).min(self.limits.output_written);
+        let files: u64 = self.collect.iter().filter(|wanted| !wanted.patterns.is_empty()).map(|it| it.bytes).sum();
+        (self.limits.memory_bytes + output).max(4 * (output + files))
+    }
 }
 
 /// A toolchain and its sandboxes. It holds no process until it is first used.
@@ -87,14 +102,29 @@ impl Runtime {
     }
 
     pub async fn run(&self, order: Order<'_>, live: Option<Live>) -> Result<Exit> {
-        // Both streams, as bytes and then as text, and the files on their way out.
-        let Order { limits, collect, .. } = &order;
-        let output = (2 * limits.output_kept as u64).min(limits.output_written) * 2;
-        let files = collect.iter().filter(|wanted| !wanted.patterns.is_empty()).map(|wanted| wanted.bytes);
-        let _memory = self.site.memory.reserve(limits.memory_bytes + output + files.sum::<u64>()).await;
+        let reserved = self.site.memory.reserve(order.memory_needed()).await;
+        let is_watched = live.is_some();
+        match self.run_in_sandbox(order.clone(), live).await {
+            Err(Error::Sandbox(error @ tollbox_sandbox::Error::HostOutOfMemory)) => {
+                tracing::warn!(%error, "emptying the pools");
+                self.site.out_of_memory.notify_one();
+                drop(reserved);
+                if is_watched {
+                    return Err(error.into());
+                }
+                let _alone = self.site.memory.reserve(u64::MAX).await;
+                tokio::time::sleep(POOLS_EMPTY_WITHIN).await;
+                self.run_in_sandbox(order, None).await
+            }
+            exit => exit,
+        }
+    }
+
+    async fn run_in_sandbox(&self, order: Order<'_>, live: Option<Live>) -> Result<Exit> {
         // A job has no effects, so one whose sandbox was killed under it is run again, unless somebody was watching.
         for pause in RETRIES.into_iter().filter(|_| live.is_none()) {
             match self.attempt(order.clone(), None).await {
+                exit @ Err(Error::Sandbox(tollbox_sandbox::Error::HostOutOfMemory)) => return exit,
                 Err(error) => tracing::warn!(%error, "running a job again"),
                 exit => return exit,
             }

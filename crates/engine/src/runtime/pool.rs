@@ -114,6 +114,12 @@ impl Pool {
         }
     }
 
+    /// Gives up its sandboxes and its template, until it is next used.
+    pub fn release_memory(self: &Arc<Self>) {
+        self.fill(&mut self.state.lock(), 0, Duration::ZERO);
+        self.source.rest();
+    }
+
     /// What is being made holds the pool, which would otherwise wait for it.
     pub fn empty(&self) {
         self.state.lock().stock.clear();

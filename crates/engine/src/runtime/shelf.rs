@@ -2,15 +2,20 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::SystemTime;
+use std::time::{Duration, Instant, SystemTime};
 
-use futures_util::{StreamExt, stream};
+use futures_util::future::{BoxFuture, Shared};
+use futures_util::{FutureExt, StreamExt, stream};
 use parking_lot::Mutex;
 use tollbox_languages::{Store, Toolchain, find_on_host};
 
-use super::{Runtime, Site, Trial, trial};
+use super::{Pool, Runtime, Site, Trial, trial};
 use crate::error::{Result, internal};
 use crate::menu::Menu;
+
+const CHECK_EVERY: Duration = Duration::from_secs(2);
+
+type Probe = Shared<BoxFuture<'static, Result<(), String>>>;
 
 pub(crate) struct Shelf {
     menu: Arc<Menu>,
@@ -19,13 +24,14 @@ pub(crate) struct Shelf {
     site: Arc<Site>,
     /// By language. The first of each is its default version.
     runtimes: Mutex<BTreeMap<String, Vec<Arc<Runtime>>>>,
+    last_check: tokio::sync::Mutex<Option<(Instant, Probe)>>,
 }
 
 impl Shelf {
     pub fn new(menu: Arc<Menu>, site: Arc<Site>) -> Self {
         let store = Store::at(&site.data_dir);
         let stocked_at = store.changed_at().into();
-        Self { menu, store, stocked_at, site, runtimes: Mutex::default() }
+        Self { menu, store, stocked_at, site, runtimes: Mutex::default(), last_check: Default::default() }
     }
 
     /// Installed toolchains come before the host's. One that is on offer already keeps its pools.
@@ -87,8 +93,25 @@ impl Shelf {
         self.runtimes.lock().values().flatten().for_each(|runtime| runtime.tend());
     }
 
+    pub fn release_memory(&self) {
+        self.runtimes.lock().values().flatten().flat_map(|runtime| runtime.pools()).for_each(Pool::release_memory);
+    }
+
+    /// Makes a sandbox, outside the queue. Anyone may ask, so the outcome stands for a while.
     pub async fn check(&self) -> Result<()> {
-        let any = self.runtimes.lock().values().flatten().next().cloned();
-        Ok(any.ok_or(internal("no language is installed"))?.cold.take().await.map(drop)?)
+        let mut last = self.last_check.lock().await;
+        let probe = match last.take().filter(|(started, _)| started.elapsed() < CHECK_EVERY) {
+            Some(recent) => last.insert(recent),
+            None => {
+                let any = self.runtimes.lock().values().flatten().next().cloned();
+                let probe = async move {
+                    let runtime = any.ok_or("no language is installed")?;
+                    runtime.cold.take().await.map(drop).map_err(|error| error.to_string())
+                };
+                // Shared, so that a caller who hangs up leaves the probe for the next to finish.
+                last.insert((Instant::now(), probe.boxed().shared()))
+            }
+        };
+        probe.1.clone().await.map_err(internal)
     }
 }

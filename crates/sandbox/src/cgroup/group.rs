@@ -64,8 +64,16 @@ impl Cgroup {
         number(&self.place.memory, self.named("memory.max_usage_in_bytes", "memory.peak"), "").ok()
     }
 
+    /// Fails if the kernel killed a process here for want of memory further up, which is no fault of the job's.
     pub fn ran_out_of_memory(&self) -> Result<bool> {
-        Ok(number(&self.place.memory, self.named("memory.oom_control", "memory.events"), "oom_kill ")? > 0)
+        let memory = &self.place.memory;
+        if number(memory, self.named("memory.oom_control", "memory.events"), "oom_kill ")? == 0 {
+            return Ok(false);
+        }
+        match number(memory, self.named("memory.failcnt", "memory.events"), self.named("", "oom "))? {
+            0 => Err(crate::Error::HostOutOfMemory),
+            _ => Ok(true),
+        }
     }
 
     pub fn ran_out_of_tasks(&self) -> Result<bool> {

@@ -5,7 +5,6 @@ use clap::{Args, value_parser};
 use tollbox_engine::{Config, Limits, Policy};
 
 pub(super) const QUEUE: u32 = 1024;
-pub(super) const POOL_MEMORY_MB: u32 = 1024;
 const STANDARD: Policy = Policy::DEFAULT;
 
 #[derive(Args)]
@@ -20,13 +19,13 @@ pub struct Capacity {
     /// Start every job from nothing, with no templates or pools
     #[arg(long, env = "TOLLBOX_COLD", value_parser = BoolishValueParser::new())]
     cold: bool,
-    /// What the sandboxes that wait for jobs may hold together
-    #[arg(long, env = "TOLLBOX_POOL_MEMORY_MB", default_value_t = POOL_MEMORY_MB)]
-    pool_memory_mb: u32,
-    /// Memory for builds that their caller may send again
-    #[arg(long, env = "TOLLBOX_BUILD_CACHE_MB", default_value_t = 256)]
-    build_cache_mb: u32,
-    /// What running jobs and unread answers may hold together; jobs wait for room [default: half of the memory]
+    /// What the sandboxes that wait for jobs may hold together [default: an eighth of the memory, up to 1024]
+    #[arg(long, env = "TOLLBOX_POOL_MEMORY_MB")]
+    pool_memory_mb: Option<u32>,
+    /// Memory for builds that their caller may send again [default: a 32nd of the memory, up to 256]
+    #[arg(long, env = "TOLLBOX_BUILD_CACHE_MB")]
+    build_cache_mb: Option<u32>,
+    /// What running jobs may hold together; jobs wait for room [default: five eighths of the memory]
     #[arg(long, env = "TOLLBOX_JOB_MEMORY_MB", value_parser = value_parser!(u32).range(64..))]
     job_memory_mb: Option<u32>,
     /// A run's time, unless the request says otherwise

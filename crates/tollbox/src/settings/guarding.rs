@@ -27,9 +27,9 @@ pub struct Guarding {
     /// What the requests in hand may hold together; more are refused [default: a quarter of the memory]
     #[arg(long, env = "TOLLBOX_REQUEST_MEMORY_MB", value_parser = value_parser!(u32).range(1..))]
     request_memory_mb: Option<u32>,
-    /// Open connections; one address may have half
-    #[arg(long, env = "TOLLBOX_MAX_CONNECTIONS", value_parser = value_parser!(u32).range(2..), default_value_t = 16384)]
-    max_connections: u32,
+    /// Open connections; one address may have half [default: two for each MiB of the memory, up to 16384]
+    #[arg(long, env = "TOLLBOX_MAX_CONNECTIONS", value_parser = value_parser!(u32).range(2..))]
+    max_connections: Option<u32>,
     /// How long a caller may send, or read, nothing
     #[arg(long, env = "TOLLBOX_CLIENT_TIMEOUT_MS", value_parser = value_parser!(u32).range(100..), default_value_t = 75_000)]
     client_timeout_ms: u32,
@@ -44,13 +44,16 @@ impl Guarding {
     pub fn guard(&self) -> Arc<Guard> {
         // Callers get half of the descriptors, so that they can never leave a sandbox without.
         let descriptors = u32::try_from(tollbox_sandbox::raise_descriptor_limit() / 2).unwrap_or(u32::MAX);
+        let memory_mb = (tollbox_sandbox::memory_bytes() >> 20) as u32;
+        // A connection's buffer can grow to 128 KiB, so these can take a quarter of the memory.
+        let connections = self.max_connections.unwrap_or(2 * memory_mb.min(8192));
         Guard::new(Rules {
             origins: self.allow_origin.clone(),
             hosts: self.allow_host.clone(),
             proxies: self.trusted_proxy.clone(),
             rate: self.caller_rate,
-            request_memory_mb: self.request_memory_mb.unwrap_or((tollbox_sandbox::memory_bytes() >> 22) as u32),
-            connections: self.max_connections.min(descriptors),
+            request_memory_mb: self.request_memory_mb.unwrap_or(memory_mb / 4),
+            connections: connections.min(descriptors),
             client_timeout: Duration::from_millis(self.client_timeout_ms.into()),
         })
     }

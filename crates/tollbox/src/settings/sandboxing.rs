@@ -8,7 +8,7 @@ use clap::builder::BoolishValueParser;
 use tollbox_cluster::Link;
 use tollbox_engine::{Config, Engine, Policy};
 
-use super::capacity::{POOL_MEMORY_MB, QUEUE};
+use super::capacity::QUEUE;
 use super::{Capacity, Storage};
 
 #[derive(Args, Clone)]
@@ -56,8 +56,8 @@ impl Sandboxing {
             slots: None,
             queue: QUEUE as usize,
             warm: false,
-            pool_memory_mb: POOL_MEMORY_MB,
-            build_cache_mb: 0,
+            pool_memory_mb: None,
+            build_cache_mb: Some(0),
             job_memory_mb: None,
             allow_weak_limits,
         })
