@@ -34,7 +34,7 @@ pub struct Announcement {
     pub lane: String,
     /// Zero as it leaves.
     pub slots: u16,
-    /// A `Vec<Stock>`, encoded. It is long, so it is sent only when it is new or asked for.
+    /// A `Vec<ToolchainInfo>`, encoded. It is long, so it is sent only when it is new or asked for.
     pub stock: Option<Bytes>,
 }
 
@@ -124,7 +124,8 @@ mod tests {
 
     use super::*;
 
-    type Samples = (Announcement, Vec<tollbox_engine::Stock>, Ticket, Vec<Order>, Vec<Ask>, Vec<Reply>, Vec<Report>);
+    type Samples =
+        (Announcement, Vec<tollbox_engine::ToolchainInfo>, Ticket, Vec<Order>, Vec<Ask>, Vec<Reply>, Vec<Report>);
 
     /// Every kind of message, with the fields that this format began with.
     const STORED: &[u8] = include_bytes!("format-1.msgpack");

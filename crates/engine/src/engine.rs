@@ -9,11 +9,11 @@ use tollbox_sandbox::Host;
 
 use crate::error::{Error, Result, internal};
 use crate::memory::{Budget, Memory};
-use crate::menu::Menu;
 use crate::queue::Queue;
+use crate::registry::Registry;
 use crate::run::BuildCache;
-use crate::runtime::{Shelf, Site};
-use crate::{Held, Job, Offer, Plan, Policy, Slot, Stock, Trial, Workers};
+use crate::runtime::{LocalRuntimes, Site};
+use crate::{Held, Job, LanguageInfo, Plan, Policy, Slot, ToolchainInfo, Trial, Workers};
 
 const TEND_EVERY: Duration = Duration::from_secs(10);
 
@@ -49,8 +49,8 @@ impl Config {
 }
 
 pub struct Engine {
-    menu: Arc<Menu>,
-    hands: Hands,
+    registry: Arc<Registry>,
+    executor: Executor,
     queue: Queue,
     slots: AtomicUsize,
     policy: Policy,
@@ -58,8 +58,8 @@ pub struct Engine {
 }
 
 /// What runs the jobs.
-enum Hands {
-    Own(Shelf),
+enum Executor {
+    Own(LocalRuntimes),
     Workers(Arc<dyn Workers>),
 }
 
@@ -86,15 +86,19 @@ impl Engine {
             memory: memory.clone(),
             out_of_memory: out_of_memory.clone(),
         };
-        let (menu, queue) = (Menu::new(catalogue), Queue::new(slots, queue));
-        let hands = Hands::Own(Shelf::new(menu.clone(), Arc::new(site)));
-        let engine = Arc::new(Self { menu, hands, queue, slots: slots.into(), policy, memory });
+        let (registry, queue) = (Registry::new(catalogue), Queue::new(slots, queue));
+        let executor = Executor::Own(LocalRuntimes::new(registry.clone(), Arc::new(site)));
+        let engine = Arc::new(Self { registry, executor, queue, slots: slots.into(), policy, memory });
         let tended = Arc::downgrade(&engine);
         tokio::spawn(async move {
             loop {
                 let is_short = tokio::time::timeout(TEND_EVERY, out_of_memory.notified()).await.is_ok();
                 let Some(engine) = tended.upgrade() else { return };
-                _ = engine.shelf().map(if is_short { Shelf::release_memory } else { Shelf::tend });
+                _ = engine.local_runtimes().map(if is_short {
+                    LocalRuntimes::release_memory
+                } else {
+                    LocalRuntimes::tend
+                });
             }
         });
         Ok(engine)
@@ -103,8 +107,8 @@ impl Engine {
     /// An engine that runs nothing itself, and offers no language until [`Engine::restock`] is called.
     pub fn gateway(config: Config, catalogue: Catalogue, workers: Arc<dyn Workers>) -> Arc<Self> {
         Arc::new(Self {
-            menu: Menu::new(catalogue),
-            hands: Hands::Workers(workers),
+            registry: Registry::new(catalogue),
+            executor: Executor::Workers(workers),
             queue: Queue::new(1, config.queue),
             slots: 0.into(),
             policy: config.policy,
@@ -113,29 +117,29 @@ impl Engine {
     }
 
     /// Tells a gateway what its workers have, with each language's default version first.
-    pub fn restock(&self, stock: Vec<Stock>, slots: usize) {
-        self.menu.list_stock(stock);
+    pub fn restock(&self, stock: Vec<ToolchainInfo>, slots: usize) {
+        self.registry.list_stock(stock);
         self.slots.store(slots, Ordering::Relaxed);
         // With no worker, the jobs that wait still get their turns, in which they are refused.
         self.queue.resize(slots.max(1));
     }
 
     /// What a worker tells its gateways.
-    pub fn stock(&self) -> Vec<Stock> {
-        self.menu.stock()
+    pub fn stock(&self) -> Vec<ToolchainInfo> {
+        self.registry.stock()
     }
 
     /// Finds the toolchains of one language, or of all, and offers those that work in the sandbox.
     ///
     /// One that worked before and has not changed is not tried again, unless `afresh`.
     pub async fn offer(&self, language: Option<&str>, afresh: bool) -> Result<Vec<Trial>> {
-        self.shelf()?.stock(language, afresh).await
+        self.local_runtimes()?.stock(language, afresh).await
     }
 
     /// Tries a toolchain in every way, without offering it.
     pub async fn examine(&self, toolchain: Toolchain) -> Trial {
-        match self.shelf() {
-            Ok(shelf) => shelf.examine(toolchain).await,
+        match self.local_runtimes() {
+            Ok(local_runtimes) => local_runtimes.examine(toolchain).await,
             Err(error) => {
                 let (language, program) = (toolchain.language.name.clone(), toolchain.program);
                 Trial { language, program, result: Err(error.to_string()) }
@@ -148,9 +152,9 @@ impl Engine {
         let followed = Arc::downgrade(self);
         tokio::spawn(async move {
             while let Some(engine) = followed.upgrade()
-                && let Ok(shelf) = engine.shelf()
+                && let Ok(local_runtimes) = engine.local_runtimes()
             {
-                match shelf.restock().await {
+                match local_runtimes.restock().await {
                     Ok(true) => engine.warm_up(),
                     Ok(false) => {}
                     Err(error) => tracing::warn!(%error, "cannot take up what was installed"),
@@ -163,17 +167,17 @@ impl Engine {
 
     /// Starts the templates of default versions, so that the first call is fast too.
     pub fn warm_up(&self) {
-        _ = self.shelf().map(Shelf::warm_up);
+        _ = self.local_runtimes().map(LocalRuntimes::warm_up);
     }
 
-    pub fn languages(&self) -> Vec<Offer> {
-        self.menu.offers()
+    pub fn languages(&self) -> Vec<LanguageInfo> {
+        self.registry.offers()
     }
 
     /// The installed language of this name or alias.
-    pub fn offer_of(&self, language: &str) -> Result<Offer> {
+    pub fn language(&self, language: &str) -> Result<LanguageInfo> {
         self.check_workers_for(language)?;
-        self.menu.offer_of(language)
+        self.registry.language(language)
     }
 
     pub fn policy(&self) -> Policy {
@@ -191,14 +195,14 @@ impl Engine {
     }
 
     pub fn has_weak_limits(&self) -> bool {
-        self.shelf().is_ok_and(Shelf::has_weak_limits)
+        self.local_runtimes().is_ok_and(LocalRuntimes::has_weak_limits)
     }
 
     /// Whether a job could run now.
     pub async fn check(&self) -> Result<()> {
-        match &self.hands {
-            Hands::Own(shelf) => shelf.check().await,
-            Hands::Workers(workers) => workers.check(),
+        match &self.executor {
+            Executor::Own(local_runtimes) => local_runtimes.check().await,
+            Executor::Workers(workers) => workers.check(),
         }
     }
 
@@ -211,11 +215,11 @@ impl Engine {
     pub async fn accept_under(&self, policy: Policy, job: Job) -> Result<Plan> {
         let policy = Policy { disk_mb: self.policy.disk_mb, disk_files: self.policy.disk_files, ..policy };
         self.check_workers_for(&job.submission.language)?;
-        let target = self.menu.choose(&job.submission.language, &job.submission.version, policy)?;
-        match &self.hands {
-            Hands::Own(_) => Plan::new(self.menu.clone(), target, job).await,
-            Hands::Workers(workers) => {
-                Plan::remote(self.menu.clone(), target, job, workers.clone(), self.memory.clone()).await
+        let target = self.registry.choose(&job.submission.language, &job.submission.version, policy)?;
+        match &self.executor {
+            Executor::Own(_) => Plan::new(self.registry.clone(), target, job).await,
+            Executor::Workers(workers) => {
+                Plan::remote(self.registry.clone(), target, job, workers.clone(), self.memory.clone()).await
             }
         }
     }
@@ -230,18 +234,18 @@ impl Engine {
         self.queue.wait(caller).await
     }
 
-    fn shelf(&self) -> Result<&Shelf> {
-        match &self.hands {
-            Hands::Own(shelf) => Ok(shelf),
-            Hands::Workers(_) => Err(internal("a gateway has no toolchains")),
+    fn local_runtimes(&self) -> Result<&LocalRuntimes> {
+        match &self.executor {
+            Executor::Own(local_runtimes) => Ok(local_runtimes),
+            Executor::Workers(_) => Err(internal("a gateway has no toolchains")),
         }
     }
 
     /// A gateway that is cut off from its workers cannot tell what is installed, so it asks the caller to come back.
     fn check_workers_for(&self, language: &str) -> Result<()> {
-        match &self.hands {
-            Hands::Own(_) => Ok(()),
-            Hands::Workers(workers) => self.menu.known(language).and_then(|_| workers.check()),
+        match &self.executor {
+            Executor::Own(_) => Ok(()),
+            Executor::Workers(workers) => self.registry.known(language).and_then(|_| workers.check()),
         }
     }
 }

@@ -53,7 +53,7 @@ pub struct RequestedLimits {
 
 /// One job's limits.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Allowance {
+pub(crate) struct JobLimits {
     policy: Policy,
     timeout: Duration,
     cpu: Duration,
@@ -83,7 +83,7 @@ impl Policy {
         self.defaults.memory_mb.max(step.memory_mb.unwrap_or(BUILD_MEMORY_MB)).min(self.ceilings.memory_mb)
     }
 
-    pub(crate) fn allow(&self, asked: &RequestedLimits) -> Result<Allowance> {
+    pub(crate) fn allow(&self, asked: &RequestedLimits) -> Result<JobLimits> {
         let Self { defaults, ceilings, .. } = self;
         let or_default = |field, asked, default: u64, ceiling| {
             Ok::<_, Error>(check(field, asked, ceiling)?.unwrap_or(default.min(ceiling)))
@@ -100,7 +100,7 @@ impl Policy {
         let memory_mb = check("memoryMb", &asked.memory_mb, ceilings.memory_mb)?;
         let output_bytes =
             or_default("outputBytes", &asked.output_bytes, defaults.output_bytes, ceilings.output_bytes)? as usize;
-        Ok(Allowance { policy: *self, timeout, cpu, compile_timeout, memory_mb, output_bytes })
+        Ok(JobLimits { policy: *self, timeout, cpu, compile_timeout, memory_mb, output_bytes })
     }
 }
 
@@ -115,7 +115,7 @@ fn check(field: &str, asked: &Option<Number>, ceiling: u64) -> Result<Option<u64
     }
 }
 
-impl Allowance {
+impl JobLimits {
     pub fn for_run(&self, step: &Step) -> tollbox_sandbox::Limits {
         let memory_mb = self.memory_mb.unwrap_or(self.policy.memory_mb_for_run(step));
         self.limits(self.timeout, self.cpu, memory_mb)

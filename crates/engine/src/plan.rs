@@ -9,9 +9,11 @@ use serde::{Deserialize, Serialize};
 use crate::error::{Error, Result, internal};
 use crate::judge::{TestPlan, VerifyPlan};
 use crate::memory::Memory;
-use crate::menu::{Menu, Target};
+use crate::registry::{Registry, Target};
 use crate::run::Program;
-use crate::{Console, Errand, Job, Need, Outcome, Slot, Source, Task, TestReport, Verification, Workers, parsing};
+use crate::{
+    Console, Job, Outcome, RemoteJob, Requirement, Slot, Source, Task, TestReport, Verification, Workers, parsing,
+};
 
 /// A job that nothing is wrong with.
 pub struct Plan(Work);
@@ -21,7 +23,7 @@ enum Work {
     Check(Program),
     Verify(VerifyPlan),
     Test(Box<TestPlan>),
-    Remote(Box<Errand>, Arc<dyn Workers>, Arc<Memory>),
+    Remote(Box<RemoteJob>, Arc<dyn Workers>, Arc<Memory>),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -32,7 +34,7 @@ pub enum Answer {
 }
 
 impl Plan {
-    pub(crate) async fn new(menu: Arc<Menu>, target: Target, Job { submission, task }: Job) -> Result<Self> {
+    pub(crate) async fn new(registry: Arc<Registry>, target: Target, Job { submission, task }: Job) -> Result<Self> {
         let code_size = if let Source::Code(code) = &submission.source { code.len() } else { 0 };
         Ok(Self(match task {
             Task::Run { stdin } => Work::Run(Program::plain(target, submission)?, stdin, None),
@@ -43,35 +45,38 @@ impl Plan {
             }
             Task::Test(suite) => {
                 let size = code_size + suite.checker.as_ref().map_or(0, |checker| checker.code.len());
-                Work::Test(parsing::aside(size, move || TestPlan::new(&menu, target, submission, suite)).await?.into())
+                Work::Test(
+                    parsing::aside(size, move || TestPlan::new(&registry, target, submission, suite)).await?.into(),
+                )
             }
         }))
     }
 
     /// Plans the job as its worker will, so that every refusal is made here.
     pub(crate) async fn remote(
-        menu: Arc<Menu>,
+        registry: Arc<Registry>,
         target: Target,
         mut job: Job,
         workers: Arc<dyn Workers>,
         memory: Arc<Memory>,
     ) -> Result<Self> {
         let (language, version, policy) = (target.language().name.clone(), target.version(), target.policy);
-        let rehearsal = Self::new(menu, target, job.clone()).await?;
-        let mut needs = vec![Need { language: language.clone(), version: Some(version.clone()) }];
+        let rehearsal = Self::new(registry, target, job.clone()).await?;
+        let mut needs = vec![Requirement { language: language.clone(), version: Some(version.clone()) }];
         if let Work::Test(plan) = &rehearsal.0
             && let Some((checker, _)) = &plan.runner.checker
         {
             let other = &checker.target.language().name;
-            needs.push(Need { language: other.clone(), version: None });
+            needs.push(Requirement { language: other.clone(), version: None });
             if !workers.can_run(&needs) {
                 return Err(Error::Invalid(format!("`checker.language`: no worker has both {language} and {other}")));
             }
         }
         (job.submission.language, job.submission.version) = (language, version);
         let time_needed = rehearsal.time_needed();
-        let errand = Errand { job, needs, policy, caller: String::new(), deadline: None, time_needed, console: None };
-        Ok(Self(Work::Remote(Box::new(errand), workers, memory)))
+        let remote_job =
+            RemoteJob { job, needs, policy, caller: String::new(), deadline: None, time_needed, console: None };
+        Ok(Self(Work::Remote(Box::new(remote_job), workers, memory)))
     }
 
     /// The longest that its builds and one run can take. Further cases use whatever time they are given.
@@ -81,7 +86,7 @@ impl Plan {
             Work::Check(program) => return program.build_time(),
             Work::Verify(plan) => (&plan.program, None),
             Work::Test(plan) => (&plan.runner.program, plan.runner.checker.as_ref()),
-            Work::Remote(errand, ..) => return errand.time_needed,
+            Work::Remote(remote_job, ..) => return remote_job.time_needed,
         };
         let builds: Duration = [program].into_iter().chain(checker.map(|it| &it.0)).map(Program::build_time).sum();
         builds + program.usual_run().limits.wall_time
@@ -93,8 +98,8 @@ impl Plan {
             Work::Run(program, ..) | Work::Check(program) => program,
             Work::Verify(plan) => &plan.program,
             Work::Test(plan) => &plan.runner.program,
-            Work::Remote(errand, ..) => {
-                return (errand.job.submission.language.clone(), errand.job.submission.version.clone());
+            Work::Remote(remote_job, ..) => {
+                return (remote_job.job.submission.language.clone(), remote_job.job.submission.version.clone());
             }
         };
         (target.language().name.clone(), target.version())
@@ -104,7 +109,9 @@ impl Plan {
     pub fn attach(&mut self, console: Console) {
         match &mut self.0 {
             Work::Run(.., place) => *place = Some(console),
-            Work::Remote(errand, ..) if matches!(errand.job.task, Task::Run { .. }) => errand.console = Some(console),
+            Work::Remote(remote_job, ..) if matches!(remote_job.job.task, Task::Run { .. }) => {
+                remote_job.console = Some(console)
+            }
             _ => {}
         }
     }
@@ -121,10 +128,10 @@ impl Plan {
             }
             Work::Verify(plan) => plan.run(&slot.caller).await.map(Answer::Verified),
             Work::Test(plan) => plan.run(&slot, deadline).await.map(Answer::Tested),
-            Work::Remote(errand, workers, memory) => {
+            Work::Remote(remote_job, workers, memory) => {
                 // Waits only while unread answers overdraw the memory.
                 memory.reserve(0).await;
-                workers.run(Errand { caller: slot.caller.to_string(), deadline, ..*errand }).await
+                workers.run(RemoteJob { caller: slot.caller.to_string(), deadline, ..*remote_job }).await
             }
         }
     }

@@ -13,17 +13,17 @@ pub trait Workers: Send + Sync {
     fn check(&self) -> Result<()>;
 
     /// Whether one worker has all of `needs`.
-    fn can_run(&self, needs: &[Need]) -> bool;
+    fn can_run(&self, needs: &[Requirement]) -> bool;
 
     /// Dropping the future kills the job.
-    fn run(&self, errand: Errand) -> BoxFuture<'_, Result<Answer>>;
+    fn run(&self, remote_job: RemoteJob) -> BoxFuture<'_, Result<Answer>>;
 }
 
 /// An accepted job, for a worker to accept again and run.
-pub struct Errand {
+pub struct RemoteJob {
     /// With its language's own name and exact version.
     pub job: Job,
-    pub needs: Vec<Need>,
+    pub needs: Vec<Requirement>,
     pub policy: Policy,
     pub caller: String,
     pub deadline: Option<Instant>,
@@ -33,20 +33,20 @@ pub struct Errand {
 
 /// One version of a language that a worker has.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Stock {
+pub struct ToolchainInfo {
     pub language: String,
     pub version: String,
     pub packages: Vec<String>,
 }
 
-pub struct Need {
+pub struct Requirement {
     pub language: String,
     /// `None` if any will do.
     pub version: Option<String>,
 }
 
-impl Need {
-    pub fn is_met_by(&self, stock: &[Stock]) -> bool {
+impl Requirement {
+    pub fn is_met_by(&self, stock: &[ToolchainInfo]) -> bool {
         let fits = |version| self.version.as_ref().is_none_or(|needed| needed == version);
         stock.iter().any(|it| it.language == self.language && fits(&it.version))
     }

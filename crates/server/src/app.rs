@@ -7,7 +7,7 @@ use axum::http::uri::Authority;
 use axum::http::{HeaderMap, header};
 use tollbox_engine::Engine;
 
-use crate::{Guard, Judge0, Shop};
+use crate::{Billing, Guard, Judge0};
 
 /// A host name and a port.
 const LONGEST_HOST: usize = 260;
@@ -15,7 +15,7 @@ const LONGEST_HOST: usize = 260;
 pub struct App {
     pub engine: Arc<Engine>,
     /// `None` if calls are free.
-    pub shop: Option<Shop>,
+    pub billing: Option<Billing>,
     pub judge0: Judge0,
     pub guard: Arc<Guard>,
     /// The address that the server listens on.

@@ -16,22 +16,22 @@ use tokio_util::task::AbortOnDropHandle;
 use tower::util::MapRequest;
 use tower_http::normalize_path::NormalizePath;
 
-use crate::door::{Caller, Denial, Reply, keys};
-use crate::shop::credits;
-use crate::{ApiError, App, Route, Shop, discovery, guard, mcp, native, peers, playground};
+use crate::admission::{Caller, Rejection, Reply, keys};
+use crate::billing::credits;
+use crate::{ApiError, App, Billing, Route, compat, discovery, guard, mcp, native, playground};
 
-pub(crate) type Shared = State<Arc<App>>;
+pub(crate) type AppState = State<Arc<App>>;
 
 /// Serves until `stop`, and then finishes the requests in flight, and the paid jobs whose callers have left.
 pub async fn serve(listener: TcpListener, app: App, stop: impl Future<Output = ()> + Send + 'static) -> io::Result<()> {
     let app = Arc::new(app);
-    let router = guard::around(router(app.clone()), &app).layer(from_fn(peers::shed_load));
+    let router = guard::around(router(app.clone()), &app).layer(from_fn(compat::shed_load));
     let service = MapRequest::new(NormalizePath::trim_trailing_slash(router), keys::gather);
-    let runner = AbortOnDropHandle::new(tokio::spawn(peers::judge0::runner::run(app.clone())));
+    let runner = AbortOnDropHandle::new(tokio::spawn(compat::judge0::runner::run(app.clone())));
     guard::serve(listener, service, &app.guard, stop).await;
     drop(runner);
-    if let Some(shop) = &app.shop {
-        shop.cashier.drain().await;
+    if let Some(billing) = &app.billing {
+        billing.cashier.drain().await;
     }
     Ok(())
 }
@@ -41,7 +41,7 @@ fn router(app: Arc<App>) -> Router {
         .route(credits::PATH, get(show_credits).post(sell_credits))
         .route("/health", get(async || json(r#"{"success":true,"status":"ok"}"#.into())))
         .route("/ready", get(ready))
-        .merge(peers::router())
+        .merge(compat::router())
         .merge(discovery::router())
         .merge(mcp::router())
         .merge(playground::router())
@@ -50,23 +50,23 @@ fn router(app: Arc<App>) -> Router {
         .with_state(app)
 }
 
-async fn sell_credits(State(app): Shared, caller: Caller, Whole(body): Whole) -> Result<Reply, Denial> {
-    shop(&app)?.sell_credits(&caller, &body).await
+async fn sell_credits(State(app): AppState, caller: Caller, RawBody(body): RawBody) -> Result<Reply, Rejection> {
+    billing(&app)?.sell_credits(&caller, &body).await
 }
 
-async fn show_credits(State(app): Shared, caller: Caller) -> Result<impl IntoResponse, ApiError> {
-    Ok(([(header::CACHE_CONTROL, "private, no-store")], json(shop(&app)?.show_credits(&caller).await?)))
+async fn show_credits(State(app): AppState, caller: Caller) -> Result<impl IntoResponse, ApiError> {
+    Ok(([(header::CACHE_CONTROL, "private, no-store")], json(billing(&app)?.show_credits(&caller).await?)))
 }
 
-fn shop(app: &App) -> Result<&Shop, ApiError> {
+fn billing(app: &App) -> Result<&Billing, ApiError> {
     let free = || ApiError::new(StatusCode::NOT_FOUND, "not_found", "calls are free here, so there are no credits");
-    app.shop.as_ref().ok_or_else(free)
+    app.billing.as_ref().ok_or_else(free)
 }
 
 /// A request's body. The guard has read it, within its limits.
-pub(crate) struct Whole(pub Bytes);
+pub(crate) struct RawBody(pub Bytes);
 
-impl FromRequest<Arc<App>> for Whole {
+impl FromRequest<Arc<App>> for RawBody {
     type Rejection = ApiError;
 
     async fn from_request(request: Request, _: &Arc<App>) -> Result<Self, ApiError> {
@@ -74,14 +74,15 @@ impl FromRequest<Arc<App>> for Whole {
     }
 }
 
-async fn ready(State(app): Shared) -> Result<Response, ApiError> {
+async fn ready(State(app): AppState) -> Result<Response, ApiError> {
     let not_ready = |code, what, cause: String| {
         tracing::error!(cause, "not ready");
         ApiError::new(StatusCode::SERVICE_UNAVAILABLE, code, format!("{what} now; the server's log says why"))
     };
     app.engine.check().await.map_err(|cause| not_ready("overloaded", "no job can be run", cause.to_string()))?;
-    if let Some(shop) = &app.shop {
-        shop.cashier
+    if let Some(billing) = &app.billing {
+        billing
+            .cashier
             .ready()
             .await
             .map_err(|cause| not_ready("payment_unavailable", "no payment can be taken", cause))?;

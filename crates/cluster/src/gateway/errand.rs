@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime};
 use bytes::Bytes;
 use metrics::counter;
 use tokio::time::Instant;
-use tollbox_engine::{Answer, Errand, Error, Need};
+use tollbox_engine::{Answer, Error, RemoteJob, Requirement};
 
 use super::Gateway;
 use super::desk::Desk;
@@ -23,7 +23,7 @@ const LONGEST_WAIT: Duration = Duration::from_secs(300);
 
 struct Courier<'a> {
     gateway: &'a Gateway,
-    needs: Vec<Need>,
+    needs: Vec<Requirement>,
     /// An answer would come too late if no worker had started by then.
     start_by: Option<Instant>,
     queued: Option<Queued>,
@@ -38,8 +38,8 @@ struct Queued {
     ticket: Bytes,
 }
 
-pub(super) async fn run(gateway: &Gateway, errand: Errand) -> Result<Answer, Error> {
-    let Errand { job, needs, policy, caller, deadline, time_needed, console } = errand;
+pub(super) async fn run(gateway: &Gateway, errand: RemoteJob) -> Result<Answer, Error> {
+    let RemoteJob { job, needs, policy, caller, deadline, time_needed, console } = errand;
     let now = Instant::now();
     let time_left = deadline.map(|deadline| deadline.saturating_duration_since(now.into_std()));
     let order = wire::encode(&Order { job, policy, caller, deadline: time_left.map(|left| SystemTime::now() + left) });

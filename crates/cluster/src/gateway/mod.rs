@@ -17,7 +17,7 @@ use parking_lot::Mutex;
 use queue::Queue;
 use roster::{News, Roster};
 use tokio::sync::{Notify, mpsc};
-use tollbox_engine::{Answer, Engine, Errand, Error, Need, Workers};
+use tollbox_engine::{Answer, Engine, Error, RemoteJob, Requirement, Workers};
 
 use crate::link::is_connected;
 use crate::wire::{self, ANNOUNCEMENTS, GATEWAYS, PULSE, Reply, WORKERS};
@@ -65,11 +65,11 @@ impl Workers for Gateway {
         }
     }
 
-    fn can_run(&self, needs: &[Need]) -> bool {
+    fn can_run(&self, needs: &[Requirement]) -> bool {
         self.roster.lock().board(needs).is_some()
     }
 
-    fn run(&self, errand: Errand) -> BoxFuture<'_, Result<Answer, Error>> {
+    fn run(&self, errand: RemoteJob) -> BoxFuture<'_, Result<Answer, Error>> {
         Box::pin(errand::run(self, errand))
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
-use tollbox_engine::{Need, Stock};
+use tollbox_engine::{Requirement, ToolchainInfo};
 
 use crate::wire::{self, Announcement, FORMAT};
 
@@ -26,7 +26,7 @@ struct Worker {
 }
 
 struct Lane {
-    stock: Vec<Stock>,
+    stock: Vec<ToolchainInfo>,
     slots: usize,
     /// Each of our jobs in the lane holds a clone.
     name: Arc<str>,
@@ -72,7 +72,7 @@ impl Roster {
     }
 
     /// The least busy lane that has all of `needs`. The job counts towards its load while the name is held.
-    pub fn board(&self, needs: &[Need]) -> Option<Arc<str>> {
+    pub fn board(&self, needs: &[Requirement]) -> Option<Arc<str>> {
         let able = self.lanes.values().filter(|lane| needs.iter().all(|need| need.is_met_by(&lane.stock)));
         let load = |lane: &Lane| Arc::strong_count(&lane.name) as f64 / lane.slots as f64;
         able.min_by(|a, b| load(a).total_cmp(&load(b))).map(|lane| lane.name.clone())
@@ -83,7 +83,7 @@ impl Roster {
     }
 
     /// That of the widest lane first, so that a language's default version is the one with the most room.
-    pub fn stock(&self) -> Vec<Stock> {
+    pub fn stock(&self) -> Vec<ToolchainInfo> {
         let mut lanes: Vec<_> = self.lanes.values().collect();
         lanes.sort_by_key(|lane| std::cmp::Reverse(lane.slots));
         lanes.into_iter().flat_map(|lane| lane.stock.clone()).collect()
@@ -116,13 +116,13 @@ mod tests {
     use super::*;
 
     fn worker(address: &str, slots: u16, languages: &[&str]) -> Announcement {
-        let stock = |name: &&str| Stock { language: (*name).into(), version: "1".into(), packages: Vec::new() };
+        let stock = |name: &&str| ToolchainInfo { language: (*name).into(), version: "1".into(), packages: Vec::new() };
         let stock = wire::encode(&languages.iter().map(stock).collect::<Vec<_>>());
         Announcement { format: FORMAT, address: address.into(), lane: wire::lane_of(&stock), slots, stock: Some(stock) }
     }
 
-    fn needs(languages: &[&str]) -> Vec<Need> {
-        languages.iter().map(|name| Need { language: (*name).into(), version: None }).collect()
+    fn needs(languages: &[&str]) -> Vec<Requirement> {
+        languages.iter().map(|name| Requirement { language: (*name).into(), version: None }).collect()
     }
 
     #[test]

@@ -14,7 +14,7 @@ use super::report::SHARES;
 use super::{function, harness};
 use crate::error::{Error, Result};
 use crate::limits::{ALL_CASES, ANSWER_BYTES, MAX_CASES};
-use crate::menu::{Menu, Target};
+use crate::registry::{Registry, Target};
 use crate::run::Program;
 use crate::{
     Case, CaseResult, CaseStatus, Checker, Compile, Input, Mode, Policy, Slot, Source, Status, Submission, Suite,
@@ -28,7 +28,7 @@ pub(crate) struct TestPlan {
 }
 
 impl TestPlan {
-    pub fn new(menu: &Menu, target: Target, submission: Submission, suite: Suite) -> Result<Self> {
+    pub fn new(registry: &Registry, target: Target, submission: Submission, suite: Suite) -> Result<Self> {
         match suite.cases.len() {
             0 => return Err(Error::Invalid("`tests` is empty; it needs at least one case".into())),
             count if count > MAX_CASES => {
@@ -56,7 +56,8 @@ impl TestPlan {
             }
         };
         program.artifact_room = ANSWER_BYTES / suite.cases.len() / SHARES;
-        let checker = suite.checker.map(|checker| plan_checker(menu, program.target.policy, checker)).transpose()?;
+        let checker =
+            suite.checker.map(|checker| plan_checker(registry, program.target.policy, checker)).transpose()?;
         let mut arguments = arguments.into_iter();
         let cases = suite.cases.into_iter().map(|case| (case, arguments.next())).collect();
         Ok(Self { runner: Runner { program, method, rules, checker }, cases, stop_on_failure: suite.stop_on_failure })
@@ -89,7 +90,7 @@ impl TestPlan {
             let Some((result, was_own_slot)) = running.next().await else { break };
             own_slot_is_free |= was_own_slot;
             let mut result = result?;
-            result.fit(ANSWER_BYTES / total, runner.program.allowance.output_bytes);
+            result.fit(ANSWER_BYTES / total, runner.program.job_limits.output_bytes);
             results.push(result);
         }
         results.sort_by_key(|result| result.index);
@@ -173,13 +174,13 @@ fn call(
     Ok((program, Some(function)))
 }
 
-fn plan_checker(menu: &Menu, policy: Policy, Checker { language, code }: Checker) -> Result<(Program, Callee)> {
+fn plan_checker(registry: &Registry, policy: Policy, Checker { language, code }: Checker) -> Result<(Program, Callee)> {
     let wrong = || {
         Error::Invalid(
             "`checker.code` must define check(input, expected, actual), in a language with function mode".into(),
         )
     };
-    let target = menu.choose(&language, "", policy)?;
+    let target = registry.choose(&language, "", policy)?;
     target.language().call.as_ref().ok_or_else(wrong)?;
     let outline = harness::outline(target.language(), "checker.code", &code)?;
     let submission = Submission { source: Source::Code(code), ..Submission::default() };

@@ -5,7 +5,7 @@ use tollbox_languages::Verify;
 
 use super::harness::{self, Event};
 use crate::error::{Error, Result};
-use crate::menu::Target;
+use crate::registry::Target;
 use crate::run::{Program, clip};
 use crate::{Outcome, Source, Status, Submission, TestResult, TestStatus, Verdict, Verification};
 

@@ -23,8 +23,8 @@ use tollbox_languages::{Blanks, Language, Recipe, Step};
 use tollbox_sandbox::{Collected, Command, File, Limit, Limits, Wanted};
 
 use crate::error::{Error, Result, quoted};
-use crate::limits::{ARTIFACT_BYTES, Allowance};
-use crate::menu::Target;
+use crate::limits::{ARTIFACT_BYTES, JobLimits};
+use crate::registry::Target;
 use crate::runtime::Order;
 use crate::{Source, Submission};
 
@@ -38,7 +38,7 @@ pub(crate) type Steps = fn(&Language) -> Option<Recipe<'_>>;
 /// A submission that has been checked, with its files in place.
 pub(crate) struct Program {
     pub target: Target,
-    pub allowance: Allowance,
+    pub job_limits: JobLimits,
     /// What one run's artifacts may take as JSON.
     pub artifact_room: usize,
     steps: Steps,
@@ -120,7 +120,7 @@ impl Program {
         let Submission { args, env, limits, artifacts, compiler_args, .. } = submission;
         check_arguments(&args, &compiler_args, &env)?;
         let program = Self {
-            allowance: target.policy.allow(&limits)?,
+            job_limits: target.policy.allow(&limits)?,
             artifact_room: ARTIFACT_BYTES,
             target,
             steps,
@@ -171,9 +171,9 @@ impl Program {
     pub async fn built(&self, caller: Option<&str>) -> Result<Option<(Outcome, Vec<File>)>> {
         let Some((step, entry)) = self.build_step() else { return Ok(None) };
         let runtime = self.target.runtime()?;
-        let bytes = self.allowance.disk().bytes.min(runtime.site.build_bytes);
+        let bytes = self.job_limits.disk().bytes.min(runtime.site.build_bytes);
         let collect = Wanted { patterns: step.keep.clone(), bytes };
-        let run = Run { limits: self.allowance.for_build(step), collect, ..self.usual_run() };
+        let run = Run { limits: self.job_limits.for_build(step), collect, ..self.usual_run() };
         let (command, limits) = (self.command(step, entry, &run.limits)?, run.limits);
         let build = async {
             let (mut outcome, made) = self.perform(Stage::Build, command.clone(), run).await?;
@@ -186,7 +186,7 @@ impl Program {
     }
 
     pub fn build_time(&self) -> Duration {
-        self.build_step().map_or(Duration::ZERO, |(step, _)| self.allowance.for_build(step).wall_time)
+        self.build_step().map_or(Duration::ZERO, |(step, _)| self.job_limits.for_build(step).wall_time)
     }
 
     pub fn compile(&self) -> Option<Compile> {
@@ -194,7 +194,7 @@ impl Program {
     }
 
     pub fn usual_run(&self) -> Run {
-        let limits = self.allowance.for_run(self.recipe().run);
+        let limits = self.job_limits.for_run(self.recipe().run);
         Run { stdin: Bytes::new(), files: Vec::new(), limits, collect: Wanted::default(), console: None }
     }
 
@@ -231,7 +231,7 @@ impl Program {
         let Run { stdin, mut files, limits, collect, console } = run;
         let (args, artifacts) =
             if stage == Stage::Run { (&self.args[..], &self.artifacts[..]) } else { Default::default() };
-        let (mut disk, own_bytes) = (self.allowance.disk(), collect.bytes);
+        let (mut disk, own_bytes) = (self.job_limits.disk(), collect.bytes);
         let collect = vec![collect, Wanted { patterns: artifacts.into(), bytes: self.artifact_room as u64 }];
         files.extend(self.folder.files().cloned().chain(console.as_ref().map(|_| Console::mark())));
         let (live, relay) = console.map(|console| console.connect(limits.wall_time)).unzip();

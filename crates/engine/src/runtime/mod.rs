@@ -1,7 +1,7 @@
 //! Toolchains that are ready to run jobs.
 
+mod local_runtimes;
 mod pool;
-mod shelf;
 mod source;
 mod trial;
 
@@ -11,8 +11,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use bytes::Bytes;
+pub(crate) use local_runtimes::LocalRuntimes;
 use metrics::counter;
-pub(crate) use shelf::Shelf;
 use tokio::sync::{Notify, Semaphore};
 use tollbox_languages::{Blanks, Language, Toolchain, Version, Warm};
 use tollbox_sandbox::{Command, Exit, File, Host, Job, Launch, Limits, Live, Sandbox, Wanted};

@@ -13,7 +13,7 @@ use tollbox_sandbox::{Command, Disk, Ending, Exit, File, Job, Launch, Limits, Oc
 
 use super::{Runtime, Site};
 use crate::error::{Result, internal};
-use crate::menu::Target;
+use crate::registry::Target;
 use crate::run::Program;
 use crate::{Outcome, Policy, Source, Status, Submission};
 

@@ -3,12 +3,12 @@
 use tollbox_engine::Engine;
 
 use super::{ABOUT, Cost, GUIDANCE, operations, terms};
-use crate::Shop;
+use crate::Billing;
 use crate::native::Description;
 
-pub(super) fn llms_txt(base_url: &str, engine: &Engine, shop: Option<&Shop>) -> String {
+pub(super) fn llms_txt(base_url: &str, engine: &Engine, billing: Option<&Billing>) -> String {
     let languages: Vec<_> = engine.languages().into_iter().map(|offer| offer.name).collect();
-    let routes: String = operations(shop).iter().map(|(route, cost)| section(base_url, route, *cost)).collect();
+    let routes: String = operations(billing).iter().map(|(route, cost)| section(base_url, route, *cost)).collect();
     format!(
         "# tollbox\n\n> {ABOUT}\n\n{GUIDANCE}\n\nLanguages: {}.\n\n## Paying\n\n{}\n{routes}\n## More\n\n\
          - [OpenAPI]({base_url}/openapi.json): the type of every field\n\
@@ -16,12 +16,12 @@ pub(super) fn llms_txt(base_url: &str, engine: &Engine, shop: Option<&Shop>) -> 
          - [MCP]({base_url}/mcp): execute, verify and test as tools, over streamable HTTP\n\
          - Clients of Piston v2 (`/api/v2`), Judge0 CE (`/submissions`) and SandboxFusion (`/run_code`) work here too\n",
         languages.join(", "),
-        paying(shop),
+        paying(billing),
     )
 }
 
-fn paying(shop: Option<&Shop>) -> String {
-    match (shop, terms(shop)) {
+fn paying(billing: Option<&Billing>) -> String {
+    match (billing, terms(billing)) {
         (None, _) => "Calls are free.".into(),
         (Some(_), None) => "Calls need an API key from the operator, sent as `Authorization: Bearer KEY`.".into(),
         (Some(_), Some(terms)) => format!(

@@ -14,10 +14,10 @@ use serde_json::{Value, json};
 use tollbox_pay::Usdc;
 use tollbox_pay::x402::Terms;
 
+use crate::billing::credits;
 use crate::http::document;
 use crate::native::{Description, batch, describe_batch};
-use crate::shop::credits;
-use crate::{App, Route, Shop};
+use crate::{App, Billing, Route};
 
 const ABOUT: &str = "Runs untrusted code in a Linux sandbox with no network, and tells whether it passes its tests.";
 const GUIDANCE: &str = "POST JSON to a route. What the code does (a crash, a compile error, a timeout) is a 200: read \
@@ -40,38 +40,40 @@ pub(crate) fn router() -> Router<Arc<App>> {
         get(async move |State(app): State<Arc<App>>, headers: HeaderMap| make(&app.base_url(&headers), &app))
     };
     Router::new()
-        .route("/openapi.json", page(|url, app| document(&openapi::openapi(url, app.shop.as_ref()))))
-        .route("/llms.txt", page(|url, app| llms::llms_txt(url, &app.engine, app.shop.as_ref()).into_response()))
-        .route("/.well-known/x402", page(|url, app| document(&x402(url, app.shop.as_ref()))))
-        .route("/.well-known/jwks.json", page(|_, app| document(&jwks(app.shop.as_ref()))))
+        .route("/openapi.json", page(|url, app| document(&openapi::openapi(url, app.billing.as_ref()))))
+        .route("/llms.txt", page(|url, app| llms::llms_txt(url, &app.engine, app.billing.as_ref()).into_response()))
+        .route("/.well-known/x402", page(|url, app| document(&x402(url, app.billing.as_ref()))))
+        .route("/.well-known/jwks.json", page(|_, app| document(&jwks(app.billing.as_ref()))))
 }
 
-fn terms(shop: Option<&Shop>) -> Option<&Terms> {
-    shop?.cashier.terms()
+fn terms(billing: Option<&Billing>) -> Option<&Terms> {
+    billing?.cashier.terms()
 }
 
 /// The routes that take a POST, each with what it costs.
-fn operations(shop: Option<&Shop>) -> Vec<(Description, Cost)> {
+fn operations(billing: Option<&Billing>) -> Vec<(Description, Cost)> {
     let cost = |route| {
-        shop.filter(|shop| !shop.gives_away(&[route])).map_or(Cost::Free, |shop| Cost::Fixed(shop.price(route)))
+        billing
+            .filter(|billing| !billing.is_free(&[route]))
+            .map_or(Cost::Free, |billing| Cost::Fixed(billing.price(route)))
     };
     let jobs = Route::ALL.into_iter().map(|route| (route.describe(), cost(route)));
-    let sum = shop.filter(|shop| !shop.gives_away(&Route::ALL)).map_or(Cost::Free, |shop| {
-        let mut prices = Route::ALL.map(|route| shop.price(route));
+    let sum = billing.filter(|billing| !billing.is_free(&Route::ALL)).map_or(Cost::Free, |billing| {
+        let mut prices = Route::ALL.map(|route| billing.price(route));
         prices.sort();
         let [least, .., most] = prices;
         Cost::Sum(least, std::iter::repeat_n(most, batch::MOST_JOBS).sum())
     });
-    jobs.chain([(describe_batch(), sum)]).chain(terms(shop).map(|_| (credits::describe(), Cost::Chosen))).collect()
+    jobs.chain([(describe_batch(), sum)]).chain(terms(billing).map(|_| (credits::describe(), Cost::Chosen))).collect()
 }
 
 /// The URLs that answer with an x402 challenge.
-fn x402(base_url: &str, shop: Option<&Shop>) -> Value {
-    let sold = operations(shop).into_iter().filter(|(_, cost)| terms(shop).is_some() && *cost != Cost::Free);
+fn x402(base_url: &str, billing: Option<&Billing>) -> Value {
+    let sold = operations(billing).into_iter().filter(|(_, cost)| terms(billing).is_some() && *cost != Cost::Free);
     json!({ "version": 1, "resources": Value::from_iter(sold.map(|(route, _)| format!("{base_url}{}", route.path))) })
 }
 
 /// The keys that sign receipts.
-fn jwks(shop: Option<&Shop>) -> Value {
-    shop.map_or(json!({ "keys": [] }), |shop| shop.cashier.notary().jwks().clone())
+fn jwks(billing: Option<&Billing>) -> Value {
+    billing.map_or(json!({ "keys": [] }), |billing| billing.cashier.notary().jwks().clone())
 }

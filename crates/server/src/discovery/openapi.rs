@@ -1,21 +1,21 @@
 //! `/openapi.json`, with the `x-payment-info` that x402 indexers read.
 
 use serde_json::{Value, json};
-use tollbox_engine::Offer;
+use tollbox_engine::LanguageInfo;
 use tollbox_pay::Usdc;
 
 use super::{ABOUT, Cost, GUIDANCE, operations, terms};
+use crate::billing::credits;
 use crate::native::{Description, Shape, batch, stream};
-use crate::shop::credits;
-use crate::{Route, Shop};
+use crate::{Billing, Route};
 
-pub(super) fn openapi(base_url: &str, shop: Option<&Shop>) -> Value {
+pub(super) fn openapi(base_url: &str, billing: Option<&Billing>) -> Value {
     let status = object(json!({ "success": { "type": "boolean" }, "status": { "type": "string" } }));
-    let languages = object(json!({ "languages": Shape::answer::<Vec<Offer>>(Value::Null).schema }));
+    let languages = object(json!({ "languages": Shape::answer::<Vec<LanguageInfo>>(Value::Null).schema }));
     let languages = object(json!({ "success": { "type": "boolean" }, "data": languages }));
     let mut paths = json!({});
-    for (route, cost) in operations(shop) {
-        paths[route.path] = json!({ "post": post(&route, cost, terms(shop).is_some()) });
+    for (route, cost) in operations(billing) {
+        paths[route.path] = json!({ "post": post(&route, cost, terms(billing).is_some()) });
     }
     for route in Route::ALL {
         *schema_in(&mut paths[route.path()]["post"]["requestBody"]) = request_schema(route);
@@ -30,7 +30,7 @@ pub(super) fn openapi(base_url: &str, shop: Option<&Shop>) -> Value {
         paths[route.path()]["post"]["responses"]["200"]["content"][stream::MEDIA_TYPE] =
             json!({ "schema": { "description": about } });
     }
-    if shop.is_some() {
+    if billing.is_some() {
         paths[credits::PATH]["get"] =
             get("showCredits", "The balance of the API key.", credits::describe().answer.schema);
         paths[credits::PATH]["get"]["security"] = json!([{ "key": [] }]);

@@ -14,8 +14,8 @@ use futures_util::StreamExt;
 use http_body_util::BodyExt;
 use tokio::time::{Instant, timeout};
 
-use super::patience::Patience;
-use super::{Guard, Share};
+use super::timeouts::TimeBudget;
+use super::{Guard, Reservation};
 use crate::ApiError;
 use crate::native::{LARGEST_REQUEST, request_too_large};
 
@@ -24,14 +24,14 @@ const COPIES: u64 = 4;
 /// What one JSON value takes once it is parsed, and copied for a case.
 const VALUE_BYTES: u64 = 256;
 /// A request this light is never refused for want of room; the bound on connections bounds these.
-const LIGHT: u64 = 64 << 10;
-const DISCARDING: Duration = Duration::from_secs(10);
+const SMALL_REQUEST: u64 = 64 << 10;
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(10);
 
-pub(super) async fn receive(guard: &Guard, parts: &Parts, body: Body) -> Result<(Bytes, Arc<Share>), ApiError> {
+pub(super) async fn receive(guard: &Guard, parts: &Parts, body: Body) -> Result<(Bytes, Arc<Reservation>), ApiError> {
     let address = parts.extensions.get::<ConnectInfo<SocketAddr>>().map(|caller| caller.ip());
-    let (mut share, declared) = (guard.bodies.share(address), body.size_hint().lower());
+    let (mut reservation, declared) = (guard.bodies.reservation(address), body.size_hint().lower());
     let (mut pieces, mut whole, mut values) = (body.into_data_stream(), Vec::new(), Values::default());
-    let mut patience = Patience::new(guard.rules.client_timeout);
+    let mut budget = TimeBudget::new(guard.rules.client_timeout);
     let refusal = loop {
         if declared.max(whole.len() as u64) > LARGEST_REQUEST as u64 {
             break request_too_large();
@@ -43,23 +43,23 @@ pub(super) async fn receive(guard: &Guard, parts: &Parts, body: Body) -> Result<
                 "the request would take more than {mb} MiB, this server's request-memory-mb"
             ));
         }
-        if let Err(no_room) = share.cover(weight) {
+        if let Err(no_room) = reservation.cover(weight) {
             break no_room;
         }
         let asked = Instant::now();
-        let piece = match timeout(patience.left, pieces.next()).await {
+        let piece = match timeout(budget.left, pieces.next()).await {
             Ok(Some(Ok(piece))) => piece,
-            Ok(None) => return Ok((whole.into(), Arc::new(share))),
+            Ok(None) => return Ok((whole.into(), Arc::new(reservation))),
             Ok(Some(Err(error))) => return Err(ApiError::invalid(format!("the body did not arrive whole: {error}"))),
             Err(_) => return Err(ApiError::invalid("the body came too slowly, and was given up")),
         };
-        patience.account(asked.elapsed(), piece.len());
+        budget.account(asked.elapsed(), piece.len());
         values.scan(&piece);
         whole.extend_from_slice(&piece);
     };
     // Most clients read no answer until they have sent everything, and would see only a broken connection.
     if !whole.is_empty() || !parts.headers.contains_key(header::EXPECT) {
-        tokio::spawn(timeout(DISCARDING, async move { while let Some(Ok(_)) = pieces.next().await {} }));
+        tokio::spawn(timeout(DRAIN_TIMEOUT, async move { while let Some(Ok(_)) = pieces.next().await {} }));
     }
     Err(refusal)
 }
@@ -79,10 +79,10 @@ pub(super) fn holding(response: Response, held: impl Send + Sync + 'static) -> R
     Response::from_parts(parts, Body::new(body))
 }
 
-impl Share {
+impl Reservation {
     /// Grows a request's share of the memory to `bytes`.
     pub(crate) fn cover(&mut self, bytes: u64) -> Result<(), ApiError> {
-        if bytes <= LIGHT || self.grow_to(bytes) {
+        if bytes <= SMALL_REQUEST || self.grow_to(bytes) {
             return Ok(());
         }
         let message = "the requests that are waiting fill the memory kept for them; try again shortly";

@@ -17,8 +17,8 @@ use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 use tower::{Service, ServiceExt};
 
-use super::patience::Connection;
-use super::{Guard, Tally, address};
+use super::timeouts::Connection;
+use super::{Guard, Quota, address};
 
 /// Bounds a request's headers, and what an idle connection holds.
 const BUFFER_BYTES: usize = 128 << 10;
@@ -30,15 +30,15 @@ pub(crate) async fn serve<S>(mut listener: TcpListener, service: S, guard: &Guar
 where
     S: Service<Request, Response = Response, Error = Infallible, Future: Send> + Clone + Send + 'static,
 {
-    let (open, stopping, mut stop) = (Tally::new(guard.rules.connections.into()), watch::Sender::new(()), pin!(stop));
+    let (open, stopping, mut stop) = (Quota::new(guard.rules.connections.into()), watch::Sender::new(()), pin!(stop));
     let mut http = http1::Builder::new();
     http.timer(TokioTimer::new()).header_read_timeout(guard.rules.client_timeout).max_buf_size(BUFFER_BYTES);
     loop {
         let (stream, peer) =
             tokio::select! { accepted = Listener::accept(&mut listener) => accepted, () = &mut stop => break };
         let own = Some(peer.ip().to_canonical()).filter(|&peer| !guard.is_proxy(peer));
-        let mut share = open.share(own.map(address::subscriber));
-        if !share.grow_to(1) {
+        let mut reservation = open.reservation(own.map(address::subscriber));
+        if !reservation.grow_to(1) {
             tokio::spawn(timeout(Duration::from_millis(250), refuse(stream)));
             continue;
         }
@@ -49,7 +49,7 @@ where
             request.extensions_mut().insert(ConnectInfo(peer));
             service.clone().oneshot(request)
         });
-        let stream = TokioIo::new(Connection::new(stream, guard.rules.client_timeout, share));
+        let stream = TokioIo::new(Connection::new(stream, guard.rules.client_timeout, reservation));
         let connection = http.serve_connection(stream, service).with_upgrades();
         tokio::spawn(async move {
             let mut connection = pin!(connection);

@@ -5,8 +5,8 @@ mod bodies;
 mod connections;
 mod observing;
 mod origin;
-mod patience;
-mod tally;
+mod quota;
+mod timeouts;
 
 use std::net::IpAddr;
 use std::sync::Arc;
@@ -19,8 +19,8 @@ use axum::middleware::{Next, from_fn_with_state};
 use axum::response::Response;
 pub(crate) use connections::serve;
 use ipnet::IpNet;
-pub(crate) use tally::Share;
-use tally::Tally;
+use quota::Quota;
+pub(crate) use quota::Reservation;
 use tollbox_pay::Rates;
 
 use crate::{ApiError, App};
@@ -47,13 +47,13 @@ pub struct Rules {
 
 pub struct Guard {
     rules: Rules,
-    bodies: Arc<Tally>,
+    bodies: Arc<Quota>,
     rates: Rates,
 }
 
 impl Guard {
     pub fn new(rules: Rules) -> Arc<Self> {
-        let bodies = Tally::new(u64::from(rules.request_memory_mb) << 20);
+        let bodies = Quota::new(u64::from(rules.request_memory_mb) << 20);
         Arc::new(Self { rules, bodies, rates: Rates::default() })
     }
 
@@ -63,9 +63,9 @@ impl Guard {
     }
 
     /// Counts what a request unpacks to against the memory for requests.
-    pub(crate) fn make_room(&self, caller: IpAddr, bytes: u64) -> Result<Share, ApiError> {
-        let mut share = self.bodies.share(Some(caller));
-        share.cover(bytes).map(|()| share)
+    pub(crate) fn make_room(&self, caller: IpAddr, bytes: u64) -> Result<Reservation, ApiError> {
+        let mut reservation = self.bodies.reservation(Some(caller));
+        reservation.cover(bytes).map(|()| reservation)
     }
 
     fn is_proxy(&self, address: IpAddr) -> bool {
@@ -82,13 +82,13 @@ pub(crate) fn around(router: Router, app: &Arc<App>) -> Router {
 async fn screen(State(app): State<Arc<App>>, request: Request, next: Next) -> Result<Response, ApiError> {
     let (mut parts, body) = request.into_parts();
     origin::check(&app, &parts)?;
-    let (body, share) = bodies::receive(&app.guard, &parts, body).await?;
-    parts.extensions.insert(share.clone());
+    let (body, reservation) = bodies::receive(&app.guard, &parts, body).await?;
+    parts.extensions.insert(reservation.clone());
     let response = next.run(Request::from_parts(parts, body.into())).await;
     // A stream's job still holds its request, and a large answer waits in memory until it is read.
     Ok(match response.body().size_hint().exact() {
         Some(..SMALL_ANSWER) => response,
         Some(size) => bodies::holding(response, app.engine.hold(size)),
-        None => bodies::holding(response, share),
+        None => bodies::holding(response, reservation),
     })
 }

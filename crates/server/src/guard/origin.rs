@@ -17,7 +17,7 @@ pub(super) fn check(app: &App, Parts { headers, uri, .. }: &Parts) -> Result<(),
         uri.authority().map(|host| host.as_str().as_bytes()).or(headers.get(header::HOST).map(HeaderValue::as_bytes));
     let public: Option<Uri> = app.public_url.as_ref().and_then(|url| url.parse().ok());
     let public = public.as_ref().and_then(Uri::authority);
-    if host.is_some_and(|host| minds_its_name(app) && !is_our_name(app, public, host)) {
+    if host.is_some_and(|host| checks_host(app) && !is_our_name(app, public, host)) {
         return forbidden("this server does not answer to that `Host`; its operator can add it with --allow-host");
     }
     let is_allowed = |origin: &HeaderValue| {
@@ -42,9 +42,9 @@ pub(super) fn cors(origins: &[String]) -> Option<CorsLayer> {
 }
 
 /// A page gains nothing from reaching a server that wants a key or a payment, or that anyone can reach.
-fn minds_its_name(app: &App) -> bool {
-    let gives_any = |shop: &crate::Shop| Route::ALL.into_iter().any(|route| shop.gives_away(&[route]));
-    app.shop.as_ref().is_none_or(|shop| app.address.ip().is_loopback() && gives_any(shop))
+fn checks_host(app: &App) -> bool {
+    let has_free_route = |billing: &crate::Billing| Route::ALL.into_iter().any(|route| billing.is_free(&[route]));
+    app.billing.as_ref().is_none_or(|billing| app.address.ip().is_loopback() && has_free_route(billing))
 }
 
 fn is_our_name(app: &App, public: Option<&Authority>, host: &[u8]) -> bool {

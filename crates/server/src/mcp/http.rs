@@ -18,8 +18,8 @@ use tokio::sync::mpsc;
 use tollbox_pay::{Delivery, Usdc};
 
 use super::{Backend, Exchange, JobTool, Server};
-use crate::door::{Caller, Denial, Order, Parcel, Reply};
-use crate::http::{Shared, Whole};
+use crate::admission::{Call, Caller, ConfirmingBody, Rejection, Reply};
+use crate::http::{AppState, RawBody};
 use crate::native::{self, LARGEST_REQUEST};
 use crate::{ApiError, App};
 
@@ -27,7 +27,12 @@ pub(crate) fn router() -> Router<Arc<App>> {
     Router::new().route("/mcp", post(answer))
 }
 
-async fn answer(State(app): Shared, caller: Caller, mut head: Parts, Whole(body): Whole) -> Result<Response, ApiError> {
+async fn answer(
+    State(app): AppState,
+    caller: Caller,
+    mut head: Parts,
+    RawBody(body): RawBody,
+) -> Result<Response, ApiError> {
     // As on every route, the body is JSON whatever the headers say, and so is the answer.
     head.headers.insert(header::CONTENT_TYPE, HeaderValue::from_static("application/json"));
     head.headers.insert(header::ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
@@ -38,36 +43,39 @@ async fn answer(State(app): Shared, caller: Caller, mut head: Parts, Whole(body)
         // The server checks Host and Origin for all routes, against the operator's lists.
         .disable_allowed_hosts();
     let (deliveries, mut to_deliver) = mpsc::unbounded_channel();
-    let door = Door { app, caller, deliveries };
-    let service =
-        StreamableHttpService::new(move || Ok(Server(door.clone())), Arc::new(NeverSessionManager::default()), config);
+    let backend = HttpBackend { app, caller, deliveries };
+    let service = StreamableHttpService::new(
+        move || Ok(Server(backend.clone())),
+        Arc::new(NeverSessionManager::default()),
+        config,
+    );
     let (mut head, body) = service.handle(Request::from_parts(head, Body::from(body))).await.into_parts();
     head.headers.insert(header::CACHE_CONTROL, HeaderValue::from_static("private, no-store"));
     let rest = body.collect().await.map_err(ApiError::internal)?.to_bytes();
-    Ok(Response::from_parts(head, Body::new(Parcel { rest, delivery: to_deliver.try_recv().ok() })))
+    Ok(Response::from_parts(head, Body::new(ConfirmingBody { rest, delivery: to_deliver.try_recv().ok() })))
 }
 
 /// The way in for one request.
 #[derive(Clone)]
-struct Door {
+struct HttpBackend {
     app: Arc<App>,
     caller: Caller,
     /// A paid result counts as delivered only once the HTTP answer has gone out.
     deliveries: mpsc::UnboundedSender<Delivery>,
 }
 
-impl Backend for Door {
+impl Backend for HttpBackend {
     async fn call(&self, tool: &JobTool, body: Bytes, payment: Option<&Value>) -> Exchange {
         let caller = payment.into_iter().fold(self.caller.clone(), Caller::paying);
-        let (goods, accept) = ([tool.route], tool.route.accept(&self.app.engine, &body));
-        match self.app.admit(&caller, Order::new(tool.resource, &goods, &body), accept).await {
+        let (routes, accept) = ([tool.route], tool.route.accept(&self.app.engine, &body));
+        match self.app.admit(&caller, Call::new(tool.resource, &routes, &body), accept).await {
             Ok(Reply { body, paid: None }) => Ok(body).into(),
             Ok(Reply { body, paid: Some(paid) }) => {
                 _ = self.deliveries.send(paid.delivery);
                 let settlement = paid.settlement.and_then(|settlement| serde_json::to_value(settlement).ok());
                 Exchange { settlement, receipt: Some(paid.receipt), ..Ok(body).into() }
             }
-            Err(Denial { error, challenge, settlement, .. }) => Exchange {
+            Err(Rejection { error, challenge, settlement, .. }) => Exchange {
                 challenge: challenge.and_then(|challenge| serde_json::from_str(challenge.v2.get()).ok()),
                 settlement: settlement.and_then(|settlement| serde_json::to_value(settlement).ok()),
                 ..Err(format!("{}: {}", error.code, error.message)).into()
@@ -80,6 +88,6 @@ impl Backend for Door {
     }
 
     fn price(&self, tool: &JobTool) -> Option<Usdc> {
-        self.app.shop.as_ref().map(|shop| shop.price(tool.route)).filter(|&price| price != Usdc::ZERO)
+        self.app.billing.as_ref().map(|billing| billing.price(tool.route)).filter(|&price| price != Usdc::ZERO)
     }
 }

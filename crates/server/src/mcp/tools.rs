@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rmcp::model::{JsonObject, Tool, ToolAnnotations};
 use serde_json::{Value, json};
-use tollbox_engine::Offer;
+use tollbox_engine::LanguageInfo;
 use tollbox_pay::Usdc;
 
 use crate::Route;
@@ -86,7 +86,7 @@ pub(super) fn list_languages() -> Tool {
     let input = json!({ "type": "object", "properties": {
         "language": { "type": "string", "description": "A name or an alias." },
     }});
-    let mut offer = Shape::answer::<Offer>(Value::Null).schema;
+    let mut offer = Shape::answer::<LanguageInfo>(Value::Null).schema;
     if let Some(fields) = offer["properties"].as_object_mut() {
         fields.retain(|name, _| name == "example" || LANGUAGE_FIELDS.contains(&name.as_str()));
     }

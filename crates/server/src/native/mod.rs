@@ -23,8 +23,8 @@ use tollbox_engine::{Answer, Engine, Job, Status, Verdict};
 pub(crate) use self::describe::{Description, Shape, describe_batch};
 use self::requests::{CheckRequest, ExecuteRequest, MultiRequest, Options, TestRequest, VerifyRequest};
 pub(crate) use self::requests::{Text, from_base64};
-use crate::door::{Caller, Order, Work};
-use crate::http::{Shared, Whole, document};
+use crate::admission::{Call, Caller, Work};
+use crate::http::{AppState, RawBody, document};
 use crate::{ApiError, App};
 
 pub(crate) const LARGEST_REQUEST: usize = 32 << 20;
@@ -66,12 +66,12 @@ impl Route {
 
     /// Answers a request's body with the answer's.
     pub async fn call(self, engine: &Arc<Engine>, caller: &str, body: &[u8]) -> Result<Bytes, ApiError> {
-        self.accept(engine, body).await?.give(engine, caller).await
+        self.accept(engine, body).await?.run_free(engine, caller).await
     }
 
     /// A request's body as work for the door.
     pub(crate) async fn accept(self, engine: &Arc<Engine>, body: &[u8]) -> Result<Work, ApiError> {
-        Ok(Work::job(engine.accept(self.parse(body)?).await?, move |answer| self.word(answer)))
+        Ok(Work::job(engine.accept(self.parse(body)?).await?, move |answer| self.render(answer)))
     }
 
     pub(crate) fn parse(self, body: &[u8]) -> Result<Job, ApiError> {
@@ -89,7 +89,7 @@ impl Route {
         }
     }
 
-    pub(crate) fn word(self, answer: Answer) -> Result<Bytes, ApiError> {
+    pub(crate) fn render(self, answer: Answer) -> Result<Bytes, ApiError> {
         let success = succeeded(&answer);
         let body = match answer {
             Answer::Ran(outcome) if self == Self::Execute => serde_json::to_vec(&outcome),
@@ -111,18 +111,18 @@ fn succeeded(answer: &Answer) -> bool {
 
 pub(crate) fn router() -> Router<Arc<App>> {
     let jobs = Route::ALL.into_iter().fold(Router::new(), |router, route| {
-        let run = async move |State(app): Shared, caller: Caller, headers: HeaderMap, Whole(body): Whole| {
+        let run = async move |State(app): AppState, caller: Caller, headers: HeaderMap, RawBody(body): RawBody| {
             if route.streams() && stream::is_wanted(&headers) {
                 return stream::run(app, route, caller, body).await;
             }
             let reply =
-                app.admit(&caller, Order::new(route.path(), &[route], &body), route.accept(&app.engine, &body)).await;
+                app.admit(&caller, Call::new(route.path(), &[route], &body), route.accept(&app.engine, &body)).await;
             reply.map(IntoResponse::into_response)
         };
         router.route(route.path(), post(run))
     });
     jobs.route(batch::PATH, post(batch::post))
-        .route("/api/languages", get(async |State(app): Shared| document(&languages(&app.engine))))
+        .route("/api/languages", get(async |State(app): AppState| document(&languages(&app.engine))))
 }
 
 /// The answer of `GET /api/languages`.

@@ -16,8 +16,8 @@ use tokio_util::task::AbortOnDropHandle;
 use tollbox_engine::{Console, Event, Terminal};
 
 use super::Route;
-use crate::door::live::{Transcriber, Watched, name_of};
-use crate::door::{Caller, Denial, Order, Reply};
+use crate::admission::live::{LiveRun, OutputDecoder, name_of};
+use crate::admission::{Call, Caller, Rejection, Reply};
 use crate::{ApiError, App};
 
 pub(crate) const MEDIA_TYPE: &str = "text/event-stream";
@@ -31,7 +31,7 @@ pub(super) fn is_wanted(headers: &HeaderMap) -> bool {
 }
 
 /// Until the job starts, a refusal is an ordinary answer.
-pub(super) async fn run(app: Arc<App>, route: Route, caller: Caller, body: Bytes) -> Result<Response, Denial> {
+pub(super) async fn run(app: Arc<App>, route: Route, caller: Caller, body: Bytes) -> Result<Response, Rejection> {
     let (console, Terminal { events, .. }) = Console::pair();
     let ((start, started), (tell_room, room)) = (oneshot::channel(), oneshot::channel());
     let engine = app.engine.clone();
@@ -41,10 +41,10 @@ pub(super) async fn run(app: Arc<App>, route: Route, caller: Caller, body: Bytes
             let job = route.parse(&body)?;
             let asked = job.submission.limits.output_bytes.as_ref().and_then(|bytes| bytes.as_f64());
             _ = tell_room.send(asked.map_or(app.engine.policy().defaults.output_bytes as usize, |it| it as usize));
-            Ok(Watched { console, start }.work(app.engine.accept(job).await?, move |answer| route.word(answer)))
+            Ok(LiveRun { console, start }.work(app.engine.accept(job).await?, move |answer| route.render(answer)))
         };
-        let goods = [route];
-        let reply = app.admit(&caller, Order { settle_first: true, ..Order::new(route.path(), &goods, &body) }, accept);
+        let routes = [route];
+        let reply = app.admit(&caller, Call { settle_first: true, ..Call::new(route.path(), &routes, &body) }, accept);
         reply.await.map(|reply| (engine.hold(reply.body.len() as u64), reply))
     }));
     let (settlement, events) = tokio::select! {
@@ -52,7 +52,7 @@ pub(super) async fn run(app: Arc<App>, route: Route, caller: Caller, body: Bytes
         Ok(start) = started => {
             let end = stream::once(call).flat_map(|ended| match ended.map_err(ApiError::internal) {
                 Ok(Ok((held, reply))) => result(reply, held).boxed(),
-                Ok(Err(Denial { error, .. })) | Err(error) => stream::iter([event("error", &error.body())]).boxed(),
+                Ok(Err(Rejection { error, .. })) | Err(error) => stream::iter([event("error", &error.body())]).boxed(),
             });
             (start.settlement, output(events, room.await.unwrap_or_default()).chain(end).boxed())
         }
@@ -70,23 +70,23 @@ pub(super) async fn run(app: Arc<App>, route: Route, caller: Caller, body: Bytes
 /// The first `room` bytes of each stream.
 fn output(events: mpsc::Receiver<Event>, room: usize) -> impl Stream<Item = Bytes> {
     let text_event = |(stream, text): (_, String)| event(name_of(stream), &json!({ "text": text }));
-    let pieces = stream::unfold(Some((events, Transcriber::new(), [room; 2])), move |state| async move {
-        let (mut events, mut transcriber, mut left) = state?;
+    let pieces = stream::unfold(Some((events, OutputDecoder::new(), [room; 2])), move |state| async move {
+        let (mut events, mut decoder, mut left) = state?;
         let piece = match timeout(KEEP_ALIVE, events.recv()).await {
             Ok(Some(Event::Output(stream, mut bytes))) => {
                 bytes.truncate(left[stream as usize]);
                 left[stream as usize] -= bytes.len();
-                let text = transcriber.text(stream, &bytes);
+                let text = decoder.text(stream, &bytes);
                 if text.is_empty() { Bytes::new() } else { text_event((stream, text)) }
             }
             Ok(Some(_)) => Bytes::new(),
             Ok(None) => {
-                let uncut = transcriber.rest().filter(|(stream, _)| left[*stream as usize] > 0);
+                let uncut = decoder.rest().filter(|(stream, _)| left[*stream as usize] > 0);
                 return Some((uncut.flat_map(text_event).collect(), None));
             }
             Err(_) => ":\n\n".into(),
         };
-        Some((piece, Some((events, transcriber, left))))
+        Some((piece, Some((events, decoder, left))))
     });
     pieces.filter(|piece| std::future::ready(!piece.is_empty()))
 }

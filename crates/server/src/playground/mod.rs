@@ -9,7 +9,7 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use serde_json::{Value, json};
 
-use crate::http::{Shared, document};
+use crate::http::{AppState, document};
 use crate::{App, Route};
 
 /// Nothing inline and nothing from elsewhere. With no Trusted Types policy, no script can turn text into markup.
@@ -36,7 +36,7 @@ pub(crate) fn router() -> Router<Arc<App>> {
         .fold(router, |router, (path, media_type, text)| router.route(path, get(async move || file(media_type, text))))
 }
 
-async fn home(State(app): Shared, headers: HeaderMap) -> impl IntoResponse {
+async fn home(State(app): AppState, headers: HeaderMap) -> impl IntoResponse {
     let accepted = headers.get_all(header::ACCEPT).into_iter().flat_map(|value| value.to_str());
     let answer = if accepted.into_iter().any(|types| types.to_ascii_lowercase().contains("text/html")) {
         file("text/html; charset=utf-8", include_str!("page/index.html"))
@@ -50,10 +50,10 @@ async fn home(State(app): Shared, headers: HeaderMap) -> impl IntoResponse {
 }
 
 /// For the page alone. `/openapi.json` is where other clients find prices.
-async fn prices(State(app): Shared) -> Response {
+async fn prices(State(app): AppState) -> Response {
     let sold = Route::ALL.into_iter().filter_map(|route| {
-        let shop = app.shop.as_ref().filter(|shop| !shop.gives_away(&[route]))?;
-        Some((route.path(), shop.price(route).to_string()))
+        let billing = app.billing.as_ref().filter(|billing| !billing.is_free(&[route]))?;
+        Some((route.path(), billing.price(route).to_string()))
     });
     document(&Value::from_iter(sold))
 }

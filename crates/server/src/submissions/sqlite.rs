@@ -13,7 +13,7 @@ use tollbox_pay::clock::Millis;
 use super::{Backlog, Finish, Record, Result, Store, StoreError};
 
 /// How long to wait for another process's lock.
-const PATIENCE: Duration = Duration::from_secs(5);
+const CLIENT_TIMEOUT: Duration = Duration::from_secs(5);
 const MIGRATIONS: &[&str] = &[include_str!("001_submissions.sql")];
 const PURGED_AT_ONCE: usize = 200;
 const RECORD: &str = "SELECT token, owner, submissions.caller, created_at, rank, request, claims, lease_until,
@@ -30,7 +30,7 @@ impl Sqlite {
     /// Opens the store at `path`, making it if need be. It takes no new record while it holds `room_bytes`.
     pub fn open(path: &Path, room_bytes: u64) -> Result<Self> {
         let fault = |error| StoreError(format!("cannot open the submissions in {}: {error}", path.display()));
-        let connections = sqlite::open(path, PATIENCE, MIGRATIONS, |_| Ok(())).map_err(fault)?;
+        let connections = sqlite::open(path, CLIENT_TIMEOUT, MIGRATIONS, |_| Ok(())).map_err(fault)?;
         let [writer, reader] = connections.map(|connection| Arc::new(Mutex::new(connection)));
         Ok(Self { writer, reader, room_bytes })
     }

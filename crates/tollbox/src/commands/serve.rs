@@ -42,8 +42,8 @@ impl Serve {
     pub async fn execute(self) -> Result<ExitCode> {
         let listener = self.listen().await?;
         self.prometheus.start().await?;
-        let shop = self.charging.open_shop(&self.sandboxing.storage).await?;
-        self.prometheus.follow_takings(shop.as_ref());
+        let billing = self.charging.open_billing(&self.sandboxing.storage).await?;
+        self.prometheus.follow_takings(billing.as_ref());
         let judge0 = self.submitting.open(&self.charging.database, &self.sandboxing.storage).await?;
         let engine = match self.queueing.link()? {
             Some(link) => self.sandboxing.gateway_engine(&self.capacity, &link).await?,
@@ -51,7 +51,7 @@ impl Serve {
         };
         let app = App {
             engine,
-            shop,
+            billing,
             judge0,
             guard: self.guarding.guard(),
             address: listener.local_addr()?,
@@ -90,7 +90,7 @@ impl Serve {
     }
 }
 
-fn greet(App { engine, shop, address, .. }: &App) {
+fn greet(App { engine, billing, address, .. }: &App) {
     let offers = engine.languages();
     let languages: Vec<_> = offers.iter().map(|offer| format!("{} {}", offer.name, offer.versions[0])).collect();
     let example = match offers.first().filter(|_| offers.iter().all(|offer| offer.name != "python")) {
@@ -108,10 +108,10 @@ fn greet(App { engine, shop, address, .. }: &App) {
         1..=24 => say(format_args!("Languages: {}", languages.join(", "))),
         count => say(format_args!("Languages: {count}; `tollbox languages list` names them")),
     }
-    if let Some(shop) = shop {
-        let prices = Route::ALL.map(|route| format!("{} ${}", route.path(), shop.price(route)));
+    if let Some(billing) = billing {
+        let prices = Route::ALL.map(|route| format!("{} ${}", route.path(), billing.price(route)));
         say(format_args!("Prices: {}", prices.join(", ")));
     }
-    let note = if shop.is_some() { " (it will ask for a payment or a key)" } else { "" };
+    let note = if billing.is_some() { " (it will ask for a payment or a key)" } else { "" };
     say(format_args!("Try it{note}:\n  curl http://{address}/api/code/execute -d '{quoted}'"));
 }

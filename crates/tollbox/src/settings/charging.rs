@@ -8,7 +8,7 @@ use clap::Args;
 use clap::builder::BoolishValueParser;
 use tollbox_pay::x402::{CoinbaseKey, Terms};
 use tollbox_pay::{Cashier, Network, Selling, Url};
-use tollbox_server::{Price, Shop};
+use tollbox_server::{Billing, Price};
 
 use super::{Database, Storage, span, web_url};
 
@@ -63,7 +63,7 @@ impl Charging {
     }
 
     /// Checks the settings, the facilitator and the node. `None` if calls are free.
-    pub async fn open_shop(&self, storage: &Storage) -> Result<Option<Shop>> {
+    pub async fn open_billing(&self, storage: &Storage) -> Result<Option<Billing>> {
         let selling = self.selling()?;
         if !self.is_on() {
             ensure!(self.price.is_empty(), "--price needs --pay-to or --require-key; without either, calls are free");
@@ -71,7 +71,7 @@ impl Charging {
         }
         let ledger = self.database.ledger(storage).await?;
         let cashier = Cashier::open(ledger, selling, self.keep_results).await.map_err(Error::msg)?;
-        Ok(Some(Shop::new(cashier, &self.price)))
+        Ok(Some(Billing::new(cashier, &self.price)))
     }
 
     fn selling(&self) -> Result<Option<Selling>> {

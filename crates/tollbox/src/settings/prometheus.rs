@@ -10,7 +10,7 @@ use clap::Args;
 use metrics::gauge;
 use metrics_exporter_prometheus::PrometheusBuilder;
 use tokio::net::TcpListener;
-use tollbox_server::Shop;
+use tollbox_server::Billing;
 
 const SECONDS: [f64; 14] = [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 10.0, 30.0, 120.0];
 
@@ -42,12 +42,12 @@ impl Prometheus {
     }
 
     /// Takings are read from the ledger, so that they count late settlements and survive a restart.
-    pub fn follow_takings(&self, shop: Option<&Shop>) {
-        let Some(shop) = shop.filter(|_| self.metrics_listen.is_some()).cloned() else { return };
+    pub fn follow_takings(&self, billing: Option<&Billing>) {
+        let Some(billing) = billing.filter(|_| self.metrics_listen.is_some()).cloned() else { return };
         tokio::spawn(async move {
             loop {
                 let asked = tokio::time::Instant::now();
-                for total in shop.takings().await.unwrap_or_default() {
+                for total in billing.takings().await.unwrap_or_default() {
                     let route = [("route", total.group)];
                     gauge!("tollbox_payments", &route).set(total.payments as f64);
                     gauge!("tollbox_received_micro_usdc", &route).set(total.received.units() as f64);

@@ -16,8 +16,8 @@ use tollbox_engine::{Engine, Plan};
 use self::fit::Room;
 use super::{Route, read, succeeded};
 use crate::ApiError;
-use crate::door::{Caller, Denial, Order, Reply, Turn, Work};
-use crate::http::{Shared, Whole};
+use crate::admission::{Call, Caller, Permit, Rejection, Reply, Work};
+use crate::http::{AppState, RawBody};
 
 pub(crate) const PATH: &str = "/api/batch";
 pub(crate) const MOST_JOBS: usize = 1000;
@@ -32,11 +32,11 @@ struct Kind {
     r#type: Option<String>,
 }
 
-pub(super) async fn post(State(app): Shared, caller: Caller, Whole(body): Whole) -> Result<Reply, Denial> {
+pub(super) async fn post(State(app): AppState, caller: Caller, RawBody(body): RawBody) -> Result<Reply, Rejection> {
     let jobs = split(&body);
     // A probe with no jobs is quoted for one.
-    let goods = jobs.as_ref().map_or(vec![Route::Execute], |jobs| jobs.iter().map(|(route, _)| *route).collect());
-    app.admit(&caller, Order::new(PATH, &goods, &body), async { accept(&app.engine, jobs?).await }).await
+    let routes = jobs.as_ref().map_or(vec![Route::Execute], |jobs| jobs.iter().map(|(route, _)| *route).collect());
+    app.admit(&caller, Call::new(PATH, &routes, &body), async { accept(&app.engine, jobs?).await }).await
 }
 
 fn split(body: &[u8]) -> Result<Vec<(Route, Box<RawValue>)>, ApiError> {
@@ -62,20 +62,25 @@ async fn accept(engine: &Arc<Engine>, jobs: Vec<(Route, Box<RawValue>)>) -> Resu
     }
     // On a busy server the jobs run one after another.
     let (needs, at_once) = (plans.iter().map(|(_, plan)| plan.time_needed()).sum(), engine.slots().max(1));
-    Ok(Work::new(needs, move |turn| run(turn, plans, needs, at_once)))
+    Ok(Work::new(needs, move |permit| run(permit, plans, needs, at_once)))
 }
 
-async fn run(turn: Turn, plans: Vec<(Route, Plan)>, mut to_come: Duration, at_once: usize) -> Result<Bytes, ApiError> {
+async fn run(
+    permit: Permit,
+    plans: Vec<(Route, Plan)>,
+    mut to_come: Duration,
+    at_once: usize,
+) -> Result<Bytes, ApiError> {
     let (mut room, mut results) = (Room::for_answers(plans.len()), vec![Bytes::new(); plans.len()]);
-    let (mut first, turn, mut success) = (Some(turn.slot().await?), &turn, true);
+    let (mut first, permit, mut success) = (Some(permit.slot().await?), &permit, true);
     let jobs = plans.into_iter().enumerate().map(|(index, (route, plan))| {
         // No job may use up the time of those after it.
         to_come -= plan.time_needed();
-        let (slot, finish_by) = (first.take(), turn.finish_by().map(|end| end - to_come));
+        let (slot, finish_by) = (first.take(), permit.finish_by().map(|end| end - to_come));
         async move {
             let slot = match slot {
                 Some(slot) => slot,
-                None => turn.next_slot(finish_by.map(|end| end - plan.time_needed())).await?,
+                None => permit.next_slot(finish_by.map(|end| end - plan.time_needed())).await?,
             };
             Ok::<_, ApiError>((index, route, plan.run(slot, finish_by).await?))
         }
@@ -83,7 +88,7 @@ async fn run(turn: Turn, plans: Vec<(Route, Plan)>, mut to_come: Duration, at_on
     let mut answers = stream::iter(jobs.collect::<Vec<_>>()).buffer_unordered(at_once);
     while let Some((index, route, answer)) = answers.next().await.transpose()? {
         success &= succeeded(&answer);
-        results[index] = room.fit(route.word(answer)?).await?;
+        results[index] = room.fit(route.render(answer)?).await?;
     }
     let mut body = format!(r#"{{"success":{success},"data":{{"results":["#).into_bytes();
     for result in results {

@@ -1,0 +1,173 @@
+//! What comes back through the door, as data and as HTTP.
+
+use std::convert::Infallible;
+use std::pin::Pin;
+use std::task::{Context, Poll};
+
+use axum::body::Body;
+use axum::http::{StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use bytes::Bytes;
+use http_body::{Frame, SizeHint};
+use serde::Serialize;
+use serde_json::value::RawValue;
+use tollbox_pay::x402::Challenge;
+use tollbox_pay::{Delivery, Refusal, Sale, Settlement, Timing};
+
+use crate::ApiError;
+use crate::http::json;
+
+const CHUNK: usize = 64 << 10;
+
+pub(crate) struct Reply {
+    /// What the work gave, now or for an earlier call that bought it.
+    pub body: Bytes,
+    /// `None` for a free call.
+    pub paid: Option<Paid>,
+}
+
+pub(crate) struct Paid {
+    pub receipt: String,
+    /// `None` for a call on a key.
+    pub settlement: Option<Settlement>,
+    /// Whether the body was made for an earlier call, so that no work ran.
+    pub replayed: bool,
+    /// Confirm it once the body is sent, or the caller's next equal request gets this body again.
+    pub delivery: Delivery,
+    timing: Timing,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("{error}")]
+pub(crate) struct Rejection {
+    pub error: ApiError,
+    /// How to pay, if an x402 payment would mend it.
+    pub challenge: Option<Box<Challenge>>,
+    /// Of a payment that could not be settled.
+    pub settlement: Option<Box<Settlement>>,
+    /// Why not, until the shop has made `settlement` of it.
+    pub not_settled: Option<String>,
+}
+
+impl Reply {
+    pub(super) fn free(body: Bytes) -> Self {
+        Self { body, paid: None }
+    }
+}
+
+impl From<Sale> for Reply {
+    fn from(Sale { body, receipt, settlement, replayed, timing, delivery }: Sale) -> Self {
+        Self { body, paid: Some(Paid { receipt, settlement, replayed, delivery, timing }) }
+    }
+}
+
+impl From<ApiError> for Rejection {
+    fn from(error: ApiError) -> Self {
+        Self { error, challenge: None, settlement: None, not_settled: None }
+    }
+}
+
+impl From<Refusal> for Rejection {
+    fn from(refusal: Refusal) -> Self {
+        let not_settled = if let Refusal::NotSettled(reason) = &refusal { Some(reason.clone()) } else { None };
+        Self { not_settled, ..ApiError::from(refusal).into() }
+    }
+}
+
+impl From<Refusal> for ApiError {
+    fn from(refusal: Refusal) -> Self {
+        let (status, code) = match refusal {
+            Refusal::Malformed(_) => (StatusCode::BAD_REQUEST, "invalid_payment"),
+            Refusal::UnfitKey(_) => (StatusCode::BAD_REQUEST, "invalid_request"),
+            Refusal::UnknownKey => (StatusCode::UNAUTHORIZED, "unauthorized"),
+            Refusal::Declined(_) | Refusal::NotSettled(_) => (StatusCode::PAYMENT_REQUIRED, "payment_required"),
+            Refusal::InsufficientCredit { .. } => (StatusCode::PAYMENT_REQUIRED, "insufficient_credit"),
+            Refusal::Reused(_) => (StatusCode::CONFLICT, "payment_reused"),
+            Refusal::RateLimited { .. } => (StatusCode::TOO_MANY_REQUESTS, "rate_limited"),
+            Refusal::Unavailable(_) => (StatusCode::SERVICE_UNAVAILABLE, "payment_unavailable"),
+            Refusal::Pending(_) => (StatusCode::SERVICE_UNAVAILABLE, "settlement_pending"),
+        };
+        let mut error = Self::new(status, code, refusal.to_string());
+        if let Refusal::RateLimited { retry_after, .. } = refusal {
+            error.retry_seconds = retry_after.as_secs() + 1;
+        }
+        error
+    }
+}
+
+impl IntoResponse for Reply {
+    fn into_response(self) -> Response {
+        let Some(Paid { receipt, settlement, replayed, delivery, timing }) = self.paid else { return json(self.body) };
+        let [facilitator, job] = [timing.facilitator, timing.work].map(|time| time.as_secs_f64() * 1000.0);
+        (
+            [(header::CONTENT_TYPE, "application/json"), (header::CACHE_CONTROL, "private, no-store")],
+            [
+                ("tollbox-receipt", receipt),
+                ("server-timing", format!("facilitator;dur={facilitator:.2}, job;dur={job:.2}")),
+            ],
+            settlement.map(|settlement| [settlement.header()]),
+            replayed.then_some([("tollbox-replayed", "true")]),
+            Body::new(ConfirmingBody { rest: self.body, delivery: Some(delivery) }),
+        )
+            .into_response()
+    }
+}
+
+impl Rejection {
+    /// `render` puts an error in the dialect. A challenge is x402's to word, in any dialect.
+    pub fn respond(self, render: impl FnOnce(ApiError) -> Response) -> Response {
+        let Self { error, challenge: Some(challenge), settlement, .. } = self else { return render(self.error) };
+        // One answer serves both versions: v2 reads the header, and v1 the body.
+        let body = ChallengeBody {
+            success: false,
+            code: error.code,
+            error: &error.message,
+            x402_version: 1,
+            accepts: &challenge.v1_accepts,
+        };
+        let body = json(serde_json::to_vec(&body).expect("a challenge is plain data").into());
+        let headers = ([("payment-required", challenge.header())], [(header::CACHE_CONTROL, "no-store")]);
+        (error.status, headers, settlement.map(|settlement| [settlement.header()]), body).into_response()
+    }
+}
+
+impl IntoResponse for Rejection {
+    fn into_response(self) -> Response {
+        self.respond(ApiError::into_response)
+    }
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct ChallengeBody<'a> {
+    success: bool,
+    code: &'a str,
+    error: &'a str,
+    x402_version: u8,
+    accepts: &'a RawValue,
+}
+
+/// A body that confirms its delivery as its last piece goes out, so that a download cut short counts as undelivered.
+pub(crate) struct ConfirmingBody {
+    pub rest: Bytes,
+    pub delivery: Option<Delivery>,
+}
+
+impl http_body::Body for ConfirmingBody {
+    type Data = Bytes;
+    type Error = Infallible;
+
+    fn poll_frame(mut self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<Option<Result<Frame<Bytes>, Infallible>>> {
+        let length = self.rest.len().min(CHUNK);
+        let piece = self.rest.split_to(length);
+        let is_last = self.rest.is_empty();
+        if let Some(delivery) = self.delivery.take_if(|_| is_last) {
+            delivery.confirm();
+        }
+        Poll::Ready((length > 0).then(|| Ok(Frame::data(piece))))
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        SizeHint::with_exact(self.rest.len() as u64)
+    }
+}
