@@ -10,17 +10,26 @@
 #[path = "../src/inside/seal.rs"]
 mod seal;
 
-use core::ffi::{c_char, c_int, c_void};
+use core::arch::asm;
+use core::ffi::{c_char, c_int, c_long, c_void};
 use core::mem::{size_of, transmute, zeroed};
 use core::ptr::null_mut;
 
-use seal::{CHANNEL, MAX_FDS, Order, setns};
+use seal::{CHANNEL, MAX_FDS, Order, setns, unshare};
 
 type Fork = unsafe extern "C" fn() -> c_int;
 
 const RTLD_NEXT: *mut c_void = -1isize as *mut c_void;
 const O_CLOEXEC: c_int = 0o2_000_000;
+const STDERR: c_int = 2;
+const SIGCHLD: c_int = 17;
+const CLONE_VM: c_int = 0x100;
+const CLONE_VFORK: c_int = 0x4000;
+const CLONE_THREAD: c_int = 0x1_0000;
 const CLONE_NEWPID: c_int = 0x2000_0000;
+const SHARE_MEMORY_AND_WAIT: c_int = CLONE_VM | CLONE_VFORK | SIGCHLD;
+const SYS_CLONE: c_long = if cfg!(target_arch = "x86_64") { 56 } else { 220 };
+const SYS_EXIT: c_long = if cfg!(target_arch = "x86_64") { 60 } else { 93 };
 
 #[repr(C)]
 struct IoVec(*mut Order, usize);
@@ -46,11 +55,11 @@ struct Message {
 unsafe extern "C" {
     safe fn _exit(status: c_int) -> !;
     safe fn close(fd: c_int) -> c_int;
+    safe fn usleep(microseconds: u32) -> c_int;
     fn dlsym(handle: *mut c_void, name: *const c_char) -> *mut c_void;
     fn getenv(name: *const c_char) -> *mut c_char;
     fn recvmsg(fd: c_int, message: *mut Message, flags: c_int) -> isize;
     fn unsetenv(name: *const c_char) -> c_int;
-    fn vfork() -> c_int;
     fn waitpid(pid: c_int, status: *mut c_int, options: c_int) -> c_int;
 }
 
@@ -72,6 +81,7 @@ pub unsafe extern "C" fn fork() -> c_int {
 
 /// Returns only in a sealed fork. The template ends when the server closes its socket.
 fn serve(real: Fork) {
+    require_one_thread();
     seal::write_all(CHANNEL, b"ready");
     loop {
         // SAFETY: both are plain integers throughout.
@@ -90,7 +100,7 @@ fn serve(real: Fork) {
         }
         let count = (rights.length - (size_of::<Rights>() - size_of::<[c_int; MAX_FDS]>())) / size_of::<c_int>();
         let fds = &rights.fds[..count];
-        // SAFETY: the template has one thread, and `real` is the C library's `fork`.
+        // SAFETY: the template has one thread, as checked above, and `real` is the C library's `fork`.
         if setns(fds[0], CLONE_NEWPID) == 0 && unsafe { fork_orphan(real) } {
             seal::enter(&order, fds);
             return stand_in_below(fds[0]);
@@ -108,27 +118,91 @@ fn stand_in_below(first_received: c_int) {
     }
 }
 
-/// Forks through a go-between that exits at once, so that the sandbox's init adopts the fork and sees it end.
-/// The go-between shares our memory, which spares a second copy of the page tables. True in the fork.
+/// Ends a template that has another thread: a fork would inherit that thread's locks with nobody to release them.
+/// One check is enough, since the only thread that is left never leaves `serve`.
+fn require_one_thread() {
+    // A thread that was just joined takes a moment more to leave the process.
+    for _ in 0..1000 {
+        // This changes nothing, and the kernel refuses it if the process has other threads.
+        if unshare(CLONE_THREAD) == 0 {
+            return;
+        }
+        usleep(1000);
+    }
+    seal::write_all(STDERR, b"it has more than one thread, so it cannot be forked safely\n");
+    _exit(1)
+}
+
+/// Forks through an intermediate process that exits at once, so that the sandbox's init adopts the fork and sees it
+/// end. True in the fork.
 ///
 /// # Safety
-/// The process must have one thread. Nothing may be live across `vfork`, hence no inlining.
-#[inline(never)]
+/// The process must have one thread, and `real` must be the C library's `fork`.
 unsafe fn fork_orphan(real: Fork) -> bool {
-    // SAFETY: the go-between never returns from this frame. Only its child does, on a copy of the stack.
+    // SAFETY: the caller's promises are the ones needed. `waitpid` accepts a null status.
     unsafe {
-        let go_between = vfork();
-        if go_between == 0 {
-            if real() == 0 {
-                return true;
-            }
-            _exit(0);
+        let intermediate = fork_in_shared_memory(real);
+        if intermediate > 0 {
+            waitpid(intermediate, null_mut(), 0);
         }
-        if go_between > 0 {
-            waitpid(go_between, null_mut(), 0);
-        }
+        intermediate == 0
     }
-    false
+}
+
+/// Starts a process that shares our memory, which spares a second copy of the page tables. That process calls `real`
+/// and exits, while the kernel suspends us. Returns its pid or a negated `errno` here, and 0 in its fork.
+///
+/// Rust cannot express a call that returns twice on one stack, so the intermediate process never leaves the assembly
+/// block. The compiler sees a block that ends once in each address space, as `fork` does.
+///
+/// # Safety
+/// As for [`fork_orphan`].
+unsafe fn fork_in_shared_memory(real: Fork) -> c_int {
+    let result: c_int;
+    // SAFETY: without `nostack`, the block may use the stack below its pointer, which is aligned for a call. `real`
+    // uses no other part of it, and every register that a C function may change is declared as clobbered.
+    #[cfg(target_arch = "x86_64")]
+    unsafe {
+        asm!(
+            "syscall",
+            "test eax, eax",
+            "jnz 2f",
+            "call r12",
+            "test eax, eax",
+            "jz 2f",
+            "mov eax, {exit}",
+            "xor edi, edi",
+            "syscall",
+            "2:",
+            exit = const SYS_EXIT,
+            inout("eax") SYS_CLONE as c_int => result,
+            in("rdi") SHARE_MEMORY_AND_WAIT as usize,
+            in("rsi") 0usize,
+            in("r12") real,
+            clobber_abi("C"),
+        );
+    }
+    // SAFETY: as above.
+    #[cfg(target_arch = "aarch64")]
+    unsafe {
+        asm!(
+            "svc 0",
+            "cbnz w0, 2f",
+            "blr x20",
+            "cbz w0, 2f",
+            "mov x8, {exit}",
+            "mov x0, 0",
+            "svc 0",
+            "2:",
+            exit = const SYS_EXIT,
+            in("x8") SYS_CLONE,
+            inout("x0") SHARE_MEMORY_AND_WAIT as usize => result,
+            in("x1") 0usize,
+            in("x20") real,
+            clobber_abi("C"),
+        );
+    }
+    result
 }
 
 #[panic_handler]

@@ -109,3 +109,19 @@ fn make(path: &Path, entry: &Entry, sources: &mut impl Iterator<Item = OwnedFd>)
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The compiler assumes that a call returns once, and may reuse stack slots that a second return still needs.
+    #[test]
+    fn the_shims_import_no_function_that_returns_twice() {
+        let imports =
+            |shim: &[u8], name: &str| shim.split(|&byte| byte == 0).any(|word| word.ends_with(name.as_bytes()));
+        assert!(imports(SHIM, "waitpid") && imports(FLUSH, "sigaction"));
+        for name in ["vfork", "setjmp", "getcontext"] {
+            assert!(!imports(SHIM, name) && !imports(FLUSH, name), "{name}");
+        }
+    }
+}

@@ -72,6 +72,27 @@ const OF_THIS_ARCHITECTURE: &[c_long] = &[38, 71, 163, 164, 223];
 
 const BUILDING_A_SANDBOX: [c_long; 4] = [SYS_unshare, SYS_setns, SYS_mount, SYS_capset];
 
+/// A socket's family, type and protocol. All three must match, because protocol 0 means the type's default: DCCP for
+/// `SOCK_DCCP` and SCTP for `SOCK_SEQPACKET`. The kernel would load either module for any user who asked.
+type SocketKind = (c_int, c_int, c_int);
+
+const UNIX_SOCKETS: &[SocketKind] =
+    &[(AF_UNIX, SOCK_STREAM, 0), (AF_UNIX, SOCK_DGRAM, 0), (AF_UNIX, SOCK_SEQPACKET, 0)];
+
+/// Only families that a network namespace contains, which vsock is not. `getaddrinfo` lists interfaces over netlink.
+const NETWORK_SOCKETS: &[SocketKind] = &[
+    (AF_INET, SOCK_STREAM, 0),
+    (AF_INET, SOCK_STREAM, IPPROTO_TCP),
+    (AF_INET, SOCK_DGRAM, 0),
+    (AF_INET, SOCK_DGRAM, IPPROTO_UDP),
+    (AF_INET6, SOCK_STREAM, 0),
+    (AF_INET6, SOCK_STREAM, IPPROTO_TCP),
+    (AF_INET6, SOCK_DGRAM, 0),
+    (AF_INET6, SOCK_DGRAM, IPPROTO_UDP),
+    (AF_NETLINK, SOCK_RAW, NETLINK_ROUTE),
+    (AF_NETLINK, SOCK_DGRAM, NETLINK_ROUTE),
+];
+
 type Rules = BTreeMap<i64, Vec<SeccompRule>>;
 
 pub fn install_allow_list() -> Result<()> {
@@ -91,19 +112,21 @@ pub fn job_filter() -> Result<Vec<u64>> {
 fn allowed() -> Result<Rules, BackendError> {
     let mut rules: Rules =
         [ORDINARY, OF_THIS_ARCHITECTURE, &BUILDING_A_SANDBOX].concat().into_iter().map(always).collect();
-    // Only families that a network namespace contains, which vsock is not, and only protocols that need no module.
-    let local = when(&[(0, Eq, AF_UNIX)])?;
-    let mut sockets = vec![local.clone(), when(&[(0, Eq, AF_NETLINK), (2, Eq, NETLINK_ROUTE)])?];
-    for family in [AF_INET, AF_INET6] {
-        for protocol in [0, IPPROTO_TCP, IPPROTO_UDP] {
-            sockets.push(when(&[(0, Eq, family), (2, Eq, protocol)])?);
-        }
-    }
-    rules.extend([(SYS_socket, sockets), (SYS_socketpair, vec![local])]);
+    rules.insert(SYS_socket, socket_rules(&[UNIX_SOCKETS, NETWORK_SOCKETS].concat())?);
+    rules.insert(SYS_socketpair, socket_rules(UNIX_SOCKETS)?);
     // Asking, and turning address randomisation off or on, as some Lisps do.
     let personas = [0, ADDR_NO_RANDOMIZE, -1].map(|persona| when(&[(0, Eq, persona)]));
     rules.insert(SYS_personality, personas.into_iter().collect::<Result<_, _>>()?);
     Ok(rules)
+}
+
+fn socket_rules(kinds: &[SocketKind]) -> Result<Vec<SeccompRule>, BackendError> {
+    // The type argument also carries these two flags.
+    let type_mask = u64::from(!(SOCK_CLOEXEC | SOCK_NONBLOCK) as u32);
+    let rule = |&(family, socket_type, protocol): &SocketKind| {
+        when(&[(0, Eq, family), (1, MaskedEq(type_mask), socket_type), (2, Eq, protocol)])
+    };
+    kinds.iter().map(rule).collect()
 }
 
 fn denied() -> Result<Rules, BackendError> {

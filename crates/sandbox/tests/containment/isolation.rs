@@ -121,6 +121,32 @@ async fn calls_outside_the_allow_list_are_refused() {
     assert_prints(&format!("{helper}{code}"), expected.trim_end()).await;
 }
 
+#[tokio::test]
+async fn sockets_are_filtered_by_family_type_and_protocol() {
+    // The filter answers ENOSYS. A kernel that lacks a protocol answers EAFNOSUPPORT, ESOCKTNOSUPPORT or EPROTONOSUPPORT.
+    let code = "import itertools
+def passes(make, kind):
+  try: make(*kind)
+  except OSError as error: return error.errno != errno.ENOSYS
+  return True
+for flags in (0, socket.SOCK_NONBLOCK):
+  for make in (socket.socket, socket.socketpair):
+    kinds = itertools.product(range(46), range(11), (0, 1, 6, 9, 17, 33, 132, 136, 256, 262))
+    print(*(f'{a}/{b}/{c}' for a, b, c in kinds if passes(make, (a, b | flags, c))))";
+    let unix = "1/1/0 1/2/0 1/5/0";
+    let allowed = format!("{unix} 2/1/0 2/1/6 2/2/0 2/2/17 10/1/0 10/1/6 10/2/0 10/2/17 16/2/0 16/3/0\n{unix}");
+    assert_prints(code, &format!("{allowed}\n{allowed}")).await;
+}
+
+#[tokio::test]
+async fn a_template_with_a_second_thread_is_refused() {
+    let [rig, ..] = rigs().await;
+    let refusal = rig.template("import _thread; _thread.start_new_thread(time.sleep, (600,))").await.err();
+    assert!(refusal.expect("it was accepted").to_string().contains("more than one thread"));
+    // As Ruby's timer does, this one ends just before the fork.
+    rig.template("import threading; thread = threading.Thread(); thread.start(); thread.join()").await.unwrap();
+}
+
 #[cfg(target_arch = "x86_64")]
 #[tokio::test]
 async fn a_32_bit_call_ends_the_job() {

@@ -8,7 +8,8 @@ use std::time::Duration;
 
 use tempfile::TempDir;
 use tollbox_sandbox::{
-    Command, Disk, Ending, Entry, Exit, File, Host, Job, Launch, Layout, Limit, Limits, Occupant, Root, Sandbox,
+    Command, Disk, Ending, Entry, Error, Exit, File, Host, Job, Launch, Layout, Limit, Limits, Occupant, Root, Sandbox,
+    Template,
 };
 
 const PYTHON: &str = "/usr/bin/python3";
@@ -62,6 +63,11 @@ impl Rig {
             _ => Launch::Resume(Vec::new()),
         };
         Job { files: vec![File::new("main.py", format!("{PRELUDE}{code}"))], ..Job::new(launch, LIMITS) }
+    }
+
+    /// Starts a template that runs `code` before it forks.
+    pub async fn template(&self, code: &str) -> Result<Arc<Template>, Error> {
+        self.root.template(python(&["-c", &format!("{PRELUDE}{code}\n{TEMPLATE}; {RESUME}")])).await
     }
 
     pub async fn run(&self, job: Job) -> Exit {
