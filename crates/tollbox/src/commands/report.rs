@@ -125,7 +125,8 @@ impl Report {
             case.set_classname(&self.title).set_time(row.time).set_system_out(&row.output);
             case
         }));
-        Ok(quick_junit::Report::new("tollbox").add_test_suite(suite).to_string()?)
+        let xml = quick_junit::Report::new("tollbox").add_test_suite(suite).to_string()?;
+        Ok(xml.replace(|c| !is_xml_char(c), "\u{fffd}"))
     }
 }
 
@@ -159,6 +160,11 @@ impl Row {
         }
         inert(&self.output).lines().for_each(|line| say(style(format!("     | {line}")).dim()));
     }
+}
+
+/// XML 1.0 cannot hold any other character, even as a reference. `quick_junit` removes only control characters.
+fn is_xml_char(c: char) -> bool {
+    matches!(c, '\t' | '\n' | '\r' | ' '..='\u{fffd}' | '\u{10000}'..)
 }
 
 /// A submission must not be able to redraw the terminal, and so its own verdict.

@@ -61,6 +61,21 @@ fn verify_reports_like_a_test_runner() {
 }
 
 #[test]
+fn junit_is_well_formed_whatever_a_job_prints() {
+    let code =
+        "def f(): print(*map(chr, [*range(0x100), 0xfffe, 0xffff, 0x10ffff]), ']]>'); raise Exception('a\\uffffb\\0')";
+    let cases = r#"[{"name": "n\ufffe\u0001", "args": [], "expected": 1}]"#;
+    let files = [("f.py", code), ("t\u{ffff}.py", "def test_f(): f()"), ("c\u{fffe}.json", cases)];
+    for [command, tests] in [["verify", files[1].0], ["test", files[2].0]] {
+        let result = run(&files, &[command, "f.py", tests, "--junit", "out.xml"]);
+        let parse =
+            "import sys, xml.etree.ElementTree as xml; print(xml.parse(sys.stdin).find('.//failure').get('message'))";
+        let job = json!({ "language": "python", "code": parse, "stdin": result["xml"] });
+        assert_has(&shared().post("/api/code/execute", &job), json!({ "stderr": "", "stdout": "~a\u{fffd}b" }));
+    }
+}
+
+#[test]
 fn test_reads_cases_however_they_are_saved_and_shows_a_diff() {
     let cases = [r#"{"input": [1], "expected": [1, 1]}"#, r#"{"input": [2], "expected": [2, 3]}"#];
     let list = format!("[{}]", cases.join(","));
