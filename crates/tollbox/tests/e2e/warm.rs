@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tollbox_languages::Warm;
 
-use crate::support::{Server, eventually, has, shared};
+use crate::support::{Server, eventually, has, shared, tollbox};
 
 #[derive(Deserialize)]
 struct Program {
@@ -32,8 +32,42 @@ fn is_waiting(server: &Server) -> bool {
     started.any(|process| entries(process.join("task")).any(reads))
 }
 
+/// A server, and the address of its metrics.
+struct Metered {
+    server: Server,
+    metrics_url: String,
+}
+
+impl Metered {
+    fn start(flag: &str) -> Self {
+        shared();
+        let (log, mut command) = (tempfile::NamedTempFile::new().unwrap(), tollbox());
+        command.args(["serve", flag, "--metrics-listen=127.0.0.1:0", "--log-level=info", "--log-format=json"]);
+        command.stderr(log.reopen().unwrap());
+        let server = Server::of(command);
+        let read_log = || fs::read_to_string(log.path()).unwrap();
+        eventually(|| read_log().contains("serving metrics"));
+        let line: Value =
+            serde_json::from_str(read_log().lines().find(|line| line.contains("serving metrics")).unwrap()).unwrap();
+        Self { server, metrics_url: format!("http://{}/metrics", line["address"].as_str().unwrap()) }
+    }
+
+    fn warm_starts(&self) -> u64 {
+        let agent = ureq::Agent::from(ureq::Agent::config_builder().proxy(None).build());
+        let metrics = agent.get(&self.metrics_url).call().unwrap().into_body().read_to_string().unwrap();
+        let count = metrics.lines().find_map(|line| line.strip_prefix(r#"tollbox_sandboxes_total{start="warm"} "#));
+        count.map_or(0, |count| count.parse().unwrap())
+    }
+
+    /// The answer, and whether a step of the job started warm.
+    fn execute(&self, body: &Value) -> (Value, bool) {
+        let before = self.warm_starts();
+        (self.server.post("/api/code/execute", body), self.warm_starts() > before)
+    }
+}
+
 fn assert_alike(language: &str, how: Warm, programs: &str) {
-    let (warm, cold) = (Server::start(&["--slots", "1"]), Server::start(&["--cold"]));
+    let (warm, cold) = (Metered::start("--slots=1"), Metered::start("--cold"));
     let programs: BTreeMap<String, Program> = toml::from_str(programs).unwrap();
     let mut faults = Vec::new();
     // Other versions are tried by asking for them, as in `WARM_VERSIONS=3.9,3.14`.
@@ -45,12 +79,17 @@ fn assert_alike(language: &str, how: Warm, programs: &str) {
         // A job does not wait for a runtime that is still starting, and none starts before the first call.
         if how == Warm::Start {
             if index == 0 {
-                warm.post("/api/code/execute", &body);
+                warm.execute(
+                    &json!({ "language": language, "version": version, "code": "", "limits": body["limits"] }),
+                );
             }
-            eventually(|| is_waiting(&warm));
+            eventually(|| is_waiting(&warm.server));
         }
-        let [warm, cold] = [&warm, &cold].map(|server| {
-            let answer = server.post("/api/code/execute", &body);
+        let [warm, cold] = [(&warm, true), (&cold, false)].map(|(server, should_be_warm)| {
+            let (answer, was_warm) = server.execute(&body);
+            if was_warm != should_be_warm {
+                faults.push(format!("{name} on {version} ran {}", if was_warm { "warm" } else { "cold" }));
+            }
             Value::from_iter(
                 ["stdout", "stderr", "exitCode", "signal", "status"].map(|field| (field, answer[field].clone())),
             )
@@ -82,7 +121,12 @@ fn typescript_is_the_same_warm_and_cold() {
 #[ignore = "needs Ruby: tollbox languages install --set core"]
 fn ruby_is_the_same_warm_and_cold() {
     assert_alike("ruby", Warm::Fork, include_str!("warm/ruby.toml"));
-    let random = || shared().execute("ruby", "print rand")["stdout"].to_string();
+    let server = Metered::start("--slots=1");
+    let random = || {
+        let (answer, was_warm) = server.execute(&json!({ "language": "ruby", "code": "print rand" }));
+        assert!(was_warm);
+        answer["stdout"].to_string()
+    };
     assert_ne!(random(), random());
 }
 
@@ -106,13 +150,12 @@ fn kotlin_is_the_same_warm_and_cold() {
 #[test]
 #[ignore = "needs numpy: tollbox packages install python numpy"]
 fn a_preloaded_numpy_has_its_own_random_numbers_and_yields_to_a_jobs_own() {
+    let server = Metered::start("--slots=1");
     let run = || {
-        shared().execute("python", "import numpy\nprint(numpy.random.rand())")["stdout"]
-            .as_str()
-            .unwrap()
-            .trim()
-            .parse::<f64>()
-            .unwrap()
+        let code = "import sys; assert 'numpy' in sys.modules\nimport numpy\nprint(numpy.random.rand())";
+        let (answer, was_warm) = server.execute(&json!({ "language": "python", "code": code }));
+        assert!(was_warm);
+        answer["stdout"].as_str().unwrap().trim().parse::<f64>().unwrap()
     };
     assert_ne!(run(), run());
     let files = json!([{ "name": "numpy.py", "content": "print('mine')" }]);
