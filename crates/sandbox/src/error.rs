@@ -5,6 +5,9 @@ use std::{fmt::Display, io};
 pub enum Error {
     #[error("cannot {action}: {cause}")]
     Failed { action: String, cause: io::Error },
+    /// A keeper, a template or an init died. A new sandbox may well work, which is true of no other error.
+    #[error("cannot {action}: the process at the other end is gone")]
+    Lost { action: String },
     #[error("no cgroup can be had to limit memory, tasks and CPU: {0}")]
     NoCgroup(Box<Error>),
     #[error("the machine ran out of memory, and the kernel killed a job that was within its own limit")]
@@ -23,7 +26,12 @@ pub(crate) trait Context<T> {
 
 impl<T, E: Into<io::Error>> Context<T> for Result<T, E> {
     fn to(self, action: impl Display) -> Result<T> {
-        self.map_err(|cause| Error::Failed { action: action.to_string(), cause: cause.into() })
+        use io::ErrorKind::{BrokenPipe, ConnectionReset, UnexpectedEof};
+        self.map_err(Into::into).map_err(|cause| match cause.kind() {
+            // Only a socket or a pipe whose peer has closed it gives these.
+            BrokenPipe | ConnectionReset | UnexpectedEof => Error::Lost { action: action.to_string() },
+            _ => Error::Failed { action: action.to_string(), cause },
+        })
     }
 }
 

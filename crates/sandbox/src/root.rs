@@ -78,7 +78,7 @@ impl Root {
             .to("start a keeper")?;
         // Dropped in reverse. A root waits for its keeper, which may be waiting on this socket.
         let (root, control) = (Self { host, requests, keeper }, control);
-        let hear = || wire::read::<Report<()>>(&control).to("hear from the keeper")?.map_err(Error::Setup);
+        let hear = || wire::read::<Report<()>>(&control).to("hear from the keeper")?.map_err(Error::from);
         hear()?;
         crate::prefer_for_oom_kill(root.keeper.id()).to("rank the keeper for the OOM killer")?;
         root.host.users.map_into(root.keeper.id())?;

@@ -64,7 +64,7 @@ impl Sandbox {
     pub async fn new(root: Arc<Root>, occupant: Occupant) -> Result<Self> {
         let mut sandbox = blocking(move || Self::request(root, occupant)).await?;
         let sealed = timeout(PATIENCE, wire::read_async::<Report<()>>(&mut sandbox.control)).await;
-        sealed.to("wait for the sandbox")?.to("hear from the sandbox")?.map_err(Error::Setup)?;
+        sealed.to("wait for the sandbox")?.to("hear from the sandbox")?.map_err(Error::from)?;
         Ok(sandbox)
     }
 
@@ -143,7 +143,7 @@ impl Sandbox {
         };
         let ended = tokio::select! {
             biased;
-            report = wire::read_async::<Report<Ended>>(from_init) => report.to("hear from the sandbox")?.map_err(Error::Setup),
+            report = wire::read_async::<Report<Ended>>(from_init) => report.to("hear from the sandbox")?.map_err(Error::from),
             failure = watch => failure,
         }?;
         let wall_time = started.elapsed();

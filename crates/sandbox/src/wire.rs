@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use tokio::io::{AsyncRead, AsyncReadExt};
 
 use crate::inside::seal::MAX_FDS;
-use crate::{Collected, Command, Ending, File, Launch, Layout, Wanted};
+use crate::{Collected, Command, Ending, Error, File, Launch, Layout, Wanted};
 
 /// The first message to a keeper, once its user namespace is mapped.
 #[derive(Serialize, Deserialize)]
@@ -55,7 +55,32 @@ pub struct Ended {
 }
 
 /// Set-up failures travel here, so that they never look like something a job did.
-pub type Report<T> = Result<T, String>;
+pub type Report<T> = Result<T, Failure>;
+
+/// An [`Error`] of a keeper or an init, on its way to the server.
+#[derive(Serialize, Deserialize)]
+pub enum Failure {
+    Lost { action: String },
+    Setup(String),
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Lost { action } => Self::Lost { action },
+            other => Self::Setup(other.to_string()),
+        }
+    }
+}
+
+impl From<Failure> for Error {
+    fn from(failure: Failure) -> Self {
+        match failure {
+            Failure::Lost { action } => Self::Lost { action },
+            Failure::Setup(message) => Self::Setup(message),
+        }
+    }
+}
 
 pub fn frame(message: &impl Serialize) -> io::Result<Vec<u8>> {
     let mut frame = postcard::to_extend(message, vec![0; 4]).map_err(io::Error::other)?;

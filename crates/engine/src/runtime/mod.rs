@@ -124,8 +124,9 @@ impl Runtime {
         // A job has no effects, so one whose sandbox was killed under it is run again, unless somebody was watching.
         for pause in RETRIES.into_iter().filter(|_| live.is_none()) {
             match self.attempt(order.clone(), None).await {
-                exit @ Err(Error::Sandbox(tollbox_sandbox::Error::HostOutOfMemory)) => return exit,
-                Err(error) => tracing::warn!(%error, "running a job again"),
+                Err(Error::Sandbox(error @ tollbox_sandbox::Error::Lost { .. })) => {
+                    tracing::warn!(%error, "running a job again");
+                }
                 exit => return exit,
             }
             tokio::time::sleep(pause).await;

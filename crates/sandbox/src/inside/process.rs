@@ -28,7 +28,7 @@ pub fn exit(status: c_int) -> ! {
 /// Ends this process when `work` does, telling the server first if it failed.
 pub fn exit_after(control: &UnixStream, work: Result<()>) -> ! {
     if let Err(error) = work {
-        _ = wire::write(control, &Report::<()>::Err(error.to_string()));
+        _ = wire::write(control, &Report::<()>::Err(error.into()));
     }
     exit(0)
 }

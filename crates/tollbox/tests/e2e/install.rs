@@ -145,3 +145,24 @@ fn what_cannot_be_done_is_refused_with_its_remedy() {
     expect(command, 2, "apt-get install mmdebstrap");
     assert_eq!(operator.trees(), 0);
 }
+
+#[test]
+fn a_sandbox_that_cannot_be_built_is_not_tried_again() {
+    let operator = Operator::new();
+    let language = "title = 'Kept'\nextensions = ['kept']\nmain = ['main.kept']\nexample = 'echo 1764'\nprogram = 'sh'\n\
+                    version = ['echo', '1.0']\nhost = {}\nrun.command = ['sh', '{entry}']\n\
+                    prepare = { command = ['touch', 'made'], keep = ['made'] }";
+    fs::create_dir(operator.0.path().join("catalogue")).unwrap();
+    fs::write(operator.0.path().join("catalogue/kept.toml"), language).unwrap();
+    // With only a shell on its path, the server has few other toolchains to try.
+    symlink("/bin/sh", operator.0.path().join("sh")).unwrap();
+    let log = operator.0.path().join("log");
+    let mut serve = operator.command("serve --cold");
+    serve.env("PATH", operator.0.path()).stderr(fs::File::create(&log).unwrap());
+    let server = Server::of(serve);
+
+    fs::remove_dir_all(operator.0.path().join("cache")).unwrap();
+    assert_has(&server.execute("kept", "true"), json!({ "http": 500 }));
+    let log = fs::read_to_string(log).unwrap();
+    assert_eq!(log.matches("cannot make a sandbox").count(), 1, "{log}");
+}
