@@ -5,13 +5,14 @@
 build() ->
     ok = file:make_dir(".beams"),
     [Entry | _] = [compile(File) || File <- init:get_plain_arguments()],
-    ok = file:write_file(".beams/entry", atom_to_list(Entry)),
+    ok = file:write_file(".beams/entry", atom_to_binary(Entry)),
     halt().
 
 compile(File) ->
     {ok, Text} = file:read_file(File),
     Code = re:replace(Text, "^#!", "%"),
-    Clause = [["-module('", filename:basename(File, ".erl"), "'). "] || re:run(Code, "^\\s*-module", [multiline]) == nomatch],
+    Name = unicode:characters_to_binary(io_lib:write_string(filename:basename(File, ".erl"), $')),
+    Clause = [["-module(", Name, "). "] || re:run(Code, "^\\s*-module", [multiline]) == nomatch],
     ok = file:write_file(File, [Clause, Code]),
     case compile:file(File, [binary, report, export_all, nowarn_export_all, no_error_module_mismatch, {i, "include"}]) of
         {ok, Module, Beam} ->

@@ -11,6 +11,13 @@ for file in "$(dirname "$1")"/*.go; do
     grep -Eq '^\s*package\s+\w' "$file" || sed -i '1s/^/package main; /' "$file"
 done
 
+# Go refuses a file whose name starts like an option, and skips one that starts with `_` or `.`, even the entry point.
+# Such a file is built under another name, and a line directive keeps its own in errors.
+{ find . -type f -name '[!._[:alnum:]]*.go' && find "$1" -name '[._]*.go'; } | while IFS= read -r file; do
+    name=${file##*/}
+    { printf '//line %s:1:1\n' "$name" && cat "$file"; } >"${file%"$name"}tollbox$name" && rm "$file"
+done
+
 if [ -z "$(find . -name go.mod)" ]; then
     # The module's name is whatever the code imports its own folders by.
     module=$(find . -mindepth 2 -name '*.go' -printf '%h\n' | sort -u | while read -r folder; do

@@ -9,6 +9,6 @@ if [ -z "$mains" ]; then
     echo 'error: the program has no main function' >&2
     exit 1
 fi
-main=$({ echo "$mains" | xargs -d '\n' grep -laF "$(basename "$1")"; echo "$mains"; } | head -n 1)
+main=$({ echo "$mains" | xargs -d '\n' grep -laF -e "$(basename "$1")"; echo "$mains"; } | head -n 1)
 main=${main#./}
 printf -- '-cp .classes:.:%s "%s"\n' "$2" "${main%.class}" >main

@@ -3,20 +3,33 @@
 use std::collections::BTreeMap;
 use std::env;
 use std::path::Path;
+use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
-use tollbox_languages::{Catalogue, Set, Wish};
+use tollbox_languages::{Catalogue, Language, Set, Wish};
 
 use crate::support::{assert_has, has, shared, tollbox};
 
+fn catalogue() -> Catalogue {
+    Catalogue::load(Path::new("/nonexistent")).unwrap()
+}
+
+fn languages_of_the_set() -> BTreeMap<String, Arc<Language>> {
+    let set: Set = serde_json::from_value(env::var("TEST_SET").unwrap_or("core".into()).into()).unwrap();
+    let members = Wish::of_set(&catalogue(), set).unwrap();
+    members.into_iter().map(|member| (member.language.name.clone(), member.language)).collect()
+}
+
 /// Sends each program of `table` whose language is in the set, and reports all that answer wrongly.
 fn check<T: DeserializeOwned>(table: &str, route: &str, bodies: impl Fn(T) -> Vec<Value>, expected: Value) {
-    let set: Set = serde_json::from_value(env::var("TEST_SET").unwrap_or("core".into()).into()).unwrap();
-    let catalogue = Catalogue::load(Path::new("/nonexistent")).unwrap();
-    let members = Wish::of_set(&catalogue, set).unwrap();
+    let (catalogue, members) = (catalogue(), languages_of_the_set());
     let mut programs: BTreeMap<String, T> = toml::from_str(table).unwrap();
-    programs.retain(|name, _| members.iter().any(|wish| wish.language.name == catalogue.find(name).unwrap().name));
+    programs.retain(|name, _| members.contains_key(&catalogue.find(name).unwrap().name));
+    check_each(programs, route, bodies, expected);
+}
+
+fn check_each<T>(programs: BTreeMap<String, T>, route: &str, bodies: impl Fn(T) -> Vec<Value>, expected: Value) {
     assert!(programs.len() >= 8);
     let mut wrong = Vec::new();
     for (language, program) in programs {
@@ -69,6 +82,23 @@ fn programs_of_several_files_work_as_in_a_folder() {
     };
     let bodies = |all: Vec<toml::Table>| all.into_iter().map(|folder| json!({ "files": files(folder) })).collect();
     check(include_str!("catalogue/folders.toml"), "/api/multi", bodies, prints("42"));
+}
+
+#[test]
+#[ignore = "needs the core set"]
+fn a_source_file_may_have_any_name() {
+    // These languages take a module's name from its file's, and refuse one that is no identifier.
+    let named_after_files = ["d", "haxe", "modula-2", "nim"];
+    let mut languages = languages_of_the_set();
+    languages.retain(|name, _| !named_after_files.contains(&name.as_str()));
+    let bodies = |language: Arc<Language>| {
+        let body = |stem| {
+            let file = json!({ "name": format!("{stem}.{}", language.extensions[0]), "content": language.example });
+            json!({ "files": [file], "stdin": "42\n" })
+        };
+        ["my dir/it's é (1)", "-o", "@x", "_a,b;$c%d#e"].map(body).into()
+    };
+    check_each(languages, "/api/multi", bodies, json!({ "status": "ok", "stdout": "~1764", "stderr": "" }));
 }
 
 #[test]
