@@ -1,8 +1,8 @@
 //! Keeps what a program printed through C or C++ streams when it crashes or is stopped.
 //!
 //! Output to a pipe waits in a buffer, which is fast but dies with the process. A language that preloads
-//! `/opt/tollbox/flush.so` writes the buffer out first, and then ends by the same signal. A job that is watched
-//! as it runs has no buffer.
+//! `/opt/tollbox/flush.so` writes the buffer out first, and then ends by the same signal. A job whose
+//! output is streamed gets no buffer.
 
 #![no_std]
 
@@ -47,12 +47,12 @@ static ON_LOAD: extern "C" fn() = install;
 extern "C" fn install() {
     // After a stack overflow the handler needs a stack of its own.
     const SIZE: usize = 64 << 10;
-    static mut SPARE: [u8; SIZE] = [0; SIZE];
+    static mut SIGNAL_STACK: [u8; SIZE] = [0; SIZE];
     let action =
         Action { handler: flush_and_die, mask: [0; 16], flags: SA_ONSTACK | SA_NODEFER | SA_RESETHAND, restorer: 0 };
-    // SAFETY: the structs have the layouts of `stack_t` and `sigaction`, and only the kernel uses `SPARE`.
+    // SAFETY: the structs have the layouts of `stack_t` and `sigaction`, and only the kernel uses `SIGNAL_STACK`.
     unsafe {
-        sigaltstack(&Stack((&raw mut SPARE).cast(), 0, SIZE), null_mut());
+        sigaltstack(&Stack((&raw mut SIGNAL_STACK).cast(), 0, SIZE), null_mut());
         FATAL.iter().for_each(|&signal| _ = sigaction(signal, &action, null_mut()));
     }
     // SAFETY: the path is a C string, and nothing has been written to the stream yet.

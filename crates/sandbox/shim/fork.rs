@@ -1,7 +1,7 @@
 //! Turns any runtime that can call `fork` into a template.
 //!
 //! This object is preloaded into the runtime. Once the runtime has started up, it sets `TOLLBOX_FORK_JOBS` and
-//! calls `fork`. That call never returns in the template, which stays here and serves orders. It returns 0 once in
+//! calls `fork`. That call never returns in the template, which stays here and serves requests from inits. It returns 0 once in
 //! every fork, already sealed in a sandbox. So the template's heap stays as it was, and no runtime needs to know
 //! how a sandbox is entered.
 
@@ -15,7 +15,7 @@ use core::ffi::{c_char, c_int, c_long, c_void};
 use core::mem::{size_of, transmute, zeroed};
 use core::ptr::null_mut;
 
-use seal::{CHANNEL, MAX_FDS, Order, setns, unshare};
+use seal::{CHANNEL, MAX_FDS, SealSpec, setns, unshare};
 
 type Fork = unsafe extern "C" fn() -> c_int;
 
@@ -32,7 +32,7 @@ const SYS_CLONE: c_long = if cfg!(target_arch = "x86_64") { 56 } else { 220 };
 const SYS_EXIT: c_long = if cfg!(target_arch = "x86_64") { 60 } else { 93 };
 
 #[repr(C)]
-struct IoVec(*mut Order, usize);
+struct IoVec(*mut SealSpec, usize);
 
 #[repr(C)]
 struct Rights {
@@ -85,25 +85,25 @@ fn serve(real: Fork) {
     seal::write_all(CHANNEL, b"ready");
     loop {
         // SAFETY: both are plain integers throughout.
-        let (mut order, mut rights) = unsafe { zeroed::<(Order, Rights)>() };
+        let (mut spec, mut rights) = unsafe { zeroed::<(SealSpec, Rights)>() };
         let mut message = Message {
             address: [0; 2],
-            parts: &mut IoVec(&mut order, size_of::<Order>()),
+            parts: &mut IoVec(&mut spec, size_of::<SealSpec>()),
             part_count: 1,
             rights: &mut rights,
             rights_length: size_of::<Rights>(),
             flags: 0,
         };
         // SAFETY: `message` has the layout of `msghdr` and points at live buffers of the stated sizes.
-        if unsafe { recvmsg(CHANNEL, &mut message, 0) } != size_of::<Order>() as isize || message.flags != 0 {
+        if unsafe { recvmsg(CHANNEL, &mut message, 0) } != size_of::<SealSpec>() as isize || message.flags != 0 {
             _exit(0);
         }
         let count = (rights.length - (size_of::<Rights>() - size_of::<[c_int; MAX_FDS]>())) / size_of::<c_int>();
         let fds = &rights.fds[..count];
         // SAFETY: the template has one thread, as checked above, and `real` is the C library's `fork`.
         if setns(fds[0], CLONE_NEWPID) == 0 && unsafe { fork_orphan(real) } {
-            seal::enter(&order, fds);
-            return stand_in_below(fds[0]);
+            seal::enter(&spec, fds);
+            return fill_closed_descriptors(fds[0]);
         }
         fds.iter().for_each(|&fd| _ = close(fd));
     }
@@ -111,7 +111,7 @@ fn serve(real: Fork) {
 
 /// The runtime's own descriptors, which lie below those that we received, are closed now. Ruby aborts if it cannot
 /// close them itself after a fork, so each number gets `/dev/null`.
-fn stand_in_below(first_received: c_int) {
+fn fill_closed_descriptors(first_received: c_int) {
     for _ in CHANNEL + 1..first_received {
         // SAFETY: the path is a C string.
         unsafe { seal::open(c"/dev/null".as_ptr(), O_CLOEXEC) };

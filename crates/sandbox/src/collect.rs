@@ -9,29 +9,29 @@ use crate::File;
 pub struct Wanted {
     /// Globs, written like [`File::path`]. Only regular files match.
     pub patterns: Vec<String>,
-    /// What the files and their names may hold together.
+    /// The most bytes that the files and their names may take together.
     pub bytes: u64,
 }
 
-/// Written by the job, so untrusted.
+/// The job wrote these files, so they are untrusted.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Collected {
     pub files: Vec<File>,
-    /// Some that matched did not fit.
+    /// Some matching files were left out, because of the size limit or the search timeout.
     pub is_partial: bool,
 }
 
 impl Wanted {
-    /// Says what is wrong with a pattern, if anything is.
-    pub fn check(&self) -> Result<(), String> {
-        self.matcher().map(drop).map_err(|error| error.to_string())
+    /// Fails if a pattern is not a valid glob.
+    pub fn check(&self) -> Result<(), globset::Error> {
+        self.matcher().map(drop)
     }
 
     /// Matching takes linear time, whatever the patterns.
     pub(crate) fn matcher(&self) -> Result<impl Fn(&str) -> bool, globset::Error> {
         // Most jobs want one plain name, which is not worth compiling.
-        let wild = self.patterns.iter().filter(|pattern| pattern.contains(['*', '?', '[', '{', '\\']));
-        let globs = wild.map(|pattern| GlobBuilder::new(pattern).literal_separator(true).build());
+        let with_wildcards = self.patterns.iter().filter(|pattern| pattern.contains(['*', '?', '[', '{', '\\']));
+        let globs = with_wildcards.map(|pattern| GlobBuilder::new(pattern).literal_separator(true).build());
         let globs = GlobSet::new(globs.collect::<Result<Vec<_>, _>>()?)?;
         Ok(move |path: &str| self.patterns.iter().any(|pattern| pattern == path) || globs.is_match(path))
     }

@@ -1,10 +1,10 @@
-//! What this host lacks, and the command that mends it.
+//! What this host lacks, and the command that fixes it.
 
 use std::path::Path;
 use std::sync::Arc;
 use std::{env, fs};
 
-use crate::cgroup::{Place, Version};
+use crate::cgroup::{CgroupPaths, Version};
 use crate::{Disk, Error, Host, Layout, Occupant, Root, Sandbox};
 
 #[derive(Debug, serde::Serialize)]
@@ -22,24 +22,24 @@ pub async fn diagnose() -> Vec<Finding> {
         Err(error) => Finding { subject: "cgroups", detail: error.to_string(), remedy: Some(cgroup_remedy()) },
     };
     let subject = "sandbox";
-    let sandbox = match async { seal_one(Host::open(true)?).await }.await {
+    let sandbox = match async { try_sandbox(Host::open(true)?).await }.await {
         Ok(()) => Finding { subject, detail: "namespaces, mounts and seccomp work".into(), remedy: None },
         Err(error) => Finding { subject, detail: error.to_string(), remedy: Some(namespace_remedy(setting)) },
     };
     vec![sandbox, cgroups]
 }
 
-async fn seal_one(host: Arc<Host>) -> Result<(), Error> {
+async fn try_sandbox(host: Arc<Host>) -> Result<(), Error> {
     let layout = Layout { entries: Vec::new(), system_facts: false, disk: Disk { bytes: 1 << 20, files: 1 } };
     Sandbox::new(Root::open(host, layout).await?, Occupant::Empty).await.map(drop)
 }
 
 fn describe(host: &Host) -> String {
-    let Some(place) = host.cgroups().map(|tree| tree.place()) else { return "none".into() };
-    let parent = place.memory.parent().unwrap_or(&place.memory).display();
-    match place.version {
+    let Some(paths) = host.cgroups().map(|tree| tree.paths()) else { return "none".into() };
+    let parent = paths.memory.parent().unwrap_or(&paths.memory).display();
+    match paths.version {
         Version::V1 => format!("v1, beneath {parent}"),
-        Version::V2 if place.cpu.join("cpu.weight").exists() => format!("v2, beneath {parent}"),
+        Version::V2 if paths.cpu.join("cpu.weight").exists() => format!("v2, beneath {parent}"),
         Version::V2 => format!("v2, beneath {parent}; `cpu` is not delegated, so busy jobs do not share cores evenly"),
     }
 }
@@ -79,24 +79,24 @@ fn namespace_remedy(setting: impl Fn(&str) -> Option<String>) -> String {
 }
 
 pub fn cgroup_remedy() -> String {
-    let mend = match Place::of_this_process() {
+    let fix = match CgroupPaths::of_this_process() {
         _ if in_container() => "Give the container a writable cgroup, with tollbox as its only process: \
              podman run --systemd=always, or docker run --security-opt writable-cgroups=true."
             .into(),
-        Ok(place) if place.version == Version::V1 => {
-            let folders: Vec<_> =
-                place.folders().map(|folder| folder.join("delegated").display().to_string()).collect();
+        Ok(paths) if paths.version == Version::V1 => {
+            let directories: Vec<_> =
+                paths.directories().map(|directory| directory.join("delegated").display().to_string()).collect();
             format!(
                 "Run as root, or give this shell cgroups of its own: for d in {}; do sudo mkdir -p $d && \
                  sudo chown -R $USER $d && echo $$ | sudo tee $d/cgroup.procs; done",
-                folders.join(" ")
+                directories.join(" ")
             )
         }
         _ => "Start your systemd user manager with `sudo loginctl enable-linger $USER` and log in again, or run: \
              sudo systemd-run --scope --uid=$USER -p Delegate=yes tollbox serve"
             .into(),
     };
-    format!("{mend}\nFor your own code only, --allow-weak-limits runs with no limit on memory or CPU time.")
+    format!("{fix}\nFor your own code only, --allow-weak-limits runs with no limit on memory or CPU time.")
 }
 
 #[cfg(test)]

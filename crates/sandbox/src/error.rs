@@ -1,6 +1,6 @@
 use std::{fmt::Display, io};
 
-/// We failed. What a job does is never an error.
+/// A failure of tollbox or of the host. What a job does is never an error.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("cannot {action}: {cause}")]
@@ -12,7 +12,7 @@ pub enum Error {
     NoCgroup(Box<Error>),
     #[error("the machine ran out of memory, and the kernel killed a job that was within its own limit")]
     HostOutOfMemory,
-    /// What a keeper or an init reported.
+    /// A keeper or an init reported this failure.
     #[error("cannot set up the sandbox: {0}")]
     Setup(String),
 }
@@ -21,11 +21,11 @@ pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 
 pub(crate) trait Context<T> {
     /// Names the action that failed, to follow "cannot".
-    fn to(self, action: impl Display) -> Result<T>;
+    fn context(self, action: impl Display) -> Result<T>;
 }
 
 impl<T, E: Into<io::Error>> Context<T> for Result<T, E> {
-    fn to(self, action: impl Display) -> Result<T> {
+    fn context(self, action: impl Display) -> Result<T> {
         use io::ErrorKind::{BrokenPipe, ConnectionReset, UnexpectedEof};
         self.map_err(Into::into).map_err(|cause| match cause.kind() {
             // Only a socket or a pipe whose peer has closed it gives these.
@@ -36,6 +36,6 @@ impl<T, E: Into<io::Error>> Context<T> for Result<T, E> {
 }
 
 /// Reads the result of a C call that returns -1 on failure.
-pub(crate) fn os<T: From<i8> + PartialEq>(returned: T) -> io::Result<T> {
+pub(crate) fn check_errno<T: From<i8> + PartialEq>(returned: T) -> io::Result<T> {
     if returned == T::from(-1) { Err(io::Error::last_os_error()) } else { Ok(returned) }
 }

@@ -16,7 +16,7 @@ pub struct Command {
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct File {
-    /// Relative to the work folder, or absolute beneath `/tmp`.
+    /// Relative to the working directory, or absolute beneath `/tmp`.
     pub path: String,
     pub content: Bytes,
     pub executable: bool,

@@ -15,11 +15,11 @@ mod job;
 mod live;
 mod memory;
 mod output;
+mod protocol;
 mod root;
 mod sandbox;
 mod streams;
 mod users;
-mod wire;
 
 pub use collect::{Collected, Wanted};
 pub use diagnosis::{Finding, cgroup_remedy, diagnose};
@@ -32,7 +32,7 @@ pub use output::Output;
 pub use root::{Disk, Entry, Layout, Root, Template};
 pub use sandbox::{Occupant, Sandbox};
 
-/// A job's working folder, where its files are.
+/// A job's working directory, where its files are.
 pub const WORK_DIR: &str = "/box";
 pub const HOME: &str = "/home/sandbox";
 /// The files of `/etc` that the sandbox writes. A layout that mounts all of `/etc` links them to [`OWN_ETC`].

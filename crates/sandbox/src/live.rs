@@ -1,4 +1,4 @@
-//! A job that is watched, and typed to, as it runs.
+//! Streaming a job's output and input while it runs.
 
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
@@ -6,9 +6,9 @@ use tokio::sync::mpsc;
 
 #[derive(Debug)]
 pub struct Live {
-    /// A slow reader slows the job. If it is dropped, the job goes on.
+    /// A slow receiver slows the job. If the receiver is dropped, the job goes on.
     pub output: mpsc::Sender<(Stream, Bytes)>,
-    /// Follows the job's own input. Its end is the end of that input.
+    /// Delivered after [`crate::Job::stdin`]. Closing this channel closes the job's standard input.
     pub input: mpsc::Receiver<Keystroke>,
 }
 

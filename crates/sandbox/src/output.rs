@@ -1,6 +1,6 @@
 use std::collections::VecDeque;
 
-/// One stream of a job: all of it, or its head and its tail.
+/// What a process wrote to one stream: all of it, or its head and its tail if it was too long.
 #[derive(Debug)]
 pub struct Output {
     head: Vec<u8>,
@@ -10,7 +10,7 @@ pub struct Output {
 }
 
 impl Output {
-    pub(crate) fn keeping(kept: usize) -> Self {
+    pub(crate) fn with_capacity(kept: usize) -> Self {
         Self { head: Vec::new(), tail: VecDeque::new(), kept, written: 0 }
     }
 
@@ -52,7 +52,7 @@ mod tests {
     fn the_middle_is_cut_however_the_writes_were_split() {
         for size in 1..=10 {
             for (kept, expected) in [(1, "0"), (5, "01289"), (10, "0123456789"), (11, "0123456789")] {
-                let mut output = Output::keeping(kept);
+                let mut output = Output::with_capacity(kept);
                 b"0123456789".chunks(size).for_each(|chunk| output.push(chunk));
                 assert_eq!(output.is_truncated(), kept < 10);
                 assert_eq!(output.into_text(), expected);

@@ -13,13 +13,13 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Context, Error, Result};
-use crate::wire::{self, Report, Request, Setup};
+use crate::protocol::{self, Report, Request, Setup};
 use crate::{Command, Host, inside};
 
-/// How long a keeper, a template or a sandbox may take to get ready before we call it broken.
-pub(crate) const PATIENCE: Duration = Duration::from_secs(60);
+/// How long a keeper, a template or a sandboxed process may take to get ready.
+pub(crate) const START_TIMEOUT: Duration = Duration::from_secs(60);
 
-/// What jobs see, besides `/proc`, `/dev` and their own folders. All of it is read-only.
+/// What jobs see, besides `/proc`, `/dev` and their own directories. All of it is read-only.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Layout {
     /// Absolute paths inside the sandbox, made in this order.
@@ -31,14 +31,14 @@ pub struct Layout {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Entry {
-    /// This file or folder of the host.
+    /// This file or directory of the host.
     Mount(PathBuf),
     Link(PathBuf),
-    /// An executable file.
+    /// An executable file with this content.
     File(Bytes),
 }
 
-/// The cap on a job's work folder, home, `/tmp` and `/dev/shm` together.
+/// The cap on a job's working directory, home, `/tmp` and `/dev/shm` together.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Disk {
     pub bytes: u64,
@@ -63,27 +63,30 @@ impl Root {
     }
 
     fn start_keeper(host: Arc<Host>, layout: Layout) -> Result<Arc<Self>> {
-        let (requests, keepers_requests) = wire::packet_pair().to("create a socket")?;
-        let (control, keepers_control) = UnixStream::pair().to("create a socket")?;
-        control.set_read_timeout(Some(PATIENCE)).to("set a timeout")?;
+        let (requests, keepers_requests) = protocol::packet_pair().context("create a socket")?;
+        let (control, keepers_control) = UnixStream::pair().context("create a socket")?;
+        control.set_read_timeout(Some(START_TIMEOUT)).context("set a timeout")?;
         // A fresh image of this program: it holds none of the server's memory or environment.
         let keeper = process::Command::new("/proc/self/exe")
             .arg0("tollbox-keeper")
             .env_clear()
-            .env(inside::KEEPER_MARK, "1")
+            .env(inside::KEEPER_VARIABLE, "1")
             .stdin(keepers_requests)
             .stdout(OwnedFd::from(keepers_control))
             .stderr(Stdio::null())
             .spawn()
-            .to("start a keeper")?;
-        // Dropped in reverse. A root waits for its keeper, which may be waiting on this socket.
+            .context("start a keeper")?;
+        // Declared in this order so that `control` is dropped first. Dropping a root waits for its keeper, which may
+        // be blocked on that socket.
         let (root, control) = (Self { host, requests, keeper }, control);
-        let hear = || wire::read::<Report<()>>(&control).to("hear from the keeper")?.map_err(Error::from);
-        hear()?;
-        crate::prefer_for_oom_kill(root.keeper.id()).to("rank the keeper for the OOM killer")?;
+        let await_keeper =
+            || protocol::read::<Report<()>>(&control).context("read from the keeper")?.map_err(Error::from);
+        await_keeper()?;
+        crate::prefer_for_oom_kill(root.keeper.id()).context("rank the keeper for the OOM killer")?;
         root.host.users.map_into(root.keeper.id())?;
-        wire::write(&control, &Setup { layout, drop_groups: root.host.users.is_block() }).to("instruct the keeper")?;
-        hear()?;
+        protocol::write(&control, &Setup { layout, drop_groups: root.host.users.is_block() })
+            .context("write to the keeper")?;
+        await_keeper()?;
         Ok(Arc::new(root))
     }
 
@@ -95,42 +98,44 @@ impl Root {
     }
 
     fn start_template(&self, command: Command) -> Result<Arc<Template>> {
-        let (socket, templates_socket) = wire::packet_pair().to("create a socket")?;
+        let (socket, templates_socket) = protocol::packet_pair().context("create a socket")?;
         // Pipes, as a job's streams are: a runtime looks at its streams once, when it starts.
-        let (stdin, _) = io::pipe().to("create a pipe")?;
-        let (mut said, output) = io::pipe().to("create a pipe")?;
+        let (stdin, _) = io::pipe().context("create a pipe")?;
+        let (mut output_reader, output) = io::pipe().context("create a pipe")?;
         let fds = [templates_socket.as_fd(), stdin.as_fd(), output.as_fd(), output.as_fd()];
         self.request(&Request::Template(command), &fds)?;
         drop((templates_socket, output));
-        let timeout = Timespec { tv_sec: PATIENCE.as_secs() as i64, tv_nsec: 0 };
-        if poll(&mut [PollFd::new(&socket, PollFlags::IN)], Some(&timeout)).to("wait for the template")? == 0 {
+        let timeout = Timespec { tv_sec: START_TIMEOUT.as_secs() as i64, tv_nsec: 0 };
+        if poll(&mut [PollFd::new(&socket, PollFlags::IN)], Some(&timeout)).context("wait for the template")? == 0 {
             return Err(Error::Setup("the template did not get ready".into()));
         }
-        if rustix::io::read(&socket, &mut [0; 8]).to("hear from the template")? == 0 {
-            let mut words = String::new();
-            _ = said.read_to_string(&mut words);
-            return Err(Error::Setup(format!("the template ended: {}", words.trim())));
+        if rustix::io::read(&socket, &mut [0; 8]).context("read from the template")? == 0 {
+            let mut text = String::new();
+            _ = output_reader.read_to_string(&mut text);
+            return Err(Error::Setup(format!("the template ended: {}", text.trim())));
         }
         Ok(Arc::new(Template { socket }))
     }
 
     pub fn is_alive(&self) -> bool {
-        is_quiet(&self.requests)
+        is_open_and_idle(&self.requests)
     }
 
     pub(crate) fn request(&self, request: &Request, fds: &[BorrowedFd]) -> Result<()> {
-        wire::frame(request).and_then(|frame| wire::send_packet(&self.requests, &frame, fds)).to("reach the keeper")
+        protocol::frame(request)
+            .and_then(|frame| protocol::send_packet(&self.requests, &frame, fds))
+            .context("write to the keeper")
     }
 }
 
 impl Template {
     pub fn is_alive(&self) -> bool {
-        is_quiet(&self.socket)
+        is_open_and_idle(&self.socket)
     }
 }
 
-/// For a socket on which nothing is expected but its closing.
-pub(crate) fn is_quiet(socket: impl AsFd) -> bool {
+/// For a socket whose peer sends nothing while it is healthy, so that a readable socket means that it died.
+pub(crate) fn is_open_and_idle(socket: impl AsFd) -> bool {
     poll(&mut [PollFd::new(&socket, PollFlags::IN)], Some(&Timespec::default())) == Ok(0)
 }
 
@@ -143,5 +148,5 @@ impl Drop for Root {
 }
 
 pub(crate) async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
-    tokio::task::spawn_blocking(work).await.to("finish a task")?
+    tokio::task::spawn_blocking(work).await.context("finish a task")?
 }

@@ -15,10 +15,10 @@ use tokio::time::{sleep, timeout};
 
 use crate::cgroup::Cgroup;
 use crate::error::{Context, Error, Result};
-use crate::host::Seat;
-use crate::root::{PATIENCE, blocking, is_quiet};
+use crate::host::SandboxResources;
+use crate::protocol::{self, Ended, Report, Request, Start};
+use crate::root::{START_TIMEOUT, blocking, is_open_and_idle};
 use crate::streams::Streams;
-use crate::wire::{self, Ended, Report, Request, Start};
 use crate::{Command, Exit, Job, Keystroke, Limit, Limits, Live, Root, Template};
 
 /// A sealed sandbox that waits for its one job. Dropping it ends every process in it.
@@ -27,7 +27,7 @@ pub struct Sandbox {
     stdin: pipe::Sender,
     stdout: pipe::Receiver,
     stderr: pipe::Receiver,
-    yields: bool,
+    is_idle: bool,
     lease: Lease,
 }
 
@@ -42,20 +42,20 @@ pub enum Occupant {
 }
 
 struct Lease {
-    seat: Option<Seat>,
+    resources: Option<SandboxResources>,
     root: Arc<Root>,
 }
 
 impl Lease {
     fn cgroup(&self) -> Option<&Cgroup> {
-        self.seat.as_ref()?.cgroup.as_ref()
+        self.resources.as_ref()?.cgroup.as_ref()
     }
 }
 
 impl Drop for Lease {
     fn drop(&mut self) {
-        if let Some(seat) = self.seat.take() {
-            self.root.host.vacate(seat);
+        if let Some(resources) = self.resources.take() {
+            self.root.host.release(resources);
         }
     }
 }
@@ -63,8 +63,8 @@ impl Drop for Lease {
 impl Sandbox {
     pub async fn new(root: Arc<Root>, occupant: Occupant) -> Result<Self> {
         let mut sandbox = blocking(move || Self::request(root, occupant)).await?;
-        let sealed = timeout(PATIENCE, wire::read_async::<Report<()>>(&mut sandbox.control)).await;
-        sealed.to("wait for the sandbox")?.to("hear from the sandbox")?.map_err(Error::from)?;
+        let sealed = timeout(START_TIMEOUT, protocol::read_async::<Report<()>>(&mut sandbox.control)).await;
+        sealed.context("wait for the sandbox")?.context("read from the sandbox")?.map_err(Error::from)?;
         Ok(sandbox)
     }
 
@@ -74,32 +74,32 @@ impl Sandbox {
             Occupant::Fork(template) => (Some(template), None),
             Occupant::Started(command) => (None, Some(command)),
         };
-        let (seat, yields) = (root.host.seat()?, started.is_some());
-        let request = Request::Sandbox { id: seat.user.id, forked: template.is_some(), started };
-        let lease = Lease { seat: Some(seat), root };
+        let (resources, is_idle) = (root.host.allocate()?, started.is_some());
+        let request = Request::Sandbox { id: resources.user.id, forked: template.is_some(), started };
+        let lease = Lease { resources: Some(resources), root };
         // Starting a runtime can take seconds, and is done only with CPU that no job wants.
-        lease.cgroup().filter(|_| yields).inspect(|cgroup| cgroup.yield_cpu(true));
-        let doors = lease.cgroup().map(Cgroup::doors).transpose()?.unwrap_or_default();
-        let (control, its_control) = std::os::unix::net::UnixStream::pair().to("create a socket")?;
+        lease.cgroup().filter(|_| is_idle).inspect(|cgroup| cgroup.set_idle_priority(true));
+        let join_fds = lease.cgroup().map(Cgroup::join_fds).transpose()?.unwrap_or_default();
+        let (control, its_control) = std::os::unix::net::UnixStream::pair().context("create a socket")?;
         let ((its_stdin, stdin), (stdout, its_stdout), (stderr, its_stderr)) = (pipe()?, pipe()?, pipe()?);
         let mut fds = vec![its_control.as_fd(), its_stdin.as_fd(), its_stdout.as_fd(), its_stderr.as_fd()];
         fds.extend(template.as_ref().map(|template| template.socket.as_fd()));
-        fds.extend(doors.iter().map(AsFd::as_fd));
+        fds.extend(join_fds.iter().map(AsFd::as_fd));
         lease.root.request(&request, &fds)?;
-        control.set_nonblocking(true).to("set up a socket")?;
+        control.set_nonblocking(true).context("set up a socket")?;
         Ok(Self {
-            control: UnixStream::from_std(control).to("watch a socket")?,
-            stdin: pipe::Sender::from_owned_fd(stdin).to("watch a pipe")?,
-            stdout: pipe::Receiver::from_owned_fd(stdout).to("watch a pipe")?,
-            stderr: pipe::Receiver::from_owned_fd(stderr).to("watch a pipe")?,
-            yields,
+            control: UnixStream::from_std(control).context("watch a socket")?,
+            stdin: pipe::Sender::from_owned_fd(stdin).context("watch a pipe")?,
+            stdout: pipe::Receiver::from_owned_fd(stdout).context("watch a pipe")?,
+            stderr: pipe::Receiver::from_owned_fd(stderr).context("watch a pipe")?,
+            is_idle,
             lease,
         })
     }
 
     /// False if the sandbox died while it waited.
     pub fn is_alive(&self) -> bool {
-        is_quiet(&self.control)
+        is_open_and_idle(&self.control)
     }
 
     /// What it holds of its own while it waits; nothing, if there is no cgroup to tell.
@@ -112,13 +112,13 @@ impl Sandbox {
         let (watcher, keys) = live.map(|Live { output, input }| (output, input)).unzip();
         let cgroup = self.lease.cgroup();
         cgroup.map(|cgroup| cgroup.limit(&limits)).transpose()?;
-        cgroup.filter(|_| self.yields).inspect(|cgroup| cgroup.yield_cpu(false));
+        cgroup.filter(|_| self.is_idle).inspect(|cgroup| cgroup.set_idle_priority(false));
         let cpu_at_start = cgroup.map(Cgroup::cpu_time).transpose()?.unwrap_or_default();
         let cpu_time = || Ok(cgroup.map(Cgroup::cpu_time).transpose()?.map(|now| now.saturating_sub(cpu_at_start)));
 
-        let start = wire::frame(&Start { launch, files, collect, tasks: cgroup.is_none().then_some(limits.tasks) });
+        let start = protocol::frame(&Start { launch, files, collect, tasks: cgroup.is_none().then_some(limits.tasks) });
         let (from_init, mut to_init) = self.control.split();
-        to_init.write_all(&start.to("encode the job")?).await.to("start the job")?;
+        to_init.write_all(&start.context("encode the job")?).await.context("start the job")?;
         let started = Instant::now();
 
         let mut streams = Streams::new([self.stdout, self.stderr], &limits, watcher);
@@ -132,18 +132,18 @@ impl Sandbox {
                 never = feed(&mut input, &stdin, keys, &mut to_init) => match never {},
             });
             // Init may have finished meanwhile; its report says how.
-            _ = to_init.write_all(&[wire::STOP]).await;
+            _ = to_init.write_all(&[protocol::STOP]).await;
             // Keep reading, so that a program can flush what it had printed.
-            _ = timeout(PATIENCE, async {
+            _ = timeout(START_TIMEOUT, async {
                 streams.drain().await;
                 std::future::pending::<()>().await
             })
             .await;
-            Err(io::ErrorKind::TimedOut).to("stop the job")
+            Err(io::ErrorKind::TimedOut).context("stop the job")
         };
         let ended = tokio::select! {
             biased;
-            report = wire::read_async::<Report<Ended>>(from_init) => report.to("hear from the sandbox")?.map_err(Error::from),
+            report = protocol::read_async::<Report<Ended>>(from_init) => report.context("read from the sandbox")?.map_err(Error::from),
             failure = watch => failure,
         }?;
         let wall_time = started.elapsed();
@@ -152,7 +152,7 @@ impl Sandbox {
         let cpu_time = cpu_time()?.unwrap_or(ended.cpu_time);
         let ran_into = [
             (Limit::Memory, cgroup.map_or(Ok(false), Cgroup::ran_out_of_memory)?),
-            (Limit::Output, streams.is_over()),
+            (Limit::Output, streams.is_over_limit()),
             (Limit::CpuTime, cpu_time > limits.cpu_time),
             (Limit::Tasks, cgroup.map_or(Ok(false), Cgroup::ran_out_of_tasks)?),
             (Limit::Files, ended.disk_full),
@@ -197,8 +197,8 @@ async fn feed(
 
 /// The job is another user, and `/dev/stdin` opens the pipe anew. No other process has a path to it.
 fn pipe() -> Result<(OwnedFd, OwnedFd)> {
-    let (reader, writer) = io::pipe().to("create a pipe")?;
-    fchmod(&reader, Mode::from(0o666)).to("share a pipe")?;
+    let (reader, writer) = io::pipe().context("create a pipe")?;
+    fchmod(&reader, Mode::from(0o666)).context("share a pipe")?;
     Ok((reader.into(), writer.into()))
 }
 

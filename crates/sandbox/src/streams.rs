@@ -5,7 +5,7 @@ use tokio::sync::mpsc;
 
 use crate::{Limits, Output, Stream};
 
-const MOST_TURNS: usize = 4096;
+const MAX_TURNS: usize = 4096;
 
 /// Standard output and standard error, read together.
 pub struct Streams {
@@ -24,7 +24,7 @@ impl Streams {
             pipes,
             open: [true; 2],
             buffers: [(); 2].map(|()| Vec::with_capacity(64 << 10)),
-            outputs: [(); 2].map(|()| Output::keeping(limits.output_kept)),
+            outputs: [(); 2].map(|()| Output::with_capacity(limits.output_kept)),
             turns: Vec::new(),
             allowed: limits.output_written,
             watcher,
@@ -33,7 +33,7 @@ impl Streams {
 
     /// Reads one piece. False once both streams have ended.
     async fn read(&mut self) -> bool {
-        // Room comes first, so that no piece is in hand when this is cancelled.
+        // Reserve before reading, so that cancelling this future loses no output.
         let room = match &self.watcher {
             Some(watcher) => watcher.reserve().await.ok(),
             None => None,
@@ -52,7 +52,7 @@ impl Streams {
         self.outputs[stream as usize].push(piece);
         match &mut self.turns[..] {
             [.., (last, length)] if *last == stream => *length += piece.len(),
-            turns if turns.len() < MOST_TURNS => self.turns.push((stream, piece.len())),
+            turns if turns.len() < MAX_TURNS => self.turns.push((stream, piece.len())),
             _ => {}
         }
         if let Some(room) = room {
@@ -62,13 +62,13 @@ impl Streams {
         true
     }
 
-    pub fn is_over(&self) -> bool {
+    pub fn is_over_limit(&self) -> bool {
         self.outputs.iter().map(Output::written).sum::<u64>() > self.allowed
     }
 
     /// Returns only if the job writes too much.
     pub async fn overflow(&mut self) {
-        while !self.is_over() {
+        while !self.is_over_limit() {
             if !self.read().await {
                 std::future::pending::<()>().await;
             }

@@ -1,4 +1,4 @@
-//! Who jobs are on the host.
+//! The host user ids that jobs run as.
 
 use std::collections::VecDeque;
 use std::os::linux::net::SocketAddrExt;
@@ -16,13 +16,13 @@ const BLOCK: u32 = 4096;
 const CEILING: u32 = 0x7800_0000;
 
 pub enum Users {
-    /// An ordinary user has one id to give.
+    /// A server that is not root runs every job as its own user.
     Own,
     /// Root takes a block of unused ids. The first is the keeper's, and each live sandbox has another.
-    Block { first: u32, free: Mutex<VecDeque<u32>>, _claim: UnixDatagram },
+    Block { first: u32, free: Mutex<VecDeque<u32>>, _lock: UnixDatagram },
 }
 
-/// A sandbox's id in its keeper's user namespace, given back when dropped.
+/// A sandbox's id in its keeper's user namespace, which is freed when this is dropped.
 pub struct User {
     pub id: u32,
     users: Arc<Users>,
@@ -30,7 +30,7 @@ pub struct User {
 
 impl Users {
     pub fn claim() -> Result<Self> {
-        let map = fs::read_to_string("/proc/self/uid_map").to("read /proc/self/uid_map")?;
+        let map = fs::read_to_string("/proc/self/uid_map").context("read /proc/self/uid_map")?;
         let (start, end) =
             map.lines().filter_map(mapped_range).max_by_key(|(start, end)| end - start).unwrap_or((0, 0));
         // Root of a namespace with a single id is an ordinary user underneath.
@@ -39,15 +39,15 @@ impl Users {
         }
         // The last block of a container's 65,536 holds `nobody`, and the first its real users.
         let mut blocks = (start / BLOCK + 1..end.min(CEILING) / BLOCK).rev().skip(1).take(1024);
-        // A bound name tells other servers that the block is taken, and goes away with this process.
+        // A bound abstract socket tells other servers that the block is taken, and goes away with this process.
         let bind = |block| UnixDatagram::bind_addr(&SocketAddr::from_abstract_name(format!("tollbox-users-{block}"))?);
         blocks
             .find_map(|block| {
-                let _claim = bind(block).ok()?;
-                Some(Self::Block { first: block * BLOCK, free: Mutex::new((1..BLOCK).collect()), _claim })
+                let _lock = bind(block).ok()?;
+                Some(Self::Block { first: block * BLOCK, free: Mutex::new((1..BLOCK).collect()), _lock })
             })
             .ok_or_else(|| io::Error::other("no free block of 4,096 is mapped here"))
-            .to("reserve user ids for jobs")
+            .context("reserve user ids for jobs")
     }
 
     pub fn is_block(&self) -> bool {
@@ -57,7 +57,7 @@ impl Users {
     /// Maps these users into the new user namespace of a keeper.
     pub fn map_into(&self, pid: u32) -> Result<()> {
         let write = |file: &str, text: &str| {
-            fs::write(format!("/proc/{pid}/{file}"), text).to(format_args!("write the user namespace's {file}"))
+            fs::write(format!("/proc/{pid}/{file}"), text).context(format_args!("write the user namespace's {file}"))
         };
         let (uid, gid, count) = match *self {
             Self::Block { first, .. } => (first, first, BLOCK),
@@ -75,7 +75,7 @@ impl Users {
             Self::Own => Some(0),
             Self::Block { free, .. } => free.lock().pop_front(),
         };
-        let id = id.ok_or_else(|| io::Error::other("all are in use")).to("give the sandbox a user id")?;
+        let id = id.ok_or_else(|| io::Error::other("all are in use")).context("give the sandbox a user id")?;
         Ok(User { id, users: self.clone() })
     }
 }

@@ -78,7 +78,7 @@ pub(super) fn patterns(asked: Vec<String>) -> Result<Vec<String>> {
         Ok(if path.ends_with('/') { format!("{path}**") } else { path.into() })
     };
     let wanted = Wanted { patterns: asked.iter().map(clean).collect::<Result<_>>()?, bytes: 0 };
-    wanted.check().map_err(|fault| Error::Invalid(format!("`artifacts`: {}", quoted(&fault))))?;
+    wanted.check().map_err(|fault| Error::Invalid(format!("`artifacts`: {}", quoted(&fault.to_string()))))?;
     Ok(wanted.patterns)
 }
 

@@ -1,7 +1,7 @@
-//! Gets a v2 cgroup whose controllers we may hand down.
+//! Gets a v2 cgroup in which we may enable controllers for child cgroups.
 //!
 //! The kernel allows that only in a cgroup with no processes of its own. So we must be alone in ours, and then
-//! step down into a leaf. If we are not alone, or may not write there, systemd can give us a scope.
+//! move into a leaf. If we are not alone, or may not write there, systemd can give us a scope.
 
 use std::path::Path;
 use std::process::{self, Command};
@@ -9,48 +9,49 @@ use std::sync::Mutex;
 use std::time::Duration;
 use std::{fs, io, thread};
 
-use super::{Place, read, write};
+use super::{CgroupPaths, read, write};
 use crate::error::{Context, Result};
 
 const LEAF: &str = "tollbox.server";
 
-pub fn obtain() -> Result<Place> {
+pub fn obtain() -> Result<CgroupPaths> {
     static MOVING: Mutex<()> = Mutex::new(());
     let _one_at_a_time = MOVING.lock();
-    let own = Place::of_this_process()?;
-    step_down(&own.memory).or_else(|refusal| match request_scope(&own) {
-        Ok(scope) => step_down(&scope.memory),
-        Err(cause) => Err(io::Error::other(format!("{refusal}; {cause}"))).to("use cgroup v2"),
+    let own = CgroupPaths::of_this_process()?;
+    move_to_leaf(&own.memory).or_else(|error| match request_scope(&own) {
+        Ok(scope) => move_to_leaf(&scope.memory),
+        Err(cause) => Err(io::Error::other(format!("{error}; {cause}"))).context("use cgroup v2"),
     })
 }
 
-pub fn enable_controllers(folder: &Path) -> Result<()> {
-    write(folder, "cgroup.subtree_control", "+memory +pids")?;
-    // Older systemd keeps `cpu` from users. CPU time is limited without it; only the even sharing is lost.
-    _ = write(folder, "cgroup.subtree_control", "+cpu");
+pub fn enable_controllers(directory: &Path) -> Result<()> {
+    write(directory, "cgroup.subtree_control", "+memory +pids")?;
+    // Older systemd does not delegate `cpu` to users. CPU time is limited without it; only the even sharing is lost.
+    _ = write(directory, "cgroup.subtree_control", "+cpu");
     Ok(())
 }
 
-fn step_down(own: &Path) -> Result<Place> {
-    // This process, or the tollbox that started it, has stepped down already.
+fn move_to_leaf(own: &Path) -> Result<CgroupPaths> {
+    // This process, or the tollbox that started it, has already moved to the leaf.
     if let Some(parent) = own.parent().filter(|_| own.ends_with(LEAF)) {
-        return Ok(Place::unified(parent.into()));
+        return Ok(CgroupPaths::unified(parent.into()));
     }
     let pid = process::id().to_string();
     let is_root_cgroup = !own.join("cgroup.type").exists();
     if !is_root_cgroup {
         if read(own, "cgroup.procs")?.lines().any(|member| member != pid) {
-            return Err(io::Error::other("other processes are in it")).to(format_args!("divide {}", own.display()));
+            return Err(io::Error::other("other processes are in it"))
+                .context(format_args!("divide {}", own.display()));
         }
         let leaf = own.join(LEAF);
-        fs::create_dir_all(&leaf).to(format_args!("create {}", leaf.display()))?;
+        fs::create_dir_all(&leaf).context(format_args!("create {}", leaf.display()))?;
         write(&leaf, "cgroup.procs", &pid)?;
         enable_controllers(own)?;
     }
-    Ok(Place::unified(own.into()))
+    Ok(CgroupPaths::unified(own.into()))
 }
 
-fn request_scope(own: &Place) -> Result<Place> {
+fn request_scope(own: &CgroupPaths) -> Result<CgroupPaths> {
     let action = "get a delegated scope from systemd";
     let pid = process::id().to_string();
     let manager = if rustix::process::geteuid().is_root() { "--system" } else { "--user" };
@@ -60,17 +61,17 @@ fn request_scope(own: &Place) -> Result<Place> {
         .args([&format!("tollbox-{pid}.scope"), "fail", "3"])
         .args(["PIDs", "au", "1", &pid, "Delegate", "b", "true", "CollectMode", "s", "inactive-or-failed", "0"])
         .output()
-        .to(action)?;
+        .context(action)?;
     if !reply.status.success() {
-        return Err(io::Error::other(String::from_utf8_lossy(&reply.stderr).trim())).to(action);
+        return Err(io::Error::other(String::from_utf8_lossy(&reply.stderr).trim())).context(action);
     }
     // systemd replies first and moves us afterwards.
     for _ in 0..1000 {
-        let now = Place::of_this_process()?;
+        let now = CgroupPaths::of_this_process()?;
         if now != *own {
             return Ok(now);
         }
         thread::sleep(Duration::from_millis(10));
     }
-    Err(io::Error::from(io::ErrorKind::TimedOut)).to(action)
+    Err(io::Error::from(io::ErrorKind::TimedOut)).context(action)
 }

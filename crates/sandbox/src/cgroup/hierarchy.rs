@@ -11,9 +11,9 @@ pub enum Version {
     V2,
 }
 
-/// A cgroup's folder for each controller. On v2 they are all one.
+/// A cgroup's directory for each controller. On v2 they are all the same.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Place {
+pub struct CgroupPaths {
     pub version: Version,
     pub memory: PathBuf,
     pub pids: PathBuf,
@@ -21,44 +21,44 @@ pub struct Place {
     pub cpuacct: PathBuf,
 }
 
-impl Place {
+impl CgroupPaths {
     pub fn of_this_process() -> Result<Self> {
-        let read = |path| fs::read_to_string(path).to(format_args!("read {path}"));
+        let read = |path| fs::read_to_string(path).context(format_args!("read {path}"));
         Self::find(&read("/proc/self/cgroup")?, &read("/proc/self/mountinfo")?)
             .ok_or_else(|| {
                 io::Error::other("no cgroup file system with the memory, pids and cpu controllers is mounted")
             })
-            .to("find this process's cgroup")
+            .context("find this process's cgroup")
     }
 
-    pub fn unified(folder: PathBuf) -> Self {
+    pub fn unified(directory: PathBuf) -> Self {
         Self {
             version: Version::V2,
-            memory: folder.clone(),
-            pids: folder.clone(),
-            cpu: folder.clone(),
-            cpuacct: folder,
+            memory: directory.clone(),
+            pids: directory.clone(),
+            cpu: directory.clone(),
+            cpuacct: directory,
         }
     }
 
     fn find(memberships: &str, mounts: &str) -> Option<Self> {
-        let folder = |controller| folder_of(controller, memberships, mounts);
-        match folder("memory") {
+        let directory = |controller| directory_of(controller, memberships, mounts);
+        match directory("memory") {
             Some(memory) => {
-                let (pids, cpu, cpuacct) = (folder("pids")?, folder("cpu")?, folder("cpuacct")?);
+                let (pids, cpu, cpuacct) = (directory("pids")?, directory("cpu")?, directory("cpuacct")?);
                 Some(Self { version: Version::V1, memory, pids, cpu, cpuacct })
             }
-            None => folder("").map(Self::unified),
+            None => directory("").map(Self::unified),
         }
     }
 
     pub fn child(&self, name: &str) -> Self {
-        let [memory, pids, cpu, cpuacct] = self.all().map(|folder| folder.join(name));
+        let [memory, pids, cpu, cpuacct] = self.all().map(|directory| directory.join(name));
         Self { version: self.version, memory, pids, cpu, cpuacct }
     }
 
-    /// Each distinct folder, since controllers may be mounted together.
-    pub fn folders(&self) -> impl Iterator<Item = &Path> {
+    /// Each distinct directory, since controllers may be mounted together.
+    pub fn directories(&self) -> impl Iterator<Item = &Path> {
         let all = self.all();
         (0..all.len()).filter(move |&index| !all[..index].contains(&all[index])).map(move |index| all[index])
     }
@@ -67,11 +67,11 @@ impl Place {
         if self.version == Version::V1 { "memory.limit_in_bytes" } else { "memory.max" }
     }
 
-    /// Its own, and those of the cgroups above it.
+    /// The memory limits of this cgroup and of its ancestors.
     pub fn memory_limits(&self) -> impl Iterator<Item = u64> {
         self.memory
             .ancestors()
-            .filter_map(|folder| super::read(folder, self.memory_limit_file()).ok()?.trim().parse().ok())
+            .filter_map(|directory| super::read(directory, self.memory_limit_file()).ok()?.trim().parse().ok())
     }
 
     fn all(&self) -> [&Path; 4] {
@@ -80,7 +80,7 @@ impl Place {
 }
 
 /// The v2 hierarchy is the one whose controller has no name.
-fn folder_of(controller: &str, memberships: &str, mounts: &str) -> Option<PathBuf> {
+fn directory_of(controller: &str, memberships: &str, mounts: &str) -> Option<PathBuf> {
     let lists = |list: &str| list.split(',').any(|name| name == controller);
     let (_, cgroup) =
         memberships.lines().filter_map(|line| line.split_once(':')?.1.split_once(':')).find(|m| lists(m.0))?;
@@ -105,8 +105,8 @@ mod tests {
     #[test]
     fn v2_is_found() {
         let mounts = "35 24 0:30 / /sys/fs/cgroup rw shared:9 - cgroup2 cgroup2 rw,nsdelegate";
-        let place = Place::find("0::/user.slice/a.scope\n", mounts).unwrap();
-        assert_eq!(place.folders().collect::<Vec<_>>(), [Path::new("/sys/fs/cgroup/user.slice/a.scope")]);
+        let paths = CgroupPaths::find("0::/user.slice/a.scope\n", mounts).unwrap();
+        assert_eq!(paths.directories().collect::<Vec<_>>(), [Path::new("/sys/fs/cgroup/user.slice/a.scope")]);
     }
 
     #[test]
@@ -115,9 +115,9 @@ mod tests {
                       2 0 0:2 /c1 /cg/pids rw - cgroup cgroup rw,pids\n\
                       3 0 0:3 /c1 /cg/cpu,cpuacct rw - cgroup cgroup rw,cpu,cpuacct\n\
                       4 0 0:4 / /cg/unified rw - cgroup2 cgroup2 rw";
-        let place = Place::find("3:cpu,cpuacct:/c1\n2:pids:/c1\n1:memory:/c1/in\n0::/\n", mounts).unwrap();
+        let paths = CgroupPaths::find("3:cpu,cpuacct:/c1\n2:pids:/c1\n1:memory:/c1/in\n0::/\n", mounts).unwrap();
         assert_eq!(
-            place.folders().collect::<Vec<_>>(),
+            paths.directories().collect::<Vec<_>>(),
             ["/cg/memory/in", "/cg/pids", "/cg/cpu,cpuacct"].map(Path::new)
         );
     }

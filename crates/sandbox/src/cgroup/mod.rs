@@ -10,34 +10,34 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use std::{fs, process};
 
 pub use group::Cgroup;
-pub use hierarchy::{Place, Version};
+pub use hierarchy::{CgroupPaths, Version};
 
 use crate::error::{Context, Result};
 
 const PREFIX: &str = "tollbox-";
 const SOCKET_BYTES: u64 = 32 << 20;
 
-/// The cgroup that holds one cgroup for each of this process's sandboxes.
-pub struct Tree {
+/// The cgroup that holds the cgroups of all this server's sandboxes.
+pub struct CgroupTree {
     top: Cgroup,
     added: AtomicU64,
-    /// Tell other servers that the tree is in use, and are released even by a crash.
+    /// These locks tell other servers that the tree is in use. A crash releases them.
     _locks: Vec<fs::File>,
 }
 
-impl Tree {
+impl CgroupTree {
     pub fn create() -> Result<Self> {
-        let mut parent = Place::of_this_process()?;
+        let mut parent = CgroupPaths::of_this_process()?;
         if parent.version == Version::V2 {
             parent = delegation::obtain()?;
         }
-        parent.folders().for_each(sweep);
+        parent.directories().for_each(remove_stale_trees);
         let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
         let top = Cgroup::create(parent.child(&format!("{PREFIX}{}-{:x}", process::id(), now.as_micros())), 1 << 40)?;
-        let _locks = top.place.folders().map(lock).collect::<Result<_>>()?;
-        let memory = &top.place.memory;
+        let _locks = top.paths.directories().map(lock).collect::<Result<_>>()?;
+        let memory = &top.paths.memory;
         // Swap would let a job outgrow its memory limit. The v2 file is absent where the kernel has no swap.
-        match top.place.version {
+        match top.paths.version {
             Version::V1 => write(memory, "memory.swappiness", "0")?,
             Version::V2 => {
                 delegation::enable_controllers(memory)?;
@@ -49,43 +49,43 @@ impl Tree {
         Ok(Self { top, added: AtomicU64::new(0), _locks })
     }
 
-    pub fn place(&self) -> &Place {
-        &self.top.place
+    pub fn paths(&self) -> &CgroupPaths {
+        &self.top.paths
     }
 
     pub fn add(&self) -> Result<Cgroup> {
-        Cgroup::create(self.place().child(&self.added.fetch_add(1, Ordering::Relaxed).to_string()), SOCKET_BYTES)
+        Cgroup::create(self.paths().child(&self.added.fetch_add(1, Ordering::Relaxed).to_string()), SOCKET_BYTES)
     }
 }
 
-fn lock(folder: &Path) -> Result<fs::File> {
-    let file = fs::File::open(folder).to(format_args!("open {}", folder.display()))?;
-    file.lock().to(format_args!("lock {}", folder.display()))?;
+fn lock(directory: &Path) -> Result<fs::File> {
+    let file = fs::File::open(directory).context(format_args!("open {}", directory.display()))?;
+    file.lock().context(format_args!("lock {}", directory.display()))?;
     Ok(file)
 }
 
 /// Removes the trees that crashed servers left.
-fn sweep(parent: &Path) {
-    for tree in subfolders(parent) {
+fn remove_stale_trees(parent: &Path) {
+    for tree in subdirectories(parent) {
         let Some(owner) = tree.file_name().and_then(|name| name.to_str()?.strip_prefix(PREFIX)?.split('-').next())
         else {
             continue;
         };
         // The pid covers the moment before a new tree is locked; the lock covers owners in other PID namespaces.
         if !Path::new("/proc").join(owner).exists() && fs::File::open(&tree).is_ok_and(|file| file.try_lock().is_ok()) {
-            subfolders(&tree).chain([tree.clone()]).for_each(|folder| _ = fs::remove_dir(folder));
+            subdirectories(&tree).chain([tree.clone()]).for_each(|directory| _ = fs::remove_dir(directory));
         }
     }
 }
 
-fn subfolders(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).filter(|path| path.is_dir())
+fn subdirectories(directory: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    fs::read_dir(directory).into_iter().flatten().flatten().map(|entry| entry.path()).filter(|path| path.is_dir())
 }
 
-fn read(folder: &Path, file: &str) -> Result<String> {
-    fs::read_to_string(folder.join(file)).to(format_args!("read {}/{file}", folder.display()))
+fn read(directory: &Path, file: &str) -> Result<String> {
+    fs::read_to_string(directory.join(file)).context(format_args!("read {}/{file}", directory.display()))
 }
 
-fn write(folder: &Path, file: &str, value: &str) -> Result<()> {
-    fs::write(folder.join(file), value).to(format_args!("write {value} to {}/{file}", folder.display()))
+fn write(directory: &Path, file: &str, value: &str) -> Result<()> {
+    fs::write(directory.join(file), value).context(format_args!("write {value} to {}/{file}", directory.display()))
 }

@@ -11,9 +11,9 @@ use walkdir::WalkDir;
 use crate::{Collected, File, WORK_DIR, Wanted};
 
 /// Init is outside the job's cgroup, so nothing else bounds its work.
-const LONGEST_SEARCH: Duration = Duration::from_secs(5);
+const SEARCH_TIMEOUT: Duration = Duration::from_secs(5);
 
-pub fn place(files: &[File]) -> io::Result<()> {
+pub fn write_all(files: &[File]) -> io::Result<()> {
     for file in files {
         let path = Path::new(WORK_DIR).join(&file.path);
         if file.path.contains('/') {
@@ -25,30 +25,30 @@ pub fn place(files: &[File]) -> io::Result<()> {
     Ok(())
 }
 
-/// No process of the job is left, so nothing changes between looking at a file and reading it.
+/// No process of the job may be left, or it could swap a file for a link between the check and the read.
 pub fn collect(wanted: &Wanted) -> Collected {
     let mut collected = Collected::default();
     let Ok(matches) = wanted.matcher() else { return collected };
-    let (mut room, started) = (wanted.bytes, Instant::now());
-    for (folder, is_absolute) in [(WORK_DIR, false), ("/tmp", true)] {
+    let (mut bytes_left, started) = (wanted.bytes, Instant::now());
+    for (directory, is_absolute) in [(WORK_DIR, false), ("/tmp", true)] {
         if !wanted.patterns.iter().any(|pattern| pattern.starts_with('/') == is_absolute) {
             continue;
         }
-        for entry in WalkDir::new(folder).sort_by_file_name().into_iter().flatten() {
-            if started.elapsed() > LONGEST_SEARCH {
+        for entry in WalkDir::new(directory).sort_by_file_name().into_iter().flatten() {
+            if started.elapsed() > SEARCH_TIMEOUT {
                 return Collected { is_partial: true, ..collected };
             }
-            let path = if is_absolute { Some(entry.path()) } else { entry.path().strip_prefix(folder).ok() };
+            let path = if is_absolute { Some(entry.path()) } else { entry.path().strip_prefix(directory).ok() };
             let Some(path) = path.and_then(Path::to_str).filter(|path| entry.file_type().is_file() && matches(path))
             else {
                 continue;
             };
-            // Sparse files and hard links can hold more than the disk does, so the size comes before the content.
+            // Sparse files and hard links can hold more than the disk does, so check the size before reading.
             if let Ok(metadata) = entry.metadata()
-                && let Some(left) = room.checked_sub(metadata.len() + path.len() as u64)
+                && let Some(left) = bytes_left.checked_sub(metadata.len() + path.len() as u64)
                 && let Ok(content) = fs::read(entry.path())
             {
-                room = left;
+                bytes_left = left;
                 let executable = metadata.mode() & 0o100 != 0;
                 collected.files.push(File { path: path.into(), content: content.into(), executable });
             } else {

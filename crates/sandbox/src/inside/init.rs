@@ -10,88 +10,89 @@ use rustix::fs::{Gid, Uid};
 use rustix::process::{self, Pid, PidfdFlags, Resource, Rlimit, Signal, WaitOptions, WaitStatus};
 use rustix::thread::{self, CapabilitySet, CapabilitySets};
 
-use super::process::{execute, exit, exit_after, fork, set_signal, signal_all, usage_of_children, watch_children};
-use super::seal::{self, Order};
+use super::seal::{self, SealSpec};
+use super::sys::{execute, exit, exit_after, fork, set_signal, signal_all, usage_of_children, watch_children};
 use super::{files, mounts, seccomp};
-use crate::error::{Context, Result, os};
-use crate::wire::{self, Ended, Report, Start};
+use crate::error::{Context, Result, check_errno};
+use crate::protocol::{self, Ended, Report, Start};
 use crate::{Command, Disk, Ending, Launch, Layout};
 
 /// Between the warning signal and the kill: time for a runtime to flush its output.
 const GRACE: Duration = Duration::from_millis(200);
 
 /// What is the same for all of a keeper's sandboxes, worked out once.
-pub struct Plan {
+pub struct InitConfig {
     disk: Disk,
     hidden_in_proc: Vec<(String, bool)>,
     filter: Vec<u64>,
 }
 
-impl Plan {
+impl InitConfig {
     pub fn new(layout: &Layout) -> Result<Self> {
         let hidden_in_proc =
-            if layout.system_facts { mounts::proc_entries_to_hide().to("list /proc")? } else { vec![] };
+            if layout.system_facts { mounts::proc_entries_to_hide().context("list /proc")? } else { vec![] };
         Ok(Self { disk: layout.disk, hidden_in_proc, filter: seccomp::job_filter()? })
     }
 
-    fn order(&self, id: u32) -> Result<Order> {
-        let mut order = Order { id, id_map: [b' '; _], filter_length: self.filter.len() as u32, filter: [0; _] };
-        write!(&mut order.id_map[..], "{} {id} 1", super::INNER_ID).to("word the user map")?;
+    fn order(&self, id: u32) -> Result<SealSpec> {
+        let mut order = SealSpec { id, id_map: [b' '; _], filter_length: self.filter.len() as u32, filter: [0; _] };
+        write!(&mut order.id_map[..], "{} {id} 1", super::INNER_ID).context("format the user map")?;
         order.filter[..self.filter.len()].copy_from_slice(&self.filter);
         Ok(order)
     }
 }
 
-pub fn main(plan: Plan, id: u32, forked: bool, started: Option<Command>, mut fds: Vec<OwnedFd>) -> ! {
+pub fn main(config: InitConfig, id: u32, forked: bool, started: Option<Command>, mut fds: Vec<OwnedFd>) -> ! {
     let control = UnixStream::from(fds.remove(0));
     let template = forked.then(|| fds.remove(3));
-    exit_after(&control, run(&control, &plan, id, template, started, fds))
+    exit_after(&control, run(&control, &config, id, template, started, fds))
 }
 
 fn run(
     control: &UnixStream,
-    plan: &Plan,
+    config: &InitConfig,
     id: u32,
     template: Option<OwnedFd>,
     started: Option<Command>,
     handed_on: Vec<OwnedFd>,
 ) -> Result<()> {
     set_signal(libc::SIGCHLD, libc::SIG_DFL);
-    rustix::stdio::dup2_stdin(io::stderr()).to("let go of the keeper's requests")?;
-    build_sandbox(plan, id)?;
+    rustix::stdio::dup2_stdin(io::stderr()).context("let go of the keeper's requests")?;
+    build_sandbox(config, id)?;
     let starts_up = started.is_some();
-    let (job, mut channel) = admit(&plan.order(id)?, template, started, handed_on)?;
+    let (job, mut channel) = admit(&config.order(id)?, template, started, handed_on)?;
     // The kernel counts these for the server's user too, so one job could use up every other's.
     for (resource, most) in [(Resource::Sigpending, 1024), (Resource::Msgqueue, 100 << 10)] {
         let most = process::getrlimit(resource).maximum.into_iter().chain([most]).min();
-        process::prlimit(Some(job), resource, Rlimit { current: most, maximum: most }).to("set a resource limit")?;
+        process::prlimit(Some(job), resource, Rlimit { current: most, maximum: most })
+            .context("set a resource limit")?;
     }
     let children = watch_children()?;
     // Any capability that the job lacks also stops it from tracing or renicing us.
     let kept = CapabilitySet::DAC_READ_SEARCH;
     let sets = CapabilitySets { effective: kept, permitted: kept, inheritable: CapabilitySet::empty() };
-    thread::set_capabilities(None, sets).to("drop capabilities")?;
+    thread::set_capabilities(None, sets).context("drop capabilities")?;
     if starts_up {
         // The server says nothing yet, so its socket stirs only if it has given up.
         if let [true, _] = readable([control.as_fd(), channel.as_fd()], None)? {
             return Ok(());
         }
-        channel.read_exact(&mut [0]).to("start the runtime")?;
+        channel.read_exact(&mut [0]).context("start the runtime")?;
     }
-    wire::write(control, &Report::Ok(())).to("answer the server")?;
+    protocol::write(control, &Report::Ok(())).context("write to the server")?;
 
     // The job's process says nothing more, so its channel stirs only if it dies. Then so does the sandbox.
     if let [_, true] = readable([control.as_fd(), channel.as_fd()], None)? {
         return Ok(());
     }
-    let start: Start = wire::read(control).to("hear from the server")?;
-    let ending = match files::place(&start.files) {
+    let start: Start = protocol::read(control).context("read from the server")?;
+    let ending = match files::write_all(&start.files) {
         Ok(()) => {
             launch(job, channel, &start)?;
             supervise(job, control, &children)?
         }
         Err(_) if files::is_disk_full() => Ending::Signal(libc::SIGXFSZ),
-        Err(cause) => return Err(cause).to("write the job's files"),
+        Err(cause) => return Err(cause).context("write the job's files"),
     };
     signal_all(libc::SIGKILL);
     while process::wait(WaitOptions::empty()).is_ok() {}
@@ -99,36 +100,36 @@ fn run(
     let collected = start.collect.iter().map(files::collect).collect();
     let (cpu_time, peak_memory_bytes) = usage_of_children();
     let ended = Ended { ending, disk_full: files::is_disk_full(), cpu_time, peak_memory_bytes, collected };
-    wire::write(control, &Report::Ok(ended)).to("answer the server")
+    protocol::write(control, &Report::Ok(ended)).context("write to the server")
 }
 
-fn build_sandbox(plan: &Plan, id: u32) -> Result<()> {
-    os(seal::unshare(seal::SHARED_WITH_INIT)).to("create namespaces")?;
-    // As the job's user, so that the job owns its folders and files.
+fn build_sandbox(config: &InitConfig, id: u32) -> Result<()> {
+    check_errno(seal::unshare(seal::SHARED_WITH_INIT)).context("create namespaces")?;
+    // As the job's user, so that the job owns its directories and files.
     let (uid, gid) = (Uid::from_raw(id), Gid::from_raw(id));
-    thread::set_thread_res_gid(gid, gid, gid).to("change group")?;
-    thread::set_thread_res_uid(uid, uid, uid).to("change user")?;
-    process::set_dumpable_behavior(process::DumpableBehavior::Dumpable).to("stay inspectable")?;
-    mounts::mount_proc(&plan.hidden_in_proc)?;
-    mounts::mount_scratch(plan.disk)?;
+    thread::set_thread_res_gid(gid, gid, gid).context("change group")?;
+    thread::set_thread_res_uid(uid, uid, uid).context("change user")?;
+    process::set_dumpable_behavior(process::DumpableBehavior::Dumpable).context("stay inspectable")?;
+    mounts::mount_proc(&config.hidden_in_proc)?;
+    mounts::mount_scratch(config.disk)?;
     mounts::raise_loopback()
 }
 
 /// Brings in the job's process, a fork of the template or of ourselves, and waits until it is sealed.
 fn admit(
-    order: &Order,
+    order: &SealSpec,
     template: Option<OwnedFd>,
     started: Option<Command>,
     handed_on: Vec<OwnedFd>,
 ) -> Result<(Pid, UnixStream)> {
-    let (mut channel, its_channel) = UnixStream::pair().to("create a socket")?;
-    let init = process::pidfd_open(process::getpid(), PidfdFlags::empty()).to("open a pidfd")?;
+    let (mut channel, its_channel) = UnixStream::pair().context("create a socket")?;
+    let init = process::pidfd_open(process::getpid(), PidfdFlags::empty()).context("open a pidfd")?;
     let mut fds = vec![init.as_fd(), its_channel.as_fd()];
     fds.extend(handed_on.iter().map(AsFd::as_fd));
     if let Some(template) = template {
-        // SAFETY: `Order` is integers with no padding between them.
-        let bytes = unsafe { std::slice::from_raw_parts((&raw const *order).cast(), size_of::<Order>()) };
-        wire::send_packet(template, bytes, &fds).to("reach the template")?;
+        // SAFETY: `SealSpec` is integers with no padding between them.
+        let bytes = unsafe { std::slice::from_raw_parts((&raw const *order).cast(), size_of::<SealSpec>()) };
+        protocol::send_packet(template, bytes, &fds).context("reach the template")?;
     } else if fork(0)?.is_none() {
         seal::enter(order, &fds.iter().map(AsRawFd::as_raw_fd).collect::<Vec<_>>());
         let Some(mut command) = started else { await_command() };
@@ -138,17 +139,17 @@ fn admit(
     drop((its_channel, handed_on));
 
     let mut answer = [0; 4];
-    channel.read_exact(&mut answer).to("start the job's process")?;
+    channel.read_exact(&mut answer).context("start the job's process")?;
     let answer = i32::from_ne_bytes(answer);
     match Pid::from_raw(answer.max(0)) {
         Some(job) => Ok((job, channel)),
-        None => Err(io::Error::from_raw_os_error(-answer)).to(io::read_to_string(channel).unwrap_or_default()),
+        None => Err(io::Error::from_raw_os_error(-answer)).context(io::read_to_string(channel).unwrap_or_default()),
     }
 }
 
 fn await_command() -> ! {
     // SAFETY: sealing left the channel here, and nothing else owns it.
-    match wire::read(unsafe { UnixStream::from_raw_fd(seal::CHANNEL) }) {
+    match protocol::read(unsafe { UnixStream::from_raw_fd(seal::CHANNEL) }) {
         Ok(command) => execute(&command),
         Err(_) => exit(1),
     }
@@ -156,11 +157,12 @@ fn await_command() -> ! {
 
 fn launch(job: Pid, mut channel: UnixStream, start: &Start) -> Result<()> {
     if let limit @ Some(_) = start.tasks {
-        process::prlimit(Some(job), Resource::Nproc, Rlimit { current: limit, maximum: limit }).to("limit tasks")?;
+        process::prlimit(Some(job), Resource::Nproc, Rlimit { current: limit, maximum: limit })
+            .context("limit tasks")?;
     }
     // If the memory limit has killed it already, its ending says so.
     _ = match &start.launch {
-        Launch::Command(command) => wire::write(channel, command),
+        Launch::Command(command) => protocol::write(channel, command),
         Launch::Resume(message) => channel.write_all(message),
     };
     Ok(())
@@ -181,12 +183,12 @@ fn supervise(job: Pid, mut control: &UnixStream, children: &OwnedFd) -> Result<E
         }
         let [child_ended, server_spoke] = readable([children.as_fd(), control.as_fd()], wait)?;
         if child_ended {
-            rustix::io::read(children, &mut [0; size_of::<libc::signalfd_siginfo>()]).to("read a signal")?;
+            rustix::io::read(children, &mut [0; size_of::<libc::signalfd_siginfo>()]).context("read a signal")?;
         }
         if server_spoke {
             let mut word = [0];
-            control.read_exact(&mut word).to("hear from the server")?;
-            if word == [wire::STOP] {
+            control.read_exact(&mut word).context("read from the server")?;
+            if word == [protocol::STOP] {
                 signal_all(libc::SIGXCPU);
                 kill_at = Some(Instant::now() + GRACE);
             } else if let Some(signal) = Signal::from_named_raw(word[0].into()) {
@@ -203,6 +205,6 @@ fn ending_of(status: WaitStatus) -> Ending {
 fn readable(fds: [BorrowedFd; 2], timeout: Option<Duration>) -> Result<[bool; 2]> {
     let mut fds = fds.map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN));
     let timeout = timeout.and_then(|timeout| Timespec::try_from(timeout).ok());
-    rustix::io::retry_on_intr(|| poll(&mut fds, timeout.as_ref())).to("wait")?;
+    rustix::io::retry_on_intr(|| poll(&mut fds, timeout.as_ref())).context("wait")?;
     Ok(fds.map(|fd| !fd.revents().is_empty()))
 }

@@ -8,12 +8,12 @@ use rustix::fs::{Gid, Mode, Uid};
 use rustix::process::{self, Resource, Rlimit, WaitOptions};
 use rustix::thread::{self, CapabilitiesSecureBits};
 
-use super::init::{self, Plan};
-use super::process::{close_from, execute, exit, exit_after, fork, reset_signals, set_signal};
+use super::init::{self, InitConfig};
+use super::sys::{close_from, execute, exit, exit_after, fork, reset_signals, set_signal};
 use super::{rootfs, seal, seccomp};
 use crate::Command;
-use crate::error::{Context, Result, os};
-use crate::wire::{self, Report, Request, Setup};
+use crate::error::{Context, Result, check_errno};
+use crate::protocol::{self, Report, Request, Setup};
 
 const STACK_BYTES: u64 = 256 << 20;
 const OPEN_FILES: u64 = 4096;
@@ -21,20 +21,21 @@ const OPEN_FILES: u64 = 4096;
 pub fn main() -> ! {
     // SAFETY: the server started us with these two sockets as standard input and output, and nothing else owns them.
     let (requests, control) = unsafe { (OwnedFd::from_raw_fd(0), UnixStream::from_raw_fd(1)) };
-    exit_after(&control, set_up(&control).and_then(|plan| serve(&requests, plan)))
+    exit_after(&control, set_up(&control).and_then(|config| serve(&requests, config)))
 }
 
-fn set_up(control: &UnixStream) -> Result<Plan> {
+fn set_up(control: &UnixStream) -> Result<InitConfig> {
     close_from(3)?;
-    // Holds descriptor 3, so that those we receive are never among the four that a job's are moved to.
-    std::mem::forget(rustix::io::dup(io::stderr()).to("hold a descriptor")?);
+    // Occupy descriptor 3. Sealing moves a job's descriptors to 0 to 3, so none that we receive may have those numbers.
+    std::mem::forget(rustix::io::dup(io::stderr()).context("hold a descriptor")?);
     reset_signals();
-    thread::set_name(c"tollbox").to("name the keeper")?;
+    thread::set_name(c"tollbox").context("name the keeper")?;
     process::umask(Mode::from(0o022));
-    process::setsid().to("leave the server's terminal")?;
-    os(seal::unshare(libc::CLONE_NEWUSER | libc::CLONE_NEWPID | seal::SHARED_WITH_INIT)).to("create namespaces")?;
-    wire::write(control, &Report::Ok(())).to("answer the server")?;
-    let Setup { layout, drop_groups } = wire::read(control).to("hear from the server")?;
+    process::setsid().context("leave the server's terminal")?;
+    check_errno(seal::unshare(libc::CLONE_NEWUSER | libc::CLONE_NEWPID | seal::SHARED_WITH_INIT))
+        .context("create namespaces")?;
+    protocol::write(control, &Report::Ok(())).context("write to the server")?;
+    let Setup { layout, drop_groups } = protocol::read(control).context("read from the server")?;
 
     // Only a child can enter the new PID namespace. Its parent stays, for the server to wait on.
     if let Some(keeper) = fork(0)? {
@@ -42,42 +43,42 @@ fn set_up(control: &UnixStream) -> Result<Plan> {
         _ = process::waitpid(Some(keeper), WaitOptions::empty());
         exit(0);
     }
-    // While we are still the server's user, who can reach toolchains inside a private home folder.
+    // Open the mounts before changing user: only the server's user can reach toolchains in a private home directory.
     let sources = rootfs::open_sources(&layout)?;
-    leave_the_servers_user(drop_groups)?;
+    switch_to_keeper_user(drop_groups)?;
     rootfs::build_and_enter(&layout, sources)?;
-    rustix::system::sethostname(b"sandbox").to("set the host name")?;
+    rustix::system::sethostname(b"sandbox").context("set the host name")?;
     // No core dumps, and no priority above other jobs', whatever the server itself is allowed.
     let none = [Resource::Core, Resource::Rtprio, Resource::Nice].map(|resource| (resource, 0));
     for (resource, value) in [(Resource::Stack, STACK_BYTES), (Resource::Nofile, OPEN_FILES)].into_iter().chain(none) {
         let value = process::getrlimit(resource).maximum.map_or(value, |maximum| maximum.min(value));
         // Programs that recurse deeply raise their stack limit first; the memory limit holds them either way.
         let maximum = if resource == Resource::Stack { process::getrlimit(resource).maximum } else { Some(value) };
-        process::setrlimit(resource, Rlimit { current: Some(value), maximum }).to("set a resource limit")?;
+        process::setrlimit(resource, Rlimit { current: Some(value), maximum }).context("set a resource limit")?;
     }
-    let plan = Plan::new(&layout)?;
+    let config = InitConfig::new(&layout)?;
     seccomp::install_allow_list()?;
     set_signal(libc::SIGCHLD, libc::SIG_IGN);
-    wire::write(control, &Report::Ok(())).to("answer the server")?;
-    Ok(plan)
+    protocol::write(control, &Report::Ok(())).context("write to the server")?;
+    Ok(config)
 }
 
-fn leave_the_servers_user(drop_groups: bool) -> Result<()> {
+fn switch_to_keeper_user(drop_groups: bool) -> Result<()> {
     if drop_groups {
-        thread::set_thread_groups(&[]).to("drop supplementary groups")?;
+        thread::set_thread_groups(&[]).context("drop supplementary groups")?;
     }
-    thread::set_thread_res_gid(Gid::ROOT, Gid::ROOT, Gid::ROOT).to("change group")?;
-    thread::set_thread_res_uid(Uid::ROOT, Uid::ROOT, Uid::ROOT).to("change user")?;
-    // Templates join an init's namespaces, which takes the right to inspect it.
-    process::set_dumpable_behavior(process::DumpableBehavior::Dumpable).to("stay inspectable")?;
+    thread::set_thread_res_gid(Gid::ROOT, Gid::ROOT, Gid::ROOT).context("change group")?;
+    thread::set_thread_res_uid(Uid::ROOT, Uid::ROOT, Uid::ROOT).context("change user")?;
+    // Templates join an init's namespaces, which needs ptrace access to it.
+    process::set_dumpable_behavior(process::DumpableBehavior::Dumpable).context("stay dumpable")?;
     // Inits and jobs take their own user first, and drop their capabilities when they no longer need them.
-    thread::set_capabilities_secure_bits(CapabilitiesSecureBits::NO_SETUID_FIXUP).to("keep capabilities")
+    thread::set_capabilities_secure_bits(CapabilitiesSecureBits::NO_SETUID_FIXUP).context("keep capabilities")
 }
 
-fn serve(requests: &OwnedFd, plan: Plan) -> Result<()> {
+fn serve(requests: &OwnedFd, config: InitConfig) -> Result<()> {
     let mut buffer = vec![0; 64 << 10];
     loop {
-        let (request, fds) = wire::receive_packet(requests, &mut buffer).to("hear from the server")?;
+        let (request, fds) = protocol::receive_packet(requests, &mut buffer).context("read from the server")?;
         // If a process cannot be started, its descriptors close, and that one request fails.
         match request {
             Request::Template(command) => {
@@ -87,7 +88,7 @@ fn serve(requests: &OwnedFd, plan: Plan) -> Result<()> {
             }
             Request::Sandbox { id, forked, started } => {
                 if let Ok(None) = fork(libc::CLONE_NEWPID) {
-                    init::main(plan, id, forked, started, fds)
+                    init::main(config, id, forked, started, fds)
                 }
             }
         }

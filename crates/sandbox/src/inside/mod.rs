@@ -14,23 +14,23 @@ mod files;
 mod init;
 mod keeper;
 mod mounts;
-mod process;
 mod rootfs;
 pub mod seal;
 mod seccomp;
+mod sys;
 
 /// The user and group that a job sees itself as.
 const INNER_ID: &str = "1000";
 
 /// In the environment of a process that is to be a keeper.
-pub const KEEPER_MARK: &str = "_TOLLBOX_KEEPER";
+pub const KEEPER_VARIABLE: &str = "_TOLLBOX_KEEPER";
 
 /// Runs before `main`, so that any program linking this crate can be its own keeper, with no thread yet started.
 #[used]
 #[unsafe(link_section = ".init_array")]
 static BEFORE_MAIN: extern "C" fn() = {
     extern "C" fn become_keeper_if_marked() {
-        if std::env::var_os(KEEPER_MARK).is_some() {
+        if std::env::var_os(KEEPER_VARIABLE).is_some() {
             keeper::main()
         }
     }

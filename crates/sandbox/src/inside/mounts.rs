@@ -7,31 +7,31 @@ use std::{fs, io};
 use rustix::mount::{self, MountFlags};
 use rustix::net::{AddressFamily, SocketType};
 
-use crate::error::{Context, Result, os};
+use crate::error::{Context, Result, check_errno};
 use crate::{Disk, HOME, WORK_DIR};
 
-/// Folders of one file system, so that one cap covers them all. The last is where it is first mounted.
-pub const SCRATCH_FOLDERS: [&str; 4] = [WORK_DIR, HOME, "/dev/shm", "/tmp"];
+/// These share one tmpfs, so that one cap covers them all. `/tmp` comes last, since the tmpfs is first mounted there.
+pub const SCRATCH_DIRS: [&str; 4] = [WORK_DIR, HOME, "/dev/shm", "/tmp"];
 
 /// What stays visible in `/proc`, besides the job's own processes, when system facts are asked for.
 const SYSTEM_FACTS: [&str; 9] =
     ["cpuinfo", "meminfo", "stat", "loadavg", "uptime", "version", "filesystems", "cgroups", "sys"];
 
-const INERT: MountFlags = MountFlags::NOSUID.union(MountFlags::NODEV);
+const NO_SUID_OR_DEVICES: MountFlags = MountFlags::NOSUID.union(MountFlags::NODEV);
 
 pub fn mount_scratch(disk: Disk) -> Result<()> {
-    let inodes = disk.files + 1 + SCRATCH_FOLDERS.len() as u64;
-    let options = CString::new(format!("size={},nr_inodes={inodes}", disk.bytes)).to("word mount options")?;
-    mount::mount("scratch", "/tmp", "tmpfs", INERT, &*options).to("mount the scratch space")?;
-    for (index, folder) in SCRATCH_FOLDERS.into_iter().enumerate() {
+    let inodes = disk.files + 1 + SCRATCH_DIRS.len() as u64;
+    let options = CString::new(format!("size={},nr_inodes={inodes}", disk.bytes)).context("format mount options")?;
+    mount::mount("scratch", "/tmp", "tmpfs", NO_SUID_OR_DEVICES, &*options).context("mount the scratch space")?;
+    for (index, directory) in SCRATCH_DIRS.into_iter().enumerate() {
         let source = format!("/tmp/{index}");
-        fs::create_dir(&source).to("create a scratch folder")?;
-        mount::mount_bind(&source, folder).to(format_args!("mount {folder}"))?;
+        fs::create_dir(&source).context("create a scratch directory")?;
+        mount::mount_bind(&source, directory).context(format_args!("mount {directory}"))?;
     }
     Ok(())
 }
 
-/// The entries of `/proc` to cover when system facts are shown, and whether each is a folder.
+/// The entries of `/proc` to cover when system facts are shown, and whether each is a directory.
 pub fn proc_entries_to_hide() -> io::Result<Vec<(String, bool)>> {
     let mut hidden = Vec::new();
     for entry in fs::read_dir("/proc")? {
@@ -47,19 +47,22 @@ pub fn proc_entries_to_hide() -> io::Result<Vec<(String, bool)>> {
 /// With nothing to hide, `/proc` holds processes only.
 pub fn mount_proc(hidden: &[(String, bool)]) -> Result<()> {
     let options = if hidden.is_empty() { c"hidepid=ptraceable,subset=pid" } else { c"hidepid=ptraceable" };
-    mount::mount("proc", "/proc", "proc", INERT | MountFlags::NOEXEC, options).to("mount /proc")?;
-    for (path, is_folder) in hidden {
-        // The work folder is still the root's empty, read-only one.
-        mount::mount_bind(if *is_folder { WORK_DIR } else { "/dev/null" }, path).to(format_args!("hide {path}"))?;
+    mount::mount("proc", "/proc", "proc", NO_SUID_OR_DEVICES | MountFlags::NOEXEC, options).context("mount /proc")?;
+    for (path, is_directory) in hidden {
+        // The working directory is still the root's empty, read-only one.
+        mount::mount_bind(if *is_directory { WORK_DIR } else { "/dev/null" }, path)
+            .context(format_args!("hide {path}"))?;
     }
     Ok(())
 }
 
 pub fn raise_loopback() -> Result<()> {
-    let socket = rustix::net::socket(AddressFamily::INET, SocketType::DGRAM, None).to("create a socket")?;
+    let socket = rustix::net::socket(AddressFamily::INET, SocketType::DGRAM, None).context("create a socket")?;
     let mut ifr_name = [0; libc::IFNAMSIZ];
     ifr_name[..2].copy_from_slice(&[b'l' as _, b'o' as _]);
     let request = libc::ifreq { ifr_name, ifr_ifru: libc::__c_anonymous_ifr_ifru { ifru_flags: libc::IFF_UP as _ } };
     // SAFETY: SIOCSIFFLAGS reads one `ifreq`.
-    os(unsafe { libc::ioctl(socket.as_raw_fd(), libc::SIOCSIFFLAGS as _, &request) }).map(drop).to("raise loopback")
+    check_errno(unsafe { libc::ioctl(socket.as_raw_fd(), libc::SIOCSIFFLAGS as _, &request) })
+        .map(drop)
+        .context("raise loopback")
 }

@@ -10,8 +10,8 @@ use rustix::fs::{CWD, FileType, fstat};
 use rustix::mount::{self, MountFlags, MountPropagationFlags, MoveMountFlags, OpenTreeFlags, UnmountFlags};
 
 use super::INNER_ID;
-use super::mounts::SCRATCH_FOLDERS;
-use crate::error::{Context, Result, os};
+use super::mounts::SCRATCH_DIRS;
+use crate::error::{Context, Result, check_errno};
 use crate::{Entry, HOME, Layout, OWN_ETC, OWN_ETC_FILES};
 
 pub const SHIM_PATH: &str = "/opt/tollbox/fork.so";
@@ -28,7 +28,8 @@ const LINKS: [(&str, &str); 4] = [
 
 /// Detached read-only copies of the host's mounts: the layout's in order, then the devices.
 pub fn open_sources(layout: &Layout) -> Result<Vec<OwnedFd>> {
-    mount::mount_change("/", MountPropagationFlags::REC | MountPropagationFlags::PRIVATE).to("make mounts private")?;
+    mount::mount_change("/", MountPropagationFlags::REC | MountPropagationFlags::PRIVATE)
+        .context("make mounts private")?;
     let trees = layout.entries.iter().filter_map(|(_, entry)| match entry {
         Entry::Mount(source) => Some(detach(source, libc::MOUNT_ATTR_NODEV)),
         _ => None,
@@ -38,41 +39,41 @@ pub fn open_sources(layout: &Layout) -> Result<Vec<OwnedFd>> {
 
 fn detach(source: &Path, attributes: u64) -> Result<OwnedFd> {
     let flags = OpenTreeFlags::OPEN_TREE_CLONE | OpenTreeFlags::OPEN_TREE_CLOEXEC | OpenTreeFlags::AT_RECURSIVE;
-    let tree = mount::open_tree(CWD, source, flags).to(format_args!("open {}", source.display()))?;
+    let tree = mount::open_tree(CWD, source, flags).context(format_args!("open {}", source.display()))?;
     let attr_set = attributes | libc::MOUNT_ATTR_RDONLY | libc::MOUNT_ATTR_NOSUID;
     let change = libc::mount_attr { attr_set, attr_clr: 0, propagation: 0, userns_fd: 0 };
     let scope = libc::AT_EMPTY_PATH | libc::AT_RECURSIVE;
     // SAFETY: the path is a C string, and the size is that of `change`.
-    os(unsafe {
+    check_errno(unsafe {
         libc::syscall(libc::SYS_mount_setattr, tree.as_raw_fd(), c"".as_ptr(), scope, &change, size_of_val(&change))
     })
-    .to(format_args!("make {} read-only (this needs Linux 5.12)", source.display()))?;
+    .context(format_args!("make {} read-only (this needs Linux 5.12)", source.display()))?;
     Ok(tree)
 }
 
 pub fn build_and_enter(layout: &Layout, sources: Vec<OwnedFd>) -> Result<()> {
-    let inert = MountFlags::NOSUID | MountFlags::NODEV;
-    // Any folder can hold the new root for a moment; the host does not see this mount.
-    mount::mount("root", "/dev", "tmpfs", inert, c"mode=755").to("mount the root")?;
-    rustix::process::chdir("/dev").to("enter the root")?;
-    // The kernel lets a sandbox mount its own /proc only where a whole one is mounted already.
-    fs::create_dir("proc").to("create /proc")?;
-    mount::mount("proc", "proc", "proc", inert | MountFlags::NOEXEC, None).to("mount /proc")?;
+    let flags = MountFlags::NOSUID | MountFlags::NODEV;
+    // Any directory can hold the new root for a moment; the host does not see this mount.
+    mount::mount("root", "/dev", "tmpfs", flags, c"mode=755").context("mount the root")?;
+    rustix::process::chdir("/dev").context("enter the root")?;
+    // The kernel lets a sandbox mount its own /proc only if an unrestricted one is mounted already.
+    fs::create_dir("proc").context("create /proc")?;
+    mount::mount("proc", "proc", "proc", flags | MountFlags::NOEXEC, None).context("mount /proc")?;
     // From here on the host is out of reach, whatever links the entries hold.
-    rustix::process::pivot_root(".", ".").to("change the root")?;
-    mount::unmount(".", UnmountFlags::DETACH).to("let go of the host's root")?;
-    rustix::process::chdir("/").to("enter the root")?;
+    rustix::process::pivot_root(".", ".").context("change the root")?;
+    mount::unmount(".", UnmountFlags::DETACH).context("unmount the host's root")?;
+    rustix::process::chdir("/").context("enter the root")?;
 
     let mut sources = sources.into_iter();
     let entries = layout.entries.iter().map(|(path, entry)| (path.as_path(), entry));
     let own = own_entries(layout);
     for (path, entry) in entries.chain(own.iter().map(|(path, entry)| (path.as_path(), entry))) {
-        make(path, entry, &mut sources).to(format_args!("put {} in the sandbox", path.display()))?;
+        make(path, entry, &mut sources).context(format_args!("put {} in the sandbox", path.display()))?;
     }
-    for folder in SCRATCH_FOLDERS {
-        fs::create_dir_all(folder).to(format_args!("create {folder}"))?;
+    for directory in SCRATCH_DIRS {
+        fs::create_dir_all(directory).context(format_args!("create {directory}"))?;
     }
-    mount::mount_remount("/", inert | MountFlags::BIND | MountFlags::RDONLY, "").to("make the root read-only")
+    mount::mount_remount("/", flags | MountFlags::BIND | MountFlags::RDONLY, "").context("make the root read-only")
 }
 
 fn own_entries(layout: &Layout) -> Vec<(PathBuf, Entry)> {

@@ -11,7 +11,7 @@ pub const MAX_FDS: usize = 10;
 pub const WORK_DIR: &CStr = c"/box";
 
 #[repr(C)]
-pub struct Order {
+pub struct SealSpec {
     /// The job's user and group, in the keeper's user namespace.
     pub id: u32,
     pub id_map: [u8; 32],
@@ -58,24 +58,24 @@ unsafe extern "C" {
     fn write(fd: c_int, bytes: *const u8, length: usize) -> isize;
 }
 
-/// Names the step that failed.
+/// The error names the step that failed.
 type Step = Result<(), &'static str>;
 
 /// Seals this process, which is already in the sandbox's PID namespace, or ends it.
 ///
 /// Tells init its pid, or else a negated `errno` and the failed step. `fds` is laid out as [`MAX_FDS`] says.
-pub fn enter(order: &Order, fds: &[c_int]) {
+pub fn enter(spec: &SealSpec, fds: &[c_int]) {
     let &[init, channel, stdin, stdout, stderr, ref cgroups @ ..] = fds else { _exit(1) };
     let sealed = (|| {
         // The cgroup namespace takes its root from the cgroups that we are in, so join them first.
         check(cgroups.iter().all(|&cgroup| write_all(cgroup, b"0")), "join the cgroup")?;
         check(setns(init, SHARED_WITH_INIT) == 0 && unshare(CLONE_NEWCGROUP) == 0, "join the namespaces")?;
         // SAFETY: the path is a C string.
-        check(setsid() > 0 && unsafe { chdir(WORK_DIR.as_ptr()) } == 0, "enter the work folder")?;
+        check(setsid() > 0 && unsafe { chdir(WORK_DIR.as_ptr()) } == 0, "enter the working directory")?;
         // The user namespace comes last and so owns none of the others: no capability in it could reach them.
-        become_the_job_user(order)?;
+        become_the_job_user(spec)?;
         drop_capabilities()?;
-        install_filter(order)?;
+        install_filter(spec)?;
         keep_only([stdin, stdout, stderr, channel])
     })();
     match sealed {
@@ -88,29 +88,29 @@ pub fn enter(order: &Order, fds: &[c_int]) {
     }
 }
 
-fn become_the_job_user(&Order { id, ref id_map, .. }: &Order) -> Step {
+fn become_the_job_user(&SealSpec { id, ref id_map, .. }: &SealSpec) -> Step {
     check(setresgid(id, id, id) == 0 && setresuid(id, id, id) == 0, "change user")?;
     check(unshare(CLONE_NEWUSER) == 0, "create the job's user namespace")?;
     // A change of user hands /proc/self to root; the maps below and /dev/stdin need it back.
-    check(set(PR_SET_DUMPABLE, 1), "reclaim /proc/self")?;
+    check(prctl_set(PR_SET_DUMPABLE, 1), "reclaim /proc/self")?;
     check(write_file(c"/proc/self/setgroups", b"deny"), "deny setgroups")?;
     check(write_file(c"/proc/self/uid_map", id_map) && write_file(c"/proc/self/gid_map", id_map), "map the user")
 }
 
 fn drop_capabilities() -> Step {
     let mut capability = 0;
-    while set(PR_CAPBSET_DROP, capability) {
+    while prctl_set(PR_CAPBSET_DROP, capability) {
         capability += 1;
     }
     // EINVAL marks the first capability that this kernel does not have.
     check(capability > 0 && errno() == EINVAL, "empty the bounding set")?;
     // SAFETY: version 3 takes a two-word header and two three-word sets.
     check(unsafe { capset(&[CAPABILITY_VERSION_3, 0], &[0; 6]) } == 0, "drop capabilities")?;
-    check(set(PR_SET_NO_NEW_PRIVS, 1), "forbid new privileges")
+    check(prctl_set(PR_SET_NO_NEW_PRIVS, 1), "forbid new privileges")
 }
 
-fn install_filter(order: &Order) -> Step {
-    let instructions = order.filter.get(..order.filter_length as usize).ok_or("read the seccomp filter")?;
+fn install_filter(spec: &SealSpec) -> Step {
+    let instructions = spec.filter.get(..spec.filter_length as usize).ok_or("read the seccomp filter")?;
     let filter = Filter(instructions.len() as u16, instructions.as_ptr());
     // SAFETY: `Filter` has the layout of `sock_fprog` and points at that many instructions.
     check(unsafe { prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) } == 0, "install the seccomp filter")
@@ -123,7 +123,7 @@ pub fn keep_only(fds: [c_int; 4]) -> Step {
     check(unsafe { syscall(SYS_CLOSE_RANGE, CHANNEL + 1, u32::MAX, 0) } == 0, "close inherited descriptors")
 }
 
-fn set(option: c_int, value: c_ulong) -> bool {
+fn prctl_set(option: c_int, value: c_ulong) -> bool {
     // SAFETY: the options used here take integers only.
     unsafe { prctl(option, value, 0 as c_ulong, 0 as c_ulong, 0 as c_ulong) == 0 }
 }

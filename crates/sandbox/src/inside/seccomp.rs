@@ -1,6 +1,6 @@
 //! Two filters, both in force for a job.
 //!
-//! A long filter is slow to install, so the keeper installs the allow-list once and all below inherit it. It must
+//! A long filter is slow to install, so the keeper installs the allow-list once and its descendants inherit it. It must
 //! allow the calls that build a sandbox; each job then adds a short filter that takes those away.
 //! A call from another ABI, such as 32-bit x86, kills the process.
 
@@ -19,7 +19,7 @@ use crate::error::{Context, Result};
 /// Left out among others: tracing and reading other processes, keyrings, io_uring, BPF, perf, userfaultfd, modules,
 /// clocks, `clone3`, whose flags a filter cannot read, and inotify, which would tell what other jobs open.
 #[rustfmt::skip]
-const ORDINARY: &[c_long] = &[
+const COMMON_CALLS: &[c_long] = &[
     // Files
     SYS_read, SYS_write, SYS_readv, SYS_writev, SYS_pread64, SYS_pwrite64, SYS_preadv, SYS_pwritev, SYS_preadv2,
     SYS_pwritev2, SYS_openat, SYS_openat2, SYS_close, SYS_close_range, SYS_lseek, SYS_fstat, SYS_newfstatat, SYS_statx,
@@ -38,7 +38,7 @@ const ORDINARY: &[c_long] = &[
     SYS_pidfd_open, SYS_pidfd_send_signal, SYS_prctl, SYS_prlimit64, SYS_getrusage, SYS_getpriority, SYS_setpriority,
     SYS_sched_yield, SYS_sched_getaffinity, SYS_sched_setaffinity, SYS_sched_getparam, SYS_sched_setparam,
     SYS_sched_getscheduler, SYS_sched_setscheduler, SYS_sched_get_priority_max, SYS_sched_get_priority_min, SYS_getcpu,
-    // Identity; there is no other to change to
+    // Identity. Only one user and group are mapped, so a job cannot change them
     SYS_getuid, SYS_geteuid, SYS_getresuid, SYS_getgid, SYS_getegid, SYS_getresgid, SYS_getgroups, SYS_setuid, SYS_setgid,
     SYS_setreuid, SYS_setregid, SYS_setresuid, SYS_setresgid, SYS_capget, SYS_uname, SYS_sysinfo, SYS_getrandom,
     // Signals, time and waiting
@@ -58,7 +58,7 @@ const ORDINARY: &[c_long] = &[
 
 #[cfg(target_arch = "x86_64")]
 #[rustfmt::skip]
-const OF_THIS_ARCHITECTURE: &[c_long] = &[
+const ARCHITECTURE_CALLS: &[c_long] = &[
     SYS_open, SYS_creat, SYS_stat, SYS_lstat, SYS_access, SYS_readlink, SYS_getdents, SYS_mkdir, SYS_mknod, SYS_rmdir,
     SYS_unlink, SYS_rename, SYS_renameat, SYS_link, SYS_symlink, SYS_chmod, SYS_chown, SYS_lchown, SYS_utime, SYS_utimes,
     SYS_futimesat, SYS_dup2, SYS_pipe, SYS_sendfile, SYS_fadvise64, SYS_fork, SYS_vfork, SYS_getpgrp,
@@ -68,9 +68,9 @@ const OF_THIS_ARCHITECTURE: &[c_long] = &[
 
 /// `renameat`, `sendfile`, `getrlimit`, `setrlimit` and `fadvise64`.
 #[cfg(target_arch = "aarch64")]
-const OF_THIS_ARCHITECTURE: &[c_long] = &[38, 71, 163, 164, 223];
+const ARCHITECTURE_CALLS: &[c_long] = &[38, 71, 163, 164, 223];
 
-const BUILDING_A_SANDBOX: [c_long; 4] = [SYS_unshare, SYS_setns, SYS_mount, SYS_capset];
+const SETUP_CALLS: [c_long; 4] = [SYS_unshare, SYS_setns, SYS_mount, SYS_capset];
 
 /// A socket's family, type and protocol. All three must match, because protocol 0 means the type's default: DCCP for
 /// `SOCK_DCCP` and SCTP for `SOCK_SEQPACKET`. The kernel would load either module for any user who asked.
@@ -98,23 +98,22 @@ type Rules = BTreeMap<i64, Vec<SeccompRule>>;
 pub fn install_allow_list() -> Result<()> {
     // ENOSYS, so that a library falls back as it would on an older kernel.
     let filter = compile(allowed(), SeccompAction::Allow, SeccompAction::Errno(ENOSYS as u32))?;
-    seccompiler::apply_filter(&filter).map_err(io::Error::other).to("install the seccomp allow-list")
+    seccompiler::apply_filter(&filter).map_err(io::Error::other).context("install the seccomp allow-list")
 }
 
 /// The job's own filter, as the kernel takes it.
 pub fn job_filter() -> Result<Vec<u64>> {
-    let filter = compile(denied(), SeccompAction::Errno(EPERM as u32), SeccompAction::Allow)?;
+    let filter = compile(denied_to_jobs(), SeccompAction::Errno(EPERM as u32), SeccompAction::Allow)?;
     let words =
         filter.iter().map(|i| u64::from(i.code) | u64::from(i.jt) << 16 | u64::from(i.jf) << 24 | u64::from(i.k) << 32);
     Ok(words.collect())
 }
 
 fn allowed() -> Result<Rules, BackendError> {
-    let mut rules: Rules =
-        [ORDINARY, OF_THIS_ARCHITECTURE, &BUILDING_A_SANDBOX].concat().into_iter().map(always).collect();
+    let mut rules: Rules = [COMMON_CALLS, ARCHITECTURE_CALLS, &SETUP_CALLS].concat().into_iter().map(always).collect();
     rules.insert(SYS_socket, socket_rules(&[UNIX_SOCKETS, NETWORK_SOCKETS].concat())?);
     rules.insert(SYS_socketpair, socket_rules(UNIX_SOCKETS)?);
-    // Asking, and turning address randomisation off or on, as some Lisps do.
+    // Allow querying the persona, and turning address randomisation off or on, as some Lisps do.
     let personas = [0, ADDR_NO_RANDOMIZE, -1].map(|persona| when(&[(0, Eq, persona)]));
     rules.insert(SYS_personality, personas.into_iter().collect::<Result<_, _>>()?);
     Ok(rules)
@@ -129,13 +128,13 @@ fn socket_rules(kinds: &[SocketKind]) -> Result<Vec<SeccompRule>, BackendError> 
     kinds.iter().map(rule).collect()
 }
 
-fn denied() -> Result<Rules, BackendError> {
-    let mut rules: Rules = BUILDING_A_SANDBOX.into_iter().map(always).collect();
+fn denied_to_jobs() -> Result<Rules, BackendError> {
+    let mut rules: Rules = SETUP_CALLS.into_iter().map(always).collect();
     // Every other kind of namespace takes a capability, which only a new user namespace would give.
     rules.insert(SYS_clone, vec![when(&[(0, MaskedEq(CLONE_NEWUSER as u64), CLONE_NEWUSER)])?]);
-    // The older way to watch a folder.
+    // Like inotify, F_NOTIFY would tell what other jobs open.
     rules.insert(SYS_fcntl, vec![when(&[(1, Eq, F_NOTIFY)])?]);
-    // Init is the same user, which would let a job starve it.
+    // Init is the same user, so a job could otherwise lower init's resource limits.
     rules.insert(SYS_prlimit64, vec![when(&[(0, Eq, 1)])?]);
     Ok(rules)
 }
@@ -153,5 +152,5 @@ fn when(arguments: &[(u8, SeccompCmpOp, c_int)]) -> Result<SeccompRule, BackendE
 
 fn compile(rules: Result<Rules, BackendError>, matched: SeccompAction, otherwise: SeccompAction) -> Result<BpfProgram> {
     let compile = || SeccompFilter::new(rules?, otherwise, matched, std::env::consts::ARCH.try_into()?)?.try_into();
-    compile().map_err(io::Error::other).to("compile a seccomp filter")
+    compile().map_err(io::Error::other).context("compile a seccomp filter")
 }

@@ -1,4 +1,4 @@
-//! Process plumbing for the keeper and its descendants, each of which has one thread.
+//! Process system calls for the keeper and its descendants, each of which has one thread.
 
 use std::ffi::c_int;
 use std::io::{self, Write};
@@ -10,14 +10,14 @@ use std::ptr::null_mut;
 use rustix::process::Pid;
 
 use crate::Command;
-use crate::error::{Context, Result, os};
-use crate::wire::{self, Report};
+use crate::error::{Context, Result, check_errno};
+use crate::protocol::{self, Report};
 
-/// `fork`, into these new namespaces. `None` in the child.
+/// Forks, with the child in these new namespaces. Returns `None` in the child.
 pub fn fork(namespaces: c_int) -> Result<Option<Pid>> {
     // SAFETY: with one thread, no lock is held by another, and the child gets its own copy of the stack.
     let pid = unsafe { libc::syscall(libc::SYS_clone, libc::c_long::from(namespaces | libc::SIGCHLD), 0, 0, 0, 0) };
-    Ok(Pid::from_raw(os(pid).to("start a process")? as i32))
+    Ok(Pid::from_raw(check_errno(pid).context("start a process")? as i32))
 }
 
 pub fn exit(status: c_int) -> ! {
@@ -28,12 +28,12 @@ pub fn exit(status: c_int) -> ! {
 /// Ends this process when `work` does, telling the server first if it failed.
 pub fn exit_after(control: &UnixStream, work: Result<()>) -> ! {
     if let Err(error) = work {
-        _ = wire::write(control, &Report::<()>::Err(error.into()));
+        _ = protocol::write(control, &Report::<()>::Err(error.into()));
     }
     exit(0)
 }
 
-/// Fails as a shell does, since a build can succeed and still leave nothing to run.
+/// Exits with 127 if the command cannot be executed, as a shell does: a build can succeed and leave nothing to run.
 pub fn execute(Command { argv, env }: &Command) -> ! {
     if let [program, arguments @ ..] = &argv[..] {
         let error = std::process::Command::new(program).args(arguments).env_clear().envs(env).exec();
@@ -68,13 +68,19 @@ pub fn reset_signals() {
 pub fn watch_children() -> Result<OwnedFd> {
     let set = block_only(&[libc::SIGCHLD]);
     // SAFETY: `set` is initialised, and nothing else owns the new descriptor.
-    unsafe { Ok(OwnedFd::from_raw_fd(os(libc::signalfd(-1, &set, libc::SFD_CLOEXEC)).to("watch for children")?)) }
+    unsafe {
+        Ok(OwnedFd::from_raw_fd(
+            check_errno(libc::signalfd(-1, &set, libc::SFD_CLOEXEC)).context("watch for children")?,
+        ))
+    }
 }
 
 /// Closes every descriptor from `first` on.
 pub fn close_from(first: c_int) -> Result<()> {
     // SAFETY: called before this process has opened anything, so no `OwnedFd` is among them.
-    os(unsafe { libc::syscall(libc::SYS_close_range, first, u32::MAX, 0) }).map(drop).to("close inherited descriptors")
+    check_errno(unsafe { libc::syscall(libc::SYS_close_range, first, u32::MAX, 0) })
+        .map(drop)
+        .context("close inherited descriptors")
 }
 
 /// Signals every other process of this PID namespace, of which the caller must be the first.
