@@ -80,9 +80,9 @@ export async function startPostgres(settings = []) {
 /**
  * Has a user `gateway`, and users `worker-1` and up.
  * @param {number} workers
- * @param {object} [settings] more of the server's configuration
+ * @param {Record<string, unknown>} [settings] more of the server's configuration. `accountLimits` are JetStream's, for the users' account
  */
-export async function startNats(workers, settings = {}) {
+export async function startNats(workers, { accountLimits, ...settings } = {}) {
   const port = await freePort();
   const names = Array.from({ length: workers }, (_, index) => `worker-${index + 1}`);
   const users = [
@@ -90,7 +90,8 @@ export async function startNats(workers, settings = {}) {
     ...names.map((user) => ({ user, permissions: PERMISSIONS.worker(user) })),
   ].map((user) => ({ ...user, password: randomBytes(16).toString("hex") }));
   const service = await startService((folder) => {
-    const config = { host: "127.0.0.1", port, jetstream: { store_dir: folder }, authorization: { users }, ...settings };
+    const access = accountLimits ? { accounts: { limited: { jetstream: accountLimits, users } } } : { authorization: { users } };
+    const config = { host: "127.0.0.1", port, jetstream: { store_dir: folder }, ...access, ...settings };
     writeFileSync(join(folder, "nats.conf"), JSON.stringify(config, null, 2), { mode: 0o600 });
     const env = { PATH: `${process.env.PATH}:/usr/sbin` };
     return startChild(["nats-server", "--config", join(folder, "nats.conf")], /Server is ready/, env);

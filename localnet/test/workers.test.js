@@ -147,6 +147,39 @@ describe("workers", { concurrency: 3 }, () => {
     assert.doesNotMatch(heard(), /^H?MSG /m);
   });
 
+  it("get jobs within a NATS account's limits", async (t) => {
+    const accountLimits = { max_ack_pending: 1000, max_mem: 20 << 20, max_bytes_required: true };
+    const { shop, nats } = await openFleet(t, { settings: { accountLimits } });
+    assert.equal((await shop.call(sleeper(0), { signal: AbortSignal.timeout(30_000) })).body.stdout, WOKE);
+    const ask = (api) => `PUB $JS.API.${api}.TOLLBOX tollbox.gateway.test 0\r\n`;
+    const lines = ["SUB tollbox.gateway.test 1", ask("STREAM.INFO"), ask("CONSUMER.LIST")];
+    const heard = await speak(t, nats.url("gateway"), lines);
+    await until("NATS answers both", () => heard().match(/^MSG /gm)?.length === 2);
+    assert.match(heard(), /"max_bytes":16777216\b/);
+    assert.match(heard(), /"max_ack_pending":1000\b/);
+  });
+
+  it("whose consumer NATS refuses make the gateway unready, and no job hangs", async (t) => {
+    const fleet = await openFleet(t, { workers: 0, settings: { accountLimits: { max_consumers: 1 } } });
+    const ask = async (api, body) => {
+      const lines = ["SUB tollbox.gateway.test 1", `PUB $JS.API.${api} tollbox.gateway.test ${body.length}\r\n${body}`];
+      const heard = await speak(t, fleet.nats.url("gateway"), lines);
+      await until("NATS answers", () => heard().includes("_response"));
+      assert.doesNotMatch(heard(), /"error"/);
+    };
+    const config = { durable_name: "other", ack_policy: "explicit", filter_subject: "tollbox.jobs.other" };
+    await ask("CONSUMER.DURABLE.CREATE.TOLLBOX.other", JSON.stringify({ stream_name: "TOLLBOX", config }));
+    await fleet.addWorker();
+    await fleet.hasWorkers(1);
+    const call = () => fleet.shop.call(sleeper(0), { signal: AbortSignal.timeout(30_000) });
+    assertError(await call(), 503, "overloaded", /cannot be set up/);
+    assertError(await fleet.shop.get("/ready"), 503, "overloaded");
+    assert.match(fleet.shop.server.output(), /maximum consumers/);
+    await ask("CONSUMER.DELETE.TOLLBOX.other", "");
+    await until("it is ready", async () => (await fleet.shop.get("/ready")).status === 200);
+    assert.equal((await call()).body.stdout, WOKE);
+  });
+
   it("sign in with a token, an NKey or a .creds file", async (t) => {
     const { dataDir } = await openShop(t, { start: false });
     const [user, operator, file] = [newNkey("user"), newOperator(), join(dataDir, "secret")];

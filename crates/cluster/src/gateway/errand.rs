@@ -8,8 +8,8 @@ use metrics::counter;
 use tokio::time::Instant;
 use tollbox_engine::{Answer, Error, RemoteJob, Requirement};
 
-use super::Gateway;
 use super::desk::Desk;
+use super::{Gateway, LANE_REFUSED};
 use crate::every;
 use crate::wire::{self, FORMAT, Order, PULSE, Ticket};
 
@@ -60,7 +60,14 @@ impl Courier<'_> {
     /// If NATS does not take the ticket, the next pulse tries again.
     async fn enqueue(&mut self, desk: &Desk<'_>) -> Result<(), Error> {
         let lane = self.gateway.roster.lock().board(&self.needs);
-        let lane = lane.ok_or(Error::Unavailable("the workers that could run the job have left"))?;
+        let Some(lane) = lane else {
+            let is_offered = self.gateway.roster.lock().offers(&self.needs);
+            return Err(Error::Unavailable(if is_offered {
+                LANE_REFUSED
+            } else {
+                "the workers that could run the job have left"
+            }));
+        };
         let ticket = wire::encode(&Ticket {
             format: FORMAT,
             desk: desk.subject.clone(),

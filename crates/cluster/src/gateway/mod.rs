@@ -23,6 +23,8 @@ use crate::link::is_connected;
 use crate::wire::{self, ANNOUNCEMENTS, GATEWAYS, PULSE, Reply, WORKERS};
 use crate::{Link, every, random_id};
 
+const LANE_REFUSED: &str = "the job queue cannot be set up for the workers";
+
 struct Gateway {
     client: Client,
     queue: Queue,
@@ -58,15 +60,18 @@ pub async fn open_gateway(
 
 impl Workers for Gateway {
     fn check(&self) -> Result<(), Error> {
-        match () {
-            () if !is_connected(&self.client) => Err(Error::Unavailable("the job queue cannot be reached")),
-            () if self.roster.lock().workers() == 0 => Err(Error::Unavailable("no worker is connected")),
-            () => Ok(()),
+        if !is_connected(&self.client) {
+            return Err(Error::Unavailable("the job queue cannot be reached"));
         }
+        let roster = self.roster.lock();
+        if roster.workers() == 0 {
+            return Err(Error::Unavailable("no worker is connected"));
+        }
+        roster.board(&[]).map(drop).ok_or(Error::Unavailable(LANE_REFUSED))
     }
 
     fn can_run(&self, needs: &[Requirement]) -> bool {
-        self.roster.lock().board(needs).is_some()
+        self.roster.lock().offers(needs)
     }
 
     fn run(&self, errand: RemoteJob) -> BoxFuture<'_, Result<Answer, Error>> {
@@ -114,14 +119,12 @@ impl Gateway {
     }
 
     async fn tend_queue(self: Arc<Self>) {
-        let mut last_fault = None;
         loop {
-            let lanes = self.roster.lock().lanes();
-            let fault = if is_connected(&self.client) { self.queue.tend(&lanes).await.err() } else { None };
-            if let Some(fault) = fault.as_ref().filter(|_| fault != last_fault) {
-                tracing::error!(fault, "cannot keep the queue in order");
+            if is_connected(&self.client) {
+                let lanes = self.roster.lock().lanes();
+                let failures = self.queue.maintain(lanes).await;
+                self.roster.lock().record_setup(&failures);
             }
-            last_fault = fault;
             _ = tokio::time::timeout(PULSE, self.new_lane.notified()).await;
         }
     }

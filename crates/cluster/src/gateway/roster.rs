@@ -9,6 +9,8 @@ use crate::wire::{self, Announcement, FORMAT};
 
 /// A worker that misses this many pulses is taken for dead.
 const MOST_MISSED: u8 = 5;
+/// A lane whose setup in NATS has failed this often in a row gets no jobs. Fewer failures may be a passing timeout.
+const MAX_SETUP_FAILURES: u8 = 3;
 
 #[derive(Default)]
 pub(super) struct Roster {
@@ -30,6 +32,17 @@ struct Lane {
     slots: usize,
     /// Each of our jobs in the lane holds a clone.
     name: Arc<str>,
+    setup_failures: u8,
+}
+
+impl Lane {
+    fn meets(&self, needs: &[Requirement]) -> bool {
+        needs.iter().all(|need| need.is_met_by(&self.stock))
+    }
+
+    fn is_usable(&self) -> bool {
+        self.setup_failures < MAX_SETUP_FAILURES
+    }
 }
 
 #[derive(Debug, PartialEq)]
@@ -55,7 +68,7 @@ impl Roster {
             let Some(stock) = stock else { return News::Stranger(address) };
             // The hash also shows that the name is safe in a subject.
             let (true, Ok(stock)) = (wire::lane_of(&stock) == lane, wire::decode(&stock)) else { return News::None };
-            self.lanes.insert(lane.clone(), Lane { stock, slots: 0, name: lane.as_str().into() });
+            self.lanes.insert(lane.clone(), Lane { stock, slots: 0, name: lane.as_str().into(), setup_failures: 0 });
         }
         let before = self.workers.insert(address, Worker { lane: lane.clone(), slots, missed: 0 });
         if before.is_some_and(|it| it.lane == lane && it.slots == slots) { News::None } else { self.recount() }
@@ -71,15 +84,35 @@ impl Roster {
         if self.workers.len() == before { News::None } else { self.recount() }
     }
 
-    /// The least busy lane that has all of `needs`. The job counts towards its load while the name is held.
+    /// Counts an attempt to set every lane up in NATS. `failures` has the cause for each lane that failed.
+    pub fn record_setup(&mut self, failures: &HashMap<String, String>) {
+        for (name, lane) in &mut self.lanes {
+            let cause = failures.get(name);
+            lane.setup_failures = cause.map_or(0, |_| lane.setup_failures.saturating_add(1));
+            if lane.setup_failures == MAX_SETUP_FAILURES {
+                tracing::error!(
+                    lane = name,
+                    cause,
+                    "cannot set up the queue, so these workers get no jobs; check NATS's limits"
+                );
+            }
+        }
+    }
+
+    /// Whether some workers have all of `needs`, whether or not their lane is usable.
+    pub fn offers(&self, needs: &[Requirement]) -> bool {
+        self.lanes.values().any(|lane| lane.meets(needs))
+    }
+
+    /// The least busy usable lane that has all of `needs`. The job counts towards its load while the name is held.
     pub fn board(&self, needs: &[Requirement]) -> Option<Arc<str>> {
-        let able = self.lanes.values().filter(|lane| needs.iter().all(|need| need.is_met_by(&lane.stock)));
+        let able = self.lanes.values().filter(|lane| lane.is_usable() && lane.meets(needs));
         let load = |lane: &Lane| Arc::strong_count(&lane.name) as f64 / lane.slots as f64;
         able.min_by(|a, b| load(a).total_cmp(&load(b))).map(|lane| lane.name.clone())
     }
 
     pub fn serves(&self, lane: &str) -> bool {
-        self.lanes.contains_key(lane)
+        self.lanes.get(lane).is_some_and(Lane::is_usable)
     }
 
     /// That of the widest lane first, so that a language's default version is the one with the most room.
@@ -136,6 +169,21 @@ mod tests {
         assert!(roster.board(&needs(&["lua", "go"])).is_none());
         assert_eq!(roster.hear(worker("b", 0, &["c", "go"])), News::Changed);
         assert!(roster.board(&needs(&["go"])).is_none());
+    }
+
+    #[test]
+    fn a_lane_that_nats_keeps_refusing_gets_no_jobs_until_it_is_accepted() {
+        let (mut roster, refused) = (Roster::default(), worker("a", 1, &["c", "go"]));
+        let failures = HashMap::from([(refused.lane.clone(), "too many consumers".into())]);
+        roster.hear(refused);
+        roster.hear(worker("b", 1, &["c"]));
+        for _ in 0..MAX_SETUP_FAILURES {
+            assert!(roster.board(&needs(&["go"])).is_some());
+            roster.record_setup(&failures);
+        }
+        assert!(roster.board(&needs(&["go"])).is_none() && roster.board(&needs(&["c"])).is_some());
+        roster.record_setup(&HashMap::new());
+        assert!(roster.board(&needs(&["go"])).is_some());
     }
 
     #[test]
