@@ -1,4 +1,4 @@
-// A throwaway authority, and a certificate that it signed for 127.0.0.1.
+// A throwaway authority, a certificate that it signed for 127.0.0.1, and a self-signed one for localhost.
 import { execFileSync } from "node:child_process";
 import { chmodSync, mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
@@ -13,10 +13,12 @@ export function makeCertificates(t) {
     execFileSync("openssl", words, { cwd, stdio: "ignore" });
   };
   make("ca");
+  make("localhost");
   make("tollbox", "-CA ca.pem -CAkey ca.key -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE");
-  const [ca, cert, key] = ["ca.pem", "tollbox.pem", "tollbox.key"].map((name) => join(cwd, name));
+  const files = (name) => ({ cert: join(cwd, `${name}.pem`), key: join(cwd, `${name}.key`) });
+  const [signed, selfSigned] = [files("tollbox"), files("localhost")];
   chmodSync(cwd, 0o755);
   // PostgreSQL reads only a key that its own user owns.
-  if (process.getuid() === 0) execFileSync("chown", ["postgres", key]);
-  return { ca, cert, key };
+  if (process.getuid() === 0) execFileSync("chown", ["postgres", signed.key, selfSigned.key]);
+  return { ca: files("ca").cert, ...signed, selfSigned };
 }

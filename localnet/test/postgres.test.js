@@ -86,3 +86,24 @@ test("TLS to the database is verified", async (t) => {
     "SELECT DISTINCT ssl, client_dn FROM pg_stat_ssl JOIN pg_stat_activity USING (pid) WHERE application_name";
   assert.equal((await run("psql", [database.url, "-Atc", `${ours} = 'tollbox'`])).stdout, "t|/CN=tollbox\n");
 });
+
+test("a self-signed certificate and libpq's parameters work as they do in psql", async (t) => {
+  const [shop, { ca, selfSigned }] = [await openShop(t, { store: "sqlite", start: false }), makeCertificates(t)];
+  const database = await startPostgres(["ssl=on", `ssl_cert_file=${selfSigned.cert}`, `ssl_key_file=${selfSigned.key}`]);
+  t.after(database.remove);
+  const succeeds = (command) => command.then(Boolean, () => false);
+  const trusted = `sslrootcert=${selfSigned.cert}`;
+  for (const [host, query, works] of [
+    ["localhost", `sslmode=verify-full&${trusted}`, true],
+    ["127.0.0.1", `sslmode=verify-ca&${trusted}&ssl_min_protocol_version=TLSv1.3`, true],
+    ["127.0.0.1", `sslmode=verify-full&${trusted}`, false],
+    ["localhost", `sslmode=verify-ca&sslrootcert=${ca}`, false],
+    ["localhost", `sslmode=verify-ca&sslrootcert=${makeCertificates(t).selfSigned.cert}`, false],
+    ["127.0.0.1", "target_session_attrs=primary&keepalives_count=3&gssencmode=disable&client_encoding=UTF8", true],
+    ["127.0.0.1", "target_session_attrs=standby", false],
+  ]) {
+    const url = `${database.url.replace("127.0.0.1", host)}?${query}`;
+    const [ours, libpqs] = [shop.cli("keys", "create", "--database-url", url), run("psql", [url, "-c", "SELECT 1"])];
+    assert.deepEqual(await Promise.all([ours, libpqs].map(succeeds)), [works, works], query);
+  }
+});

@@ -3,6 +3,8 @@
 mod connect;
 mod import;
 mod schema;
+mod tls;
+mod url;
 
 use std::time::Duration;
 
