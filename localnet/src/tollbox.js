@@ -6,7 +6,7 @@ export const BINARY = process.env.TOLLBOX_BIN ?? fileURLToPath(new URL("../../ta
 
 /** Our environment, less the settings of any real server on this machine. */
 export const ENV = {
-  ...Object.fromEntries(Object.entries(process.env).filter(([name]) => !/^(TOLLBOX|CDP)_/.test(name))),
+  ...Object.fromEntries(Object.entries(process.env).filter(([name]) => !/^(TOLLBOX|CDP|PAYAI)_/.test(name))),
   TOLLBOX_CONFIG: "/dev/null",
 };
 

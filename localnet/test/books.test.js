@@ -153,6 +153,18 @@ async function survivesJam(shop, jam, cause) {
   await shop.assertBooks("0.30", 3);
 }
 
+/** A key's caller has no deadline, so it is the server that has to give up. */
+async function refundsKeyInJam(shop, jam, cause) {
+  const key = (await shop.cli("keys", "create", "--balance", "1.00")).trim();
+  const holds = (left) => until(left, async () => (await shop.get("/api/credits", { key })).body.data.balance === left);
+  const call = shop.call(job("time.sleep(2)"), { key, signal: AbortSignal.timeout(60_000) });
+  await holds("0.90");
+  const free = await jam();
+  assertError(await call.finally(free), 503, "payment_unavailable", cause);
+  await holds("1.00");
+  assert.equal((await shop.json("ledger")).total.keyCalls, 0);
+}
+
 test("a locked database runs nothing for free and loses no record", async (t) => {
   const shop = await openShop(t, { store: "sqlite" });
   const lock =
@@ -160,6 +172,7 @@ test("a locked database runs nothing for free and loses no record", async (t) =>
   const jam = async () =>
     (await startChild(["python3", "-uc", lock, join(shop.dataDir, "ledger.sqlite")], /^locked/)).stop;
   await survivesJam(shop, jam, /database is locked/);
+  await refundsKeyInJam(shop, jam, /database is locked/);
 });
 
 const skip = process.getuid() !== 0 && !process.env.CI && "needs root, to mount a small disk";
@@ -177,4 +190,5 @@ test("a full disk runs nothing for free and loses no record", { skip }, async (t
     return () => rmSync(ballast);
   }
   await survivesJam(shop, jam, /disk is full/);
+  await refundsKeyInJam(shop, jam, /disk is full/);
 });

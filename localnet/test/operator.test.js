@@ -83,7 +83,7 @@ test("each request to a facilitator like Coinbase's has its own token", async (t
       nonces.add(nonce);
       return proceed();
     };
-    await assert.rejects(shop.start(), /401 Unauthorized; Coinbase's needs a valid CDP_API_KEY_ID/);
+    await assert.rejects(shop.start(), /401 Unauthorized.*; Coinbase's needs a valid CDP_API_KEY_ID/);
     await shop.start({ env: { CDP_API_KEY_ID: "key-id", CDP_API_KEY_SECRET: secret } });
     assert.equal((await shop.buy(await chain.fundedWallet("1.00"))).status, 200);
     assert.equal(nonces.size, 3);
@@ -110,7 +110,7 @@ test("a facilitator hears its own version, and our terms and listing", async (t)
 
 test("the ledger sums, exports and backs up beside a running server", async (t) => {
   const [shop, [alice, bob]] = await Promise.all([
-    openShop(t, { store: "sqlite" }),
+    openShop(t, { store: "sqlite", rpc: false }),
     times(2, () => chain.fundedWallet("1.00")),
   ]);
   const [payment, request] = [await shop.sign(alice), job()];
@@ -120,7 +120,8 @@ test("the ledger sums, exports and backs up beside a running server", async (t) 
     { ...job(), tests: "assert 1" },
     { path: "/verify", payment: await shop.sign(bob, { price: "0.03" }) },
   );
-  shop.fault("settle", refuse('=HYPERLINK("x"),y'));
+  // The ledger keeps a used nonce's reason just as the facilitator wrote it.
+  shop.fault("settle", refuse('=HYPERLINK("x"),already used'));
   await shop.buy(bob);
 
   const sums = async (by) =>
@@ -130,7 +131,7 @@ test("the ledger sums, exports and backs up beside a running server", async (t) 
   assert.match(await shop.cli("ledger"), /^\d{4}-\d\d-\d\d .*^total +3 +\$0\.23 /ms);
   const lines = (await shop.cli("ledger", "export")).trimEnd().split("\n");
   assert.deepEqual([lines.length, lines[0]], [5, "id,time,state,route,payer,amount,network,nonce,transaction,reason"]);
-  assert.ok(lines[4].endsWith(`,"'=HYPERLINK(""x""),y"`), lines[4]);
+  assert.ok(lines[4].endsWith(`,"'=HYPERLINK(""x""),already used"`), lines[4]);
 
   const restored = await openShop(t, { store: "sqlite", start: false });
   const copy = join(restored.dataDir, "ledger.sqlite");

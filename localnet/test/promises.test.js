@@ -345,7 +345,7 @@ describe("unknown is not unpaid", () => {
   it("a refused payment that lands all the same is found, and gets its result", async (t) => {
     const [shop, wallet] = await setUp(t);
     const [payment, request, held] = [await shop.sign(wallet), job(), []];
-    shop.fault("settle", ({ proceed }) => refuse("invalid_transaction_state")(held.push(proceed)));
+    shop.fault("settle", ({ proceed }) => refuse("insufficient_funds")(held.push(proceed)));
     assertError(await shop.call(request, { payment }), 402, "payment_required");
     await held[0]();
     await until("it is found", async () => (await shop.states()).includes("settled"));

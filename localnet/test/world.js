@@ -177,6 +177,12 @@ export async function openShop(t, { flags = [], rpc = true, sells = true, start 
 export const never = () => new Promise(() => {});
 export const refuse = (errorReason) => async () => ({ success: false, errorReason, transaction: "", network: "" });
 
+/** A fault that answers with this status and body. */
+export const answerWith = (status, body) => async (call) => {
+  call.response.statusCode = status;
+  return body;
+};
+
 /** The transfer lands, and the answer is lost. */
 export async function settleAndHangUp({ proceed, response }) {
   await proceed();

@@ -7,25 +7,40 @@ use serde_json::Value;
 
 const LONGEST_ANSWER: usize = 4 << 20;
 
-/// Sends a request and reads its answer as JSON, whatever the status. An answer that is not JSON is `Null`.
-pub(crate) async fn exchange(request: RequestBuilder) -> Result<(StatusCode, Value), String> {
-    let mut response = request.send().await.map_err(describe)?;
-    let mut body = Vec::new();
-    while let Some(chunk) = response.chunk().await.map_err(describe)? {
-        body.extend_from_slice(&chunk);
-        if body.len() > LONGEST_ANSWER {
-            return Err(format!("its answer is longer than {LONGEST_ANSWER} bytes"));
-        }
-    }
-    Ok((response.status(), serde_json::from_slice(&body).unwrap_or_default()))
+/// Why an exchange brought no answer. The text never holds the URL, which may hold a provider's key.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum HttpError {
+    /// No connection was made, so the other side has not seen the request.
+    #[error("{0}")]
+    Connect(String),
+    #[error("{0}")]
+    NoAnswer(String),
 }
 
-/// The root cause, without the URL, which may hold a provider's key.
-fn describe(error: reqwest::Error) -> String {
-    if error.is_timeout() {
-        return "it did not answer in time".into();
+/// Sends a request and reads its answer as JSON, whatever the status. An answer that is not JSON is `Null`.
+pub(crate) async fn exchange(request: RequestBuilder) -> Result<(StatusCode, Value), HttpError> {
+    let mut response = request.send().await?;
+    let mut body = Vec::new();
+    while let Some(chunk) = response.chunk().await? {
+        body.extend_from_slice(&chunk);
+        if body.len() > LONGEST_ANSWER {
+            return Err(HttpError::NoAnswer(format!("its answer is longer than {LONGEST_ANSWER} bytes")));
+        }
     }
-    let error = error.without_url();
-    let causes = std::iter::successors(Some(&error as &dyn Error), |&error| error.source());
-    causes.last().map(ToString::to_string).unwrap_or_default()
+    Ok((response.status(), crate::json::parse(&body).unwrap_or_default()))
+}
+
+impl From<reqwest::Error> for HttpError {
+    fn from(error: reqwest::Error) -> Self {
+        let error = error.without_url();
+        let causes = std::iter::successors(Some(&error as &dyn Error), |&error| error.source());
+        let root_cause = causes.last().map(ToString::to_string).unwrap_or_default();
+        if error.is_connect() {
+            Self::Connect(root_cause)
+        } else if error.is_timeout() {
+            Self::NoAnswer("it did not answer in time".into())
+        } else {
+            Self::NoAnswer(root_cause)
+        }
+    }
 }

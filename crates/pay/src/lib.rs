@@ -9,6 +9,7 @@ pub mod clock;
 mod crypto;
 mod evm;
 mod http;
+pub mod json;
 mod keys;
 pub mod ledger;
 mod money;

@@ -42,7 +42,7 @@ impl Receipt {
             amount: entry.amount.to_string(),
             network: entry.x402.as_ref().map(|paid| paid.network.caip2().to_owned()),
             payer: entry.x402.as_ref().map(|_| entry.payer.clone()),
-            transaction: entry.transaction.clone(),
+            transaction: entry.settled_in(),
         }
     }
 

@@ -13,11 +13,13 @@ use tokio::time::Instant;
 use crate::Refusal;
 use crate::clock::{self, Millis, SECOND};
 use crate::crypto::random_id;
-use crate::ledger::{self, Entry, Ledger, LedgerError, Reservation};
+use crate::ledger::{self, Entry, Ledger, LedgerError, Reservation, State};
 
 const TERM: Millis = 5 * SECOND;
 /// How long progress that the ledger will not take is kept in memory. By then its payment has expired.
 const STALL_LIMIT: Duration = Duration::from_secs(300);
+/// The same for a call on a key, whose caller waits with no deadline.
+const KEY_STALL_LIMIT: Duration = Duration::from_secs(3);
 const STALL_RETRY: Duration = Duration::from_millis(500);
 
 pub(super) struct Leases {
@@ -56,6 +58,18 @@ impl Leases {
         self.held().values().flatten().next().cloned().map_or(Ok(()), Err)
     }
 
+    /// Returns once the ledger has failed to store this entry for as long as a call on a key may wait.
+    pub async fn stalled(&self, id: &str) {
+        let is_stalled = || self.held().get(id).is_some_and(Option::is_some);
+        loop {
+            let was_stalled = is_stalled();
+            tokio::time::sleep(KEY_STALL_LIMIT).await;
+            if was_stalled && is_stalled() {
+                return;
+            }
+        }
+    }
+
     /// Adds a new entry and leases it, or says what stood in the way.
     pub async fn reserve(&self, mut entry: Entry) -> ledger::Result<Result<Lease<'_>, Reservation>> {
         self.check_flowing()?;
@@ -91,16 +105,42 @@ impl Leases {
 impl Lease<'_> {
     /// Stores the entry and keeps the lease. If this is the last step, the lease covers the delivery and then lapses.
     pub async fn save(&mut self, result: Option<Bytes>) -> Result<(), Refusal> {
-        self.store(result, TERM).await
+        self.store(result, TERM, STALL_LIMIT).await
+    }
+
+    /// Stores the entry as pending and possibly sent. Call it before each attempt to settle, so that after a crash it
+    /// is known that money may have moved, and what it bought.
+    pub async fn save_attempt(&mut self, result: Option<Bytes>) -> Result<(), Refusal> {
+        if self.entry.may_be_sent {
+            return Ok(());
+        }
+        (self.entry.state, self.entry.check_at, self.entry.may_be_sent) = (State::Pending, Some(clock::now()), true);
+        let saved = self.save(result).await;
+        self.entry.may_be_sent = false;
+        saved
+    }
+
+    /// Stores a finished call on a key. If the ledger does not take it soon, the call fails and is not charged.
+    pub async fn save_or_refund(&mut self, result: Option<Bytes>) -> Result<(), Refusal> {
+        let Err(pending) = self.store(result, TERM, KEY_STALL_LIMIT).await else { return Ok(()) };
+        let Hold { leases, id } = &self.hold;
+        let Some(error) = leases.held().get(id).cloned().flatten() else { return Err(pending) };
+        self.release().await;
+        // A write whose answer was lost may have been committed, so only the ledger can say what the key was charged.
+        match leases.ledger.entry(id).await {
+            Ok(Some(Entry { state: State::Settled, .. })) => Ok(()),
+            Ok(_) => Err(Refusal::Unavailable(format!("the server's ledger cannot be written: {error}"))),
+            Err(_) => Err(pending),
+        }
     }
 
     /// Stores the entry and gives up the lease.
     pub async fn end(mut self) -> Result<(), Refusal> {
-        self.store(None, 0).await
+        self.store(None, 0, STALL_LIMIT).await
     }
 
     /// Deletes a reserved entry, which leaves its payment unused. If the ledger fails, upkeep does it later.
-    pub async fn release(self) {
+    pub async fn release(&self) {
         let Hold { leases, id } = &self.hold;
         if let Err(error) = leases.ledger.release(id, &leases.holder).await {
             tracing::warn!(%error, id, "cannot release a reservation yet");
@@ -108,8 +148,8 @@ impl Lease<'_> {
     }
 
     /// Keeps trying through a full disk or a lock: the job has run or money has moved, and the record must not be lost.
-    async fn store(&mut self, result: Option<Bytes>, term: Millis) -> Result<(), Refusal> {
-        let (Hold { leases, id }, give_up) = (&self.hold, Instant::now() + STALL_LIMIT);
+    async fn store(&mut self, result: Option<Bytes>, term: Millis, limit: Duration) -> Result<(), Refusal> {
+        let (Hold { leases, id }, give_up) = (&self.hold, Instant::now() + limit);
         loop {
             self.entry.lease_until = if term > 0 { clock::now() + term } else { 0 };
             let saved = leases.ledger.save(&self.entry, &leases.holder, result.clone()).await;

@@ -1,12 +1,16 @@
 //! Sells one opaque result for one payment, or for a key's credit.
 //!
-//! `purchase` is the path of a call, `settlement` finds out whether money moved, `lease` keeps each entry in one pair
-//! of hands, `trust` says who must pay before the work, and `upkeep` finishes what a call or a crash left open.
+//! `purchase` is the path of a call, `settlement` finds out whether money moved, `transition` says what state follows,
+//! `lease` keeps each entry with one server, `trust` says who must pay before the work, and `upkeep` finishes what a
+//! call or a crash left open.
 
 mod lease;
 mod purchase;
 mod sale;
 mod settlement;
+#[cfg(test)]
+mod tests;
+mod transition;
 mod trust;
 mod upkeep;
 
@@ -24,7 +28,7 @@ use tracing::Instrument;
 
 use crate::clock::{self, Millis};
 use crate::ledger::{Grouping, Ledger, Refund, Total};
-use crate::x402::{CoinbaseKey, Terms};
+use crate::x402::{FacilitatorKey, Terms};
 use crate::{Key, Notary, Rates, Refusal, keys};
 
 /// Anyone may ask whether we are ready, so the answer is kept for a while.
@@ -33,9 +37,9 @@ const READINESS_KEPT: Duration = Duration::from_secs(2);
 /// What it takes to accept x402 payments.
 pub struct Selling {
     pub terms: Terms,
-    /// `None` picks one that suits the network and `coinbase_key`.
+    /// `None` picks one that suits the network and `facilitator_key`.
     pub facilitator: Option<Url>,
-    pub coinbase_key: Option<CoinbaseKey>,
+    pub facilitator_key: Option<FacilitatorKey>,
     /// How long a settlement may take before it counts as unknown.
     pub facilitator_timeout: Duration,
     pub rpc_url: Option<Url>,
@@ -59,12 +63,22 @@ impl Cashier {
         selling: Option<Selling>,
         keep_results: Duration,
     ) -> Result<Arc<Self>, String> {
+        let cashier = Self::connect(ledger, selling, keep_results).await?;
+        upkeep::start(&cashier);
+        Ok(cashier)
+    }
+
+    async fn connect(
+        ledger: Arc<dyn Ledger>,
+        selling: Option<Selling>,
+        keep_results: Duration,
+    ) -> Result<Arc<Self>, String> {
         let unreadable = |error| format!("cannot read the ledger: {error}");
         let bank = match selling {
             Some(selling) => Some(Bank::connect(selling, ledger.network().await.map_err(unreadable)?).await?),
             None => None,
         };
-        let cashier = Arc::new(Self {
+        Ok(Arc::new(Self {
             notary: Notary::new(&ledger.receipt_seed().await.map_err(unreadable)?),
             leases: Leases::new(ledger.clone()),
             ledger,
@@ -72,9 +86,7 @@ impl Cashier {
             rates: Rates::default(),
             keep_results: clock::millis(keep_results),
             readiness: Mutex::default(),
-        });
-        upkeep::start(&cashier);
-        Ok(cashier)
+        }))
     }
 
     /// `None` on a server that takes keys alone.
@@ -118,11 +130,17 @@ impl Cashier {
         if let Tender::Key { key: Key { id, per_minute: Some(rate), .. }, .. } = &tender {
             self.rates.take(id, *rate, std::time::Instant::now())?;
         }
-        let answer_by = order.answer_by;
-        let (caller, answer) = oneshot::channel();
-        tokio::spawn(Purchase::new(self.clone(), order, tender, work)?.serve(caller).in_current_span());
+        let (answer_by, has_early_effects) = (order.answer_by, order.settle_first);
+        let purchase = Purchase::new(self.clone(), order, tender, work)?;
+        let (id, (caller, answer)) = (purchase.id().to_owned(), oneshot::channel());
+        tokio::spawn(purchase.serve(caller).in_current_span());
         let answer = match answer_by {
             Some(deadline) => tokio::time::timeout_at(deadline, answer).await.ok(),
+            // The caller has had such work's effects, so its charge waits for the ledger. The caller need not.
+            None if has_early_effects => tokio::select! {
+                answer = answer => Some(answer),
+                () = self.leases.stalled(&id) => None,
+            },
             None => Some(answer.await),
         };
         answer.and_then(Result::ok).unwrap_or_else(|| {
@@ -144,6 +162,9 @@ impl Cashier {
 
     /// Fails, saying why, if a payment could not be taken now.
     pub async fn ready(&self) -> Result<(), String> {
+        if let Some(reason) = self.bank.as_ref().and_then(|bank| bank.facilitator.refusal()) {
+            return Err(reason);
+        }
         let mut last = self.readiness.lock().await;
         if let Some((_, answer)) = last.as_ref().filter(|(at, _)| at.elapsed() < READINESS_KEPT) {
             return answer.clone();

@@ -73,6 +73,10 @@ impl<W: Work> Purchase<W> {
         Ok(Self { cashier, draft, payment, work, settle_first, answer_by, proof: Proof::None, twin: None, timing })
     }
 
+    pub fn id(&self) -> &str {
+        &self.draft.id
+    }
+
     /// Answers `caller`. If the caller leaves, the step under way is finished, and no other is begun.
     pub async fn serve(mut self, mut caller: oneshot::Sender<Result<Sale, W::Error>>) {
         let (cashier, id, mut pause) = (self.cashier.clone(), self.draft.id.clone(), FIRST_PAUSE);
@@ -189,36 +193,52 @@ impl<W: Work> Purchase<W> {
         if let Some(result) = &result {
             record(&mut lease.entry, result);
         }
-        let mut unsaved = result.clone();
-        if let Some((_, offer)) = &self.payment {
-            // Written first, so that after a crash it is known that money may have moved, and what it bought.
-            (lease.entry.state, lease.entry.check_at) = (State::Pending, Some(clock::now()));
-            lease.save(unsaved.take()).await?;
-            timed(&mut self.timing.facilitator, bank(&self.cashier)?.settle(&mut lease.entry, offer)).await;
-        } else {
-            lease.entry.state = State::Settled;
-        }
+        let Some((_, offer)) = &self.payment else { return self.charge_key(lease, result.unwrap_or_default()).await };
+        lease.save_attempt(result.clone()).await?;
+        timed(&mut self.timing.facilitator, bank(&self.cashier)?.settle(&mut lease.entry, offer)).await;
         self.cashier.start_keeping(&mut lease.entry);
-        if !lease.entry.state.is_honoured() {
+        if !lease.entry.is_paid_for() {
             let refusal = unpaid(&lease.entry);
-            lease.end().await?;
+            if lease.entry.state == State::Reserved {
+                lease.save(None).await?;
+                lease.release().await;
+            } else {
+                lease.end().await?;
+            }
             return Err(refusal.into());
         }
-        lease.save(unsaved).await?;
+        lease.save(None).await?;
         match result {
             Some(result) => Ok(self.sale(&lease.entry, result, false)),
             None => self.run_prepaid(lease).await,
         }
     }
 
+    /// Makes final the price that the reservation took from a key.
+    async fn charge_key(&self, mut lease: Lease<'_>, result: Bytes) -> Result<Sale, W::Error> {
+        lease.entry.state = State::Settled;
+        self.cashier.start_keeping(&mut lease.entry);
+        if self.settle_first {
+            // A stream has been seen, or a submission stored, so the charge stands however late it is written.
+            lease.save(Some(result.clone())).await?;
+        } else {
+            lease.save_or_refund(Some(result.clone())).await?;
+        }
+        Ok(self.sale(&lease.entry, result, false))
+    }
+
     /// The steps whose failure costs the buyer nothing. Returns the result, unless the money has to come first.
     async fn before_settling(&mut self) -> Result<Option<Bytes>, W::Error> {
         let (cashier, payer) = (self.cashier.clone(), self.draft.payer.clone());
         if self.payment.is_some() {
+            let facilitator = &bank(&cashier)?.facilitator;
+            if let Some(reason) = facilitator.refusal() {
+                return Err(Refusal::Unavailable(format!("x402 payments are stopped for now ({reason})")).into());
+            }
             // Asked at once, so that calls which arrive later do not count against this one.
             let trusted = trust::may_run_first(&*cashier.ledger, &payer).await.map_err(Refusal::from)?;
             self.verify().await?;
-            if let (true, Some(Ok(work))) = (self.settle_first || !trusted, &self.work) {
+            if let (true, Some(Ok(work))) = (self.settle_first || !trusted || facilitator.is_unproven(), &self.work) {
                 return work.has_room(&payer).await.map(|()| None);
             }
         }
@@ -257,7 +277,7 @@ impl<W: Work> Purchase<W> {
             self.waive(&entry).await;
             return Ok(Some(self.sale(&entry, result, true)));
         }
-        if matches!(entry.state, State::Failed | State::Contested) {
+        if matches!(entry.state, State::Failed | State::Contested | State::Unknown) {
             return Err(unpaid(&entry).into());
         }
         if cashier.leases.is_busy(&entry) {
@@ -267,7 +287,7 @@ impl<W: Work> Purchase<W> {
             return Err(unpaid(&entry).into());
         }
         let Some(lease) = cashier.leases.take(&entry.id).await.map_err(come_back)? else { return Ok(None) };
-        if lease.entry.state.is_honoured() && lease.entry.response.is_none() {
+        if lease.entry.state == State::Settled && lease.entry.response.is_none() {
             self.waive(&entry).await;
             return self.run_prepaid(lease).await.map(Some);
         }
@@ -289,7 +309,7 @@ impl<W: Work> Purchase<W> {
 
     fn settlement(&self, entry: &Entry) -> Option<Settlement> {
         self.payment.as_ref().zip(entry.x402.as_ref()).map(|((payment, _), paid)| {
-            Settlement::new(payment, paid.network, Ok(entry.transaction.clone().unwrap_or_default()))
+            Settlement::new(payment, paid.network, Ok(entry.settled_in().unwrap_or_default()))
         })
     }
 
@@ -309,7 +329,7 @@ fn record(entry: &mut Entry, result: &Bytes) {
     (entry.response, entry.answered_at) = (Some(sha256(result)), Some(clock::now()));
 }
 
-/// The answer for an entry that is not honoured.
+/// The answer for an entry that is not paid for.
 fn unpaid(entry: &Entry) -> Refusal {
     let reason = entry.reason.clone().unwrap_or_default();
     match entry.state {
@@ -317,6 +337,10 @@ fn unpaid(entry: &Entry) -> Refusal {
         State::Contested => {
             Refusal::Pending("the payment's nonce was spent elsewhere, and the operator must check it".into())
         }
+        State::Unknown => Refusal::Pending(format!(
+            "it is not known whether the payment settled ({reason}), and the operator must check it"
+        )),
+        State::Reserved => Refusal::Unavailable(format!("the payment was not sent ({reason})")),
         _ => Refusal::Pending(format!("it is not known yet whether the payment settled ({reason})")),
     }
 }

@@ -45,6 +45,8 @@ impl Tender {
 }
 
 /// The thing sold. An error is never charged for.
+///
+/// Neither method is called until the payment is verified or the key's price is reserved, so both may be costly.
 pub trait Work: Send + Sync + 'static {
     type Error: From<Refusal> + Display + Send + Sync;
 
@@ -87,13 +89,18 @@ pub struct Settlement {
     payer: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     error_reason: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    error_message: Option<String>,
 }
 
 impl Settlement {
-    /// `outcome` is the transaction, or why there was none.
+    /// `outcome` is the transaction, or why there was none: a reason, or `code: message`.
     pub fn new(payment: &Payment, network: Network, outcome: Result<String, String>) -> Self {
         let (network, payer) = (Version::network_name(payment.version, network), payment.transfer.from.to_string());
-        let (success, error_reason) = (outcome.is_ok(), outcome.clone().err());
+        let reason = outcome.as_ref().err().map(String::as_str);
+        let coded = reason.and_then(|reason| reason.split_once(": ")).filter(|(code, _)| !code.contains(' '));
+        let error_reason = coded.map(|(code, _)| code).or(reason).map(str::to_owned);
+        let (success, error_message) = (outcome.is_ok(), coded.map(|(_, message)| message.to_owned()));
         Self {
             version: payment.version,
             success,
@@ -101,6 +108,7 @@ impl Settlement {
             network,
             payer,
             error_reason,
+            error_message,
         }
     }
 

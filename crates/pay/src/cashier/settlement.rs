@@ -1,15 +1,13 @@
 //! Moves a payment's money, and finds out whether it moved.
 
-use super::Selling;
-use crate::Network;
+use super::lease::Lease;
+use super::{Selling, transition};
 use crate::chain::{Chain, Fate};
-use crate::clock::{self, HOUR, Millis, SECOND};
-use crate::ledger::{Entry, State, X402};
-use crate::x402::facilitator::{self, Facilitator, Report};
+use crate::ledger::{Entry, State};
+use crate::x402::answer::Report;
+use crate::x402::facilitator::{self, Facilitator};
 use crate::x402::{Offer, Terms};
-
-/// After a payment expires, the time in which a transfer sent just before may still come to light.
-const AFTERMATH: Millis = 10 * SECOND;
+use crate::{Network, Refusal, clock};
 
 /// Our two ways to the chain: the facilitator, which acts, and a node, which only looks.
 pub(super) struct Bank {
@@ -21,7 +19,7 @@ pub(super) struct Bank {
 impl Bank {
     /// `recorded` is the network of the payments in the ledger.
     pub async fn connect(selling: Selling, recorded: Option<Network>) -> Result<Self, String> {
-        let Selling { terms, facilitator, coinbase_key, facilitator_timeout, rpc_url } = selling;
+        let Selling { terms, facilitator, facilitator_key, facilitator_timeout, rpc_url } = selling;
         let Terms { network, pay_to } = terms;
         if pay_to.0 == [0; 20] || network.is_asset(&pay_to.to_string()) {
             return Err(format!("money sent to {pay_to} is lost; give --pay-to the address of a wallet of yours"));
@@ -34,11 +32,16 @@ impl Bank {
         }
         let client = reqwest::Client::builder().user_agent(concat!("tollbox/", env!("CARGO_PKG_VERSION"))).build();
         let client = client.map_err(|error| format!("cannot set up TLS: {error}"))?;
-        let url = facilitator.unwrap_or_else(|| facilitator::default_url(network, coinbase_key.is_some()));
+        let url = facilitator.unwrap_or_else(|| facilitator::default_url(network, facilitator_key.as_ref()));
         let origin = url.origin().ascii_serialization();
-        let facilitator = Facilitator::connect(client.clone(), url, coinbase_key, facilitator_timeout, terms).await?;
+        let facilitator =
+            Facilitator::connect(client.clone(), url, facilitator_key, facilitator_timeout, terms).await?;
         let chain = match rpc_url {
-            Some(url) => Some(Chain::connect(client, url, network).await?),
+            Some(url) => Some(
+                Chain::connect(client, url, network)
+                    .await
+                    .map_err(|error| format!("the node at --rpc-url cannot be used: {error}"))?,
+            ),
             None => None,
         };
         tracing::info!("taking USDC on {network} for {pay_to}, through {origin}");
@@ -56,81 +59,48 @@ impl Bank {
         }
     }
 
-    /// The first attempt to settle an entry, which the ledger already shows as pending.
+    /// Makes one attempt to settle an entry, which [`Lease::save_attempt`] has recorded.
     pub async fn settle(&self, entry: &mut Entry, offer: &Offer) {
-        let Some(paid) = entry.x402.clone() else { return };
+        let Some(paid) = &entry.x402 else { return };
         let report = self.facilitator.settle(offer, &paid.transfer).await;
-        self.conclude(entry, &paid, report, true).await;
+        let fate = match &report {
+            Report::Settled { .. } => None,
+            Report::InDoubt { transaction: Some(hash), .. } => self.look(entry, Some(hash)).await,
+            _ => self.look(entry, entry.transaction.as_deref()).await,
+        };
+        advance(entry, Some(report), fate);
     }
 
     /// Looks again at an entry in doubt. An earlier attempt may have reached the chain unknown to us.
-    pub async fn follow_up(&self, entry: &mut Entry) {
-        let Some(paid) = entry.x402.clone() else { return };
-        if self.look(entry, &paid).await.is_some_and(|fate| decide(entry, fate)) {
-            return;
+    pub async fn follow_up(&self, lease: &mut Lease<'_>) -> Result<(), Refusal> {
+        let entry = &mut lease.entry;
+        let Some(url) = entry.x402.as_ref().map(|paid| paid.url.clone()) else { return Ok(()) };
+        let fate = self.look(entry, entry.transaction.as_deref()).await;
+        advance(entry, None, fate);
+        if entry.state == State::Pending {
+            // The token takes a nonce once, so sending it again cannot charge twice.
+            let offer = Offer { url, price: entry.amount, listing: None };
+            lease.save_attempt(None).await?;
+            self.settle(&mut lease.entry, &offer).await;
         }
-        if entry.state != State::Pending {
-            return check_later(entry);
-        }
-        // The token takes a nonce once, so sending it again cannot charge twice.
-        let offer = Offer { url: paid.url.clone(), price: entry.amount, listing: None };
-        let report = self.facilitator.settle(&offer, &paid.transfer).await;
-        self.conclude(entry, &paid, report, false).await;
-    }
-
-    async fn conclude(&self, entry: &mut Entry, paid: &X402, report: Report, first: bool) {
-        let (Report::Refused(reason) | Report::Spent(reason) | Report::Unclear(reason)) = &report else {
-            let Report::Paid { transaction } = report else { return };
-            return mark_settled(entry, transaction);
-        };
-        let fate = self.look(entry, paid).await;
-        let blind = fate.is_none();
-        if fate.is_some_and(|fate| decide(entry, fate)) {
-            return;
-        }
-        let expired = clock::now() - AFTERMATH > paid.transfer.expires_at();
-        entry.state = match report {
-            // Only the first refusal shows that we are unpaid. A later one may be the effect of an earlier success.
-            Report::Refused(_) if first => State::Failed,
-            Report::Spent(_) if blind && first && entry.response.is_none() => State::Contested,
-            Report::Spent(_) if blind => State::Unknown,
-            _ if blind && expired => State::Unknown,
-            _ => State::Pending,
-        };
-        tracing::warn!(id = entry.id, state = entry.state.name(), reason, "a payment is not settled");
-        entry.reason = Some(reason.clone());
-        check_later(entry);
+        Ok(())
     }
 
     /// `None` if there is no node to ask, or it fails.
-    async fn look(&self, entry: &Entry, paid: &X402) -> Option<Fate> {
-        let fate = self.chain.as_ref()?.fate(&paid.transfer, entry.created_at).await;
-        fate.inspect_err(|fault| tracing::warn!(id = entry.id, fault, "cannot read the chain")).ok()
+    async fn look(&self, entry: &Entry, hash: Option<&str>) -> Option<Fate> {
+        let fate = self.chain.as_ref()?.fate(&entry.x402.as_ref()?.transfer, hash, entry.created_at).await;
+        fate.inspect_err(|error| tracing::warn!(id = entry.id, %error, "cannot read the chain")).ok()
     }
 }
 
-/// Applies the chain's word, and says whether that is final.
-fn decide(entry: &mut Entry, fate: Fate) -> bool {
-    match fate {
-        Fate::Open => return false,
-        Fate::Paid { transaction } => mark_settled(entry, Some(transaction)),
-        Fate::Void(reason) => {
-            if entry.state != State::Failed {
-                (entry.state, entry.reason) = (State::Failed, Some(reason.to_owned()));
-            }
-            entry.check_at = None;
-        }
+/// Applies the transition, and logs it.
+fn advance(entry: &mut Entry, report: Option<Report>, fate: Option<Fate>) {
+    let (was, was_tried) = (entry.state, report.is_some());
+    transition::advance(entry, report, fate, clock::now());
+    let Entry { id, route, amount, state, transaction, reason, .. } = &*entry;
+    if *state == State::Settled {
+        tracing::info!(id, route, %amount, transaction, "settled a payment");
+    } else if was_tried || *state != was {
+        tracing::warn!(id, state = state.name(), transaction, reason, "a payment is not settled");
     }
-    true
-}
-
-fn mark_settled(entry: &mut Entry, transaction: Option<String>) {
-    tracing::info!(id = entry.id, route = entry.route, amount = %entry.amount, transaction, "settled a payment");
-    (entry.state, entry.transaction, entry.reason, entry.check_at) = (State::Settled, transaction, None, None);
-}
-
-/// The older the doubt, the rarer the checks.
-fn check_later(entry: &mut Entry) {
-    let now = clock::now();
-    entry.check_at = Some(now + ((now - entry.created_at) / 4).clamp(SECOND, HOUR));
 }

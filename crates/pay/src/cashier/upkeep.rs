@@ -18,6 +18,7 @@ const FOLLOWED_AT_ONCE: usize = 16;
 pub(super) fn start(cashier: &Arc<Cashier>) {
     repeat(cashier, TICK, |cashier| async move { Ok(cashier.leases.renew().await.map(|()| false)?) });
     repeat(cashier, TICK, follow_up_due);
+    repeat(cashier, TICK, probe_facilitator);
     repeat(cashier, PURGE_EVERY, |cashier| async move { Ok(cashier.ledger.purge().await?) });
 }
 
@@ -37,7 +38,14 @@ where
     });
 }
 
-async fn follow_up_due(cashier: Arc<Cashier>) -> Result<bool, Refusal> {
+pub(super) async fn probe_facilitator(cashier: Arc<Cashier>) -> Result<bool, Refusal> {
+    if let Some(bank) = &cashier.bank {
+        bank.facilitator.probe_if_due().await;
+    }
+    Ok(false)
+}
+
+pub(super) async fn follow_up_due(cashier: Arc<Cashier>) -> Result<bool, Refusal> {
     let states = cashier.bank.as_ref().map_or(&[][..], |bank| bank.watched());
     let mut tasks = JoinSet::new();
     for id in cashier.ledger.due(states, FOLLOWED_AT_ONCE).await? {
@@ -60,7 +68,7 @@ impl Cashier {
         }
         if let (Some(bank), Some(_)) = (&self.bank, lease.entry.check_at) {
             let was = lease.entry.state;
-            bank.follow_up(&mut lease.entry).await;
+            bank.follow_up(&mut lease).await?;
             if lease.entry.state != was && !lease.entry.delivered {
                 self.start_keeping(&mut lease.entry);
             }

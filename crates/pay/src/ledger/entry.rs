@@ -8,20 +8,20 @@ use crate::{Network, Usdc};
 /// reserved ─▶ pending ─▶ settled | failed | unknown | contested       waived
 ///     └─▶ (released: the entry is deleted)
 /// ```
-/// A call on an API key goes straight from reserved to settled. The chain or the operator may later turn failed,
-/// unknown or contested into settled or failed.
+/// A pending payment goes back to reserved if nothing ran and nothing was sent. A call on an API key goes straight from
+/// reserved to settled. The chain or the operator may later turn failed, unknown or contested into settled or failed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum State {
-    /// Claimed by one request. No settlement has been tried.
+    /// Claimed by one request. No transfer has been sent.
     Reserved,
     /// A settlement may have been sent, and its outcome is not known yet.
     Pending,
     Settled,
     /// No money moved.
     Failed,
-    /// The facilitator cannot say whether we were paid. The buyer gets the benefit of the doubt.
+    /// A transfer may have been sent, and nobody can say whether we were paid.
     Unknown,
-    /// The nonce was spent before we first tried it and before any work, which a buyer can arrange at will.
+    /// The nonce was spent though we had sent no transfer, which a buyer can arrange at will.
     Contested,
     /// A buyer's second signature for something already bought. It is never settled.
     Waived,
@@ -45,11 +45,6 @@ impl State {
 
     pub(super) fn named(name: &str) -> Option<Self> {
         Self::ALL.into_iter().find(|state| state.name() == name)
-    }
-
-    /// Whether the buyer is owed what they asked for.
-    pub fn is_honoured(self) -> bool {
-        matches!(self, Self::Settled | Self::Unknown)
     }
 }
 
@@ -80,7 +75,12 @@ pub struct Entry {
     pub created_at: Millis,
 
     pub state: State,
+    /// Until the payment is settled, this is a transaction that the facilitator says it sent.
     pub transaction: Option<String>,
+    /// Whether some attempt to settle may have reached the chain.
+    pub may_be_sent: bool,
+    /// The credit that the payment has added to its key, less any that was taken back. Only the store changes it.
+    pub credited: Usdc,
     /// Why it is not settled.
     pub reason: Option<String>,
     /// The SHA-256 of the result, once there is one.
@@ -115,6 +115,8 @@ impl Entry {
             created_at: clock::now(),
             state: State::Reserved,
             transaction: None,
+            may_be_sent: false,
+            credited: Usdc::ZERO,
             reason: None,
             response: None,
             answered_at: None,
@@ -131,8 +133,19 @@ impl Entry {
         (&self.route, &self.request, &self.funds) == (&other.route, &other.request, &other.funds)
     }
 
+    /// Whether the buyer is owed what they asked for. An unknown payment releases a result that exists already, and
+    /// pays for no new work: work is held back for credit, streams and distrusted wallets, which need a real payment.
+    pub(crate) fn is_paid_for(&self) -> bool {
+        self.state == State::Settled || (self.state == State::Unknown && self.response.is_some())
+    }
+
     /// Whether the result exists and may be released.
     pub(crate) fn is_complete(&self) -> bool {
-        self.state.is_honoured() && self.response.is_some()
+        self.is_paid_for() && self.response.is_some()
+    }
+
+    /// The transaction that is known to have paid.
+    pub(crate) fn settled_in(&self) -> Option<String> {
+        self.transaction.clone().filter(|_| self.state == State::Settled)
     }
 }

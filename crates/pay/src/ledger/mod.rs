@@ -111,7 +111,8 @@ pub trait Ledger: Send + Sync {
     async fn renew(&self, ids: Vec<String>, holder: &str, until: Millis) -> Result<()>;
 
     /// Durably stores an entry's progress and result, or returns false if `holder` has lost it. In the same
-    /// transaction, credit is granted or withdrawn as a funding payment becomes honoured or ceases to be.
+    /// transaction, a payment for credit that settles adds what it has not added yet, and one that fails takes back
+    /// what it added, as far as the balance goes.
     async fn save(&self, entry: &Entry, holder: &str, result: Option<Bytes>) -> Result<bool>;
 
     /// Deletes a reserved entry of `holder`'s, and gives a key its money back.

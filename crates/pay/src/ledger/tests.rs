@@ -182,14 +182,68 @@ async fn a_refund_is_made_once([ledger, other]: Servers) {
 
 async fn credit_follows_its_payment([ledger, other]: Servers) {
     let entry = reserve(&*ledger, Entry { funds: Some("key".into()), ..payment() }).await;
-    assert_eq!(balance(&*other, "key").await, None);
-    ledger.save(&Entry { state: State::Unknown, lease_until: 0, ..entry.clone() }, ME, None).await.unwrap();
-    assert_eq!(balance(&*other, "key").await, Some(PRICE));
-    resolve(&*other, &entry.id, None).await.unwrap();
-    assert_eq!(balance(&*other, "key").await, Some(Usdc::ZERO));
+    for state in [State::Pending, State::Contested, State::Unknown] {
+        ledger.save(&Entry { state, lease_until: 0, ..entry.clone() }, ME, None).await.unwrap();
+        assert_eq!(balance(&*other, "key").await, None);
+    }
     assert_eq!(other.standing("wallet", 0, now() + HOUR).await.map(|it| (it.lost, it.at_risk)).unwrap(), (1, 0));
+    resolve(&*other, &entry.id, None).await.unwrap();
+    assert_eq!(balance(&*other, "key").await, None);
     resolve(&*other, &entry.id, Some(to_hex([3; 32]))).await.unwrap();
     assert_eq!(balance(&*other, "key").await, Some(PRICE));
+}
+
+/// Rows as formats 1 and 2 had them. Two unknown payments and a settled one gave a key $0.30, and it has spent $0.24.
+fn old_rows() -> String {
+    let transfer = payment().x402.unwrap().transfer.stored();
+    let entry = |(id, state)| {
+        format!(
+            "INSERT INTO entries (id, payer, network, asset, url, payment, amount, route, request, funds, created_at,
+                                  state, lease_until, attended, delivered)
+             VALUES ('{id}', 'wallet', 'eip155:8453', '', '', '{transfer}', 100000, '/api/credits', '{id}', 'key', 1,
+                     '{state}', 0, true, false);"
+        )
+    };
+    let entries = [("a", "unknown"), ("b", "unknown"), ("c", "settled"), ("d", "pending"), ("e", "failed")].map(entry);
+    entries.concat() + "INSERT INTO keys (id, balance, created_at) VALUES ('key', 60000, 1);"
+}
+
+async fn old_credit_is_kept_and_counted_once(ledger: &dyn Ledger) {
+    let entries = ledger.payments(&State::ALL, None).await.unwrap();
+    let credited: Vec<_> = entries.iter().map(|entry| entry.credited).collect();
+    assert_eq!(credited, [PRICE, PRICE, PRICE, Usdc::ZERO, Usdc::ZERO]);
+    assert!(entries.iter().all(|entry| entry.may_be_sent));
+    assert_eq!(balance(ledger, "key").await, Some(Usdc::from_cents(6)));
+    // The $0.04 of payment b that was spent is not given a second time.
+    for (id, is_paid, cents) in [("a", true, 6), ("b", false, 0), ("b", true, 6), ("e", true, 16)] {
+        resolve(ledger, id, is_paid.then(|| to_hex([3; 32]))).await.unwrap();
+        assert_eq!(balance(ledger, "key").await, Some(Usdc::from_cents(cents)), "{id}");
+    }
+}
+
+#[tokio::test]
+async fn sqlite_ledgers_of_formats_1_and_2_are_migrated() {
+    for format in [1, 2] {
+        let directory = tempfile::tempdir().unwrap();
+        let path = directory.path().join("ledger");
+        let script =
+            format!("{}{} PRAGMA user_version = {format}", super::sqlite::MIGRATIONS[..format].concat(), old_rows());
+        rusqlite::Connection::open(&path).unwrap().execute_batch(&script).unwrap();
+        old_credit_is_kept_and_counted_once(&Sqlite::open(&path).unwrap()).await;
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn postgres_ledgers_of_formats_1_and_2_are_migrated() {
+    let server = scratch::Server::start();
+    for format in [1, 2] {
+        let db = server.connect().await;
+        db.run("DROP SCHEMA IF EXISTS tollbox CASCADE", &[]).await.unwrap();
+        db.migrate("ledger", &super::postgres::MIGRATIONS[..format]).await.unwrap();
+        db.run(&format!("DO $$ BEGIN {} END $$", old_rows()), &[]).await.unwrap();
+        old_credit_is_kept_and_counted_once(&Postgres::open(db).await.unwrap()).await;
+    }
 }
 
 async fn results_expire_and_payments_stay([ledger, other]: Servers) {

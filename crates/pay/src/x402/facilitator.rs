@@ -2,40 +2,31 @@
 
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use reqwest::{Client, Method, StatusCode, Url};
 use serde_json::Value;
 use serde_json::value::RawValue;
+use uuid::Uuid;
 
-use super::{CoinbaseKey, Offer, Terms, Transfer, Version};
-use crate::evm::{Word, from_hex, to_hex};
-use crate::{Network, Refusal, http};
+use super::answer::{self, Report, VerifyError};
+use super::availability::{Availability, Endpoint};
+use super::key::Provider;
+use super::{FacilitatorKey, Offer, Terms, Transfer, Version};
+use crate::http::{self, HttpError};
+use crate::{Network, Refusal, Usdc, clock};
 
 /// For the calls that wait for no block.
 const QUICK: Duration = Duration::from_secs(10);
-const LONGEST_REASON: usize = 200;
 
 pub(crate) struct Facilitator {
     client: Client,
     url: Url,
-    key: Option<CoinbaseKey>,
+    key: Option<FacilitatorKey>,
     timeout: Duration,
     terms: Terms,
     /// The version that we speak to it. A buyer's signature is the same in both.
     version: Version,
-}
-
-/// What the facilitator says of a settlement.
-#[derive(Debug, PartialEq, Eq)]
-pub(crate) enum Report {
-    Paid {
-        transaction: Option<String>,
-    },
-    /// This attempt moved no money.
-    Refused(String),
-    /// The nonce has been used, by a transfer to us or by something else.
-    Spent(String),
-    /// This attempt may or may not move money.
-    Unclear(String),
+    availability: Mutex<Availability>,
 }
 
 impl Facilitator {
@@ -43,11 +34,12 @@ impl Facilitator {
     pub async fn connect(
         client: Client,
         url: Url,
-        key: Option<CoinbaseKey>,
+        key: Option<FacilitatorKey>,
         timeout: Duration,
         terms: Terms,
     ) -> Result<Self, String> {
-        let mut facilitator = Self { client, url, key, timeout, terms, version: Version::V2 };
+        let mut facilitator =
+            Self { client, url, key, timeout, terms, version: Version::V2, availability: Mutex::default() };
         let origin = facilitator.url.origin().ascii_serialization();
         facilitator.version = facilitator.supported().await.map_err(|fault| {
             format!("the facilitator at {origin} cannot be used: {fault}. Check --facilitator and --network")
@@ -57,9 +49,13 @@ impl Facilitator {
 
     /// The newest version in which it takes payments on our network.
     pub async fn supported(&self) -> Result<Version, String> {
-        let (status, answer) = self.call("supported", None, QUICK).await?;
-        if matches!(status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) {
-            return Err(format!("it answers {status}; Coinbase's needs a valid CDP_API_KEY_ID and CDP_API_KEY_SECRET"));
+        let (status, answer) = self.call("supported", None, QUICK).await.map_err(|error| error.to_string())?;
+        if answer::refuses_account(status, &answer) {
+            return Err(format!(
+                "{}; Coinbase's needs a valid CDP_API_KEY_ID and CDP_API_KEY_SECRET, \
+                 and PayAI's takes PAYAI_API_KEY_ID and PAYAI_API_KEY_SECRET",
+                answer::describe(status, &answer)
+            ));
         }
         let kinds = answer["kinds"].as_array().ok_or(format!("its /supported answers {status} and lists no kinds"))?;
         let network = self.terms.network;
@@ -78,24 +74,72 @@ impl Facilitator {
     }
 
     pub async fn verify(&self, offer: &Offer, transfer: &Transfer) -> Result<(), Refusal> {
-        let request = offer.facilitator_request(&self.terms, self.version, &transfer.payload);
-        let fault = match self.call("verify", Some(request), QUICK).await {
-            Ok((status, answer)) => match (answer["isValid"].as_bool(), reason(&answer["invalidReason"])) {
-                (Some(true), _) if status.is_success() => return Ok(()),
-                (Some(false), reason) if is_verdict(status, &reason) => return Err(Refusal::Declined(reason)),
-                (_, reason) => format!("it answered {status}: {reason}"),
-            },
-            Err(fault) => fault,
+        let verdict = match self.post(Endpoint::Verify, offer, transfer).await {
+            Ok((status, body)) => answer::read_verification(status, &body),
+            Err(error) => Err(VerifyError::Failed(error.to_string())),
+        };
+        let fault = match verdict {
+            Ok(()) => return Ok(()),
+            Err(VerifyError::Rejected(reason)) => return Err(Refusal::Declined(reason)),
+            Err(VerifyError::Failed(fault)) => fault,
+            Err(VerifyError::AccountRefused(fault)) => {
+                self.availability.lock().verification_refused(clock::now());
+                fault
+            }
         };
         tracing::warn!(fault, "the facilitator did not verify a payment");
         Err(Refusal::Unavailable(format!("the payment facilitator could not check the payment: {fault}")))
     }
 
     pub async fn settle(&self, offer: &Offer, transfer: &Transfer) -> Report {
-        let request = offer.facilitator_request(&self.terms, self.version, &transfer.payload);
-        match self.call("settle", Some(request), self.timeout).await {
-            Ok((status, answer)) => Report::read(status, &answer),
-            Err(fault) => Report::Unclear(format!("the facilitator failed: {fault}")),
+        let report = match self.post(Endpoint::Settle, offer, transfer).await {
+            Ok((status, body)) => answer::read_settlement(status, &body),
+            Err(HttpError::Connect(cause)) => Report::NotSent(format!("the facilitator cannot be reached: {cause}")),
+            Err(HttpError::NoAnswer(cause)) => {
+                Report::InDoubt { reason: format!("the facilitator failed: {cause}"), transaction: None }
+            }
+        };
+        match &report {
+            Report::Settled { .. } => self.availability.lock().settled(),
+            Report::AccountRefused(reason) => self.availability.lock().settlement_refused(reason.clone(), clock::now()),
+            _ => {}
+        }
+        report
+    }
+
+    /// Why the facilitator refuses to serve this operator, if it does.
+    pub fn refusal(&self) -> Option<String> {
+        self.availability.lock().refusal.clone()
+    }
+
+    /// Whether it has settled nothing since it last refused this operator a settlement.
+    pub fn is_unproven(&self) -> bool {
+        self.availability.lock().is_unproven
+    }
+
+    /// After a refusal, sends a payment that can move no money, to learn whether the facilitator serves us again.
+    pub async fn probe_if_due(&self) {
+        let Some(endpoint) = self.availability.lock().start_probe(clock::now()) else { return };
+        let offer = Offer { url: self.url.origin().ascii_serialization(), price: Usdc::LEAST_PAYMENT, listing: None };
+        match self.post(endpoint, &offer, &Transfer::void(self.terms.pay_to, offer.price)).await {
+            Ok((status, body)) if answer::refuses_account(status, &body) => {
+                self.availability.lock().probe_refused(answer::describe(status, &body));
+            }
+            Ok(_) => self.availability.lock().probe_passed(endpoint),
+            Err(error) => tracing::warn!(%error, "the facilitator did not answer a probe"),
+        }
+    }
+
+    async fn post(
+        &self,
+        endpoint: Endpoint,
+        offer: &Offer,
+        transfer: &Transfer,
+    ) -> Result<(StatusCode, Value), HttpError> {
+        let request = Some(offer.facilitator_request(&self.terms, self.version, &transfer.payload));
+        match endpoint {
+            Endpoint::Verify => self.call("verify", request, QUICK).await,
+            Endpoint::Settle => self.call("settle", request, self.timeout).await,
         }
     }
 
@@ -104,11 +148,11 @@ impl Facilitator {
         endpoint: &str,
         body: Option<Box<RawValue>>,
         timeout: Duration,
-    ) -> Result<(StatusCode, Value), String> {
+    ) -> Result<(StatusCode, Value), HttpError> {
         let mut url = self.url.clone();
         url.set_path(&format!("{}/{endpoint}", self.url.path().trim_end_matches('/')));
         let method = if body.is_some() { Method::POST } else { Method::GET };
-        let token = self.key.as_ref().map(|key| key.token(&method, &url));
+        let token = self.key.as_ref().map(|key| key.token(&method, &url, clock::now(), Uuid::new_v4()));
         let mut request = self.client.request(method, url).timeout(timeout.min(self.timeout));
         if let Some(token) = token {
             request = request.bearer_auth(token);
@@ -121,66 +165,11 @@ impl Facilitator {
 }
 
 /// The facilitator to use when the operator names none.
-pub(crate) fn default_url(network: Network, has_coinbase_key: bool) -> Url {
-    let url = match (has_coinbase_key, network) {
-        (true, _) => "https://api.cdp.coinbase.com/platform/v2/x402",
-        (false, Network::Base) => "https://facilitator.payai.network",
-        (false, Network::BaseSepolia) => "https://x402.org/facilitator",
+pub(crate) fn default_url(network: Network, key: Option<&FacilitatorKey>) -> Url {
+    let url = match (key.map(|key| key.provider), network) {
+        (Some(Provider::Coinbase), _) => "https://api.cdp.coinbase.com/platform/v2/x402",
+        (Some(Provider::PayAi), _) | (None, Network::Base) => "https://facilitator.payai.network",
+        (None, Network::BaseSepolia) => "https://x402.org/facilitator",
     };
     url.parse().expect("the constant is a URL")
-}
-
-impl Report {
-    fn read(status: StatusCode, answer: &Value) -> Self {
-        let reason = reason(&answer["errorReason"]);
-        match answer["success"].as_bool() {
-            Some(true) if status.is_success() => {
-                Self::Paid { transaction: answer["transaction"].as_str().and_then(from_hex::<Word>).map(to_hex) }
-            }
-            Some(false) if mentions(&reason, &["already_used", "already used", "is used", "duplicate"]) => {
-                Self::Spent(reason)
-            }
-            Some(false) if is_verdict(status, &reason) => Self::Refused(reason),
-            _ => Self::Unclear(format!("the facilitator answered {status}: {reason}")),
-        }
-    }
-}
-
-fn reason(field: &Value) -> String {
-    let text = field.as_str().filter(|text| !text.is_empty()).unwrap_or("no reason given");
-    text.chars().filter(|letter| !letter.is_control()).take(LONGEST_REASON).collect()
-}
-
-/// Whether a "no" is about the payment, and not about the facilitator's own trouble. Reasons are open strings.
-fn is_verdict(status: StatusCode, reason: &str) -> bool {
-    let in_trouble = status.is_server_error() || matches!(status.as_u16(), 401 | 403 | 408 | 429);
-    let names_a_fault = reason.starts_with("invalid_") || reason.starts_with("insufficient_");
-    !mentions(reason, &["pending", "timeout", "timed_out", "timed out", "unexpected"]) && (names_a_fault || !in_trouble)
-}
-
-fn mentions(reason: &str, words: &[&str]) -> bool {
-    let reason = reason.to_lowercase();
-    words.iter().any(|word| reason.contains(word))
-}
-
-#[cfg(test)]
-mod tests {
-    use serde_json::json;
-
-    use super::*;
-
-    fn refusal(status: u16, reason: &str) -> Report {
-        Report::read(StatusCode::from_u16(status).unwrap(), &json!({"success": false, "errorReason": reason}))
-    }
-
-    #[test]
-    fn only_a_verdict_on_the_payment_counts_as_unpaid() {
-        assert!(matches!(refusal(200, "insufficient_funds"), Report::Refused(_)));
-        assert!(matches!(refusal(500, "invalid_exact_evm_signature"), Report::Refused(_)));
-        assert!(matches!(refusal(400, "invalid_exact_evm_nonce_already_used"), Report::Spent(_)));
-        assert!(matches!(refusal(200, "settlement_pending"), Report::Unclear(_)));
-        assert!(matches!(refusal(200, "unexpected_settle_error"), Report::Unclear(_)));
-        assert!(matches!(refusal(502, "socket hang up"), Report::Unclear(_)));
-        assert!(matches!(Report::read(StatusCode::OK, &Value::Null), Report::Unclear(_)));
-    }
 }

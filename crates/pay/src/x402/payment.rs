@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::Terms;
 use crate::clock::{self, Millis, SECOND};
-use crate::crypto::short_hash;
+use crate::crypto::{random, short_hash};
 use crate::evm::{self, Address, Word, from_hex, keccak, to_hex};
 use crate::{Network, Refusal, Usdc};
 
@@ -44,7 +44,7 @@ impl Payment {
             return Err(malformed(format!("is longer than {LONGEST_HEADER} bytes")));
         }
         let json = BASE64.decode(header.trim_ascii()).map_err(|_| malformed("is not standard base64".into()))?;
-        let json = serde_json::from_slice(&json).map_err(|error| malformed(format!("does not hold JSON: {error}")))?;
+        let json = crate::json::parse(&json).map_err(|error| malformed(format!("does not hold JSON: {error}")))?;
         Self::from_json(&json)
     }
 
@@ -142,6 +142,16 @@ impl Transfer {
         Ok(Self { from, to, value: value.0, valid_after: after.0, valid_before: before.0, nonce, signature, payload })
     }
 
+    /// A well-formed transfer that can move no money: it expired in 1970, and nobody signed it.
+    pub(crate) fn void(to: Address, value: Usdc) -> Self {
+        let authorization = json!({
+            "from": to_hex([1; 20]), "to": to.to_string(), "value": value.units(),
+            "validAfter": 0, "validBefore": 0, "nonce": to_hex(random::<32>()),
+        });
+        let payment = json!({"payload": {"signature": to_hex([0; 65]), "authorization": authorization}});
+        Self::read(&payment).expect("the transfer is well-formed")
+    }
+
     /// As the ledger keeps it, for [`Self::read`].
     pub(crate) fn stored(&self) -> String {
         json!({"payload": self.payload}).to_string()
@@ -156,7 +166,7 @@ impl Transfer {
     }
 
     /// The EIP-712 digest that the buyer signed.
-    fn digest(&self, network: Network) -> Word {
+    pub(crate) fn digest(&self, network: Network) -> Word {
         let kind = keccak(
             "TransferWithAuthorization(address from,address to,uint256 value,\
              uint256 validAfter,uint256 validBefore,bytes32 nonce)",

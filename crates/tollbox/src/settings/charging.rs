@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Error, Result, anyhow, bail, ensure};
 use clap::Args;
 use clap::builder::BoolishValueParser;
-use tollbox_pay::x402::{CoinbaseKey, Terms};
+use tollbox_pay::x402::{FacilitatorKey, Terms};
 use tollbox_pay::{Cashier, Network, Selling, Url};
 use tollbox_server::{Billing, Price};
 
@@ -25,7 +25,7 @@ pub struct Charging {
     /// A route's price, such as verify=0.05; repeat for more [default: execute=0.10 multi=0.15 verify=0.03 test=0.15 check=0.01]
     #[arg(long, env = "TOLLBOX_PRICE", value_name = "ROUTE=DOLLARS", value_delimiter = ',')]
     price: Vec<Price>,
-    /// The x402 facilitator [default: Coinbase's with a CDP key, else PayAI's on base and x402.org's on base-sepolia]
+    /// The x402 facilitator [default: the one that you have a key for, else PayAI's on base and x402.org's on base-sepolia]
     #[arg(long, env = "TOLLBOX_FACILITATOR", value_name = "URL", value_parser = web_url)]
     facilitator: Option<Url>,
     /// How long to wait for a settlement before following it up
@@ -46,6 +46,12 @@ pub struct Charging {
         value_name = "SECRET"
     )]
     cdp_api_key_secret: Option<String>,
+    /// For PayAI's facilitator, past its free allowance [default: $PAYAI_API_KEY_ID]
+    #[arg(long, env = "TOLLBOX_PAYAI_API_KEY_ID", value_name = "ID")]
+    payai_api_key_id: Option<String>,
+    /// For PayAI's facilitator; a variable keeps it out of the process list [default: $PAYAI_API_KEY_SECRET]
+    #[arg(long, env = "TOLLBOX_PAYAI_API_KEY_SECRET", hide_env_values = true, value_name = "SECRET")]
+    payai_api_key_secret: Option<String>,
     /// How long a buyer can fetch a paid result again
     #[arg(long, env = "TOLLBOX_KEEP_RESULTS", default_value = "24h", value_name = "TIME", value_parser = span)]
     keep_results: Duration,
@@ -84,22 +90,35 @@ impl Charging {
             "--require-key is for a server that takes no payments; with --pay-to, keys work anyway"
         );
         let pay_to = pay_to.parse().map_err(|fault| anyhow!("--pay-to: {fault}"))?;
-        let or_usual =
-            |setting: &Option<String>, name| setting.clone().or(env::var(name).ok()).filter(|text| !text.is_empty());
-        let coinbase_key = match (
-            or_usual(&self.cdp_api_key_id, "CDP_API_KEY_ID"),
-            or_usual(&self.cdp_api_key_secret, "CDP_API_KEY_SECRET"),
-        ) {
-            (Some(id), Some(secret)) => Some(CoinbaseKey::new(&id, &secret).map_err(Error::msg)?),
-            (None, None) => None,
-            _ => bail!("Coinbase's facilitator needs both CDP_API_KEY_ID and CDP_API_KEY_SECRET, and only one is set"),
-        };
         Ok(Some(Selling {
             terms: Terms { network: self.network, pay_to },
             facilitator: self.facilitator.clone(),
-            coinbase_key,
+            facilitator_key: self.facilitator_key()?,
             facilitator_timeout: self.facilitator_timeout,
             rpc_url: self.rpc_url.clone(),
         }))
+    }
+
+    /// With keys for both providers, Coinbase's is used unless `--facilitator` names PayAI.
+    fn facilitator_key(&self) -> Result<Option<FacilitatorKey>> {
+        let domain = self.facilitator.as_ref().and_then(Url::domain);
+        let names_payai = domain.is_some_and(|domain| domain.ends_with(".payai.network"));
+        if !names_payai && let Some((id, secret)) = key_pair("CDP", &self.cdp_api_key_id, &self.cdp_api_key_secret)? {
+            return Ok(Some(FacilitatorKey::coinbase(&id, &secret)?));
+        }
+        let payai = key_pair("PAYAI", &self.payai_api_key_id, &self.payai_api_key_secret)?;
+        Ok(payai.map(|(id, secret)| FacilitatorKey::payai(&id, &secret)).transpose()?)
+    }
+}
+
+/// A key's id and secret, from our settings or else from the provider's usual variables.
+fn key_pair(prefix: &str, id: &Option<String>, secret: &Option<String>) -> Result<Option<(String, String)>> {
+    let [id_variable, secret_variable] = ["ID", "SECRET"].map(|part| format!("{prefix}_API_KEY_{part}"));
+    let read =
+        |setting: &Option<String>, name: &str| setting.clone().or(env::var(name).ok()).filter(|text| !text.is_empty());
+    match (read(id, &id_variable), read(secret, &secret_variable)) {
+        (Some(id), Some(secret)) => Ok(Some((id, secret))),
+        (None, None) => Ok(None),
+        _ => bail!("a facilitator's key needs both {id_variable} and {secret_variable}, and only one is set"),
     }
 }

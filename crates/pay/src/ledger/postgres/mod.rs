@@ -13,7 +13,11 @@ use crate::clock::{self, Millis, SECOND};
 use crate::{Key, Network};
 
 const STORE: &str = "ledger";
-const MIGRATIONS: &[&str] = &[include_str!("migrations/001_ledger.sql"), include_str!("migrations/002_refunds.sql")];
+pub(super) const MIGRATIONS: &[&str] = &[
+    include_str!("migrations/001_ledger.sql"),
+    include_str!("migrations/002_refunds.sql"),
+    include_str!("migrations/003_doubt.sql"),
+];
 /// Servers judge each other's leases by their own clocks.
 const GREATEST_SKEW: Millis = 2 * SECOND;
 

@@ -29,6 +29,7 @@ pub(super) fn fields(entry: &Entry, holder: Option<&str>) -> String {
         "created_at": entry.created_at,
         "state": entry.state.name(),
         "tx": entry.transaction,
+        "may_be_sent": entry.may_be_sent,
         // PostgreSQL's text cannot hold a NUL, and a reason may quote another service.
         "reason": entry.reason.as_ref().map(|reason| reason.replace('\0', "")),
         "response": entry.response,
@@ -61,6 +62,8 @@ pub(super) fn entry(row: &Row) -> Read<Entry> {
         created_at: row.try_get("created_at")?,
         state: row.try_get("state")?,
         transaction: row.try_get("tx")?,
+        may_be_sent: row.try_get::<_, Option<bool>>("may_be_sent")?.unwrap_or(true),
+        credited: row.try_get::<_, Option<Usdc>>("credited")?.unwrap_or_default(),
         reason: row.try_get("reason")?,
         response: row.try_get("response")?,
         answered_at: row.try_get("answered_at")?,

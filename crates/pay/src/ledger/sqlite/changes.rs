@@ -5,14 +5,14 @@ use tollbox_database::sqlite::Cached;
 
 use super::rows;
 use crate::Usdc;
-use crate::clock;
+use crate::clock::Millis;
 use crate::ledger::{Entry, PURGED_AT_ONCE, Refund, Reservation, State};
 
-pub(super) fn reserve(db: &Connection, entry: &Entry, holder: &str) -> Result<Reservation> {
+pub(super) fn reserve(db: &Connection, entry: &Entry, holder: &str, now: Millis) -> Result<Reservation> {
     if db.one("SELECT 1 FROM entries WHERE id = ?", [&entry.id], rows::first::<u8>)?.is_some() {
         return Ok(Reservation::Taken);
     }
-    if let Some(twin) = twin(db, entry)? {
+    if let Some(twin) = twin(db, entry, now)? {
         return Ok(Reservation::Twin(Box::new(twin)));
     }
     if entry.x402.is_none() {
@@ -29,8 +29,8 @@ pub(super) fn reserve(db: &Connection, entry: &Entry, holder: &str) -> Result<Re
     Ok(Reservation::Made)
 }
 
-fn twin(db: &Connection, entry: &Entry) -> Result<Option<Entry>> {
-    let (now, is_payment) = (clock::now(), entry.x402.is_some());
+fn twin(db: &Connection, entry: &Entry, now: Millis) -> Result<Option<Entry>> {
+    let is_payment = entry.x402.is_some();
     if let Some(key) = &entry.idempotency_key {
         let named = "SELECT bought.* FROM entries AS named INDEXED BY idempotent
                      JOIN entries AS bought ON bought.id = coalesce(named.served_by, named.id)
@@ -53,8 +53,9 @@ pub(super) fn insert(db: &Connection, entry: &Entry, holder: Option<&str>) -> Re
     let x402 = entry.x402.as_ref();
     db.run(
         "INSERT INTO entries (id, payer, network, asset, url, payment, amount, route, request, funds, idempotency_key,
-                              served_by, created_at, state, keep_until, holder, lease_until, attended, delivered)
-         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO NOTHING",
+                              served_by, created_at, state, keep_until, holder, lease_until, attended, delivered,
+                              may_be_sent)
+         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO NOTHING",
         params![
             entry.id,
             entry.payer,
@@ -75,18 +76,19 @@ pub(super) fn insert(db: &Connection, entry: &Entry, holder: Option<&str>) -> Re
             entry.lease_until,
             entry.attended,
             entry.delivered,
+            entry.may_be_sent,
         ],
     )
     .map(drop)
 }
 
-pub(super) fn save(db: &Connection, entry: &Entry, holder: &str, result: Option<&[u8]>) -> Result<bool> {
-    let held = "SELECT number, state FROM entries WHERE id = ? AND holder = ?";
-    let read = |row: &rusqlite::Row| <(i64, State)>::try_from(row);
-    let Some((number, was)) = db.one(held, [&entry.id, holder], read)? else { return Ok(false) };
+pub(super) fn save(db: &Connection, entry: &Entry, holder: &str, result: Option<&[u8]>, now: Millis) -> Result<bool> {
+    let held = "SELECT number, state, credited FROM entries WHERE id = ? AND holder = ?";
+    let read = |row: &rusqlite::Row| <(i64, State, i64)>::try_from(row);
+    let Some((number, was, credited)) = db.one(held, [&entry.id, holder], read)? else { return Ok(false) };
     db.run(
         "UPDATE entries SET state = ?, tx = ?, reason = ?, response = ?, answered_at = ?, keep_until = ?, check_at = ?,
-                            lease_until = ? WHERE number = ?",
+                            lease_until = ?, may_be_sent = ? WHERE number = ?",
         params![
             entry.state,
             entry.transaction,
@@ -96,22 +98,30 @@ pub(super) fn save(db: &Connection, entry: &Entry, holder: &str, result: Option<
             entry.keep_until,
             entry.check_at,
             entry.lease_until,
+            entry.may_be_sent,
             number,
         ],
     )?;
     if let Some(body) = result {
         db.run("INSERT OR REPLACE INTO results (entry, body) VALUES (?, ?)", params![number, body])?;
     }
-    match (&entry.funds, was.is_honoured(), entry.state.is_honoured()) {
-        (Some(key), false, true) => db.run(
-            "INSERT INTO keys (id, balance, created_at) VALUES (?1, ?2, ?3)
-             ON CONFLICT DO UPDATE SET balance = balance + ?2",
-            params![key, entry.amount, clock::now()],
-        )?,
-        (Some(key), true, false) => {
-            db.run("UPDATE keys SET balance = max(0, balance - ?) WHERE id = ?", params![entry.amount, key])?
+    match (&entry.funds, entry.state) {
+        _ if entry.state == was => 0,
+        (Some(key), State::Settled) => {
+            db.run(
+                "INSERT INTO keys (id, balance, created_at) VALUES (?1, ?2 - ?3, ?4)
+                 ON CONFLICT DO UPDATE SET balance = balance + ?2 - ?3",
+                params![key, entry.amount, credited, now],
+            )?;
+            db.run("UPDATE entries SET credited = amount WHERE number = ?", [number])?
         }
-        (None, false, true) if entry.x402.is_none() => db.run(
+        (Some(key), State::Failed) if credited > 0 => {
+            let balance = db.one("SELECT balance FROM keys WHERE id = ?", [key], rows::first::<Option<i64>>)?;
+            let taken = credited.min(balance.flatten().unwrap_or(0));
+            db.run("UPDATE keys SET balance = balance - ? WHERE id = ?", params![taken, key])?;
+            db.run("UPDATE entries SET credited = credited - ? WHERE number = ?", [taken, number])?
+        }
+        (None, State::Settled) if entry.x402.is_none() => db.run(
             "INSERT INTO key_usage (day, route, payer, calls, amount) VALUES (date(?1 / 1000, 'unixepoch'), ?2, ?3, 1, ?4)
              ON CONFLICT DO UPDATE SET calls = calls + 1, amount = amount + ?4",
             params![entry.created_at, entry.route, entry.payer, entry.amount],
@@ -145,16 +155,16 @@ pub(super) fn deliver(db: &Connection, id: &str) -> Result<()> {
     Ok(())
 }
 
-pub(super) fn purge(db: &Connection) -> Result<bool> {
+pub(super) fn purge(db: &Connection, now: Millis) -> Result<bool> {
     let expired = "SELECT number FROM entries WHERE keep_until <= ? LIMIT ?";
-    let expired: Vec<i64> = db.all(expired, params![clock::now(), PURGED_AT_ONCE], rows::first)?;
+    let expired: Vec<i64> = db.all(expired, params![now, PURGED_AT_ONCE], rows::first)?;
     for number in &expired {
         db.run("DELETE FROM results WHERE entry = ?", [number])?;
         db.run("DELETE FROM entries WHERE number = ? AND (network IS NULL OR state = 'waived')", [number])?;
-        // A failed payment may yet turn out paid, and is then owed a run.
+        // A failed or contested payment may yet turn out paid, and is then owed a run.
         db.run(
-            "UPDATE entries SET keep_until = NULL, idempotency_key = NULL, delivered = state != 'failed',
-                                response = iif(state = 'failed', NULL, response) WHERE number = ?",
+            "UPDATE entries SET keep_until = NULL, idempotency_key = NULL, delivered = state NOT IN ('failed', 'contested'),
+                                response = iif(state IN ('failed', 'contested'), NULL, response) WHERE number = ?",
             [number],
         )?;
     }

@@ -24,7 +24,11 @@ use crate::{Key, Network};
 
 /// How long to wait for another process's lock.
 const PATIENCE: Duration = Duration::from_secs(2);
-const MIGRATIONS: &[&str] = &[include_str!("migrations/001_ledger.sql"), include_str!("migrations/002_refunds.sql")];
+pub(super) const MIGRATIONS: &[&str] = &[
+    include_str!("migrations/001_ledger.sql"),
+    include_str!("migrations/002_refunds.sql"),
+    include_str!("migrations/003_doubt.sql"),
+];
 
 pub struct Sqlite {
     writer: Writer,
@@ -82,8 +86,8 @@ impl Ledger for Sqlite {
     async fn reserve(&self, entry: &Entry, holder: &str) -> Result<Reservation> {
         // If a power cut loses a key's reservation, it loses the debit with it.
         let urgency = if entry.x402.is_some() { Durable } else { Prompt };
-        let (entry, holder) = (entry.clone(), holder.to_owned());
-        self.writer.write(urgency, move |db| changes::reserve(db, &entry, &holder)).await
+        let (entry, holder, now) = (entry.clone(), holder.to_owned(), clock::now());
+        self.writer.write(urgency, move |db| changes::reserve(db, &entry, &holder, now)).await
     }
 
     async fn waive(&self, entry: &Entry) -> Result<()> {
@@ -94,8 +98,8 @@ impl Ledger for Sqlite {
     async fn lease(&self, id: &str, holder: &str, until: Millis) -> Result<Option<Entry>> {
         let sql = "UPDATE entries SET holder = ?2, lease_until = ?3
                    WHERE id = ?1 AND (lease_until <= ?4 OR holder = ?2) RETURNING *";
-        let (id, holder) = (id.to_owned(), holder.to_owned());
-        self.writer.write(Prompt, move |db| db.one(sql, (id, holder, until, clock::now()), rows::entry)).await
+        let params = (id.to_owned(), holder.to_owned(), until, clock::now());
+        self.writer.write(Prompt, move |db| db.one(sql, params, rows::entry)).await
     }
 
     async fn renew(&self, ids: Vec<String>, holder: &str, until: Millis) -> Result<()> {
@@ -106,8 +110,8 @@ impl Ledger for Sqlite {
     }
 
     async fn save(&self, entry: &Entry, holder: &str, result: Option<Bytes>) -> Result<bool> {
-        let (entry, holder) = (entry.clone(), holder.to_owned());
-        self.writer.write(Durable, move |db| changes::save(db, &entry, &holder, result.as_deref())).await
+        let (entry, holder, now) = (entry.clone(), holder.to_owned(), clock::now());
+        self.writer.write(Durable, move |db| changes::save(db, &entry, &holder, result.as_deref(), now)).await
     }
 
     async fn release(&self, id: &str, holder: &str) -> Result<()> {
@@ -157,7 +161,8 @@ impl Ledger for Sqlite {
     }
 
     async fn purge(&self) -> Result<bool> {
-        self.writer.write(Prompt, changes::purge).await
+        let now = clock::now();
+        self.writer.write(Prompt, move |db| changes::purge(db, now)).await
     }
 
     async fn probe(&self) -> Result<()> {

@@ -30,6 +30,8 @@ pub(super) fn entry(row: &Row) -> Result<Entry> {
         created_at: row.get("created_at")?,
         state: row.get("state")?,
         transaction: row.get("tx")?,
+        may_be_sent: row.get("may_be_sent")?,
+        credited: row.get("credited")?,
         reason: row.get("reason")?,
         response: row.get("response")?,
         answered_at: row.get("answered_at")?,

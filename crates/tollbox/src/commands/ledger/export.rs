@@ -28,6 +28,16 @@ pub struct Record {
     pub nonce: String,
     pub transaction: Option<String>,
     pub reason: Option<String>,
+    /// The CSV has no column for this.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub credit: Option<Credit>,
+}
+
+/// What a payment for credit has added to a key's balance.
+#[derive(Serialize)]
+pub struct Credit {
+    pub key: String,
+    pub granted: Usdc,
 }
 
 impl Record {
@@ -36,11 +46,12 @@ impl Record {
         let (network, nonce) =
             entry.x402.as_ref().map(|paid| (paid.network.name(), paid.transfer.nonce())).unwrap_or_default();
         let (time, state) = (table::time(entry.created_at), entry.state.name());
-        Self { id, time, state, route, payer, amount, network, nonce, transaction, reason }
+        let credit = entry.funds.clone().map(|key| Credit { key, granted: entry.credited });
+        Self { id, time, state, route, payer, amount, network, nonce, transaction, reason, credit }
     }
 
-    fn fields(&self) -> serde_json::Map<String, serde_json::Value> {
-        json!(self).as_object().cloned().unwrap_or_default()
+    fn columns(self) -> serde_json::Map<String, serde_json::Value> {
+        json!(Self { credit: None, ..self }).as_object().cloned().unwrap_or_default()
     }
 }
 
@@ -58,14 +69,14 @@ pub async fn write(ledger: &dyn Ledger, states: &[State], format: Format) -> Res
 
 async fn write_to(mut out: impl Write, ledger: &dyn Ledger, states: &[State], format: Format) -> Result<()> {
     match format {
-        Format::Csv => writeln!(out, "{}", csv_line(Record::default().fields().keys().map(String::as_str)))?,
+        Format::Csv => writeln!(out, "{}", csv_line(Record::default().columns().keys().map(String::as_str)))?,
         Format::Json => write!(out, "[")?,
     }
     let (mut page, mut separator) = (ledger.payments(states, None).await?, "");
     while !page.is_empty() {
         for record in page.iter().map(Record::of) {
             match format {
-                Format::Csv => writeln!(out, "{}", csv_line(record.fields().values().map(text)))?,
+                Format::Csv => writeln!(out, "{}", csv_line(record.columns().values().map(text)))?,
                 Format::Json => write!(out, "{}\n{}", std::mem::replace(&mut separator, ","), json!(record))?,
             }
         }

@@ -8,7 +8,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{Args, Subcommand, ValueEnum};
-use export::{Format, Record};
+use export::{Credit, Format, Record};
 use serde_json::json;
 use tollbox_pay::Usdc;
 use tollbox_pay::ledger::{self, Entry, Grouping, Ledger, State, Total};
@@ -151,13 +151,21 @@ async fn unsettled(ledger: &dyn Ledger) -> Result<()> {
         say("Nothing is unsettled.");
         return Ok(());
     }
-    let cells = |Record { id, time, state, amount, payer, nonce, reason, .. }| {
-        [id, time, state.into(), format!("${amount}"), payer, nonce, reason.unwrap_or_default()]
+    let cells = |Record { id, time, state, amount, payer, nonce, transaction, credit, reason, .. }| {
+        let credit = credit.map(|Credit { key, granted }| format!("${granted} to key {key}"));
+        let [transaction, credit, reason] = [transaction, credit, reason].map(Option::unwrap_or_default);
+        [id, time, state.into(), format!("${amount}"), payer, nonce, transaction, credit, reason]
     };
     table::print(
-        ["ID", "TIME", "STATE", "AMOUNT", "PAYER", "NONCE", "REASON"],
+        ["ID", "TIME", "STATE", "AMOUNT", "PAYER", "NONCE", "TRANSACTION", "CREDIT GRANTED", "REASON"],
         entries.iter().map(Record::of).map(cells),
     );
+    let granted: Usdc = entries.iter().map(|entry| entry.credited).sum();
+    if granted > Usdc::ZERO {
+        say(format_args!(
+            "\n${granted} of credit rests on unknown payments; `resolve ID --unpaid` takes back what is unspent."
+        ));
+    }
     Ok(())
 }
 

@@ -59,7 +59,7 @@ impl VerifyReceipt {
                 .context("give --jwks a copy of the server's /.well-known/jwks.json")?;
             return Ok(Notary::new(&ledger.receipt_seed().await?).jwks().clone());
         };
-        serde_json::from_str(&read_text(file)?).with_context(|| format!("{} is not JSON", file.display()))
+        tollbox_pay::json::parse(read_text(file)?.as_bytes()).with_context(|| format!("{} is not JSON", file.display()))
     }
 }
 
