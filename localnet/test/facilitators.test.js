@@ -124,15 +124,11 @@ test("a facilitator like PayAI's gets its token, and its messages are passed on"
   assert.deepEqual([errorReason, errorMessage], ["insufficient_funds", "Empty."]);
 });
 
-test("JSON nested in strings, in a payment or a facilitator's answer, does not take the server down", async (t) => {
+test("JSON in a string under serde_json's private key is not parsed, in a payment or an answer", async (t) => {
   const [shop, wallet] = await setUp(t);
-  let nested = "0";
-  for (let level = 0; level < 22; level++) {
-    const quoted = nested.replaceAll("\\", "\\u005c").replaceAll('"', "\\u0022");
-    nested = `${"[".repeat(120)}{"$serde_json::private::RawValue":"${quoted}"}${"]".repeat(120)}`;
-  }
-  assertError(await shop.call(job(), { headers: { "payment-signature": btoa(nested) } }), 400, "invalid_payment", /JSON/);
-  shop.fault("verify", async () => JSON.parse(nested));
+  const wrapped = (value) => ({ "$serde_json::private::RawValue": JSON.stringify(value) });
+  assertError(await shop.call(job(), { payment: wrapped(await shop.sign(wallet)) }), 400, "invalid_payment");
+  shop.fault("verify", ({ proceed }) => proceed().then(wrapped));
   assertError(await shop.buy(wallet), 503, "payment_unavailable");
   assert.equal((await shop.buy(wallet)).status, 200);
 });

@@ -8,6 +8,7 @@ use std::time::{Duration, SystemTime};
 use bytes::Bytes;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
 use tollbox_engine::{Answer, Event, Job, Keystroke, Policy, Raw};
 
 pub const FORMAT: u32 = 1;
@@ -115,7 +116,7 @@ pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, String> {
 
 /// The lane of the workers whose encoded stock this is.
 pub fn lane_of(stock: &[u8]) -> String {
-    format!("v{FORMAT}-{}", hex::encode(&ring::digest::digest(&ring::digest::SHA256, stock).as_ref()[..12]))
+    format!("v{FORMAT}-{}", hex::encode(&Sha256::digest(stock)[..12]))
 }
 
 #[cfg(test)]

@@ -1,12 +1,14 @@
 //! Hashes, random bytes and compact JSON Web Signatures.
 
+use alloy_primitives::hex;
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use ring::rand::{SecureRandom, SystemRandom};
+use sha2::{Digest, Sha256};
 
 /// The SHA-256 of `bytes`, in hexadecimal.
 pub fn sha256(bytes: &[u8]) -> String {
-    hex::encode(ring::digest::digest(&ring::digest::SHA256, bytes))
+    hex::encode(Sha256::digest(bytes))
 }
 
 /// A name for `bytes`: the first 128 bits of their SHA-256.

@@ -1,99 +1,70 @@
-//! The few Ethereum values that a payment is made of.
+//! The parts of the USDC contract that we use, and Ethereum values as people and x402 write them.
 
-use std::fmt;
-use std::str::FromStr;
+use alloy_primitives::hex::FromHex;
+use alloy_primitives::{Address, B256, Signature, U256};
 
-use k256::ecdsa::{RecoveryId, Signature, VerifyingKey};
-use sha3::{Digest, Keccak256};
-
-/// A 256-bit value, big-endian, as the EVM lays it out.
-pub(crate) type Word = [u8; 32];
-
-pub(crate) fn keccak(bytes: impl AsRef<[u8]>) -> Word {
-    Keccak256::digest(bytes).into()
-}
-
-pub(crate) fn word(number: u64) -> Word {
-    let mut word = [0; 32];
-    word[24..].copy_from_slice(&number.to_be_bytes());
-    word
-}
-
-/// The word's value, or `u64::MAX` if it is larger.
-pub(crate) fn saturate(word: &Word) -> u64 {
-    word.iter().fold(0, |number: u64, byte| number.saturating_mul(256).saturating_add(u64::from(*byte)))
-}
-
-pub(crate) fn word_from_decimal(text: &str) -> Option<Word> {
-    let mut word = [0; 32];
-    for digit in text.chars() {
-        let mut carry = digit.to_digit(10)?;
-        for byte in word.iter_mut().rev() {
-            let sum = u32::from(*byte) * 10 + carry;
-            (*byte, carry) = (sum.to_le_bytes()[0], sum >> 8);
-        }
-        if carry > 0 {
-            return None;
-        }
-    }
-    (!text.is_empty()).then_some(word)
-}
-
-pub(crate) fn to_hex(bytes: impl AsRef<[u8]>) -> String {
-    format!("0x{}", hex::encode(bytes))
-}
-
-pub(crate) fn from_hex<T: hex::FromHex>(text: &str) -> Option<T> {
-    T::from_hex(text.strip_prefix("0x").or(text.strip_prefix("0X"))?).ok()
-}
-
-/// An account on the chain. It prints with its EIP-55 checksum.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Address(pub(crate) [u8; 20]);
-
-impl Address {
-    pub(crate) fn word(self) -> Word {
-        let mut word = [0; 32];
-        word[12..].copy_from_slice(&self.0);
-        word
+alloy_sol_types::sol! {
+    /// What a buyer signs (EIP-3009).
+    #[derive(Debug, PartialEq)]
+    struct TransferWithAuthorization {
+        address from;
+        address to;
+        uint256 value;
+        uint256 validAfter;
+        uint256 validBefore;
+        bytes32 nonce;
     }
 
-    /// The account whose key made `signature`, if that is a plain ECDSA signature of `digest`.
-    pub(crate) fn recover(digest: &Word, signature: &[u8]) -> Option<Self> {
-        let (v, r_and_s) = signature.split_last()?;
-        let recovery = RecoveryId::from_byte(v % 27)?;
-        let key = VerifyingKey::recover_from_prehash(digest, &Signature::from_slice(r_and_s).ok()?, recovery).ok()?;
-        keccak(&key.to_encoded_point(false).as_bytes()[1..]).last_chunk().copied().map(Self)
-    }
+    function authorizationState(address authorizer, bytes32 nonce) returns (bool);
+
+    event AuthorizationUsed(address indexed authorizer, bytes32 indexed nonce);
+    event AuthorizationCanceled(address indexed authorizer, bytes32 indexed nonce);
+    event Transfer(address indexed from, address indexed to, uint256 value);
 }
 
-impl FromStr for Address {
-    type Err = String;
-
-    /// Reads an address that a person typed, so mixed case has to be a right checksum.
-    fn from_str(text: &str) -> Result<Self, String> {
-        let text = text.trim();
-        // The text is never echoed: a private key pasted by mistake must not reach a log.
-        let address = Self(from_hex(text).ok_or(match text.len() {
-            64 | 66 => "this looks like a private key; give the wallet's address, 0x and 40 hexadecimal digits",
-            _ => "an address is 0x and 40 hexadecimal digits",
-        })?);
-        let digits = &text[2..];
-        let mixed_case = digits != digits.to_lowercase() && digits != digits.to_uppercase();
-        if mixed_case && digits != &address.to_string()[2..] {
-            return Err("the address fails its checksum, so it is mistyped; copy it again from the wallet".into());
-        }
-        Ok(address)
-    }
+/// No message quotes the text: a private key pasted by mistake must not reach a log.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum AddressError {
+    #[error("this looks like a private key; give the wallet's address, 0x and 40 hexadecimal digits")]
+    PrivateKey,
+    #[error("an address is 0x and 40 hexadecimal digits")]
+    Malformed,
+    #[error("the address fails its checksum, so it is mistyped; copy it again from the wallet")]
+    Checksum,
 }
 
-impl fmt::Display for Address {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let digits = hex::encode(self.0);
-        let checksum = hex::encode(keccak(&digits));
-        let cased = |(digit, check): (char, char)| if check >= '8' { digit.to_ascii_uppercase() } else { digit };
-        write!(out, "0x{}", digits.chars().zip(checksum.chars()).map(cased).collect::<String>())
+/// Reads an address that a person typed, so mixed case has to be a valid EIP-55 checksum.
+pub fn parse_address(text: &str) -> Result<Address, AddressError> {
+    let text = text.trim();
+    let address: Address = from_hex(text).ok_or(match text.len() {
+        64 | 66 => AddressError::PrivateKey,
+        _ => AddressError::Malformed,
+    })?;
+    let digits = &text[2..];
+    let is_mixed_case = digits != digits.to_lowercase() && digits != digits.to_uppercase();
+    if is_mixed_case && digits != &address.to_string()[2..] {
+        return Err(AddressError::Checksum);
     }
+    Ok(address)
+}
+
+/// Stricter than alloy's parser, which lets the `0x` be left out.
+pub(crate) fn from_hex<T: FromHex>(text: &str) -> Option<T> {
+    let digits = text.strip_prefix("0x").or(text.strip_prefix("0X"))?;
+    T::from_hex(format!("0x{digits}")).ok()
+}
+
+/// Stricter than alloy's parser, which takes underscores and the empty string.
+pub(crate) fn from_decimal(text: &str) -> Option<U256> {
+    let is_digits = !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
+    U256::from_str_radix(text, 10).ok().filter(|_| is_digits)
+}
+
+/// The account whose key made `signature`, if that is a plain ECDSA signature of `digest`.
+pub(crate) fn recover_signer(digest: &B256, signature: &[u8]) -> Option<Address> {
+    // Anyone can turn a signature into its high-s twin, which alloy accepts and the token does not.
+    let signature = Signature::from_raw(signature).ok().filter(|signature| signature.normalize_s().is_none())?;
+    signature.recover_address_from_prehash(digest).ok()
 }
 
 #[cfg(test)]
@@ -105,25 +76,26 @@ mod tests {
     #[test]
     fn addresses_in_one_case_read_and_print_with_their_checksum() {
         for text in [ADDRESS.to_owned(), ADDRESS.to_lowercase(), ADDRESS.to_uppercase(), format!(" {ADDRESS}\r\n")] {
-            assert_eq!(text.parse::<Address>().unwrap().to_string(), ADDRESS);
+            assert_eq!(parse_address(&text).unwrap().to_string(), ADDRESS);
         }
     }
 
     #[test]
     fn a_mistyped_address_is_caught() {
-        assert!(ADDRESS.replace("2913", "2918").parse::<Address>().unwrap_err().contains("checksum"));
-        assert!(ADDRESS[..41].parse::<Address>().unwrap_err().contains("40 hexadecimal"));
-        assert!(to_hex([7; 32]).parse::<Address>().unwrap_err().contains("private key"));
+        assert_eq!(parse_address(&ADDRESS.replace("2913", "2918")), Err(AddressError::Checksum));
+        for text in [&ADDRESS[..41], &ADDRESS[2..], &format!("0x{ADDRESS}")] {
+            assert_eq!(parse_address(text), Err(AddressError::Malformed));
+        }
+        assert_eq!(parse_address(&B256::repeat_byte(7).to_string()), Err(AddressError::PrivateKey));
     }
 
     #[test]
-    fn decimals_fill_a_word_and_no_more() {
+    fn decimals_fill_256_bits_and_no_more() {
         let most = "115792089237316195423570985008687907853269984665640564039457584007913129639935";
-        assert_eq!(word_from_decimal("1798198160"), Some(word(1_798_198_160)));
-        assert_eq!(word_from_decimal(most), Some([0xff; 32]));
-        assert_eq!(saturate(&[0xff; 32]), u64::MAX);
-        for text in [&most.replace("935", "936"), "", "-1", "1.0", "0x1"] {
-            assert_eq!(word_from_decimal(text), None, "{text}");
+        assert_eq!(from_decimal("1798198160"), Some(U256::from(1_798_198_160)));
+        assert_eq!(from_decimal(most), Some(U256::MAX));
+        for text in [&most.replace("935", "936"), "", "-1", "1.0", "0x1", "1_0"] {
+            assert_eq!(from_decimal(text), None, "{text}");
         }
     }
 }

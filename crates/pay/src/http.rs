@@ -3,13 +3,14 @@
 use std::error::Error;
 
 use reqwest::{RequestBuilder, StatusCode};
-use serde_json::Value;
+
+use crate::json::Object;
 
 const LONGEST_ANSWER: usize = 4 << 20;
 
 /// Why an exchange brought no answer. The text never holds the URL, which may hold a provider's key.
 #[derive(Debug, thiserror::Error)]
-pub(crate) enum HttpError {
+pub enum HttpError {
     /// No connection was made, so the other side has not seen the request.
     #[error("{0}")]
     Connect(String),
@@ -17,8 +18,8 @@ pub(crate) enum HttpError {
     NoAnswer(String),
 }
 
-/// Sends a request and reads its answer as JSON, whatever the status. An answer that is not JSON is `Null`.
-pub(crate) async fn exchange(request: RequestBuilder) -> Result<(StatusCode, Value), HttpError> {
+/// Sends a request and reads its answer as JSON, whatever the status. An answer that is not an object is an empty one.
+pub(crate) async fn exchange(request: RequestBuilder) -> Result<(StatusCode, Object), HttpError> {
     let mut response = request.send().await?;
     let mut body = Vec::new();
     while let Some(chunk) = response.chunk().await? {
@@ -27,7 +28,7 @@ pub(crate) async fn exchange(request: RequestBuilder) -> Result<(StatusCode, Val
             return Err(HttpError::NoAnswer(format!("its answer is longer than {LONGEST_ANSWER} bytes")));
         }
     }
-    Ok((response.status(), crate::json::parse(&body).unwrap_or_default()))
+    Ok((response.status(), serde_json::from_slice(&body).unwrap_or_default()))
 }
 
 impl From<reqwest::Error> for HttpError {

@@ -1,84 +1,46 @@
-//! Parses JSON that a buyer, a facilitator or a node wrote.
+//! Reads JSON that a buyer, a facilitator or a node wrote.
 //!
-//! `serde_json::Value` treats an object with the key [`RAW_VALUE_KEY`] as a string of JSON to parse afresh, with a new
-//! depth limit, so a few kilobytes can overflow the stack. A first pass refuses that key, and bounds the memory too.
+//! Never parse that into a `serde_json::Value`. It takes an object with the key `$serde_json::private::RawValue` for a
+//! string of JSON to parse with a new depth limit, so the sender can nest deeper than the limit allows.
 
-use std::cell::Cell;
-use std::fmt;
+use std::collections::HashMap;
 
-use serde::de::{DeserializeSeed, Deserializer, Error, MapAccess, SeqAccess, Visitor};
-use serde_json::Value;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::value::RawValue;
 
-const RAW_VALUE_KEY: &str = "$serde_json::private::RawValue";
-/// A value takes about 100 bytes once parsed. This is enough for a receipt with thousands of logs.
-const MAX_VALUES: usize = 100_000;
+/// A JSON object whose members stay text until they are asked for.
+#[derive(Debug, Default, Deserialize)]
+#[serde(transparent)]
+pub(crate) struct Object(HashMap<String, Box<RawValue>>);
 
-pub fn parse(text: &[u8]) -> serde_json::Result<Value> {
-    Check { values: &Cell::new(0) }.deserialize(&mut serde_json::Deserializer::from_slice(text))?;
-    serde_json::from_slice(text)
-}
+impl Object {
+    /// `None` if the member is absent or null.
+    pub fn raw(&self, name: &str) -> Option<&str> {
+        self.0.get(name).map(|member| member.get()).filter(|text| *text != "null")
+    }
 
-/// Walks a document and keeps none of it.
-#[derive(Clone, Copy)]
-struct Check<'a> {
-    values: &'a Cell<usize>,
-}
+    /// `None` if the member is absent, null or of another type.
+    pub fn get<T: DeserializeOwned>(&self, name: &str) -> Option<T> {
+        serde_json::from_str(self.raw(name)?).ok()
+    }
 
-impl<'de> DeserializeSeed<'de> for Check<'_> {
-    type Value = ();
+    /// Empty if the member is not an object.
+    pub fn object(&self, name: &str) -> Self {
+        self.get(name).unwrap_or_default()
+    }
 
-    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
-        if self.values.replace(self.values.get() + 1) == MAX_VALUES {
-            return Err(Error::custom(format_args!("more than {MAX_VALUES} values")));
-        }
-        deserializer.deserialize_any(self)
+    /// The member's text, if it is a string or a number.
+    pub fn text(&self, name: &str) -> Option<String> {
+        let is_number = |raw: &&str| raw.starts_with(|first: char| first.is_ascii_digit() || first == '-');
+        self.get(name).or_else(|| self.raw(name).filter(is_number).map(str::to_owned))
     }
 }
 
-impl<'de> Visitor<'de> for Check<'_> {
-    type Value = ();
-
-    fn expecting(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str("JSON")
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<(), A::Error> {
-        while let Some(key) = map.next_key::<String>()? {
-            if key == RAW_VALUE_KEY {
-                return Err(Error::custom("a reserved key"));
-            }
-            map.next_value_seed(self)?;
-        }
-        Ok(())
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<(), A::Error> {
-        while items.next_element_seed(self)?.is_some() {}
-        Ok(())
-    }
-
-    fn visit_str<E>(self, _: &str) -> Result<(), E> {
-        Ok(())
-    }
-
-    fn visit_u64<E>(self, _: u64) -> Result<(), E> {
-        Ok(())
-    }
-
-    fn visit_i64<E>(self, _: i64) -> Result<(), E> {
-        Ok(())
-    }
-
-    fn visit_f64<E>(self, _: f64) -> Result<(), E> {
-        Ok(())
-    }
-
-    fn visit_bool<E>(self, _: bool) -> Result<(), E> {
-        Ok(())
-    }
-
-    fn visit_unit<E>(self) -> Result<(), E> {
-        Ok(())
+#[cfg(test)]
+impl From<serde_json::Value> for Object {
+    fn from(value: serde_json::Value) -> Self {
+        serde_json::from_str(&value.to_string()).unwrap_or_default()
     }
 }
 
@@ -87,21 +49,18 @@ mod tests {
     use super::*;
 
     #[test]
-    fn ordinary_json_parses_as_it_always_does() {
-        let text = r#"{"a": [1, -1, 0.10, 1e400, 123456789012345678901234567890, "é\n", true, null, {}], "$b": []}"#;
-        assert_eq!(parse(text.as_bytes()).unwrap(), text.parse::<Value>().unwrap());
+    fn a_member_of_another_type_counts_as_absent() {
+        let object: Object = serde_json::from_str(r#"{"a": null, "b": 1e400, "\u0063": "é\n", "d": [true]}"#).unwrap();
+        let texts = ["a", "b", "c", "d", "e"].map(|name| object.text(name));
+        assert_eq!(texts, [None, Some("1e400".into()), Some("é\n".into()), None, None]);
+        assert_eq!((object.get::<bool>("d"), object.get("d")), (None, Some([true])));
     }
 
     #[test]
-    fn a_document_that_would_cost_too_much_is_refused() {
-        for (text, fault) in [
-            (format!(r#"{{"{RAW_VALUE_KEY}": "1"}}"#), "reserved key"),
-            (r#"[{"a": {"\u0024serde_json::private::RawValu\u0065": "1"}}]"#.into(), "reserved key"),
-            ("[".repeat(200), "recursion limit"),
-            (format!("[{}0]", "0,".repeat(MAX_VALUES)), "values"),
-        ] {
-            let error = parse(text.as_bytes()).unwrap_err().to_string();
-            assert!(error.contains(fault), "{error}");
-        }
+    fn neither_depth_nor_serdes_private_key_makes_it_recurse() {
+        let deep = "[".repeat(1 << 20) + &"]".repeat(1 << 20);
+        let text = format!(r#"{{"$serde_json::private::RawValue": "{{\"a\": 1}}", "deep": {deep}}}"#);
+        let object: Object = serde_json::from_str(&text).unwrap();
+        assert_eq!((object.raw("a"), object.object("deep").raw("a")), (None, None));
     }
 }

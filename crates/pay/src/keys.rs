@@ -2,6 +2,8 @@
 
 use std::collections::HashSet;
 
+use alloy_primitives::hex;
+
 use crate::Usdc;
 use crate::clock::{self, Millis};
 use crate::crypto::{random, short_hash};

@@ -3,7 +3,8 @@
 use std::fmt;
 use std::str::FromStr;
 
-use crate::evm::{Address, Word, from_hex, keccak, word};
+use alloy_primitives::{Address, address};
+use alloy_sol_types::{Eip712Domain, eip712_domain};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Network {
@@ -36,15 +37,11 @@ impl Network {
     }
 
     /// The address of the USDC contract.
-    pub(crate) fn asset(self) -> &'static str {
+    pub(crate) fn asset(self) -> Address {
         match self {
-            Self::Base => "0x833589fCD6eDb6E08f4c7C32D4f71b54bdA02913",
-            Self::BaseSepolia => "0x036CbD53842c5426634e7929541eC2318f3dCF7e",
+            Self::Base => address!("0x833589fCD6eDb6E08f4c7C32D4f71b54bdA02913"),
+            Self::BaseSepolia => address!("0x036CbD53842c5426634e7929541eC2318f3dCF7e"),
         }
-    }
-
-    pub(crate) fn is_asset(self, address: &str) -> bool {
-        address.eq_ignore_ascii_case(self.asset())
     }
 
     /// The token's name and version in its EIP-712 domain.
@@ -55,11 +52,9 @@ impl Network {
         }
     }
 
-    pub(crate) fn domain_separator(self) -> Word {
-        let kind = keccak("EIP712Domain(string name,string version,uint256 chainId,address verifyingContract)");
+    pub(crate) fn domain(self) -> Eip712Domain {
         let (name, version) = self.token();
-        let contract = Address(from_hex(self.asset()).expect("the constant is an address"));
-        keccak([kind, keccak(name), keccak(version), word(self.chain_id()), contract.word()].as_flattened())
+        eip712_domain! { name: name, version: version, chain_id: self.chain_id(), verifying_contract: self.asset(), }
     }
 }
 

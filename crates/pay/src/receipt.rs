@@ -5,9 +5,11 @@ use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use ring::signature::{ED25519, Ed25519KeyPair, KeyPair, UnparsedPublicKey};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
 
 use crate::clock::SECOND;
 use crate::crypto::{base64url, jws};
+use crate::json::Object;
 use crate::ledger::Entry;
 
 const VERSION: u32 = 1;
@@ -46,23 +48,28 @@ impl Receipt {
         }
     }
 
-    /// Reads a receipt, if a key in the JSON Web Key Set `keys` signed it.
-    pub fn verify(token: &str, keys: &Value) -> Result<Self, String> {
+    /// Reads a receipt, if one of `keys` signed it.
+    pub fn verify(token: &str, keys: &KeySet) -> Result<Self, String> {
         let decode = |part: &str| BASE64_URL_SAFE_NO_PAD.decode(part).ok();
         let parts = token
             .trim()
             .rsplit_once('.')
             .and_then(|(message, signature)| Some((message, decode(message.split_once('.')?.1)?, decode(signature)?)));
         let (message, claims, signature) = parts.ok_or("a receipt is three runs of base64url, joined by dots")?;
-        let keys = keys["keys"].as_array().ok_or("the key set has no `keys` list")?;
+        let keys = keys.0.get::<Vec<Object>>("keys").ok_or("the key set has no `keys` list")?;
         keys.iter()
-            .filter(|key| key["crv"] == "Ed25519")
-            .filter_map(|key| decode(key["x"].as_str()?))
+            .filter(|key| key.text("crv").as_deref() == Some("Ed25519"))
+            .filter_map(|key| decode(&key.text("x")?))
             .find(|key| UnparsedPublicKey::new(&ED25519, key).verify(message.as_bytes(), &signature).is_ok())
             .ok_or("the receipt was altered, or signed by another server")?;
         serde_json::from_slice(&claims).map_err(|error| format!("the token is signed but is no receipt: {error}"))
     }
 }
+
+/// A JSON Web Key Set, as a server publishes it.
+#[derive(Deserialize)]
+#[serde(transparent)]
+pub struct KeySet(Object);
 
 /// The key that signs receipts. It cannot move money.
 pub struct Notary {
@@ -77,7 +84,7 @@ impl Notary {
         let x = base64url(key.public_key());
         // The RFC 7638 thumbprint: these members, in this order.
         let members = json!({"crv": "Ed25519", "kty": "OKP", "x": x}).to_string();
-        let id = base64url(ring::digest::digest(&ring::digest::SHA256, members.as_bytes()));
+        let id = base64url(Sha256::digest(members));
         let header = json!({"alg": "EdDSA", "typ": "tollbox-receipt+jwt", "kid": id}).to_string();
         let jwks = json!({"keys": [{"kty": "OKP", "crv": "Ed25519", "alg": "EdDSA", "use": "sig", "kid": id, "x": x}]});
         Self { key, header, jwks }

@@ -117,7 +117,7 @@ impl<W: Work> Purchase<W> {
             && let Some(known) = ledger.entry(&self.draft.id).await?
         {
             // A settled payment is public, so it alone must unlock nothing.
-            let is_copy = known.x402.as_ref().is_some_and(|it| it.transfer.is_copy_of(&ours.transfer, ours.network));
+            let is_copy = known.x402.as_ref().is_some_and(|it| it.transfer == ours.transfer);
             if !is_copy || !known.is_same_order(&self.draft) {
                 return Err(Refusal::Reused(OTHER_REQUEST));
             }

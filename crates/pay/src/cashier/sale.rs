@@ -38,7 +38,7 @@ impl Tender {
     /// The wallet's address, as the payment claims it, or the key's id.
     pub fn payer(&self) -> String {
         match self {
-            Self::Payment { payment, .. } => payment.transfer.from.to_string(),
+            Self::Payment { payment, .. } => payment.transfer.payer(),
             Self::Key { key, .. } => key.id.clone(),
         }
     }
@@ -96,7 +96,7 @@ pub struct Settlement {
 impl Settlement {
     /// `outcome` is the transaction, or why there was none: a reason, or `code: message`.
     pub fn new(payment: &Payment, network: Network, outcome: Result<String, String>) -> Self {
-        let (network, payer) = (Version::network_name(payment.version, network), payment.transfer.from.to_string());
+        let (network, payer) = (Version::network_name(payment.version, network), payment.transfer.payer());
         let reason = outcome.as_ref().err().map(String::as_str);
         let coded = reason.and_then(|reason| reason.split_once(": ")).filter(|(code, _)| !code.contains(' '));
         let error_reason = coded.map(|(code, _)| code).or(reason).map(str::to_owned);

@@ -21,7 +21,7 @@ impl Bank {
     pub async fn connect(selling: Selling, recorded: Option<Network>) -> Result<Self, String> {
         let Selling { terms, facilitator, facilitator_key, facilitator_timeout, rpc_url } = selling;
         let Terms { network, pay_to } = terms;
-        if pay_to.0 == [0; 20] || network.is_asset(&pay_to.to_string()) {
+        if pay_to.is_zero() || pay_to == network.asset() {
             return Err(format!("money sent to {pay_to} is lost; give --pay-to the address of a wallet of yours"));
         }
         if let Some(other) = recorded.filter(|recorded| *recorded != network) {

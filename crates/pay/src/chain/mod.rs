@@ -2,23 +2,20 @@
 
 mod node;
 
-use node::{Block, LOG_RANGES, Node, NodeError};
+use alloy_primitives::{B256, U256};
+use alloy_sol_types::{SolCall, SolEvent};
+use node::{Block, LOG_RANGES, Log, LogFilter, Node, NodeError};
 use reqwest::{Client, Url};
-use serde_json::{Value, json};
 
 use crate::Network;
 use crate::clock::{Millis, SECOND};
-use crate::evm::{Word, from_hex, keccak, saturate, to_hex};
+use crate::evm::{self, AuthorizationCanceled, AuthorizationUsed, TransferWithAuthorization, from_hex};
 use crate::x402::Transfer;
 
 /// Covers a facilitator's node that lags, and our own clock.
 const SKEW: Millis = 120 * SECOND;
 /// Bounds one search. At 5 of Base's blocks a call, it covers an hour from the payment's arrival.
 const MOST_LOG_CALLS: usize = 400;
-
-const USED: &str = "AuthorizationUsed(address,bytes32)";
-const CANCELED: &str = "AuthorizationCanceled(address,bytes32)";
-const TRANSFER: &str = "Transfer(address,address,uint256)";
 
 pub(crate) struct Chain {
     node: Node,
@@ -61,71 +58,68 @@ impl Chain {
 
     /// The fate of a transfer that was still unused at `since`. `hash` is a transaction that may hold it.
     pub async fn fate(&self, transfer: &Transfer, hash: Option<&str>, since: Millis) -> Result<Fate, NodeError> {
-        let head = self.node.head().await?;
-        if !self.is_used(transfer, head).await? {
+        let (authorization, head) = (&transfer.authorization, self.node.head().await?);
+        if !self.is_used(authorization, head).await? {
             let expired = head.time >= transfer.expires_at();
             return Ok(if expired { Fate::Void("the payment expired unsettled") } else { Fate::Open });
         }
         // That transaction may have been replaced, or have lost a race with another.
-        if let Some(hash) = hash
-            && let Some(fate) = self.read_receipt(transfer, hash).await?
+        if let Some(hash) = hash.and_then(from_hex)
+            && let Some(fate) = self.read_receipt(authorization, hash).await?
         {
             return Ok(fate);
         }
-        let event = self.find_use(transfer, since, head).await?;
-        if event["topics"][0] != topic(USED) {
+        let log = self.find_use(authorization, since, head).await?;
+        if log.topics.first() == Some(&AuthorizationCanceled::SIGNATURE_HASH) {
             return Ok(Fate::Void("the payer cancelled the payment"));
         }
-        let hash = event["transactionHash"].as_str().ok_or(NodeError::Missing("transaction for a log"))?;
-        self.read_receipt(transfer, hash).await?.ok_or(NodeError::Missing("receipt for the transaction"))
+        let hash = log.transaction_hash.ok_or(NodeError::Missing("transaction for a log"))?;
+        self.read_receipt(authorization, hash).await?.ok_or(NodeError::Missing("receipt for the transaction"))
     }
 
     async fn probe_log_range(&self) -> Result<u64, NodeError> {
         let (head, mut range) = (self.node.head().await?, LOG_RANGES[0]);
-        let filter = self.use_filter([0; 32], [0; 32]);
-        self.node.logs(filter, head.number.saturating_sub(range - 1), &mut range, head).await?;
+        let filter = self.use_filter(B256::ZERO, B256::ZERO);
+        self.node.logs(&filter, head.number.saturating_sub(range - 1), &mut range, head).await?;
         Ok(range)
     }
 
-    async fn is_used(&self, transfer: &Transfer, block: Block) -> Result<bool, NodeError> {
-        let selector = &keccak("authorizationState(address,bytes32)")[..4];
-        let data = to_hex([selector, &transfer.from.word(), &transfer.nonce].concat());
-        let call = json!([{"to": self.network.asset(), "data": data}, format!("{:#x}", block.number)]);
-        let state = self.node.call("eth_call", call).await?;
-        Ok(saturate(&state.as_str().and_then(from_hex::<Word>).ok_or(NodeError::Missing("answer from the token"))?)
-            != 0)
+    async fn is_used(&self, signed: &TransferWithAuthorization, block: Block) -> Result<bool, NodeError> {
+        let call = evm::authorizationStateCall { authorizer: signed.from, nonce: signed.nonce };
+        let answer = self.node.call(self.network.asset(), call.abi_encode().into(), block).await?;
+        evm::authorizationStateCall::abi_decode_returns(&answer)
+            .map_err(|_| NodeError::Missing("answer from the token"))
     }
 
-    /// `None` unless the transaction is mined and used the transfer's nonce.
-    async fn read_receipt(&self, transfer: &Transfer, hash: &str) -> Result<Option<Fate>, NodeError> {
-        let receipt = self.node.call("eth_getTransactionReceipt", json!([hash])).await?;
-        let is_tokens = |log: &&Value| log["address"].as_str().is_some_and(|address| self.network.is_asset(address));
-        let mut logs = receipt["logs"].as_array().into_iter().flatten().filter(is_tokens);
-        let (from, to) = (to_hex(transfer.from.word()), to_hex(transfer.to.word()));
-        let used = json!([topic(USED), from, transfer.nonce()]);
-        if !logs.any(|log| log["topics"] == used) {
+    /// `None` unless the transaction is mined and used the authorization's nonce.
+    async fn read_receipt(&self, signed: &TransferWithAuthorization, hash: B256) -> Result<Option<Fate>, NodeError> {
+        let logs = self.node.transaction_logs(hash).await?;
+        let mut logs = logs.iter().filter(|log| log.address == self.network.asset());
+        let (from, to) = (signed.from.into_word(), signed.to.into_word());
+        if !logs.any(|log| log.topics == [AuthorizationUsed::SIGNATURE_HASH, from, signed.nonce]) {
             return Ok(None);
         }
         // The token logs a transfer straight after the authorization behind it. One transaction may hold many.
         let moved = logs.next().ok_or(NodeError::Missing("log of the transfer"))?;
-        let is_ours = moved["topics"] == json!([topic(TRANSFER), from, to]) && moved["data"] == to_hex(transfer.value);
+        let is_ours = moved.topics == [evm::Transfer::SIGNATURE_HASH, from, to]
+            && U256::try_from_be_slice(&moved.data) == Some(signed.value);
         Ok(Some(if is_ours {
-            Fate::Paid { transaction: hash.to_owned() }
+            Fate::Paid { transaction: hash.to_string() }
         } else {
             Fate::Void("the payer spent the payment's nonce on another transfer")
         }))
     }
 
     /// The log entry of the nonce being used or cancelled.
-    async fn find_use(&self, transfer: &Transfer, since: Millis, head: Block) -> Result<Value, NodeError> {
+    async fn find_use(&self, signed: &TransferWithAuthorization, since: Millis, head: Block) -> Result<Log, NodeError> {
         // Each search starts from the probed range, so that a passing fault does not narrow all later ones.
-        let (filter, mut range) = (self.use_filter(transfer.from.word(), transfer.nonce), self.log_range);
+        let (filter, mut range) = (self.use_filter(signed.from.into_word(), signed.nonce), self.log_range);
         let mut first = self.node.block_before(since - SKEW, head, range).await?;
         for _ in 0..MOST_LOG_CALLS {
-            if let Some(event) = self.node.logs(filter.clone(), first, &mut range, head).await?.get(0) {
-                return Ok(event.clone());
+            if let Some(log) = self.node.logs(&filter, first, &mut range, head).await?.into_iter().next() {
+                return Ok(log);
             }
-            first += range;
+            first = first.saturating_add(range);
             if first > head.number {
                 break;
             }
@@ -133,11 +127,8 @@ impl Chain {
         Err(NodeError::Missing("log of the nonce's use"))
     }
 
-    fn use_filter(&self, payer: Word, nonce: Word) -> Value {
-        json!({"address": self.network.asset(), "topics": [[topic(USED), topic(CANCELED)], to_hex(payer), to_hex(nonce)]})
+    fn use_filter(&self, payer: B256, nonce: B256) -> LogFilter {
+        let events = vec![AuthorizationUsed::SIGNATURE_HASH, AuthorizationCanceled::SIGNATURE_HASH];
+        LogFilter { address: self.network.asset(), topics: [events, vec![payer], vec![nonce]] }
     }
-}
-
-fn topic(event: &str) -> String {
-    to_hex(keccak(event))
 }

@@ -8,6 +8,7 @@ mod sqlite;
 #[cfg(test)]
 mod tests;
 
+use alloy_primitives::B256;
 use async_trait::async_trait;
 use bytes::Bytes;
 pub use entry::{Entry, State, X402};
@@ -17,7 +18,7 @@ pub use tollbox_database::Error as LedgerError;
 
 use crate::clock::{self, Millis, SECOND};
 use crate::crypto::random_id;
-use crate::evm::{Word, from_hex, to_hex};
+use crate::evm::from_hex;
 use crate::{Key, Network, Usdc};
 
 const PAGE: usize = 1000;
@@ -164,7 +165,9 @@ pub async fn resolve(ledger: &dyn Ledger, id: &str, transaction: Option<String>)
     let doubtful = |entry: &Entry| matches!(entry.state, State::Unknown | State::Contested | State::Failed);
     let fault = |fault: &str| LedgerError(format!("payment {id} {fault}"));
     let hash = |text: String| {
-        from_hex::<Word>(text.trim()).map(to_hex).ok_or(fault("needs a transaction hash: 0x and 64 digits"))
+        from_hex::<B256>(text.trim())
+            .map(|hash| hash.to_string())
+            .ok_or(fault("needs a transaction hash: 0x and 64 digits"))
     };
     let transaction = transaction.map(hash).transpose()?;
     let found = ledger.entry(id.trim()).await?.ok_or(fault("is not in the ledger"))?;

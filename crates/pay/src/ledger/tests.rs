@@ -5,6 +5,7 @@ mod scratch;
 
 use std::sync::Arc;
 
+use alloy_primitives::hex::encode_prefixed as to_hex;
 use serde_json::json;
 use tokio::task::JoinSet;
 
@@ -58,7 +59,8 @@ fn payment() -> Entry {
     let (address, nonce) = (to_hex([1; 20]), to_hex([2; 32]));
     let authorization =
         json!({"from": address, "to": address, "value": 1, "validAfter": 0, "validBefore": 9, "nonce": nonce});
-    let transfer = Transfer::read(&json!({"payload": {"signature": "0x00", "authorization": authorization}})).unwrap();
+    let transfer =
+        Transfer::read(&json!({"payload": {"signature": "0x00", "authorization": authorization}}).into()).unwrap();
     Entry { x402: Some(X402 { network: Network::Base, url: "http://shop/é'".into(), transfer }), ..key_call("wallet") }
 }
 

@@ -3,10 +3,11 @@
 //! Reason codes are open strings, and their names mislead: `invalid_exact_evm_failed_to_get_receipt` comes after the
 //! broadcast. So a settlement counts as rejected only for a code that is listed here, and any other is in doubt.
 
+use alloy_primitives::B256;
 use reqwest::StatusCode;
-use serde_json::Value;
 
-use crate::evm::{Word, from_hex, to_hex};
+use crate::evm::from_hex;
+use crate::json::Object;
 
 const LONGEST_REASON: usize = 300;
 
@@ -83,7 +84,7 @@ const ACCOUNT_FAULTS: &[&str] = &[
 
 /// A code that holds one of these says that the facilitator has not finished, or has failed at an unknown step.
 const UNFINISHED: &[&str] =
-    &["duplicate", "pending", "timed_out", "timed out", "timeout", "unexpected", "unknown_error"];
+    &["duplicate", "pending", "timed_out", "timed out", "timeout", "node_failure", "unexpected", "unknown_error"];
 
 const NONCE_USED: &[&str] = &["already_used", "already used", "is used"];
 
@@ -126,9 +127,9 @@ enum Cause {
     Unlisted,
 }
 
-pub(crate) fn read_settlement(status: StatusCode, body: &Value) -> Report {
-    let transaction = body["transaction"].as_str().and_then(from_hex::<Word>).map(to_hex);
-    if status.is_success() && body["success"] == true {
+pub(crate) fn read_settlement(status: StatusCode, body: &Object) -> Report {
+    let transaction = body.text("transaction").and_then(|text| from_hex::<B256>(&text)).map(|hash| hash.to_string());
+    if status.is_success() && body.get("success") == Some(true) {
         return Report::Settled { transaction };
     }
     let described = describe(status, body);
@@ -136,23 +137,24 @@ pub(crate) fn read_settlement(status: StatusCode, body: &Value) -> Report {
         return Report::InDoubt { reason: described, transaction };
     }
     // A 4xx with no settlement in its body comes from the routing or validation in front of the facilitator.
-    let is_bad_request = matches!(status.as_u16(), 400 | 404 | 405 | 413 | 415 | 422) && body["success"].is_null();
+    let is_bad_request = matches!(status.as_u16(), 400 | 404 | 405 | 413 | 415 | 422) && body.raw("success").is_none();
     match cause(status, body) {
         Cause::Payment => Report::Rejected(reason(body)),
         Cause::NonceUsed => Report::NonceUsed(reason(body)),
         Cause::Account => Report::AccountRefused(described),
         Cause::Check => Report::NotSent(described),
-        Cause::Unlisted if is_bad_request && body["errorReason"].is_null() => Report::NotSent(described),
+        Cause::Unlisted if is_bad_request && body.raw("errorReason").is_none() => Report::NotSent(described),
         Cause::Unlisted | Cause::Unfinished => Report::InDoubt { reason: described, transaction: None },
     }
 }
 
 /// No money moves in a verification, so an unlisted reason can safely count against the payment.
-pub(crate) fn read_verification(status: StatusCode, body: &Value) -> Result<(), VerifyError> {
-    if status.is_success() && body["isValid"] == true {
+pub(crate) fn read_verification(status: StatusCode, body: &Object) -> Result<(), VerifyError> {
+    if status.is_success() && body.get("isValid") == Some(true) {
         return Ok(());
     }
-    let is_verdict = body["isValid"] == false && !status.is_server_error() && status != StatusCode::REQUEST_TIMEOUT;
+    let is_verdict =
+        body.get("isValid") == Some(false) && !status.is_server_error() && status != StatusCode::REQUEST_TIMEOUT;
     Err(match cause(status, body) {
         Cause::Payment | Cause::NonceUsed => VerifyError::Rejected(reason(body)),
         Cause::Unlisted if is_verdict => VerifyError::Rejected(reason(body)),
@@ -161,16 +163,16 @@ pub(crate) fn read_verification(status: StatusCode, body: &Value) -> Result<(), 
     })
 }
 
-pub(crate) fn refuses_account(status: StatusCode, body: &Value) -> bool {
+pub(crate) fn refuses_account(status: StatusCode, body: &Object) -> bool {
     cause(status, body) == Cause::Account
 }
 
-pub(crate) fn describe(status: StatusCode, body: &Value) -> String {
+pub(crate) fn describe(status: StatusCode, body: &Object) -> String {
     format!("the facilitator answered {status}: {}", reason(body))
 }
 
 /// The code is read before the status, because a 402 or 403 may be about one payment, which must not stop all sales.
-fn cause(status: StatusCode, body: &Value) -> Cause {
+fn cause(status: StatusCode, body: &Object) -> Cause {
     let code = code(body).unwrap_or_default().to_lowercase();
     let name = PREFIXES.iter().find_map(|prefix| code.strip_prefix(prefix)).unwrap_or(&code);
     // PayAI may put a message after the code.
@@ -192,28 +194,32 @@ fn cause(status: StatusCode, body: &Value) -> Cause {
     }
 }
 
-fn code(body: &Value) -> Option<&str> {
+fn code(body: &Object) -> Option<String> {
     first_text(body, &["errorReason", "invalidReason", "errorType"])
 }
 
 /// `code: message`, or whichever of them there is.
-fn reason(body: &Value) -> String {
+fn reason(body: &Object) -> String {
     let reason = match (code(body), first_text(body, &["errorMessage", "invalidMessage", "error", "message"])) {
         (Some(code), Some(message)) if code != message => format!("{code}: {message}"),
-        (code, message) => code.or(message).unwrap_or("no reason given").to_owned(),
+        (code, message) => code.or(message).unwrap_or("no reason given".into()),
     };
     // Later lines hold stack traces, and the URL of the facilitator's node, which may hold a key.
     let first_line = reason.lines().next().unwrap_or_default();
     first_line.chars().filter(|letter| !letter.is_control()).take(LONGEST_REASON).collect()
 }
 
-fn first_text<'a>(body: &'a Value, fields: &[&str]) -> Option<&'a str> {
-    fields.iter().filter_map(|field| body[field].as_str()).map(str::trim).find(|text| !text.is_empty())
+fn first_text(body: &Object, fields: &[&str]) -> Option<String> {
+    fields
+        .iter()
+        .filter_map(|field| body.get::<String>(field))
+        .map(|text| text.trim().to_owned())
+        .find(|text| !text.is_empty())
 }
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
+    use serde_json::{Value, json};
 
     use super::*;
 
@@ -230,7 +236,7 @@ mod tests {
             (json!({"errorReason": "", "error": "Out of gas"}), "Out of gas"),
             (Value::Null, "no reason given"),
         ] {
-            assert_eq!(reason(&body), expected);
+            assert_eq!(reason(&body.into()), expected);
         }
     }
 
@@ -249,12 +255,13 @@ mod tests {
             (400, invalid("invalid_exact_evm_failed_to_get_balance"), "failed"),
             (200, invalid("unexpected_verify_error"), "failed"),
             (400, invalid("unknown_error"), "failed"),
+            (400, invalid("node_failure"), "failed"),
             (500, json!({"isValid": true}), "failed"),
             (401, Value::Null, "account"),
             (402, json!({"errorType": "payment_method_required"}), "account"),
             (429, invalid("a_new_reason"), "account"),
         ] {
-            let found = match read_verification(status(code), &body) {
+            let found = match read_verification(status(code), &body.clone().into()) {
                 Ok(()) => "valid",
                 Err(VerifyError::Rejected(_)) => "rejected",
                 Err(VerifyError::Failed(_)) => "failed",

@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use reqwest::{Client, Method, StatusCode, Url};
-use serde_json::Value;
 use serde_json::value::RawValue;
 use uuid::Uuid;
 
@@ -13,6 +12,7 @@ use super::availability::{Availability, Endpoint};
 use super::key::Provider;
 use super::{FacilitatorKey, Offer, Terms, Transfer, Version};
 use crate::http::{self, HttpError};
+use crate::json::Object;
 use crate::{Network, Refusal, Usdc, clock};
 
 /// For the calls that wait for no block.
@@ -57,19 +57,18 @@ impl Facilitator {
                 answer::describe(status, &answer)
             ));
         }
-        let kinds = answer["kinds"].as_array().ok_or(format!("its /supported answers {status} and lists no kinds"))?;
+        let kinds =
+            answer.get::<Vec<Object>>("kinds").ok_or(format!("its /supported answers {status} and lists no kinds"))?;
         let network = self.terms.network;
-        let offers = |number: u8, version: Version| {
-            let name = version.network_name(network);
-            let fits =
-                |kind: &Value| kind["x402Version"] == number && kind["scheme"] == "exact" && kind["network"] == name;
-            kinds.iter().any(fits).then_some(version)
+        let serves = |number: u8, is_network: &dyn Fn(&str) -> bool| {
+            let kinds = kinds.iter().filter(|kind| kind.get("x402Version") == Some(number));
+            kinds.filter(|kind| kind.text("network").is_some_and(|name| is_network(&name))).collect::<Vec<_>>()
         };
         // The reference facilitator lists every v1 network, whatever chain it is on. Its v2 list is the true one.
-        let speaks_v2 = kinds.iter().any(|kind| {
-            kind["x402Version"] == 2 && kind["network"].as_str().is_some_and(|name| name.starts_with("eip155:"))
-        });
-        let version = if speaks_v2 { offers(2, Version::V2) } else { offers(1, Version::V1) };
+        let speaks_v2 = !serves(2, &|name| name.starts_with("eip155:")).is_empty();
+        let (number, version) = if speaks_v2 { (2, Version::V2) } else { (1, Version::V1) };
+        let ours = serves(number, &|name| name == version.network_name(network));
+        let version = ours.iter().any(|kind| kind.text("scheme").as_deref() == Some("exact")).then_some(version);
         version.ok_or(format!("it does not settle the exact scheme on {network} ({})", network.caip2()))
     }
 
@@ -135,8 +134,8 @@ impl Facilitator {
         endpoint: Endpoint,
         offer: &Offer,
         transfer: &Transfer,
-    ) -> Result<(StatusCode, Value), HttpError> {
-        let request = Some(offer.facilitator_request(&self.terms, self.version, &transfer.payload));
+    ) -> Result<(StatusCode, Object), HttpError> {
+        let request = Some(offer.facilitator_request(&self.terms, self.version, &transfer.payload()));
         match endpoint {
             Endpoint::Verify => self.call("verify", request, QUICK).await,
             Endpoint::Settle => self.call("settle", request, self.timeout).await,
@@ -148,7 +147,7 @@ impl Facilitator {
         endpoint: &str,
         body: Option<Box<RawValue>>,
         timeout: Duration,
-    ) -> Result<(StatusCode, Value), HttpError> {
+    ) -> Result<(StatusCode, Object), HttpError> {
         let mut url = self.url.clone();
         url.set_path(&format!("{}/{endpoint}", self.url.path().trim_end_matches('/')));
         let method = if body.is_some() { Method::POST } else { Method::GET };

@@ -119,7 +119,7 @@ struct Requirements<'a> {
     network: &'a str,
     #[serde(flatten)]
     versioned: Versioned<'a>,
-    asset: &'a str,
+    asset: String,
     pay_to: String,
     max_timeout_seconds: u64,
     extra: Token,
@@ -208,7 +208,7 @@ impl Offer {
                 Version::V1 => Versioned::V1 { max_amount_required: amount, resource: url, description, mime_type },
                 Version::V2 => Versioned::V2 { amount },
             },
-            asset: terms.network.asset(),
+            asset: terms.network.asset().to_string(),
             pay_to: terms.pay_to.to_string(),
             max_timeout_seconds: VALID_SECONDS,
             extra: Token { name, version: token_version },

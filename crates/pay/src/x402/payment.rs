@@ -1,13 +1,18 @@
 //! A buyer's payment: read from the wire, and checked as far as can be without the chain.
 
+use alloy_primitives::{Address, B256, U256, hex};
+use alloy_sol_types::SolStruct;
 use base64::Engine;
 use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
+use serde::{Deserialize, Deserializer};
+use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use super::Terms;
 use crate::clock::{self, Millis, SECOND};
 use crate::crypto::{random, short_hash};
-use crate::evm::{self, Address, Word, from_hex, keccak, to_hex};
+use crate::evm::{self, TransferWithAuthorization, from_decimal, from_hex};
+use crate::json::Object;
 use crate::{Network, Refusal, Usdc};
 
 const LONGEST_HEADER: usize = 64 << 10;
@@ -44,36 +49,36 @@ impl Payment {
             return Err(malformed(format!("is longer than {LONGEST_HEADER} bytes")));
         }
         let json = BASE64.decode(header.trim_ascii()).map_err(|_| malformed("is not standard base64".into()))?;
-        let json = crate::json::parse(&json).map_err(|error| malformed(format!("does not hold JSON: {error}")))?;
-        Self::from_json(&json)
+        let json = serde_json::from_slice::<&RawValue>(&json);
+        Self::from_json(json.map_err(|error| malformed(format!("does not hold JSON: {error}")))?)
     }
 
-    pub fn from_json(json: &Value) -> Result<Self, Refusal> {
-        let text = |path| field(json, path, "a string", |text| Some(text.to_owned()));
-        let version = field(json, "/x402Version", "1 or 2", |text| match text {
+    /// Reads a payment that is part of a JSON message: a `&RawValue`, say.
+    pub fn from_json<'a>(json: impl Deserializer<'a>) -> Result<Self, Refusal> {
+        Self::read(&Object::deserialize(json).unwrap_or_default())
+    }
+
+    fn read(payment: &Object) -> Result<Self, Refusal> {
+        let text = |object, path| field(object, path, "a string", |text| Some(text.to_owned()));
+        let version = field(payment, "x402Version", "1 or 2", |text| match text {
             "1" => Some(Version::V1),
             "2" => Some(Version::V2),
             _ => None,
         })?;
+        let accepted = payment.object("accepted");
         let (scheme, network) = match version {
-            Version::V1 => (text("/scheme")?, text("/network")?),
-            Version::V2 => (text("/accepted/scheme")?, text("/accepted/network")?),
+            Version::V1 => (text(payment, "scheme")?, text(payment, "network")?),
+            Version::V2 => (text(&accepted, "accepted.scheme")?, text(&accepted, "accepted.network")?),
         };
-        let id = "/extensions/payment-identifier/info/id";
-        let identifier = json.pointer(id).filter(|id| !id.is_null()).map(|_| {
-            field(json, id, "16 to 128 letters, digits, - or _", |id| {
-                let fits = id.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
-                (fits && (16..=128).contains(&id.len())).then(|| id.to_owned())
-            })
-        });
-        let (transfer, asset) = (Transfer::read(json)?, text("/accepted/asset").ok());
-        Ok(Self { version, scheme, network, asset, transfer, identifier: identifier.transpose()? })
+        let (transfer, asset) = (Transfer::read(payment)?, accepted.text("asset"));
+        Ok(Self { version, scheme, network, asset, transfer, identifier: read_identifier(payment)? })
     }
 
     /// The ledger's name for this payment. It comes from parsed values, so no respelling makes a second one.
     pub(crate) fn id(&self, network: Network) -> String {
-        let Transfer { from, nonce, .. } = &self.transfer;
-        short_hash(&[network.caip2().as_bytes(), network.asset().as_bytes(), &from.0, nonce].concat())
+        let (TransferWithAuthorization { from, nonce, .. }, asset) =
+            (&self.transfer.authorization, network.asset().to_string());
+        short_hash(&[network.caip2().as_bytes(), asset.as_bytes(), from.as_slice(), nonce.as_slice()].concat())
     }
 
     /// Checks that this pays `price` on our terms, and is valid from now until `needed_until`.
@@ -83,13 +88,13 @@ impl Payment {
             "unsupported_scheme: only the exact scheme is taken".to_owned()
         } else if self.network.parse() != Ok(network) {
             format!("invalid_network: pay on {network} ({})", network.caip2())
-        } else if self.asset.as_ref().is_some_and(|asset| !network.is_asset(asset)) {
+        } else if self.asset.as_ref().is_some_and(|asset| from_hex(asset) != Some(network.asset())) {
             format!("invalid_payment_requirements: pay in USDC, {}", network.asset())
-        } else if transfer.to != pay_to {
+        } else if transfer.authorization.to != pay_to {
             format!("invalid_exact_evm_payload_recipient_mismatch: pay to {pay_to}")
-        } else if transfer.value != evm::word(price.units()) {
+        } else if transfer.authorization.value != U256::from(price.units()) {
             format!("invalid_exact_evm_payload_authorization_value_mismatch: pay exactly {} (${price})", price.units())
-        } else if clock::from_seconds(evm::saturate(&transfer.valid_after)) > now {
+        } else if clock::from_seconds(transfer.authorization.validAfter.saturating_to()) > now {
             "invalid_exact_evm_payload_authorization_valid_after: the payment is not valid yet".to_owned()
         } else if transfer.expires_at() < needed_until {
             format!(
@@ -105,95 +110,105 @@ impl Payment {
 }
 
 /// A signed EIP-3009 `TransferWithAuthorization`: the `payload` of a payment in either version.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Transfer {
-    pub(crate) from: Address,
-    pub(crate) to: Address,
-    pub(crate) value: Word,
-    valid_after: Word,
-    valid_before: Word,
-    pub(crate) nonce: Word,
+    pub(crate) authorization: TransferWithAuthorization,
     signature: Vec<u8>,
-    /// The same, in the wire's form.
-    pub(crate) payload: Value,
 }
 
 impl Transfer {
     /// Reads the `payload` member of `payment`.
-    pub(crate) fn read(payment: &Value) -> Result<Self, Refusal> {
-        let path = |name| format!("/payload/authorization/{name}");
-        let address = |name| field(payment, &path(name), "an address", |text| from_hex(text).map(Address));
-        let number = |name| {
-            field(payment, &path(name), "a whole number", |text| Some((evm::word_from_decimal(text)?, text.to_owned())))
+    pub(crate) fn read(payment: &Object) -> Result<Self, Refusal> {
+        let payload = payment.object("payload");
+        let (fields, path) = (payload.object("authorization"), |name| format!("payload.authorization.{name}"));
+        let address = |name| field(&fields, &path(name), "an address", from_hex);
+        let number = |name| field(&fields, &path(name), "a whole number", from_decimal);
+        let authorization = TransferWithAuthorization {
+            from: address("from")?,
+            to: address("to")?,
+            value: number("value")?,
+            validAfter: number("validAfter")?,
+            validBefore: number("validBefore")?,
+            nonce: field(&fields, &path("nonce"), "32 bytes in hexadecimal", from_hex)?,
         };
-        let (from, to) = (address("from")?, address("to")?);
-        let (value, after, before) = (number("value")?, number("validAfter")?, number("validBefore")?);
-        let nonce: Word = field(payment, &path("nonce"), "32 bytes in hexadecimal", from_hex)?;
-        let signature = field(payment, "/payload/signature", "at most 8 KiB in hexadecimal", |text| {
+        let signature = field(&payload, "payload.signature", "at most 8 KiB in hexadecimal", |text| {
             from_hex::<Vec<u8>>(text).filter(|bytes| bytes.len() <= LONGEST_SIGNATURE)
         })?;
-        let payload = json!({
-            "signature": to_hex(&signature),
-            "authorization": {
-                "from": from.to_string(), "to": to.to_string(), "value": value.1,
-                "validAfter": after.1, "validBefore": before.1, "nonce": to_hex(nonce),
-            },
-        });
-        Ok(Self { from, to, value: value.0, valid_after: after.0, valid_before: before.0, nonce, signature, payload })
+        Ok(Self { authorization, signature })
     }
 
     /// A well-formed transfer that can move no money: it expired in 1970, and nobody signed it.
     pub(crate) fn void(to: Address, value: Usdc) -> Self {
-        let authorization = json!({
-            "from": to_hex([1; 20]), "to": to.to_string(), "value": value.units(),
-            "validAfter": 0, "validBefore": 0, "nonce": to_hex(random::<32>()),
-        });
-        let payment = json!({"payload": {"signature": to_hex([0; 65]), "authorization": authorization}});
-        Self::read(&payment).expect("the transfer is well-formed")
+        let authorization = TransferWithAuthorization {
+            from: Address::repeat_byte(1),
+            to,
+            value: U256::from(value.units()),
+            validAfter: U256::ZERO,
+            validBefore: U256::ZERO,
+            nonce: random().into(),
+        };
+        Self { authorization, signature: vec![0; 65] }
+    }
+
+    /// As x402 writes it.
+    pub(crate) fn payload(&self) -> Value {
+        let signed = &self.authorization;
+        json!({
+            "signature": hex::encode_prefixed(&self.signature),
+            "authorization": {
+                "from": signed.from.to_string(), "to": signed.to.to_string(), "value": signed.value.to_string(),
+                "validAfter": signed.validAfter.to_string(), "validBefore": signed.validBefore.to_string(),
+                "nonce": self.nonce(),
+            },
+        })
     }
 
     /// As the ledger keeps it, for [`Self::read`].
     pub(crate) fn stored(&self) -> String {
-        json!({"payload": self.payload}).to_string()
+        json!({"payload": self.payload()}).to_string()
+    }
+
+    /// The wallet's address, with its checksum.
+    pub(crate) fn payer(&self) -> String {
+        self.authorization.from.to_string()
     }
 
     pub fn nonce(&self) -> String {
-        to_hex(self.nonce)
+        self.authorization.nonce.to_string()
     }
 
     pub(crate) fn expires_at(&self) -> Millis {
-        clock::from_seconds(evm::saturate(&self.valid_before))
+        clock::from_seconds(self.authorization.validBefore.saturating_to())
     }
 
     /// The EIP-712 digest that the buyer signed.
-    pub(crate) fn digest(&self, network: Network) -> Word {
-        let kind = keccak(
-            "TransferWithAuthorization(address from,address to,uint256 value,\
-             uint256 validAfter,uint256 validBefore,bytes32 nonce)",
-        );
-        let fields =
-            [kind, self.from.word(), self.to.word(), self.value, self.valid_after, self.valid_before, self.nonce];
-        keccak([&b"\x19\x01"[..], &network.domain_separator(), &keccak(fields.as_flattened())].concat())
+    pub(crate) fn digest(&self, network: Network) -> B256 {
+        self.authorization.eip712_signing_hash(&network.domain())
     }
 
     /// Whether the payer's own key signed this. If not it may yet be a smart wallet's, which only the chain can tell.
     pub(crate) fn is_signed_by_payer(&self, network: Network) -> bool {
-        Address::recover(&self.digest(network), &self.signature) == Some(self.from)
-    }
-
-    pub(crate) fn is_copy_of(&self, other: &Self, network: Network) -> bool {
-        self.signature == other.signature && self.digest(network) == other.digest(network)
+        evm::recover_signer(&self.digest(network), &self.signature) == Some(self.authorization.from)
     }
 }
 
-/// Reads the string or number at `path`, or says what it should have been.
-fn field<T>(json: &Value, path: &str, expected: &str, read: impl Fn(&str) -> Option<T>) -> Result<T, Refusal> {
-    let value = match json.pointer(path) {
-        Some(Value::String(text)) => read(text),
-        Some(Value::Number(number)) => read(&number.to_string()),
-        _ => None,
-    };
-    value.ok_or_else(|| Refusal::Malformed(format!("the payment's {} must be {expected}", path[1..].replace('/', "."))))
+/// The id from the `payment-identifier` extension, if the payment has one.
+fn read_identifier(payment: &Object) -> Result<Option<String>, Refusal> {
+    let info = payment.object("extensions").object("payment-identifier").object("info");
+    if info.raw("id").is_none() {
+        return Ok(None);
+    }
+    field(&info, "extensions.payment-identifier.info.id", "16 to 128 letters, digits, - or _", |id| {
+        let fits = id.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
+        (fits && (16..=128).contains(&id.len())).then(|| Some(id.to_owned()))
+    })
+}
+
+/// Reads the string or number that the last part of `path` names in `parent`, or says what it should have been.
+fn field<T>(parent: &Object, path: &str, expected: &str, read: impl Fn(&str) -> Option<T>) -> Result<T, Refusal> {
+    let name = path.rsplit_once('.').map_or(path, |(_, name)| name);
+    let value = parent.text(name).and_then(|text| read(&text));
+    value.ok_or_else(|| Refusal::Malformed(format!("the payment's {path} must be {expected}")))
 }
 
 #[cfg(test)]
@@ -228,11 +243,28 @@ mod tests {
     fn a_real_signature_recovers_to_its_payer_on_its_network_alone() {
         let transfer = Payment::from_header(BASE64.encode(sample().to_string()).as_bytes()).unwrap().transfer;
         let digest = "0x1d34dd2edeb1e4c1be110270fd477fe166687f8261d1af6eaf76bdaf3ee64663";
-        assert_eq!(to_hex(transfer.digest(Network::BaseSepolia)), digest);
+        assert_eq!(transfer.digest(Network::BaseSepolia).to_string(), digest);
         assert!(transfer.is_signed_by_payer(Network::BaseSepolia));
         assert!(!transfer.is_signed_by_payer(Network::Base));
         let forged = altered("/payload/authorization/value", json!("10001")).unwrap();
         assert!(!forged.transfer.is_signed_by_payer(Network::BaseSepolia));
+    }
+
+    #[test]
+    fn a_signature_with_a_high_s_is_not_the_payers() {
+        let mut transfer = Payment::from_json(&sample()).unwrap().transfer;
+        let low = k256::ecdsa::Signature::from_slice(&transfer.signature[..64]).unwrap();
+        let high = k256::ecdsa::Signature::from_scalars(low.r(), -low.s()).unwrap();
+        transfer.signature = [&high.to_vec()[..], &[27]].concat();
+        assert!(!transfer.is_signed_by_payer(Network::BaseSepolia));
+    }
+
+    /// Ledgers hold payments under this id and in this form.
+    #[test]
+    fn a_payments_id_and_stored_form_never_change() {
+        let payment = Payment::from_json(&sample()).unwrap();
+        assert_eq!(payment.id(Network::BaseSepolia), "f7979c58a021826e9bd5a3d5eed57931");
+        assert_eq!(payment.transfer.payload(), sample()["payload"]);
     }
 
     #[test]
@@ -246,7 +278,7 @@ mod tests {
         ] {
             let copy = altered(&format!("/payload/authorization/{name}"), value).unwrap();
             assert_eq!(copy.id(network), original.id(network));
-            assert!(copy.transfer.is_copy_of(&original.transfer, network));
+            assert_eq!(copy.transfer, original.transfer);
         }
     }
 
@@ -271,7 +303,7 @@ mod tests {
         let mut v1 =
             json!({ "x402Version": 1, "scheme": "exact", "network": "base-sepolia", "payload": sample()["payload"] });
         v1["extensions"] = json!({ "payment-identifier": { "info": { "id": "pay_0123456789abcdef" } } });
-        let terms = Terms { network, pay_to: original.to };
+        let terms = Terms { network, pay_to: original.authorization.to };
         tollbox_fuzz::fuzz(&[sample().to_string(), v1.to_string()], 400, |json| {
             _ = Payment::from_header(json);
             let Ok(payment) = Payment::from_header(BASE64.encode(json).as_bytes()) else { return };

@@ -5,6 +5,7 @@ use std::future::pending;
 use std::sync::Arc;
 use std::time::Duration;
 
+use alloy_primitives::hex::encode_prefixed as to_hex;
 use axum::http::{StatusCode, Uri};
 use bytes::Bytes;
 use k256::ecdsa::SigningKey;
@@ -18,14 +19,13 @@ use tokio::time::Instant;
 use crate::cashier::{Cashier, Order, Sale, Selling, Settlement, Tender, Work, upkeep};
 use crate::clock::{self, Millis, SECOND};
 use crate::crypto::{random, random_id};
-use crate::evm::{keccak, to_hex};
 use crate::ledger::{Ledger, Sqlite, State};
 use crate::x402::{Offer, Payment, Terms};
 use crate::{Address, Network, Refusal, Usdc};
 
 pub const PRICE: Usdc = Usdc::from_cents(10);
 pub const KEEP_RESULTS: Duration = Duration::from_secs(24 * 3600);
-const TERMS: Terms = Terms { network: Network::Base, pay_to: Address([7; 20]) };
+const TERMS: Terms = Terms { network: Network::Base, pay_to: Address::repeat_byte(7) };
 
 /// What has happened, in order: `verify`, `settle`, `has_room` and `run`.
 type Events = Arc<Mutex<Vec<&'static str>>>;
@@ -105,7 +105,7 @@ impl Wallet {
 
     /// A new payment of the price, valid for 300 s.
     pub fn sign(&self) -> Payment {
-        let from = to_hex(&keccak(&self.0.verifying_key().to_encoded_point(false).as_bytes()[1..])[12..]);
+        let from = Address::from_private_key(&self.0);
         let authorization = json!({
             "from": from, "to": TERMS.pay_to.to_string(), "value": PRICE.units(), "validAfter": 0,
             "validBefore": clock::now() / SECOND + 300, "nonce": to_hex(random::<32>()),

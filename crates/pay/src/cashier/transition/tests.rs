@@ -52,7 +52,7 @@ const USED_NONCE: &str = "invalid_exact_evm_nonce_already_used";
 
 /// A payment as it is before its first attempt.
 fn payment(has_result: bool) -> Entry {
-    let transfer = Transfer::void(Address([1; 20]), Usdc::from_cents(10));
+    let transfer = Transfer::void(Address::repeat_byte(1), Usdc::from_cents(10));
     Entry {
         x402: Some(X402 { network: Network::Base, url: String::new(), transfer }),
         state: Pending,
@@ -63,7 +63,7 @@ fn payment(has_result: bool) -> Entry {
 }
 
 fn report(status: u16, body: Value) -> Report {
-    read_settlement(StatusCode::from_u16(status).unwrap(), &body)
+    read_settlement(StatusCode::from_u16(status).unwrap(), &body.into())
 }
 
 fn failure(status: u16, reason: &str, transaction: &str) -> Report {

@@ -17,7 +17,7 @@ pub(super) fn fields(entry: &Entry, holder: Option<&str>) -> String {
         "id": entry.id,
         "payer": entry.payer,
         "network": x402.map(|it| it.network.caip2()),
-        "asset": x402.map(|it| it.network.asset()),
+        "asset": x402.map(|it| it.network.asset().to_string()),
         "url": x402.map(|it| &it.url),
         "payment": x402.map(|it| it.transfer.stored()),
         "amount": entry.amount.units(),

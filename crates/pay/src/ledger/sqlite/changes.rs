@@ -60,7 +60,7 @@ pub(super) fn insert(db: &Connection, entry: &Entry, holder: Option<&str>) -> Re
             entry.id,
             entry.payer,
             x402.map(|it| it.network.caip2()),
-            x402.map(|it| it.network.asset()),
+            x402.map(|it| it.network.asset().to_string()),
             x402.map(|it| &it.url),
             x402.map(|it| &it.transfer),
             entry.amount,

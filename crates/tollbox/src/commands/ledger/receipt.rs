@@ -4,8 +4,8 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use clap::Args;
-use serde_json::{Value, json};
-use tollbox_pay::{Notary, Receipt, sha256};
+use serde_json::json;
+use tollbox_pay::{KeySet, Notary, Receipt, sha256};
 
 use crate::commands::client::read_text;
 use crate::commands::{say, table};
@@ -51,15 +51,15 @@ impl VerifyReceipt {
         Ok(if verdict.is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
     }
 
-    async fn keys(&self, storage: &Storage, database: &Database) -> Result<Value> {
+    async fn keys(&self, storage: &Storage, database: &Database) -> Result<KeySet> {
         let Some(file) = &self.jwks else {
             let ledger = database
                 .existing_ledger(storage)
                 .await
                 .context("give --jwks a copy of the server's /.well-known/jwks.json")?;
-            return Ok(Notary::new(&ledger.receipt_seed().await?).jwks().clone());
+            return Ok(serde_json::from_value(Notary::new(&ledger.receipt_seed().await?).jwks().clone())?);
         };
-        tollbox_pay::json::parse(read_text(file)?.as_bytes()).with_context(|| format!("{} is not JSON", file.display()))
+        serde_json::from_str(&read_text(file)?).with_context(|| format!("{} is not JSON", file.display()))
     }
 }
 
