@@ -7,32 +7,32 @@ pub struct Error(pub String);
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-pub fn silent() -> Error {
+pub fn timed_out() -> Error {
     Error("the database did not answer".into())
 }
 
 /// The migrations that a store of this `format` has not had.
-pub fn missing<'a>(migrations: &'a [&'a str], format: usize) -> Result<&'a [&'a str]> {
+pub fn pending_migrations<'a>(migrations: &'a [&'a str], format: usize) -> Result<&'a [&'a str]> {
     let latest = migrations.len();
     let too_new = || Error(format!("a newer tollbox wrote it (format {format}; this one reads up to {latest})"));
     migrations.get(format..).ok_or_else(too_new)
 }
 
 /// The driver's errors say little until their sources are added.
-pub fn causes(error: &dyn std::error::Error) -> Error {
-    let causes = std::iter::successors(Some(error), |&error| error.source());
-    Error(causes.map(ToString::to_string).collect::<Vec<_>>().join(": "))
+pub fn with_causes(error: &dyn std::error::Error) -> Error {
+    let with_causes = std::iter::successors(Some(error), |&error| error.source());
+    Error(with_causes.map(ToString::to_string).collect::<Vec<_>>().join(": "))
 }
 
 impl From<tokio_postgres::Error> for Error {
     fn from(error: tokio_postgres::Error) -> Self {
-        error.as_db_error().map_or_else(|| causes(&error), |error| Self(error.message().into()))
+        error.as_db_error().map_or_else(|| with_causes(&error), |error| Self(error.message().into()))
     }
 }
 
 impl From<PoolError> for Error {
     fn from(error: PoolError) -> Self {
-        tracing::warn!(cause = %causes(&error), "cannot connect to the database");
+        tracing::warn!(cause = %with_causes(&error), "cannot connect to the database");
         Self("the database cannot be reached".into())
     }
 }

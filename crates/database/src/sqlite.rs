@@ -7,40 +7,40 @@ use std::time::Duration;
 
 use rusqlite::{Connection, OptionalExtension, Params, Row, TransactionBehavior};
 
-use crate::error::{Result, missing};
+use crate::error::{Result, pending_migrations};
 
 /// Makes the file if need be, with `seed`'s rows, and brings its tables up to this release.
 ///
-/// Gives two connections, so that reads can go round the writer and wait for no flush. Each waits `patience` for
+/// Gives two connections, so that reads can go round the writer and wait for no flush. Each waits `lock_timeout` for
 /// another process's lock.
 pub fn open(
     path: &Path,
-    patience: Duration,
+    lock_timeout: Duration,
     migrations: &[&str],
     seed: impl FnOnce(&Connection) -> rusqlite::Result<()>,
 ) -> Result<[Connection; 2]> {
     // Closing a file drops the process's locks on it, so an existing one is not opened here.
     if !path.exists() {
         fs::create_dir_all(path.parent().unwrap_or(path))?;
-        private().create(true).open(path)?;
+        owner_only().create(true).open(path)?;
     }
-    let mut writer = connect(path, patience)?;
+    let mut writer = connect(path, lock_timeout)?;
     // An up-to-date file needs no write, so it opens on a full disk or under a lock.
     if format(&writer)? != migrations.len() {
         let transaction = writer.transaction_with_behavior(TransactionBehavior::Immediate)?;
         let found = format(&transaction)?;
-        missing(migrations, found)?.iter().try_for_each(|migration| transaction.execute_batch(migration))?;
+        pending_migrations(migrations, found)?.iter().try_for_each(|migration| transaction.execute_batch(migration))?;
         if found == 0 {
             seed(&transaction)?;
         }
         transaction.pragma_update(None, "user_version", migrations.len())?;
         transaction.commit()?;
     }
-    Ok([writer, connect(path, patience)?])
+    Ok([writer, connect(path, lock_timeout)?])
 }
 
 /// For a new file that only its owner may read.
-pub fn private() -> OpenOptions {
+pub fn owner_only() -> OpenOptions {
     let mut options = OpenOptions::new();
     options.write(true).mode(0o600);
     options
@@ -50,9 +50,9 @@ fn format(db: &Connection) -> rusqlite::Result<usize> {
     db.pragma_query_value(None, "user_version", |row| row.get(0))
 }
 
-fn connect(path: &Path, patience: Duration) -> rusqlite::Result<Connection> {
+fn connect(path: &Path, lock_timeout: Duration) -> rusqlite::Result<Connection> {
     let db = Connection::open(path)?;
-    db.busy_timeout(patience)?;
+    db.busy_timeout(lock_timeout)?;
     db.set_prepared_statement_cache_capacity(64);
     let settings = "PRAGMA journal_mode = WAL; PRAGMA journal_size_limit = 16777216;
                     PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON; PRAGMA temp_store = MEMORY;";

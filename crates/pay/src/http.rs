@@ -6,7 +6,7 @@ use reqwest::{RequestBuilder, StatusCode};
 
 use crate::json::Object;
 
-const LONGEST_ANSWER: usize = 4 << 20;
+const MAX_ANSWER_BYTES: usize = 4 << 20;
 
 /// Why an exchange brought no answer. The text never holds the URL, which may hold a provider's key.
 #[derive(Debug, thiserror::Error)]
@@ -24,8 +24,8 @@ pub(crate) async fn exchange(request: RequestBuilder) -> Result<(StatusCode, Obj
     let mut body = Vec::new();
     while let Some(chunk) = response.chunk().await? {
         body.extend_from_slice(&chunk);
-        if body.len() > LONGEST_ANSWER {
-            return Err(HttpError::NoAnswer(format!("its answer is longer than {LONGEST_ANSWER} bytes")));
+        if body.len() > MAX_ANSWER_BYTES {
+            return Err(HttpError::NoAnswer(format!("its answer is longer than {MAX_ANSWER_BYTES} bytes")));
         }
     }
     Ok((response.status(), serde_json::from_slice(&body).unwrap_or_default()))

@@ -1,9 +1,8 @@
 //! Takes money for results: x402 payments, API keys with credit, the ledger that records both, and receipts.
 //!
-//! This crate knows prices and opaque results, and nothing of code or of the web framework. [`Cashier::sell`] is the
+//! This crate knows prices and opaque results, and nothing of code or of the web framework. [`PaymentService::sell`] is the
 //! way in.
 
-mod cashier;
 mod chain;
 pub mod clock;
 mod crypto;
@@ -14,19 +13,20 @@ mod keys;
 pub mod ledger;
 mod money;
 mod network;
-mod rates;
+mod rate_limiter;
 mod receipt;
 mod refusal;
+mod sales;
 pub mod x402;
 
 pub use alloy_primitives::Address;
-pub use cashier::{Cashier, Delivery, Order, Sale, Selling, Settlement, Tender, Timing, Work};
 pub use crypto::sha256;
 pub use evm::{AddressError, parse_address};
 pub use keys::Key;
 pub use money::Usdc;
 pub use network::Network;
-pub use rates::Rates;
-pub use receipt::{KeySet, Notary, Receipt};
+pub use rate_limiter::RateLimiter;
+pub use receipt::{KeySet, Receipt, ReceiptSigner};
 pub use refusal::Refusal;
 pub use reqwest::Url;
+pub use sales::{Delivery, Order, PaymentMethod, PaymentService, Sale, Settlement, Timing, Work, X402Config};

@@ -15,9 +15,9 @@ pub struct Usdc(u64);
 impl Usdc {
     pub const ZERO: Self = Self(0);
     /// The least that a payment may be: Coinbase's facilitator refuses less.
-    pub const LEAST_PAYMENT: Self = Self(1_000);
+    pub const MIN_PAYMENT: Self = Self(1_000);
     /// The most that can be typed in, which keeps every sum far inside a database's integers.
-    pub const MOST: Self = Self(1_000_000 * DOLLAR);
+    pub const MAX: Self = Self(1_000_000 * DOLLAR);
 
     pub const fn from_cents(cents: u64) -> Self {
         Self(cents * (DOLLAR / 100))
@@ -53,7 +53,7 @@ impl FromStr for Usdc {
             return Err(format!("{number:.40} has more than USDC's {DECIMALS} decimal places"));
         }
         let amount = format!("{whole}{fraction:0<DECIMALS$}").parse().map(Self).ok();
-        amount.filter(|amount| *amount <= Self::MOST).ok_or(format!("{number:.40} is over the limit of {}", Self::MOST))
+        amount.filter(|amount| *amount <= Self::MAX).ok_or(format!("{number:.40} is over the limit of {}", Self::MAX))
     }
 }
 

@@ -72,13 +72,13 @@ impl Receipt {
 pub struct KeySet(Object);
 
 /// The key that signs receipts. It cannot move money.
-pub struct Notary {
+pub struct ReceiptSigner {
     key: Ed25519KeyPair,
     header: String,
     jwks: Value,
 }
 
-impl Notary {
+impl ReceiptSigner {
     pub fn new(seed: &[u8; 32]) -> Self {
         let key = Ed25519KeyPair::from_seed_unchecked(seed).expect("any 32 bytes are a seed");
         let x = base64url(key.public_key());

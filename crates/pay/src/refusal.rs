@@ -28,7 +28,7 @@ pub enum Refusal {
     #[error("the API key is unknown or revoked")]
     UnknownKey,
     #[error("the API key cannot be funded: {0}")]
-    UnfitKey(&'static str),
+    UnfundableKey(&'static str),
     #[error("the call costs ${price} and the API key holds ${balance}")]
     InsufficientCredit { price: Usdc, balance: Usdc },
     #[error("this caller is limited to {per_minute} calls a minute")]

@@ -31,7 +31,7 @@ pub async fn serve(listener: TcpListener, app: App, stop: impl Future<Output = (
     guard::serve(listener, service, &app.guard, stop).await;
     drop(runner);
     if let Some(billing) = &app.billing {
-        billing.cashier.drain().await;
+        billing.payments.drain().await;
     }
     Ok(())
 }
@@ -82,7 +82,7 @@ async fn ready(State(app): AppState) -> Result<Response, ApiError> {
     app.engine.check().await.map_err(|cause| not_ready("overloaded", "no job can be run", cause.to_string()))?;
     if let Some(billing) = &app.billing {
         billing
-            .cashier
+            .payments
             .ready()
             .await
             .map_err(|cause| not_ready("payment_unavailable", "no payment can be taken", cause))?;

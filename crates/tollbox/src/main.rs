@@ -47,7 +47,7 @@ enum Command {
     /// Create, list and revoke API keys
     Keys(keys::Keys),
     /// Show the takings, list what is unsettled, export, back up, and check receipts
-    Ledger(ledger::Books),
+    Ledger(ledger::LedgerCommand),
     /// Check this host, and say how to mend what it lacks
     Doctor(doctor::Doctor),
 }

@@ -16,7 +16,7 @@ use crate::error::{Error, Result};
 impl Database {
     /// Returns each table's name and number of rows. Only the `replaced` tables may hold rows already.
     pub async fn import(&self, files: &[PathBuf], replaced: &[&str]) -> Result<Vec<(String, u64)>> {
-        let sources = files.iter().map(|file| open_alone(file)).collect::<Result<Vec<_>>>()?;
+        let sources = files.iter().map(|file| open_exclusively(file)).collect::<Result<Vec<_>>>()?;
         let mut db = self.pool.get().await?;
         let target = db.transaction().await?;
         // A running server would go on using what it read from the tables that are replaced.
@@ -32,7 +32,7 @@ impl Database {
         for source in &sources {
             for table in tables(source)? {
                 let rows = copy(source, &target, &table).await?;
-                number_after_the_last(&target, &table).await?;
+                reset_sequences(&target, &table).await?;
                 copied.push((table, rows));
             }
         }
@@ -42,7 +42,7 @@ impl Database {
 }
 
 /// Fails if another process has the file open, and keeps others out from then on.
-fn open_alone(file: &Path) -> Result<Connection> {
+fn open_exclusively(file: &Path) -> Result<Connection> {
     let source = Connection::open_with_flags(file, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
     source.busy_timeout(Duration::from_secs(2))?;
     source.execute_batch("PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE; COMMIT").map_err(|error| {
@@ -57,7 +57,7 @@ fn tables(source: &Connection) -> rusqlite::Result<Vec<String>> {
     source.prepare(names)?.query_map([], |row| row.get(0))?.collect()
 }
 
-async fn number_after_the_last(target: &Transaction<'_>, table: &str) -> Result<()> {
+async fn reset_sequences(target: &Transaction<'_>, table: &str) -> Result<()> {
     let numbered =
         "SELECT format('SELECT setval(%L, max(%I)) FROM %I', pg_get_serial_sequence($1, attname), attname, $1)
                     FROM pg_attribute WHERE attrelid = $1::regclass AND attidentity != ''";

@@ -13,11 +13,11 @@ use tokio::time::{Instant, timeout, timeout_at};
 use tokio_postgres::types::ToSql;
 pub use tokio_postgres::{Row, types};
 
-use crate::error::{Error, Result, causes, silent};
+use crate::error::{Error, Result, timed_out, with_causes};
 
 /// How long a database may stay silent before its connection is given up.
-const PATIENCE: Duration = Duration::from_secs(10);
-const LONG_PATIENCE: Duration = Duration::from_secs(300);
+const QUERY_TIMEOUT: Duration = Duration::from_secs(10);
+const LONG_QUERY_TIMEOUT: Duration = Duration::from_secs(300);
 
 pub type Params<'a> = &'a [&'a (dyn ToSql + Sync)];
 /// What is made of a row.
@@ -27,25 +27,25 @@ pub type Read<T> = Result<T, tokio_postgres::Error>;
 #[derive(Clone)]
 pub struct Database {
     pool: Pool,
-    patience: Duration,
+    query_timeout: Duration,
 }
 
 impl Database {
     pub async fn connect(url: &str) -> Result<Self> {
         let connect = async {
             let pool = connect::pool(url)?;
-            match timeout(PATIENCE, pool.get()).await.map_err(|_| silent())? {
-                Ok(_) => Ok(Self { pool, patience: PATIENCE }),
-                Err(PoolError::Backend(error)) => Err(causes(&error)),
-                Err(other) => Err(causes(&other)),
+            match timeout(QUERY_TIMEOUT, pool.get()).await.map_err(|_| timed_out())? {
+                Ok(_) => Ok(Self { pool, query_timeout: QUERY_TIMEOUT }),
+                Err(PoolError::Backend(error)) => Err(with_causes(&error)),
+                Err(other) => Err(with_causes(&other)),
             }
         };
         connect.await.map_err(|error| Error(format!("cannot use the database: {error}")))
     }
 
     /// For a report, or for megabytes.
-    pub fn patient(&self) -> Self {
-        Self { pool: self.pool.clone(), patience: LONG_PATIENCE }
+    pub fn with_long_timeout(&self) -> Self {
+        Self { pool: self.pool.clone(), query_timeout: LONG_QUERY_TIMEOUT }
     }
 
     pub async fn run(&self, sql: &str, params: Params<'_>) -> Result<()> {
@@ -57,15 +57,15 @@ impl Database {
     }
 
     /// For a query that always gives a row.
-    pub async fn the<T>(&self, sql: &str, params: Params<'_>, read: fn(&Row) -> Read<T>) -> Result<T> {
+    pub async fn exactly_one<T>(&self, sql: &str, params: Params<'_>, read: fn(&Row) -> Read<T>) -> Result<T> {
         self.one(sql, params, read).await?.ok_or_else(|| Error("a row is missing from the database".into()))
     }
 
     pub async fn all<T>(&self, sql: &str, params: Params<'_>, read: fn(&Row) -> Read<T>) -> Result<Vec<T>> {
         let started = Instant::now();
-        let db = timeout_at(started + PATIENCE, self.pool.get()).await.map_err(|_| silent())??;
+        let db = timeout_at(started + QUERY_TIMEOUT, self.pool.get()).await.map_err(|_| timed_out())??;
         let query = async { db.query(&db.prepare_cached(sql).await?, params).await };
-        let rows = timeout_at(started + self.patience, query).await.map_or(Err(silent()), |rows| Ok(rows?));
+        let rows = timeout_at(started + self.query_timeout, query).await.map_or(Err(timed_out()), |rows| Ok(rows?));
         if rows.is_err() {
             // It may be stuck, lead to what is now a standby, or hold statements prepared before a migration.
             drop(Object::take(db));

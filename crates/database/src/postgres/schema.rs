@@ -1,17 +1,17 @@
 //! Brings a store's tables up to this release.
 
 use super::{Database, first};
-use crate::error::{Error, Result, missing};
+use crate::error::{Error, Result, pending_migrations};
 
-const FORMAT: &str = "SELECT version FROM formats WHERE store = $1";
+const SELECT_FORMAT: &str = "SELECT version FROM formats WHERE store = $1";
 
 impl Database {
     /// How many migrations the store has had.
     pub async fn format(&self, store: &str) -> Result<i32> {
-        if !self.the("SELECT to_regclass('tollbox.formats') IS NOT NULL", &[], first::<bool>).await? {
+        if !self.exactly_one("SELECT to_regclass('tollbox.formats') IS NOT NULL", &[], first::<bool>).await? {
             return Ok(0);
         }
-        Ok(self.one(FORMAT, &[&store], first).await?.unwrap_or(0))
+        Ok(self.one(SELECT_FORMAT, &[&store], first).await?.unwrap_or(0))
     }
 
     pub async fn migrate(&self, store: &str, migrations: &[&str]) -> Result<()> {
@@ -34,8 +34,8 @@ impl Database {
         }
         let formats = "CREATE TABLE IF NOT EXISTS tollbox.formats (store text PRIMARY KEY, version integer NOT NULL)";
         transaction.batch_execute(formats).await?;
-        let found: i32 = transaction.query_opt(FORMAT, &[&store]).await?.as_ref().map_or(Ok(0), first)?;
-        for migration in missing(migrations, found as usize)? {
+        let found: i32 = transaction.query_opt(SELECT_FORMAT, &[&store]).await?.as_ref().map_or(Ok(0), first)?;
+        for migration in pending_migrations(migrations, found as usize)? {
             transaction.batch_execute(migration).await?;
         }
         let record = "INSERT INTO formats VALUES ($1, $2) ON CONFLICT (store) DO UPDATE SET version = $2";

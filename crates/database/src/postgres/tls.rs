@@ -17,7 +17,7 @@ use x509_cert::der::oid::db::rfc4519::COMMON_NAME;
 use x509_cert::ext::pkix::SubjectAltName;
 use x509_cert::{Certificate, TbsCertificate};
 
-use crate::error::{Error, Result, causes};
+use crate::error::{Error, Result, with_causes};
 
 /// The value of `sslrootcert` that means the system's authorities.
 pub(super) const SYSTEM_ROOTS: &str = "system";
@@ -56,7 +56,7 @@ impl Tls {
             (None, None) => Ok(builder.with_no_client_auth()),
             (Some(certificate), Some(key)) => {
                 let key = PrivateKeyDer::from_pem_file(key).map_err(|error| unreadable(key, error))?;
-                builder.with_client_auth_cert(read_certificates(certificate)?, key).map_err(|error| causes(&error))
+                builder.with_client_auth_cert(read_certificates(certificate)?, key).map_err(|error| with_causes(&error))
             }
             _ => Err(Error("sslcert and sslkey go together".into())),
         }

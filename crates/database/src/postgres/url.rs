@@ -8,7 +8,7 @@ use tokio_postgres::Config;
 use tokio_postgres::config::{Host, SslMode};
 
 use super::tls::{SYSTEM_ROOTS, Tls};
-use crate::error::{Error, Result, causes};
+use crate::error::{Error, Result, with_causes};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 
@@ -63,7 +63,7 @@ pub(super) fn parse(url: &str) -> Result<(Config, Tls)> {
             _ => for_driver.push(parameter.to_owned()),
         }
     }
-    let mut config: Config = format!("{base}?{}", for_driver.join("&")).parse().map_err(|error| causes(&error))?;
+    let mut config: Config = format!("{base}?{}", for_driver.join("&")).parse().map_err(|error| with_causes(&error))?;
     let is_local = config.get_hosts().iter().all(|host| match host {
         Host::Tcp(name) => name == "localhost" || name.parse().is_ok_and(|address: IpAddr| address.is_loopback()),
         Host::Unix(_) => true,

@@ -9,24 +9,24 @@ use tollbox_database::postgres::Database;
 
 pub struct Server {
     server: Child,
-    folder: TempDir,
+    directory: TempDir,
 }
 
 impl Server {
     pub fn start() -> Self {
-        let folder = tempfile::tempdir().unwrap();
-        std::fs::set_permissions(&folder, PermissionsExt::from_mode(0o755)).unwrap();
+        let directory = tempfile::tempdir().unwrap();
+        std::fs::set_permissions(&directory, PermissionsExt::from_mode(0o755)).unwrap();
         let mut command = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../../scripts/postgres"));
-        command.arg(folder.path().join("data")).args(["-c", "listen_addresses=", "-c", "fsync=off"]);
+        command.arg(directory.path().join("data")).args(["-c", "listen_addresses=", "-c", "fsync=off"]);
         let mut server = command.stderr(Stdio::piped()).spawn().unwrap();
         let mut log = BufReader::new(server.stderr.take().unwrap()).lines().map_while(std::io::Result::ok);
         assert!(log.any(|line| line.contains("ready to accept connections")), "PostgreSQL did not start");
         std::thread::spawn(|| log.for_each(drop));
-        Self { server, folder }
+        Self { server, directory }
     }
 
     pub async fn connect(&self) -> Database {
-        let url = format!("postgres://tollbox@/postgres?host={}/data", self.folder.path().display());
+        let url = format!("postgres://tollbox@/postgres?host={}/data", self.directory.path().display());
         Database::connect(&url).await.unwrap()
     }
 }

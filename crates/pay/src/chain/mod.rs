@@ -15,7 +15,7 @@ use crate::x402::Transfer;
 /// Covers a facilitator's node that lags, and our own clock.
 const SKEW: Millis = 120 * SECOND;
 /// Bounds one search. At 5 of Base's blocks a call, it covers an hour from the payment's arrival.
-const MOST_LOG_CALLS: usize = 400;
+const MAX_LOG_CALLS: usize = 400;
 
 pub(crate) struct Chain {
     node: Node,
@@ -25,7 +25,7 @@ pub(crate) struct Chain {
 }
 
 #[derive(Clone, Debug)]
-pub(crate) enum Fate {
+pub(crate) enum TransferStatus {
     Paid {
         transaction: String,
     },
@@ -57,21 +57,30 @@ impl Chain {
     }
 
     /// The fate of a transfer that was still unused at `since`. `hash` is a transaction that may hold it.
-    pub async fn fate(&self, transfer: &Transfer, hash: Option<&str>, since: Millis) -> Result<Fate, NodeError> {
+    pub async fn status(
+        &self,
+        transfer: &Transfer,
+        hash: Option<&str>,
+        since: Millis,
+    ) -> Result<TransferStatus, NodeError> {
         let (authorization, head) = (&transfer.authorization, self.node.head().await?);
         if !self.is_used(authorization, head).await? {
             let expired = head.time >= transfer.expires_at();
-            return Ok(if expired { Fate::Void("the payment expired unsettled") } else { Fate::Open });
+            return Ok(if expired {
+                TransferStatus::Void("the payment expired unsettled")
+            } else {
+                TransferStatus::Open
+            });
         }
         // That transaction may have been replaced, or have lost a race with another.
         if let Some(hash) = hash.and_then(from_hex)
-            && let Some(fate) = self.read_receipt(authorization, hash).await?
+            && let Some(status) = self.read_receipt(authorization, hash).await?
         {
-            return Ok(fate);
+            return Ok(status);
         }
         let log = self.find_use(authorization, since, head).await?;
         if log.topics.first() == Some(&AuthorizationCanceled::SIGNATURE_HASH) {
-            return Ok(Fate::Void("the payer cancelled the payment"));
+            return Ok(TransferStatus::Void("the payer cancelled the payment"));
         }
         let hash = log.transaction_hash.ok_or(NodeError::Missing("transaction for a log"))?;
         self.read_receipt(authorization, hash).await?.ok_or(NodeError::Missing("receipt for the transaction"))
@@ -92,7 +101,11 @@ impl Chain {
     }
 
     /// `None` unless the transaction is mined and used the authorization's nonce.
-    async fn read_receipt(&self, signed: &TransferWithAuthorization, hash: B256) -> Result<Option<Fate>, NodeError> {
+    async fn read_receipt(
+        &self,
+        signed: &TransferWithAuthorization,
+        hash: B256,
+    ) -> Result<Option<TransferStatus>, NodeError> {
         let logs = self.node.transaction_logs(hash).await?;
         let mut logs = logs.iter().filter(|log| log.address == self.network.asset());
         let (from, to) = (signed.from.into_word(), signed.to.into_word());
@@ -104,9 +117,9 @@ impl Chain {
         let is_ours = moved.topics == [evm::Transfer::SIGNATURE_HASH, from, to]
             && U256::try_from_be_slice(&moved.data) == Some(signed.value);
         Ok(Some(if is_ours {
-            Fate::Paid { transaction: hash.to_string() }
+            TransferStatus::Paid { transaction: hash.to_string() }
         } else {
-            Fate::Void("the payer spent the payment's nonce on another transfer")
+            TransferStatus::Void("the payer spent the payment's nonce on another transfer")
         }))
     }
 
@@ -115,7 +128,7 @@ impl Chain {
         // Each search starts from the probed range, so that a passing fault does not narrow all later ones.
         let (filter, mut range) = (self.use_filter(signed.from.into_word(), signed.nonce), self.log_range);
         let mut first = self.node.block_before(since - SKEW, head, range).await?;
-        for _ in 0..MOST_LOG_CALLS {
+        for _ in 0..MAX_LOG_CALLS {
             if let Some(log) = self.node.logs(&filter, first, &mut range, head).await?.into_iter().next() {
                 return Ok(log);
             }

@@ -21,9 +21,9 @@ use crate::crypto::random_id;
 use crate::evm::from_hex;
 use crate::{Key, Network, Usdc};
 
-const PAGE: usize = 1000;
+const PAGE_SIZE: usize = 1000;
 /// Few enough that a purge never holds up a sale for long.
-const PURGED_AT_ONCE: usize = 100;
+const PURGE_BATCH: usize = 100;
 
 pub type Result<T> = std::result::Result<T, LedgerError>;
 
@@ -34,9 +34,9 @@ pub enum Reservation {
     /// An entry has this id already.
     Taken,
     /// The payer has bought this already; see [`Ledger::reserve`].
-    Twin(Box<Entry>),
+    Duplicate(Box<Entry>),
     /// The API key holds only this much.
-    Short(Usdc),
+    InsufficientCredit(Usdc),
     Revoked,
 }
 
@@ -53,7 +53,7 @@ pub struct Refund {
 
 /// How much work has gone unpaid. Payments that failed, are unknown or are contested count as lost.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Standing {
+pub struct RiskCounts {
     pub has_paid: bool,
     /// The payer's reserved and pending payments.
     pub open: u64,
@@ -129,7 +129,7 @@ pub trait Ledger: Send + Sync {
     async fn deliver(&self, id: &str) -> Result<()>;
 
     /// Counts losses since `payer_since` for the payer, and since `everyone_since` for everyone.
-    async fn standing(&self, payer: &str, payer_since: Millis, everyone_since: Millis) -> Result<Standing>;
+    async fn risk_counts(&self, payer: &str, payer_since: Millis, everyone_since: Millis) -> Result<RiskCounts>;
 
     /// Unleased entries that are reserved, or in one of `states` and due for a check. The longest due come first.
     async fn due(&self, states: &[State], limit: usize) -> Result<Vec<String>>;

@@ -24,8 +24,8 @@ macro_rules! on_both_stores {
             use super::*;
             $(#[tokio::test]
             async fn $case() {
-                let folder = tempfile::tempdir().unwrap();
-                super::$case([(); 2].map(|()| Arc::new(Sqlite::open(&folder.path().join("ledger")).unwrap()) as _)).await;
+                let directory = tempfile::tempdir().unwrap();
+                super::$case([(); 2].map(|()| Arc::new(Sqlite::open(&directory.path().join("ledger")).unwrap()) as _)).await;
             })*
         }
         mod postgres {
@@ -43,8 +43,8 @@ macro_rules! on_both_stores {
 }
 
 on_both_stores!(
-    a_payment_is_in_one_servers_hands,
-    twins_that_race_make_one_entry,
+    a_payment_is_leased_to_one_server,
+    duplicates_that_race_make_one_entry,
     a_key_never_overdraws,
     a_refund_is_made_once,
     credit_follows_its_payment,
@@ -87,7 +87,7 @@ async fn race(servers: &Servers, make: impl Fn() -> Entry) -> Vec<Entry> {
     attempts.join_all().await.into_iter().flatten().collect()
 }
 
-async fn a_payment_is_in_one_servers_hands([one, other]: Servers) {
+async fn a_payment_is_leased_to_one_server([one, other]: Servers) {
     assert_eq!(one.receipt_seed().await.unwrap(), other.receipt_seed().await.unwrap());
     assert_eq!(one.network().await.unwrap(), None);
     one.probe().await.unwrap();
@@ -105,7 +105,7 @@ async fn a_payment_is_in_one_servers_hands([one, other]: Servers) {
     one.release(id, ME).await.unwrap();
     assert_eq!(seen().await, format!("{pending:?}"));
     assert_eq!(
-        other.standing("wallet", 0, 0).await.map(|it| (it.has_paid, it.open, it.at_risk)).unwrap(),
+        other.risk_counts("wallet", 0, 0).await.map(|it| (it.has_paid, it.open, it.at_risk)).unwrap(),
         (false, 1, 1)
     );
 
@@ -115,10 +115,10 @@ async fn a_payment_is_in_one_servers_hands([one, other]: Servers) {
     assert!(!one.save(&settled(&entry), ME, None).await.unwrap());
     assert!(other.save(&settled(&entry), "you", None).await.unwrap());
     assert_eq!(one.result(id).await.unwrap().unwrap(), b"\0\xff"[..]);
-    assert!(one.standing("wallet", 0, 0).await.unwrap().has_paid);
+    assert!(one.risk_counts("wallet", 0, 0).await.unwrap().has_paid);
 }
 
-async fn twins_that_race_make_one_entry(servers: Servers) {
+async fn duplicates_that_race_make_one_entry(servers: Servers) {
     let (ledger, first) = (&*servers[0], payment());
     let same_order = || Entry { request: first.request.clone(), ..payment() };
     assert_eq!(race(&servers, || Entry { id: first.id.clone(), ..payment() }).await.len(), 1);
@@ -132,7 +132,9 @@ async fn twins_that_race_make_one_entry(servers: Servers) {
         .await
         .unwrap();
     ledger.deliver(&made.id).await.unwrap();
-    assert!(matches!(ledger.reserve(&named(), ME).await.unwrap(), Reservation::Twin(twin) if twin.id == made.id));
+    assert!(
+        matches!(ledger.reserve(&named(), ME).await.unwrap(), Reservation::Duplicate(original) if original.id == made.id)
+    );
     reserve(ledger, same_order()).await;
 }
 
@@ -143,7 +145,9 @@ async fn a_key_never_overdraws(servers: Servers) {
     let call = || Entry { request: "the same".into(), ..key_call(&key.id) };
     let made = race(&servers, call).await;
     assert_eq!(made.len(), 10);
-    assert!(matches!(ledger.reserve(&call(), ME).await.unwrap(), Reservation::Short(left) if left.units() == 50_000));
+    assert!(
+        matches!(ledger.reserve(&call(), ME).await.unwrap(), Reservation::InsufficientCredit(left) if left.units() == 50_000)
+    );
 
     for entry in &made[..4] {
         // Twice, as after an answer that was lost.
@@ -159,7 +163,9 @@ async fn a_key_never_overdraws(servers: Servers) {
     assert_eq!((&*total.group, total.key_calls, total.credit_spent), ("/verify", 4, Usdc::from_cents(40)));
 
     ledger.abandon(&made[8].id).await.unwrap();
-    assert!(matches!(ledger.reserve(&call(), ME).await.unwrap(), Reservation::Twin(twin) if twin.id == made[8].id));
+    assert!(
+        matches!(ledger.reserve(&call(), ME).await.unwrap(), Reservation::Duplicate(original) if original.id == made[8].id)
+    );
     ledger.revoke_key(&key.id).await.unwrap();
     assert!(matches!(ledger.reserve(&key_call(&key.id), ME).await.unwrap(), Reservation::Revoked));
     let (free, _) = Key::generate(None, None, None);
@@ -188,7 +194,7 @@ async fn credit_follows_its_payment([ledger, other]: Servers) {
         ledger.save(&Entry { state, lease_until: 0, ..entry.clone() }, ME, None).await.unwrap();
         assert_eq!(balance(&*other, "key").await, None);
     }
-    assert_eq!(other.standing("wallet", 0, now() + HOUR).await.map(|it| (it.lost, it.at_risk)).unwrap(), (1, 0));
+    assert_eq!(other.risk_counts("wallet", 0, now() + HOUR).await.map(|it| (it.lost, it.at_risk)).unwrap(), (1, 0));
     resolve(&*other, &entry.id, None).await.unwrap();
     assert_eq!(balance(&*other, "key").await, None);
     resolve(&*other, &entry.id, Some(to_hex([3; 32]))).await.unwrap();

@@ -9,7 +9,7 @@ use reqwest::StatusCode;
 use crate::evm::from_hex;
 use crate::json::Object;
 
-const LONGEST_REASON: usize = 300;
+const MAX_REASON_CHARS: usize = 300;
 
 /// Facilitators put different ones of these before the same name. The lists below hold the names without them.
 const PREFIXES: &[&str] = &["invalid_exact_evm_payload_", "invalid_exact_evm_", "invalid_"];
@@ -90,7 +90,7 @@ const NONCE_USED: &[&str] = &["already_used", "already used", "is used"];
 
 /// What one call to `/settle` came to. Each `String` is the reason.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum Report {
+pub(crate) enum SettleOutcome {
     Settled {
         transaction: Option<String>,
     },
@@ -127,24 +127,24 @@ enum Cause {
     Unlisted,
 }
 
-pub(crate) fn read_settlement(status: StatusCode, body: &Object) -> Report {
+pub(crate) fn read_settlement(status: StatusCode, body: &Object) -> SettleOutcome {
     let transaction = body.text("transaction").and_then(|text| from_hex::<B256>(&text)).map(|hash| hash.to_string());
     if status.is_success() && body.get("success") == Some(true) {
-        return Report::Settled { transaction };
+        return SettleOutcome::Settled { transaction };
     }
     let described = describe(status, body);
     if transaction.is_some() {
-        return Report::InDoubt { reason: described, transaction };
+        return SettleOutcome::InDoubt { reason: described, transaction };
     }
     // A 4xx with no settlement in its body comes from the routing or validation in front of the facilitator.
     let is_bad_request = matches!(status.as_u16(), 400 | 404 | 405 | 413 | 415 | 422) && body.raw("success").is_none();
     match cause(status, body) {
-        Cause::Payment => Report::Rejected(reason(body)),
-        Cause::NonceUsed => Report::NonceUsed(reason(body)),
-        Cause::Account => Report::AccountRefused(described),
-        Cause::Check => Report::NotSent(described),
-        Cause::Unlisted if is_bad_request && body.raw("errorReason").is_none() => Report::NotSent(described),
-        Cause::Unlisted | Cause::Unfinished => Report::InDoubt { reason: described, transaction: None },
+        Cause::Payment => SettleOutcome::Rejected(reason(body)),
+        Cause::NonceUsed => SettleOutcome::NonceUsed(reason(body)),
+        Cause::Account => SettleOutcome::AccountRefused(described),
+        Cause::Check => SettleOutcome::NotSent(described),
+        Cause::Unlisted if is_bad_request && body.raw("errorReason").is_none() => SettleOutcome::NotSent(described),
+        Cause::Unlisted | Cause::Unfinished => SettleOutcome::InDoubt { reason: described, transaction: None },
     }
 }
 
@@ -206,7 +206,7 @@ fn reason(body: &Object) -> String {
     };
     // Later lines hold stack traces, and the URL of the facilitator's node, which may hold a key.
     let first_line = reason.lines().next().unwrap_or_default();
-    first_line.chars().filter(|letter| !letter.is_control()).take(LONGEST_REASON).collect()
+    first_line.chars().filter(|letter| !letter.is_control()).take(MAX_REASON_CHARS).collect()
 }
 
 fn first_text(body: &Object, fields: &[&str]) -> Option<String> {

@@ -5,7 +5,7 @@
 use crate::clock::{Millis, SECOND};
 
 const FIRST_WAIT: Millis = SECOND;
-const LONGEST_WAIT: Millis = 30 * SECOND;
+const MAX_WAIT: Millis = 30 * SECOND;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Endpoint {
@@ -52,7 +52,7 @@ impl Availability {
     /// The endpoint to probe now, if any. The wait before the next probe doubles.
     pub fn start_probe(&mut self, now: Millis) -> Option<Endpoint> {
         let probe = self.probe.as_mut().filter(|probe| probe.at <= now)?;
-        probe.wait = LONGEST_WAIT.min(probe.wait * 2);
+        probe.wait = MAX_WAIT.min(probe.wait * 2);
         probe.at = now + probe.wait;
         Some(probe.endpoint)
     }

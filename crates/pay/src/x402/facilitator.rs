@@ -7,7 +7,7 @@ use reqwest::{Client, Method, StatusCode, Url};
 use serde_json::value::RawValue;
 use uuid::Uuid;
 
-use super::answer::{self, Report, VerifyError};
+use super::answer::{self, SettleOutcome, VerifyError};
 use super::availability::{Availability, Endpoint};
 use super::key::Provider;
 use super::{FacilitatorKey, Offer, Terms, Transfer, Version};
@@ -16,7 +16,7 @@ use crate::json::Object;
 use crate::{Network, Refusal, Usdc, clock};
 
 /// For the calls that wait for no block.
-const QUICK: Duration = Duration::from_secs(10);
+const SHORT_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub(crate) struct Facilitator {
     client: Client,
@@ -49,7 +49,7 @@ impl Facilitator {
 
     /// The newest version in which it takes payments on our network.
     pub async fn supported(&self) -> Result<Version, String> {
-        let (status, answer) = self.call("supported", None, QUICK).await.map_err(|error| error.to_string())?;
+        let (status, answer) = self.call("supported", None, SHORT_TIMEOUT).await.map_err(|error| error.to_string())?;
         if answer::refuses_account(status, &answer) {
             return Err(format!(
                 "{}; Coinbase's needs a valid CDP_API_KEY_ID and CDP_API_KEY_SECRET, \
@@ -90,20 +90,24 @@ impl Facilitator {
         Err(Refusal::Unavailable(format!("the payment facilitator could not check the payment: {fault}")))
     }
 
-    pub async fn settle(&self, offer: &Offer, transfer: &Transfer) -> Report {
-        let report = match self.post(Endpoint::Settle, offer, transfer).await {
+    pub async fn settle(&self, offer: &Offer, transfer: &Transfer) -> SettleOutcome {
+        let outcome = match self.post(Endpoint::Settle, offer, transfer).await {
             Ok((status, body)) => answer::read_settlement(status, &body),
-            Err(HttpError::Connect(cause)) => Report::NotSent(format!("the facilitator cannot be reached: {cause}")),
+            Err(HttpError::Connect(cause)) => {
+                SettleOutcome::NotSent(format!("the facilitator cannot be reached: {cause}"))
+            }
             Err(HttpError::NoAnswer(cause)) => {
-                Report::InDoubt { reason: format!("the facilitator failed: {cause}"), transaction: None }
+                SettleOutcome::InDoubt { reason: format!("the facilitator failed: {cause}"), transaction: None }
             }
         };
-        match &report {
-            Report::Settled { .. } => self.availability.lock().settled(),
-            Report::AccountRefused(reason) => self.availability.lock().settlement_refused(reason.clone(), clock::now()),
+        match &outcome {
+            SettleOutcome::Settled { .. } => self.availability.lock().settled(),
+            SettleOutcome::AccountRefused(reason) => {
+                self.availability.lock().settlement_refused(reason.clone(), clock::now())
+            }
             _ => {}
         }
-        report
+        outcome
     }
 
     /// Why the facilitator refuses to serve this operator, if it does.
@@ -119,7 +123,7 @@ impl Facilitator {
     /// After a refusal, sends a payment that can move no money, to learn whether the facilitator serves us again.
     pub async fn probe_if_due(&self) {
         let Some(endpoint) = self.availability.lock().start_probe(clock::now()) else { return };
-        let offer = Offer { url: self.url.origin().ascii_serialization(), price: Usdc::LEAST_PAYMENT, listing: None };
+        let offer = Offer { url: self.url.origin().ascii_serialization(), price: Usdc::MIN_PAYMENT, listing: None };
         match self.post(endpoint, &offer, &Transfer::void(self.terms.pay_to, offer.price)).await {
             Ok((status, body)) if answer::refuses_account(status, &body) => {
                 self.availability.lock().probe_refused(answer::describe(status, &body));
@@ -137,7 +141,7 @@ impl Facilitator {
     ) -> Result<(StatusCode, Object), HttpError> {
         let request = Some(offer.facilitator_request(&self.terms, self.version, &transfer.payload()));
         match endpoint {
-            Endpoint::Verify => self.call("verify", request, QUICK).await,
+            Endpoint::Verify => self.call("verify", request, SHORT_TIMEOUT).await,
             Endpoint::Settle => self.call("settle", request, self.timeout).await,
         }
     }

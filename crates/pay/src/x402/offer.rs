@@ -14,7 +14,7 @@ use crate::{Address, Network, Usdc};
 /// How long we ask that a payment stay valid.
 const VALID_SECONDS: u64 = 300;
 /// Coinbase's facilitator refuses a longer description.
-const LONGEST_DESCRIPTION: usize = 500;
+const MAX_DESCRIPTION_CHARS: usize = 500;
 const JSON: &str = "application/json";
 
 /// Where the money goes.
@@ -74,7 +74,7 @@ impl Listing {
                 },
             },
         });
-        let description = description.chars().take(LONGEST_DESCRIPTION).collect();
+        let description = description.chars().take(MAX_DESCRIPTION_CHARS).collect();
         Arc::new(Self { description, extensions: raw(&extensions) })
     }
 }

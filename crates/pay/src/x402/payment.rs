@@ -15,9 +15,9 @@ use crate::evm::{self, TransferWithAuthorization, from_decimal, from_hex};
 use crate::json::Object;
 use crate::{Network, Refusal, Usdc};
 
-const LONGEST_HEADER: usize = 64 << 10;
+const MAX_HEADER_BYTES: usize = 64 << 10;
 /// Room for a smart wallet's signature with the call that deploys the wallet.
-const LONGEST_SIGNATURE: usize = 8 << 10;
+const MAX_SIGNATURE_BYTES: usize = 8 << 10;
 const BASE64: GeneralPurpose = GeneralPurpose::new(
     &base64::alphabet::STANDARD,
     GeneralPurposeConfig::new().with_decode_padding_mode(DecodePaddingMode::Indifferent),
@@ -45,8 +45,8 @@ impl Payment {
     /// Reads the value of a `PAYMENT-SIGNATURE` or `X-PAYMENT` header.
     pub fn from_header(header: &[u8]) -> Result<Self, Refusal> {
         let malformed = |fault: String| Refusal::Malformed(format!("the payment header {fault}"));
-        if header.len() > LONGEST_HEADER {
-            return Err(malformed(format!("is longer than {LONGEST_HEADER} bytes")));
+        if header.len() > MAX_HEADER_BYTES {
+            return Err(malformed(format!("is longer than {MAX_HEADER_BYTES} bytes")));
         }
         let json = BASE64.decode(header.trim_ascii()).map_err(|_| malformed("is not standard base64".into()))?;
         let json = serde_json::from_slice::<&RawValue>(&json);
@@ -132,7 +132,7 @@ impl Transfer {
             nonce: field(&fields, &path("nonce"), "32 bytes in hexadecimal", from_hex)?,
         };
         let signature = field(&payload, "payload.signature", "at most 8 KiB in hexadecimal", |text| {
-            from_hex::<Vec<u8>>(text).filter(|bytes| bytes.len() <= LONGEST_SIGNATURE)
+            from_hex::<Vec<u8>>(text).filter(|bytes| bytes.len() <= MAX_SIGNATURE_BYTES)
         })?;
         Ok(Self { authorization, signature })
     }

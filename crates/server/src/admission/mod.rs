@@ -63,10 +63,10 @@ impl App {
 
     /// The id of the caller's key, for what is free but not for all. Fails if a server that needs keys gets none.
     pub(crate) async fn key_of(&self, caller: &Caller) -> Result<Option<String>, ApiError> {
-        let Some(Billing { cashier, .. }) = &self.billing else { return Ok(None) };
+        let Some(Billing { payments, .. }) = &self.billing else { return Ok(None) };
         match &caller.key {
-            Some(secret) => Ok(Some(cashier.authenticate(secret).await?.id)),
-            None if cashier.terms().is_none() => Err(no_key()),
+            Some(secret) => Ok(Some(payments.authenticate(secret).await?.id)),
+            None if payments.terms().is_none() => Err(no_key()),
             None => Ok(None),
         }
     }

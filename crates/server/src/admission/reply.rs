@@ -78,7 +78,7 @@ impl From<Refusal> for ApiError {
     fn from(refusal: Refusal) -> Self {
         let (status, code) = match refusal {
             Refusal::Malformed(_) => (StatusCode::BAD_REQUEST, "invalid_payment"),
-            Refusal::UnfitKey(_) => (StatusCode::BAD_REQUEST, "invalid_request"),
+            Refusal::UnfundableKey(_) => (StatusCode::BAD_REQUEST, "invalid_request"),
             Refusal::UnknownKey => (StatusCode::UNAUTHORIZED, "unauthorized"),
             Refusal::Declined(_) | Refusal::NotSettled(_) => (StatusCode::PAYMENT_REQUIRED, "payment_required"),
             Refusal::InsufficientCredit { .. } => (StatusCode::PAYMENT_REQUIRED, "insufficient_credit"),

@@ -130,7 +130,7 @@ async fn by(deadline: Option<Instant>, slot: impl Future<Output = Result<Slot, E
     }
 }
 
-/// Work as the cashier takes it.
+/// Work as the payment service takes it.
 pub(crate) struct PaidWork {
     work: Work,
     engine: Arc<Engine>,

@@ -8,16 +8,16 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use tokio::time::Instant;
-use tollbox_pay::{Cashier, Order, Settlement, Usdc, Work};
+use tollbox_pay::{Order, PaymentService, Settlement, Usdc, Work};
 
-use super::{Billing, no_key, order, tender};
+use super::{Billing, no_key, order, payment_method};
 use crate::ApiError;
 use crate::admission::{CLIENT_TIMEOUT, Caller, Rejection, Reply};
 use crate::native::{self, Description, Envelope, Shape, Text};
 
 pub(crate) const PATH: &str = "/api/credits";
 /// What a probe with no amount is quoted.
-const USUAL_AMOUNT: Usdc = Usdc::from_cents(100);
+const DEFAULT_AMOUNT: Usdc = Usdc::from_cents(100);
 
 #[derive(Deserialize, JsonSchema)]
 struct CreditsRequest {
@@ -45,50 +45,50 @@ pub(crate) fn describe() -> Description {
 
 impl Billing {
     pub(crate) async fn sell_credits(&self, caller: &Caller, body: &[u8]) -> Result<Reply, Rejection> {
-        if self.cashier.terms().is_none() {
+        if self.payments.terms().is_none() {
             let message = "this server takes no payments; its operator gives out keys";
             return Err(ApiError::new(StatusCode::FORBIDDEN, "forbidden", message).into());
         }
         let amount = amount(body);
-        let offer = self.offer(caller, PATH, *amount.as_ref().unwrap_or(&USUAL_AMOUNT));
+        let offer = self.offer(caller, PATH, *amount.as_ref().unwrap_or(&DEFAULT_AMOUNT));
         let sale = async {
             let payment = self.payment(caller)?.ok_or_else(|| self.unpaid(&offer))?;
             let secret = caller.key.as_deref().ok_or_else(no_key)?;
             let (funds, answer_by) =
-                (Some(self.cashier.fundable(secret).await?), Some(Instant::now() + CLIENT_TIMEOUT));
+                (Some(self.payments.fundable_key_id(secret).await?), Some(Instant::now() + CLIENT_TIMEOUT));
             // The ledger adds the credit as it records the settlement. All that is left to do is to show the balance.
             let order = Order { funds, answer_by, settle_first: true, ..order(caller, PATH, body)? };
-            let work = amount.map(|_| Statement { cashier: self.cashier.clone(), secret: secret.into() });
-            self.cashier.sell(order, tender(payment, &offer), work.map_err(Rejection::from)).await
+            let work = amount.map(|_| ShowBalance { payments: self.payments.clone(), secret: secret.into() });
+            self.payments.sell(order, payment_method(payment, &offer), work.map_err(Rejection::from)).await
         };
         self.conclude(sale.await, caller, &offer)
     }
 
     pub(crate) async fn show_credits(&self, caller: &Caller) -> Result<Bytes, ApiError> {
-        statement(&self.cashier, caller.key.as_deref().ok_or_else(no_key)?).await
+        render_balance(&self.payments, caller.key.as_deref().ok_or_else(no_key)?).await
     }
 }
 
 fn amount(body: &[u8]) -> Result<Usdc, ApiError> {
     let Text(amount) = native::read::<CreditsRequest>(body)?.amount.unwrap_or_default();
     match amount.parse() {
-        Ok(amount) if amount >= Usdc::LEAST_PAYMENT => Ok(amount),
-        Ok(_) => Err(ApiError::invalid(format!("`amount` is at least {}", Usdc::LEAST_PAYMENT))),
+        Ok(amount) if amount >= Usdc::MIN_PAYMENT => Ok(amount),
+        Ok(_) => Err(ApiError::invalid(format!("`amount` is at least {}", Usdc::MIN_PAYMENT))),
         Err(fault) => Err(ApiError::invalid(format!("`amount`: {fault}"))),
     }
 }
 
-async fn statement(cashier: &Cashier, secret: &str) -> Result<Bytes, ApiError> {
-    let data = Credit { balance: cashier.authenticate(secret).await?.balance };
+async fn render_balance(payments: &PaymentService, secret: &str) -> Result<Bytes, ApiError> {
+    let data = Credit { balance: payments.authenticate(secret).await?.balance };
     serde_json::to_vec(&Envelope { success: true, data }).map(Bytes::from).map_err(ApiError::internal)
 }
 
-struct Statement {
-    cashier: Arc<Cashier>,
+struct ShowBalance {
+    payments: Arc<PaymentService>,
     secret: String,
 }
 
-impl Work for Statement {
+impl Work for ShowBalance {
     type Error = Rejection;
 
     async fn has_room(&self, _payer: &str) -> Result<(), Rejection> {
@@ -96,6 +96,6 @@ impl Work for Statement {
     }
 
     async fn run(self, _payer: &str, _: Option<Settlement>) -> Result<Bytes, Rejection> {
-        Ok(statement(&self.cashier, &self.secret).await?)
+        Ok(render_balance(&self.payments, &self.secret).await?)
     }
 }

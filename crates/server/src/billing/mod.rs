@@ -1,4 +1,4 @@
-//! Charging for calls: prices an order, and hands it to the cashier with the caller's payment or key.
+//! Charging for calls: prices an order, and hands it to the payment service with the caller's payment or key.
 
 pub(crate) mod credits;
 mod listing;
@@ -12,7 +12,7 @@ pub use prices::Price;
 use tokio::time::Instant;
 use tollbox_pay::ledger::Total;
 use tollbox_pay::x402::{Listing, Offer, Payment};
-use tollbox_pay::{Cashier, Refusal, Sale, Settlement, Tender, Usdc, sha256};
+use tollbox_pay::{PaymentMethod, PaymentService, Refusal, Sale, Settlement, Usdc, sha256};
 
 use crate::admission::{CLIENT_TIMEOUT, Call, Caller, Rejection, Reply, Work};
 use crate::native::describe_batch;
@@ -20,7 +20,7 @@ use crate::{ApiError, App, Route};
 
 #[derive(Clone)]
 pub struct Billing {
-    pub(crate) cashier: Arc<Cashier>,
+    pub(crate) payments: Arc<PaymentService>,
     prices: Vec<Price>,
     /// By resource. Catalogues list only these.
     listings: HashMap<&'static str, Arc<Listing>>,
@@ -28,10 +28,10 @@ pub struct Billing {
 
 impl Billing {
     /// Routes that `prices` leaves out cost their default.
-    pub fn new(cashier: Arc<Cashier>, prices: &[Price]) -> Self {
+    pub fn new(payments: Arc<PaymentService>, prices: &[Price]) -> Self {
         let listed = Route::ALL.into_iter().map(Route::describe).chain([describe_batch(), credits::describe()]);
         let listings = listed.map(|route| (route.path, listing::of(route))).collect();
-        Self { cashier, prices: prices.into(), listings }
+        Self { payments, prices: prices.into(), listings }
     }
 
     pub fn price(&self, route: Route) -> Usdc {
@@ -40,12 +40,12 @@ impl Billing {
 
     /// What each route has taken, by the ledger.
     pub async fn takings(&self) -> Result<Vec<Total>, Refusal> {
-        self.cashier.takings().await
+        self.payments.totals_by_route().await
     }
 
     /// Whether a caller needs neither a payment nor a key.
     pub(crate) fn is_free(&self, routes: &[Route]) -> bool {
-        self.cashier.terms().is_some() && self.total(routes) == Usdc::ZERO
+        self.payments.terms().is_some() && self.total(routes) == Usdc::ZERO
     }
 
     pub(crate) async fn sell(
@@ -59,21 +59,21 @@ impl Billing {
         let offer = self.offer(caller, resource, self.total(routes));
         let sale = async {
             // A payment comes before a key, so that a wallet carries on when the key's credit runs out.
-            let (tender, paid_at) = match (self.payment(caller)?, &caller.key) {
-                (Some(payment), _) => (tender(payment, &offer), Some(Instant::now())),
+            let (payment_method, paid_at) = match (self.payment(caller)?, &caller.key) {
+                (Some(payment), _) => (payment_method(payment, &offer), Some(Instant::now())),
                 (None, Some(secret)) => {
-                    (Tender::Key { key: self.cashier.authenticate(secret).await?, price: offer.price }, None)
+                    (PaymentMethod::Key { key: self.payments.authenticate(secret).await?, price: offer.price }, None)
                 }
                 (None, None) => return Err(self.unpaid(&offer).into()),
             };
             let order = order(caller, resource, request)?;
-            let work = match call.check_room(app, &tender.payer()) {
+            let work = match call.check_room(app, &payment_method.payer()) {
                 Ok(()) => accept.await.map(|work| work.into_paid(app, caller, resource, paid_at)),
                 Err(full) => Err(full),
             };
             let answer_by = work.as_ref().map_or(Some(Instant::now() + CLIENT_TIMEOUT), |work| work.answer_by());
             let order = tollbox_pay::Order { settle_first, answer_by, ..order };
-            self.cashier.sell(order, tender, work.map_err(Rejection::from)).await
+            self.payments.sell(order, payment_method, work.map_err(Rejection::from)).await
         };
         self.conclude(sale.await, caller, &offer)
     }
@@ -89,12 +89,12 @@ impl Billing {
 
     /// The x402 payment that came with the call, on a server that takes them.
     fn payment<'a>(&self, caller: &'a Caller) -> Result<Option<&'a Payment>, Refusal> {
-        let payment = self.cashier.terms().and(caller.payment.as_ref());
+        let payment = self.payments.terms().and(caller.payment.as_ref());
         payment.map(|payment| payment.as_ref().map_err(|fault| Refusal::Malformed(fault.clone()))).transpose()
     }
 
     fn unpaid(&self, offer: &Offer) -> ApiError {
-        if self.cashier.terms().is_none() {
+        if self.payments.terms().is_none() {
             return no_key();
         }
         let message = format!("payment required: ${} in USDC over x402, or an API key", offer.price);
@@ -104,7 +104,7 @@ impl Billing {
     /// Adds to a 402 what x402 says of it.
     fn conclude(&self, sale: Result<Sale, Rejection>, caller: &Caller, offer: &Offer) -> Result<Reply, Rejection> {
         sale.map(Reply::from).map_err(|mut rejection| {
-            if let (Some(terms), StatusCode::PAYMENT_REQUIRED) = (self.cashier.terms(), rejection.error.status) {
+            if let (Some(terms), StatusCode::PAYMENT_REQUIRED) = (self.payments.terms(), rejection.error.status) {
                 rejection.challenge = Some(Box::new(offer.challenge(terms, &rejection.error.message)));
                 if let (Some(reason), Some(Ok(payment))) = (rejection.not_settled.take(), &caller.payment) {
                     rejection.settlement = Some(Box::new(Settlement::new(payment, terms.network, Err(reason))));
@@ -115,8 +115,8 @@ impl Billing {
     }
 }
 
-fn tender(payment: &Payment, offer: &Offer) -> Tender {
-    Tender::Payment { payment: Box::new(payment.clone()), offer: offer.clone() }
+fn payment_method(payment: &Payment, offer: &Offer) -> PaymentMethod {
+    PaymentMethod::Payment { payment: Box::new(payment.clone()), offer: offer.clone() }
 }
 
 fn order(caller: &Caller, resource: &str, request: &[u8]) -> Result<tollbox_pay::Order, ApiError> {

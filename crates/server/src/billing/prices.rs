@@ -20,8 +20,8 @@ impl FromStr for Price {
         let by_path = Route::ALL.into_iter().find(|route| name == route.path());
         let route = Route::named(&name).or_else(|names| by_path.ok_or(format!("`{name}` is not one of {names}")))?;
         let amount: Usdc = amount.parse()?;
-        if amount != Usdc::ZERO && amount < Usdc::LEAST_PAYMENT {
-            return Err(format!("a price is 0 or at least {}, since facilitators refuse less", Usdc::LEAST_PAYMENT));
+        if amount != Usdc::ZERO && amount < Usdc::MIN_PAYMENT {
+            return Err(format!("a price is 0 or at least {}, since facilitators refuse less", Usdc::MIN_PAYMENT));
         }
         Ok(Self { route, amount })
     }

@@ -47,7 +47,7 @@ pub(crate) fn router() -> Router<Arc<App>> {
 }
 
 fn terms(billing: Option<&Billing>) -> Option<&Terms> {
-    billing?.cashier.terms()
+    billing?.payments.terms()
 }
 
 /// The routes that take a POST, each with what it costs.
@@ -75,5 +75,5 @@ fn x402(base_url: &str, billing: Option<&Billing>) -> Value {
 
 /// The keys that sign receipts.
 fn jwks(billing: Option<&Billing>) -> Value {
-    billing.map_or(json!({ "keys": [] }), |billing| billing.cashier.notary().jwks().clone())
+    billing.map_or(json!({ "keys": [] }), |billing| billing.payments.receipt_signer().jwks().clone())
 }

@@ -96,7 +96,7 @@ fn post(route: &Description, cost: Cost, takes_x402: bool) -> Value {
         Cost::Free => return operation,
         Cost::Fixed(price) => json!({ "mode": "fixed", "currency": "USD", "amount": price }),
         Cost::Sum(least, most) => json!({ "mode": "dynamic", "currency": "USD", "min": least, "max": most }),
-        Cost::Chosen => json!({ "mode": "dynamic", "currency": "USD", "min": Usdc::LEAST_PAYMENT, "max": Usdc::MOST }),
+        Cost::Chosen => json!({ "mode": "dynamic", "currency": "USD", "min": Usdc::MIN_PAYMENT, "max": Usdc::MAX }),
     };
     let needs_key = cost == Cost::Chosen || !takes_x402;
     operation["security"] = if needs_key { json!([{ "key": [] }]) } else { json!([{}, { "key": [] }]) };

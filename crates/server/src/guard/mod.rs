@@ -21,7 +21,7 @@ pub(crate) use connections::serve;
 use ipnet::IpNet;
 use quota::Quota;
 pub(crate) use quota::Reservation;
-use tollbox_pay::Rates;
+use tollbox_pay::RateLimiter;
 
 use crate::{ApiError, App};
 
@@ -48,13 +48,13 @@ pub struct Rules {
 pub struct Guard {
     rules: Rules,
     bodies: Arc<Quota>,
-    rates: Rates,
+    rates: RateLimiter,
 }
 
 impl Guard {
     pub fn new(rules: Rules) -> Arc<Self> {
         let bodies = Quota::new(u64::from(rules.request_memory_mb) << 20);
-        Arc::new(Self { rules, bodies, rates: Rates::default() })
+        Arc::new(Self { rules, bodies, rates: RateLimiter::default() })
     }
 
     /// Counts one call of a key, a payer or an address.

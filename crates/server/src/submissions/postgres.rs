@@ -11,34 +11,35 @@ use tollbox_pay::clock::Millis;
 use super::{Backlog, Finish, Record, Result, Store};
 
 const MIGRATIONS: &[&str] = &[include_str!("001_submissions.postgres.sql")];
-const PURGED_AT_ONCE: i64 = 200;
+const PURGE_BATCH: i64 = 200;
 const COLUMNS: &str =
     "token, owner, submissions.caller, created_at, rank, request, claims, lease_until, finished_at, result, keep_until";
-const HELD: &str = "holder = $2 AND number = (SELECT number FROM submissions WHERE token = $1)";
+const IS_LEASED_TO_HOLDER: &str = "holder = $2 AND number = (SELECT number FROM submissions WHERE token = $1)";
 /// Roughly what a record takes beside its request and result.
-const OVERHEAD: u64 = 300;
+const ROW_OVERHEAD_BYTES: u64 = 300;
 
 pub struct Postgres {
     db: Database,
-    room_bytes: u64,
+    max_bytes: u64,
     /// As last measured, with what this server has added since. A table's own size never shrinks, so it cannot tell.
-    held_bytes: AtomicU64,
+    used_bytes: AtomicU64,
     measure_at: Mutex<Instant>,
 }
 
 impl Postgres {
-    /// Opens the store, making it if need be. It takes no new record while it holds `room_bytes`.
-    pub async fn open(db: Database, room_bytes: u64) -> Result<Self> {
+    /// Opens the store, making it if need be. It takes no new record while it holds `max_bytes`.
+    pub async fn open(db: Database, max_bytes: u64) -> Result<Self> {
         db.migrate("submissions", MIGRATIONS).await?;
-        let store = Self { db, room_bytes, held_bytes: 0.into(), measure_at: Instant::now().into() };
+        let store = Self { db, max_bytes, used_bytes: 0.into(), measure_at: Instant::now().into() };
         store.measure().await.map(|()| store)
     }
 
     async fn measure(&self) -> Result<()> {
         let sum = "SELECT coalesce(sum(length(request)::bigint + coalesce(length(result), 0) + $1), 0)::bigint
                    FROM submissions";
-        let bytes = self.db.patient().the(sum, &[&(OVERHEAD as i64)], |row| count(row, 0)).await?;
-        self.held_bytes.store(bytes, Ordering::Relaxed);
+        let bytes =
+            self.db.with_long_timeout().exactly_one(sum, &[&(ROW_OVERHEAD_BYTES as i64)], |row| count(row, 0)).await?;
+        self.used_bytes.store(bytes, Ordering::Relaxed);
         Ok(())
     }
 }
@@ -46,7 +47,7 @@ impl Postgres {
 #[async_trait]
 impl Store for Postgres {
     async fn add(&self, records: Vec<Record>) -> Result<bool> {
-        if self.held_bytes.load(Ordering::Relaxed) >= self.room_bytes {
+        if self.used_bytes.load(Ordering::Relaxed) >= self.max_bytes {
             return Ok(false);
         }
         let add = "WITH new AS (
@@ -79,9 +80,9 @@ impl Store for Postgres {
             &column(&records, |it| i64::from(it.claims)),
             &column(&records, |it| it.lease_until),
         ];
-        self.db.patient().run(add, params).await?;
+        self.db.with_long_timeout().run(add, params).await?;
         let bytes: usize = requests.iter().chain(results.iter().flatten()).map(|blob| blob.len()).sum();
-        self.held_bytes.fetch_add(bytes as u64 + OVERHEAD * records.len() as u64, Ordering::Relaxed);
+        self.used_bytes.fetch_add(bytes as u64 + ROW_OVERHEAD_BYTES * records.len() as u64, Ordering::Relaxed);
         Ok(true)
     }
 
@@ -94,7 +95,7 @@ impl Store for Postgres {
             "SELECT {COLUMNS} FROM submissions LEFT JOIN queue USING (number)
              WHERE token = $1 AND coalesce(keep_until > $2, true)"
         );
-        Ok(self.db.patient().one(&get, &[&token, &now], record).await?)
+        Ok(self.db.with_long_timeout().one(&get, &[&token, &now], record).await?)
     }
 
     async fn tokens(&self, owner: &str, skip: u64, take: u64, now: Millis) -> Result<(Vec<String>, u64)> {
@@ -103,12 +104,15 @@ impl Store for Postgres {
                     )
                     SELECT ARRAY(SELECT token FROM owned ORDER BY number DESC LIMIT $3 OFFSET $4), count(*) FROM owned";
         let [take, skip] = [take, skip].map(|number| i64::try_from(number).unwrap_or(i64::MAX));
-        Ok(self.db.the(page, &[&owner, &now, &take, &skip], |row| Ok((first(row)?, count(row, 1)?))).await?)
+        Ok(self.db.exactly_one(page, &[&owner, &now, &take, &skip], |row| Ok((first(row)?, count(row, 1)?))).await?)
     }
 
     async fn backlog(&self, caller: &str) -> Result<Backlog> {
         let read = |row: &Row| Ok(Backlog { of_caller: count(row, 0)?, of_all: count(row, 1)? });
-        Ok(self.db.the("SELECT count(*) FILTER (WHERE caller = $1), count(*) FROM queue", &[&caller], read).await?)
+        Ok(self
+            .db
+            .exactly_one("SELECT count(*) FILTER (WHERE caller = $1), count(*) FROM queue", &[&caller], read)
+            .await?)
     }
 
     async fn claim(&self, holder: &str, now: Millis, until: Millis) -> Result<Option<Record>> {
@@ -124,19 +128,19 @@ impl Store for Postgres {
     }
 
     async fn renew(&self, token: &str, holder: &str, until: Millis) -> Result<bool> {
-        let renew = format!("UPDATE queue SET lease_until = $3 WHERE {HELD} RETURNING true");
+        let renew = format!("UPDATE queue SET lease_until = $3 WHERE {IS_LEASED_TO_HOLDER} RETURNING true");
         Ok(self.db.one(&renew, &[&token, &holder, &until], first).await?.unwrap_or(false))
     }
 
     async fn finish(&self, token: &str, holder: &str, Finish { at, result, keep_until }: Finish) -> Result<bool> {
         let finish = format!(
-            "WITH done AS (DELETE FROM queue WHERE {HELD} RETURNING number)
+            "WITH done AS (DELETE FROM queue WHERE {IS_LEASED_TO_HOLDER} RETURNING number)
              UPDATE submissions SET finished_at = $3, result = $4, keep_until = $5
              WHERE number = (SELECT number FROM done) RETURNING true"
         );
         let finished =
-            self.db.patient().one(&finish, &[&token, &holder, &at, &&result[..], &keep_until], first).await?;
-        self.held_bytes.fetch_add(result.len() as u64, Ordering::Relaxed);
+            self.db.with_long_timeout().one(&finish, &[&token, &holder, &at, &&result[..], &keep_until], first).await?;
+        self.used_bytes.fetch_add(result.len() as u64, Ordering::Relaxed);
         Ok(finished.unwrap_or(false))
     }
 
@@ -154,14 +158,14 @@ impl Store for Postgres {
         let purge = "DELETE FROM submissions WHERE number = ANY (ARRAY(
                          SELECT number FROM submissions WHERE keep_until <= $1 LIMIT $2 FOR UPDATE SKIP LOCKED
                      )) RETURNING true";
-        let purged = self.db.all(purge, &[&now, &PURGED_AT_ONCE], first::<bool>).await?;
+        let purged = self.db.all(purge, &[&now, &PURGE_BATCH], first::<bool>).await?;
         let (mut measure_at, started) = (self.measure_at.lock().await, Instant::now());
         if started >= *measure_at {
             self.measure().await?;
             // Measuring reads every row, and never takes more than a hundredth of the time.
             *measure_at = Instant::now() + Duration::from_secs(1).max(started.elapsed() * 100);
         }
-        Ok(purged.len() as i64 == PURGED_AT_ONCE)
+        Ok(purged.len() as i64 == PURGE_BATCH)
     }
 }
 
@@ -197,7 +201,7 @@ mod tests {
 
     #[tokio::test]
     #[ignore = "needs PostgreSQL"]
-    async fn two_servers_keep_the_contract_and_the_room() {
+    async fn two_servers_keep_the_contract_and_the_size_limit() {
         let server = scratch::Server::start();
         let open = async || Postgres::open(server.connect().await, 1 << 20).await.unwrap();
         let (one, other) = tokio::join!(open(), open());

@@ -15,24 +15,24 @@ use super::{Backlog, Finish, Record, Result, Store, StoreError};
 /// How long to wait for another process's lock.
 const CLIENT_TIMEOUT: Duration = Duration::from_secs(5);
 const MIGRATIONS: &[&str] = &[include_str!("001_submissions.sql")];
-const PURGED_AT_ONCE: usize = 200;
-const RECORD: &str = "SELECT token, owner, submissions.caller, created_at, rank, request, claims, lease_until,
+const PURGE_BATCH: usize = 200;
+const SELECT_RECORD: &str = "SELECT token, owner, submissions.caller, created_at, rank, request, claims, lease_until,
                       finished_at, result, keep_until FROM submissions LEFT JOIN queue USING (number)";
-const HELD: &str = "holder = ?2 AND number = (SELECT number FROM submissions WHERE token = ?1)";
+const IS_LEASED_TO_HOLDER: &str = "holder = ?2 AND number = (SELECT number FROM submissions WHERE token = ?1)";
 
 pub struct Sqlite {
     writer: Arc<Mutex<Connection>>,
     reader: Arc<Mutex<Connection>>,
-    room_bytes: u64,
+    max_bytes: u64,
 }
 
 impl Sqlite {
-    /// Opens the store at `path`, making it if need be. It takes no new record while it holds `room_bytes`.
-    pub fn open(path: &Path, room_bytes: u64) -> Result<Self> {
+    /// Opens the store at `path`, making it if need be. It takes no new record while it holds `max_bytes`.
+    pub fn open(path: &Path, max_bytes: u64) -> Result<Self> {
         let fault = |error| StoreError(format!("cannot open the submissions in {}: {error}", path.display()));
         let connections = sqlite::open(path, CLIENT_TIMEOUT, MIGRATIONS, |_| Ok(())).map_err(fault)?;
         let [writer, reader] = connections.map(|connection| Arc::new(Mutex::new(connection)));
-        Ok(Self { writer, reader, room_bytes })
+        Ok(Self { writer, reader, max_bytes })
     }
 
     /// A write survives a crash of the server, and if it is `durable` a power cut too.
@@ -41,7 +41,7 @@ impl Sqlite {
         durable: bool,
         change: impl FnOnce(&Connection) -> rusqlite::Result<T> + Send + 'static,
     ) -> Result<T> {
-        using(&self.writer, move |db| {
+        with_connection(&self.writer, move |db| {
             db.pragma_update(None, "synchronous", if durable { "FULL" } else { "NORMAL" })?;
             let transaction = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
             let value = change(&transaction)?;
@@ -51,18 +51,18 @@ impl Sqlite {
     }
 
     async fn exists(&self, query: &'static str, now: Millis) -> Result<bool> {
-        using(&self.reader, move |db| db.prepare_cached(query)?.exists([now])).await
+        with_connection(&self.reader, move |db| db.prepare_cached(query)?.exists([now])).await
     }
 }
 
 #[async_trait]
 impl Store for Sqlite {
     async fn add(&self, records: Vec<Record>) -> Result<bool> {
-        let room_bytes = self.room_bytes;
+        let max_bytes = self.max_bytes;
         self.write(records.iter().any(|record| record.finish.is_none()), move |db| {
             let [pages, free, size] =
                 ["PRAGMA page_count", "PRAGMA freelist_count", "PRAGMA page_size"].map(|pragma| count(db, pragma, []));
-            if (pages? - free?) * size? >= room_bytes {
+            if (pages? - free?) * size? >= max_bytes {
                 return Ok(false);
             }
             records.iter().try_for_each(|record| insert(db, record)).map(|()| true)
@@ -71,13 +71,14 @@ impl Store for Sqlite {
     }
 
     async fn get(&self, token: &str, now: Millis) -> Result<Option<Record>> {
-        let (token, query) = (token.to_owned(), format!("{RECORD} WHERE token = ? AND ifnull(keep_until > ?, true)"));
-        using(&self.reader, move |db| db.one(&query, params![token, now], record)).await
+        let (token, query) =
+            (token.to_owned(), format!("{SELECT_RECORD} WHERE token = ? AND ifnull(keep_until > ?, true)"));
+        with_connection(&self.reader, move |db| db.one(&query, params![token, now], record)).await
     }
 
     async fn tokens(&self, owner: &str, skip: u64, take: u64, now: Millis) -> Result<(Vec<String>, u64)> {
         let (owner, owned) = (owner.to_owned(), "FROM submissions WHERE owner = ? AND ifnull(keep_until > ?, true)");
-        using(&self.reader, move |db| {
+        with_connection(&self.reader, move |db| {
             let page = format!("SELECT token {owned} ORDER BY number DESC LIMIT ? OFFSET ?");
             let tokens = db.all(&page, params![owner, now, take, skip], |row| row.get(0))?;
             Ok((tokens, count(db, &format!("SELECT count(*) {owned}"), params![owner, now])?))
@@ -87,7 +88,7 @@ impl Store for Sqlite {
 
     async fn backlog(&self, caller: &str) -> Result<Backlog> {
         let caller = caller.to_owned();
-        using(&self.reader, move |db| {
+        with_connection(&self.reader, move |db| {
             let of_caller = count(db, "SELECT count(*) FROM queue WHERE caller = ?", [caller])?;
             Ok(Backlog { of_caller, of_all: count(db, "SELECT count(*) FROM queue", [])? })
         })
@@ -105,21 +106,21 @@ impl Store for Sqlite {
                          WHERE number = (SELECT number FROM queue WHERE lease_until <= ? ORDER BY rank, number LIMIT 1)
                          RETURNING number";
             let number = count(db, lease, params![holder, until, now]).optional()?;
-            db.one(&format!("{RECORD} WHERE number = ?"), [number], record)
+            db.one(&format!("{SELECT_RECORD} WHERE number = ?"), [number], record)
         })
         .await
     }
 
     async fn renew(&self, token: &str, holder: &str, until: Millis) -> Result<bool> {
         let values = (token.to_owned(), holder.to_owned(), until);
-        let renew = format!("UPDATE queue SET lease_until = ?3 WHERE {HELD}");
+        let renew = format!("UPDATE queue SET lease_until = ?3 WHERE {IS_LEASED_TO_HOLDER}");
         self.write(false, move |db| Ok(db.run(&renew, values)? > 0)).await
     }
 
     async fn finish(&self, token: &str, holder: &str, Finish { at, result, keep_until }: Finish) -> Result<bool> {
         let (token, holder) = (token.to_owned(), holder.to_owned());
         self.write(false, move |db| {
-            if db.run(&format!("DELETE FROM queue WHERE {HELD}"), [&token, &holder])? == 0 {
+            if db.run(&format!("DELETE FROM queue WHERE {IS_LEASED_TO_HOLDER}"), [&token, &holder])? == 0 {
                 return Ok(false);
             }
             let finish = "UPDATE submissions SET finished_at = ?, result = ?, keep_until = ? WHERE token = ?";
@@ -149,12 +150,12 @@ impl Store for Sqlite {
         }
         let purge =
             "DELETE FROM submissions WHERE number IN (SELECT number FROM submissions WHERE keep_until <= ? LIMIT ?)";
-        self.write(false, move |db| Ok(db.execute(purge, params![now, PURGED_AT_ONCE])? == PURGED_AT_ONCE)).await
+        self.write(false, move |db| Ok(db.execute(purge, params![now, PURGE_BATCH])? == PURGE_BATCH)).await
     }
 }
 
 /// Callers wait for the connection here, and not each on a thread of its own.
-async fn using<T: Send + 'static>(
+async fn with_connection<T: Send + 'static>(
     connection: &Arc<Mutex<Connection>>,
     work: impl FnOnce(&mut Connection) -> rusqlite::Result<T> + Send + 'static,
 ) -> Result<T> {
@@ -208,15 +209,15 @@ mod tests {
 
     #[tokio::test]
     async fn two_connections_to_one_file_keep_the_contract() {
-        let folder = tempfile::tempdir().unwrap();
-        let open = || Sqlite::open(&folder.path().join("store"), 1 << 20).unwrap();
+        let directory = tempfile::tempdir().unwrap();
+        let open = || Sqlite::open(&directory.path().join("store"), 1 << 20).unwrap();
         contract::check(&open(), &open()).await;
     }
 
     #[tokio::test]
     async fn a_full_store_takes_nothing_new_until_something_expires() {
-        let folder = tempfile::tempdir().unwrap();
-        let store = Sqlite::open(&folder.path().join("store"), 1 << 20).unwrap();
+        let directory = tempfile::tempdir().unwrap();
+        let store = Sqlite::open(&directory.path().join("store"), 1 << 20).unwrap();
         let finish = Some(Finish { at: 1, result: vec![0; 1 << 20].into(), keep_until: 2 });
         assert!(store.add(vec![Record { finish, ..contract::record("large", 0) }]).await.unwrap());
         assert!(!store.add(vec![contract::record("next", 0)]).await.unwrap());
@@ -226,8 +227,8 @@ mod tests {
 
     #[test]
     fn a_newer_format_is_refused() {
-        let folder = tempfile::tempdir().unwrap();
-        let path = folder.path().join("store");
+        let directory = tempfile::tempdir().unwrap();
+        let path = directory.path().join("store");
         Connection::open(&path).unwrap().pragma_update(None, "user_version", 99).unwrap();
         assert!(Sqlite::open(&path, 0).err().unwrap().0.contains("a newer tollbox wrote it (format 99"));
     }

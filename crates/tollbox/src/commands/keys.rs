@@ -9,7 +9,7 @@ use super::{say, table};
 use crate::settings::{Database, Storage};
 
 /// Fewer digits of an id could name the wrong key by a slip.
-const SHORTEST_PREFIX: usize = 6;
+const MIN_ID_PREFIX: usize = 6;
 
 #[derive(Args)]
 pub struct Keys {
@@ -86,7 +86,7 @@ impl Keys {
 }
 
 fn find(keys: &[Key], wanted: &str) -> Result<String> {
-    let by_id = |key: &Key| wanted.len() >= SHORTEST_PREFIX && key.id.starts_with(&wanted.to_lowercase());
+    let by_id = |key: &Key| wanted.len() >= MIN_ID_PREFIX && key.id.starts_with(&wanted.to_lowercase());
     let live = keys.iter().filter(|key| key.revoked_at.is_none());
     let found = live.filter(|key| by_id(key) || key.has_secret(wanted) || key.name.as_deref() == Some(wanted));
     match &found.map(|key| key.id.as_str()).collect::<Vec<_>>()[..] {

@@ -7,7 +7,7 @@ use anyhow::{Error, Result, anyhow, bail, ensure};
 use clap::Args;
 use clap::builder::BoolishValueParser;
 use tollbox_pay::x402::{FacilitatorKey, Terms};
-use tollbox_pay::{Cashier, Network, Selling, Url};
+use tollbox_pay::{Network, PaymentService, Url, X402Config};
 use tollbox_server::{Billing, Price};
 
 use super::{Database, Storage, span, web_url};
@@ -70,17 +70,17 @@ impl Charging {
 
     /// Checks the settings, the facilitator and the node. `None` if calls are free.
     pub async fn open_billing(&self, storage: &Storage) -> Result<Option<Billing>> {
-        let selling = self.selling()?;
+        let x402_config = self.x402_config()?;
         if !self.is_on() {
             ensure!(self.price.is_empty(), "--price needs --pay-to or --require-key; without either, calls are free");
             return Ok(None);
         }
         let ledger = self.database.ledger(storage).await?;
-        let cashier = Cashier::open(ledger, selling, self.keep_results).await.map_err(Error::msg)?;
-        Ok(Some(Billing::new(cashier, &self.price)))
+        let payments = PaymentService::open(ledger, x402_config, self.keep_results).await.map_err(Error::msg)?;
+        Ok(Some(Billing::new(payments, &self.price)))
     }
 
-    fn selling(&self) -> Result<Option<Selling>> {
+    fn x402_config(&self) -> Result<Option<X402Config>> {
         let Some(pay_to) = &self.pay_to else {
             ensure!(self.facilitator.is_none(), "--facilitator needs --pay-to, the wallet that is to be paid");
             return Ok(None);
@@ -90,7 +90,7 @@ impl Charging {
             "--require-key is for a server that takes no payments; with --pay-to, keys work anyway"
         );
         let pay_to = tollbox_pay::parse_address(pay_to).map_err(|fault| anyhow!("--pay-to: {fault}"))?;
-        Ok(Some(Selling {
+        Ok(Some(X402Config {
             terms: Terms { network: self.network, pay_to },
             facilitator: self.facilitator.clone(),
             facilitator_key: self.facilitator_key()?,

@@ -1,4 +1,4 @@
-//! Where the ledger and the submissions are: SQLite files in the data folder, or PostgreSQL.
+//! Where the ledger and the submissions are: SQLite files in the data directory, or PostgreSQL.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -49,10 +49,10 @@ impl Database {
     }
 
     /// Opens the store of submissions, making it if need be.
-    pub async fn submissions(&self, storage: &Storage, room_bytes: u64) -> Result<Arc<dyn Store>> {
+    pub async fn submissions(&self, storage: &Storage, max_bytes: u64) -> Result<Arc<dyn Store>> {
         Ok(match self.postgres().await? {
-            Some(db) => Arc::new(submissions::Postgres::open(db, room_bytes).await?),
-            None => Arc::new(submissions::Sqlite::open(&file(storage, SUBMISSIONS)?, room_bytes)?),
+            Some(db) => Arc::new(submissions::Postgres::open(db, max_bytes).await?),
+            None => Arc::new(submissions::Sqlite::open(&file(storage, SUBMISSIONS)?, max_bytes)?),
         })
     }
 
@@ -62,11 +62,12 @@ impl Database {
     }
 
     /// Moves the SQLite stores to PostgreSQL, and returns each table's name and number of rows.
-    pub async fn take_over(&self, storage: &Storage) -> Result<Vec<(String, u64)>> {
+    pub async fn move_to_postgres(&self, storage: &Storage) -> Result<Vec<(String, u64)>> {
         let db = self.postgres().await?.context("--database-url must say where to move it")?;
         let (mut files, mut replaced) = (Vec::new(), &[][..]);
         // Opening a store brings it to this release's format, so that both sides have the same columns.
-        let file_of = |name| storage.data_dir().map(|folder| Some(folder.join(name)).filter(|path| path.exists()));
+        let file_of =
+            |name| storage.data_dir().map(|directory| Some(directory.join(name)).filter(|path| path.exists()));
         if let Some(path) = file_of(LEDGER)? {
             ledger::Sqlite::open(&path)?;
             self.ledger(storage).await?;

@@ -7,7 +7,7 @@ use bytes::Bytes;
 use tollbox_database::postgres::{Database, Params, Row, count, first};
 
 use super::{
-    Entry, Grouping, Ledger, LedgerError, PAGE, PURGED_AT_ONCE, Refund, Reservation, Result, Standing, State, Total,
+    Entry, Grouping, Ledger, LedgerError, PAGE_SIZE, PURGE_BATCH, Refund, Reservation, Result, RiskCounts, State, Total,
 };
 use crate::clock::{self, Millis, SECOND};
 use crate::{Key, Network};
@@ -19,7 +19,7 @@ pub(super) const MIGRATIONS: &[&str] = &[
     include_str!("migrations/003_doubt.sql"),
 ];
 /// Servers judge each other's leases by their own clocks.
-const GREATEST_SKEW: Millis = 2 * SECOND;
+const MAX_CLOCK_SKEW: Millis = 2 * SECOND;
 
 pub struct Postgres {
     db: Database,
@@ -48,7 +48,7 @@ impl Ledger for Postgres {
 
     async fn result(&self, id: &str) -> Result<Option<Bytes>> {
         let sql = "SELECT body FROM entries JOIN results ON entry = number WHERE id = $1";
-        Ok(self.db.patient().one(sql, &[&id], first::<Vec<u8>>).await?.map(Bytes::from))
+        Ok(self.db.with_long_timeout().one(sql, &[&id], first::<Vec<u8>>).await?.map(Bytes::from))
     }
 
     async fn reserve(&self, entry: &Entry, holder: &str) -> Result<Reservation> {
@@ -56,13 +56,13 @@ impl Ledger for Postgres {
         let read = |row: &Row| {
             Ok(match row.try_get("outcome")? {
                 "made" => Reservation::Made,
-                "twin" => Reservation::Twin(Box::new(rows::entry(row)?)),
-                "short" => Reservation::Short(row.try_get("balance_left")?),
+                "twin" => Reservation::Duplicate(Box::new(rows::entry(row)?)),
+                "short" => Reservation::InsufficientCredit(row.try_get("balance_left")?),
                 "revoked" => Reservation::Revoked,
                 _ => Reservation::Taken,
             })
         };
-        Ok(self.db.the(sql, &[&rows::fields(entry, Some(holder)), &clock::now()], read).await?)
+        Ok(self.db.exactly_one(sql, &[&rows::fields(entry, Some(holder)), &clock::now()], read).await?)
     }
 
     async fn waive(&self, entry: &Entry) -> Result<()> {
@@ -86,9 +86,9 @@ impl Ledger for Postgres {
 
     async fn save(&self, entry: &Entry, holder: &str, result: Option<Bytes>) -> Result<bool> {
         let is_large = result.as_ref().is_some_and(|body| body.len() > 1 << 20);
-        let db = if is_large { &self.db.patient() } else { &self.db };
+        let db = if is_large { &self.db.with_long_timeout() } else { &self.db };
         let params: Params = &[&rows::fields(entry, Some(holder)), &result.as_deref(), &clock::now()];
-        Ok(db.the("SELECT save($1::text::json, $2, $3)", params, first).await?)
+        Ok(db.exactly_one("SELECT save($1::text::json, $2, $3)", params, first).await?)
     }
 
     async fn release(&self, id: &str, holder: &str) -> Result<()> {
@@ -114,7 +114,7 @@ impl Ledger for Postgres {
         Ok(self.db.run("SELECT deliver($1)", &[&id]).await?)
     }
 
-    async fn standing(&self, payer: &str, payer_since: Millis, everyone_since: Millis) -> Result<Standing> {
+    async fn risk_counts(&self, payer: &str, payer_since: Millis, everyone_since: Millis) -> Result<RiskCounts> {
         let sql = "WITH payments AS NOT MATERIALIZED (SELECT * FROM entries WHERE network IS NOT NULL)
             SELECT EXISTS (SELECT FROM payments WHERE payer = $1 AND state = 'settled'),
                    (SELECT count(*) FROM payments WHERE payer = $1 AND state IN ('reserved', 'pending')),
@@ -125,7 +125,7 @@ impl Ledger for Postgres {
                       WHERE state IN ('failed', 'unknown', 'contested') AND created_at > $3)";
         let read = |row: &Row| {
             let (open, lost, at_risk) = (count(row, 1)?, count(row, 2)?, count(row, 3)?);
-            Ok(Standing { has_paid: row.try_get(0)?, open, lost, at_risk })
+            Ok(RiskCounts { has_paid: row.try_get(0)?, open, lost, at_risk })
         };
         Ok(self.db.one(sql, &[&payer, &payer_since, &everyone_since], read).await?.unwrap_or_default())
     }
@@ -139,16 +139,16 @@ impl Ledger for Postgres {
     }
 
     async fn purge(&self) -> Result<bool> {
-        let most = PURGED_AT_ONCE as i64;
+        let most = PURGE_BATCH as i64;
         Ok(self.db.one("SELECT purge($1, $2)", &[&clock::now(), &most], first).await? == Some(most))
     }
 
     async fn probe(&self) -> Result<()> {
         let sql = "UPDATE server SET probes = probes + 1 RETURNING (extract(epoch FROM now()) * 1000)::bigint";
         let asked_at = clock::now();
-        let theirs: Millis = self.db.the(sql, &[], first).await?;
+        let theirs: Millis = self.db.exactly_one(sql, &[], first).await?;
         match theirs - theirs.clamp(asked_at, asked_at.max(clock::now())) {
-            skew if skew.abs() <= GREATEST_SKEW => Ok(()),
+            skew if skew.abs() <= MAX_CLOCK_SKEW => Ok(()),
             skew => Err(LedgerError(format!("its clock is {skew:+} ms from this machine's; run NTP on both"))),
         }
     }
@@ -201,13 +201,17 @@ impl Ledger for Postgres {
             let (group, received, credit_spent) = (row.try_get(0)?, row.try_get(2)?, row.try_get(4)?);
             Ok(Total { group, payments: count(row, 1)?, received, key_calls: count(row, 3)?, credit_spent })
         };
-        Ok(self.db.patient().all(&sql, &[], read).await?)
+        Ok(self.db.with_long_timeout().all(&sql, &[], read).await?)
     }
 
     async fn payments(&self, states: &[State], after: Option<&Entry>) -> Result<Vec<Entry>> {
         let sql = "SELECT * FROM entries WHERE network IS NOT NULL AND (created_at, id) > ($1, $2) AND state = ANY ($3)
                    ORDER BY created_at, id LIMIT $4";
         let (time, id) = after.map_or((0, ""), |entry| (entry.created_at, &entry.id));
-        Ok(self.db.patient().all(sql, &[&time, &id, &rows::states(states), &(PAGE as i64)], rows::entry).await?)
+        Ok(self
+            .db
+            .with_long_timeout()
+            .all(sql, &[&time, &id, &rows::states(states), &(PAGE_SIZE as i64)], rows::entry)
+            .await?)
     }
 }

@@ -6,20 +6,20 @@ use tollbox_database::sqlite::Cached;
 use super::rows;
 use crate::Usdc;
 use crate::clock::Millis;
-use crate::ledger::{Entry, PURGED_AT_ONCE, Refund, Reservation, State};
+use crate::ledger::{Entry, PURGE_BATCH, Refund, Reservation, State};
 
 pub(super) fn reserve(db: &Connection, entry: &Entry, holder: &str, now: Millis) -> Result<Reservation> {
     if db.one("SELECT 1 FROM entries WHERE id = ?", [&entry.id], rows::first::<u8>)?.is_some() {
         return Ok(Reservation::Taken);
     }
-    if let Some(twin) = twin(db, entry, now)? {
-        return Ok(Reservation::Twin(Box::new(twin)));
+    if let Some(original) = find_duplicate(db, entry, now)? {
+        return Ok(Reservation::Duplicate(Box::new(original)));
     }
     if entry.x402.is_none() {
         let key = "SELECT balance FROM keys WHERE id = ? AND revoked_at IS NULL";
         match db.one(key, [&entry.payer], rows::first::<Option<Usdc>>)? {
             None => return Ok(Reservation::Revoked),
-            Some(Some(balance)) if balance < entry.amount => return Ok(Reservation::Short(balance)),
+            Some(Some(balance)) if balance < entry.amount => return Ok(Reservation::InsufficientCredit(balance)),
             Some(_) => {
                 db.run("UPDATE keys SET balance = balance - ? WHERE id = ?", params![entry.amount, entry.payer])?
             }
@@ -29,7 +29,7 @@ pub(super) fn reserve(db: &Connection, entry: &Entry, holder: &str, now: Millis)
     Ok(Reservation::Made)
 }
 
-fn twin(db: &Connection, entry: &Entry, now: Millis) -> Result<Option<Entry>> {
+fn find_duplicate(db: &Connection, entry: &Entry, now: Millis) -> Result<Option<Entry>> {
     let is_payment = entry.x402.is_some();
     if let Some(key) = &entry.idempotency_key {
         let named = "SELECT bought.* FROM entries AS named INDEXED BY idempotent
@@ -37,9 +37,9 @@ fn twin(db: &Connection, entry: &Entry, now: Millis) -> Result<Option<Entry>> {
                      WHERE named.payer = ?1 AND named.idempotency_key = ?2
                      AND bought.state NOT IN ('failed', 'contested')
                      AND (bought.response IS NULL OR bought.state = 'pending' OR bought.keep_until > ?3)";
-        let twin = db.one(named, params![entry.payer, key, now], rows::entry)?;
-        if twin.is_some() || !is_payment {
-            return Ok(twin);
+        let original = db.one(named, params![entry.payer, key, now], rows::entry)?;
+        if original.is_some() || !is_payment {
+            return Ok(original);
         }
     }
     let undelivered = "SELECT * FROM entries INDEXED BY undelivered
@@ -157,7 +157,7 @@ pub(super) fn deliver(db: &Connection, id: &str) -> Result<()> {
 
 pub(super) fn purge(db: &Connection, now: Millis) -> Result<bool> {
     let expired = "SELECT number FROM entries WHERE keep_until <= ? LIMIT ?";
-    let expired: Vec<i64> = db.all(expired, params![now, PURGED_AT_ONCE], rows::first)?;
+    let expired: Vec<i64> = db.all(expired, params![now, PURGE_BATCH], rows::first)?;
     for number in &expired {
         db.run("DELETE FROM results WHERE entry = ?", [number])?;
         db.run("DELETE FROM entries WHERE number = ? AND (network IS NULL OR state = 'waived')", [number])?;
@@ -168,5 +168,5 @@ pub(super) fn purge(db: &Connection, now: Millis) -> Result<bool> {
             [number],
         )?;
     }
-    Ok(expired.len() == PURGED_AT_ONCE)
+    Ok(expired.len() == PURGE_BATCH)
 }

@@ -14,16 +14,16 @@ use bytes::Bytes;
 use parking_lot::Mutex;
 use rusqlite::{Connection, params};
 use tollbox_database::sqlite::{self, Cached};
-use writer::Urgency::{Durable, Lazy, Prompt};
+use writer::Durability::{Durable, Lazy, Prompt};
 use writer::Writer;
 
-use super::{Entry, Grouping, Ledger, LedgerError, PAGE, Refund, Reservation, Result, Standing, State, Total};
+use super::{Entry, Grouping, Ledger, LedgerError, PAGE_SIZE, Refund, Reservation, Result, RiskCounts, State, Total};
 use crate::clock::{self, Millis};
 use crate::crypto::random;
 use crate::{Key, Network};
 
 /// How long to wait for another process's lock.
-const PATIENCE: Duration = Duration::from_secs(2);
+const LOCK_TIMEOUT: Duration = Duration::from_secs(2);
 pub(super) const MIGRATIONS: &[&str] = &[
     include_str!("migrations/001_ledger.sql"),
     include_str!("migrations/002_refunds.sql"),
@@ -41,7 +41,7 @@ impl Sqlite {
         let open = || {
             let seed =
                 |db: &Connection| db.run("INSERT INTO server (receipt_seed) VALUES (?)", [random::<32>()]).map(drop);
-            let [writer, reader] = sqlite::open(path, PATIENCE, MIGRATIONS, seed)?;
+            let [writer, reader] = sqlite::open(path, LOCK_TIMEOUT, MIGRATIONS, seed)?;
             Ok(Self { writer: Writer::start(writer)?, reader: Arc::new(Mutex::new(reader)) })
         };
         open().map_err(|error: LedgerError| LedgerError(format!("cannot open the ledger {}: {error}", path.display())))
@@ -53,7 +53,7 @@ impl Sqlite {
         // Absolute, so that SQLite takes no name for a URI.
         let name = std::path::absolute(to)?.into_os_string().into_string();
         let name = name.map_err(|_| fault(LedgerError("the name is not UTF-8".into())))?;
-        sqlite::private().create_new(true).open(to).map_err(|error| fault(error.into()))?;
+        sqlite::owner_only().create_new(true).open(to).map_err(|error| fault(error.into()))?;
         if let Err(error) = self.read(|db| db.execute("VACUUM INTO ?", [name])).await {
             fs::remove_file(to)?;
             return Err(fault(error));
@@ -85,9 +85,9 @@ impl Ledger for Sqlite {
 
     async fn reserve(&self, entry: &Entry, holder: &str) -> Result<Reservation> {
         // If a power cut loses a key's reservation, it loses the debit with it.
-        let urgency = if entry.x402.is_some() { Durable } else { Prompt };
+        let durability = if entry.x402.is_some() { Durable } else { Prompt };
         let (entry, holder, now) = (entry.clone(), holder.to_owned(), clock::now());
-        self.writer.write(urgency, move |db| changes::reserve(db, &entry, &holder, now)).await
+        self.writer.write(durability, move |db| changes::reserve(db, &entry, &holder, now)).await
     }
 
     async fn waive(&self, entry: &Entry) -> Result<()> {
@@ -134,7 +134,7 @@ impl Ledger for Sqlite {
         self.writer.write(Lazy, move |db| changes::deliver(db, &id)).await
     }
 
-    async fn standing(&self, payer: &str, payer_since: Millis, everyone_since: Millis) -> Result<Standing> {
+    async fn risk_counts(&self, payer: &str, payer_since: Millis, everyone_since: Millis) -> Result<RiskCounts> {
         let sql = "WITH payments AS NOT MATERIALIZED (SELECT * FROM entries WHERE network IS NOT NULL)
             SELECT EXISTS (SELECT 1 FROM payments WHERE payer = ?1 AND state = 'settled'),
                    (SELECT count(*) FROM payments WHERE payer = ?1 AND state IN ('reserved', 'pending')),
@@ -145,7 +145,7 @@ impl Ledger for Sqlite {
                       WHERE state IN ('failed', 'unknown', 'contested') AND created_at > ?3)";
         let params = (payer.to_owned(), payer_since, everyone_since);
         let read = |row: &rusqlite::Row| {
-            Ok(Standing { has_paid: row.get(0)?, open: row.get(1)?, lost: row.get(2)?, at_risk: row.get(3)? })
+            Ok(RiskCounts { has_paid: row.get(0)?, open: row.get(1)?, lost: row.get(2)?, at_risk: row.get(3)? })
         };
         Ok(self.read(move |db| db.one(sql, params, read)).await?.unwrap_or_default())
     }
@@ -224,6 +224,6 @@ impl Ledger for Sqlite {
                    ORDER BY created_at, id LIMIT ?";
         let (time, id) = after.map_or((0, String::new()), |entry| (entry.created_at, entry.id.clone()));
         let states = rows::states(states);
-        self.read(move |db| db.all(sql, params![time, id, states, PAGE], rows::entry)).await
+        self.read(move |db| db.all(sql, params![time, id, states, PAGE_SIZE], rows::entry)).await
     }
 }

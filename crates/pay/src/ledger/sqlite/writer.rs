@@ -10,10 +10,10 @@ use crate::ledger::{LedgerError, Result};
 
 /// How long a lazy write waits for company.
 const LINGER: Duration = Duration::from_millis(20);
-const LARGEST_BATCH: usize = 256;
+const MAX_BATCH: usize = 256;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Urgency {
+pub(super) enum Durability {
     /// Nobody waits for it.
     Lazy,
     /// It survives a crash of the server, though not a power cut.
@@ -27,7 +27,7 @@ type Change = Box<dyn FnOnce(&Connection) -> rusqlite::Result<Reply> + Send>;
 type Reply = Box<dyn FnOnce()>;
 
 struct Write {
-    urgency: Urgency,
+    durability: Durability,
     change: Change,
     failed: oneshot::Sender<LedgerError>,
 }
@@ -40,7 +40,7 @@ impl Writer {
         std::thread::Builder::new().name("ledger".into()).spawn(move || {
             let mut flushing = true;
             while let Some(batch) = gather(&writes) {
-                let durable = batch.iter().any(|write| write.urgency == Urgency::Durable);
+                let durable = batch.iter().any(|write| write.durability == Durability::Durable);
                 let (changes, callers): (Vec<_>, Vec<_>) = batch.into_iter().map(|it| (it.change, it.failed)).unzip();
                 match set_flushing(&connection, &mut flushing, durable).and_then(|()| commit(&mut connection, changes))
                 {
@@ -57,7 +57,7 @@ impl Writer {
 
     pub async fn write<T: Send + 'static>(
         &self,
-        urgency: Urgency,
+        durability: Durability,
         change: impl FnOnce(&Connection) -> rusqlite::Result<T> + Send + 'static,
     ) -> Result<T> {
         let ((done, value), (failed, error)) = (oneshot::channel(), oneshot::channel());
@@ -66,7 +66,7 @@ impl Writer {
             Ok(Box::new(move || drop(done.send(value))))
         });
         // If the thread is gone, both channels close.
-        drop(self.0.send(Write { urgency, change, failed }));
+        drop(self.0.send(Write { durability, change, failed }));
         match value.await {
             Ok(value) => Ok(value),
             Err(_) => Err(error.await.unwrap_or(LedgerError("its writer has stopped".into()))),
@@ -76,12 +76,12 @@ impl Writer {
 
 fn gather(writes: &mpsc::Receiver<Write>) -> Option<Vec<Write>> {
     let mut batch = vec![writes.recv().ok()?];
-    let patience = Instant::now() + LINGER;
-    while batch.len() < LARGEST_BATCH && batch.last()?.urgency == Urgency::Lazy {
-        let Ok(write) = writes.recv_timeout(patience.saturating_duration_since(Instant::now())) else { break };
+    let deadline = Instant::now() + LINGER;
+    while batch.len() < MAX_BATCH && batch.last()?.durability == Durability::Lazy {
+        let Ok(write) = writes.recv_timeout(deadline.saturating_duration_since(Instant::now())) else { break };
         batch.push(write);
     }
-    batch.extend(writes.try_iter().take(LARGEST_BATCH));
+    batch.extend(writes.try_iter().take(MAX_BATCH));
     Some(batch)
 }
 

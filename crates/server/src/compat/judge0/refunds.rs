@@ -35,7 +35,7 @@ pub async fn give_up(app: &App, record: &Record, charge: Option<Charge>, cause: 
     let note = match (charge, &app.billing) {
         (Some(Charge::Credit { route, units }), Some(billing)) => {
             let (id, key, amount) = (record.token.clone(), record.caller.clone(), Usdc::from_units(units));
-            billing.cashier.refund(&Refund { id, key, route, amount, sold_at: record.created_at }).await?;
+            billing.payments.refund(&Refund { id, key, route, amount, sold_at: record.created_at }).await?;
             "\nThis submission has cost nothing."
         }
         (Some(Charge::Payment), _) => "\nThe payment is still good: send the same request with it, to try again.",

@@ -20,7 +20,7 @@ use crate::settings::{Database, Storage};
 const IN_DOUBT: &[State] = &[State::Pending, State::Unknown, State::Contested];
 
 #[derive(Args)]
-pub struct Books {
+pub struct LedgerCommand {
     /// [default: takings]
     #[command(subcommand)]
     action: Option<Action>,
@@ -70,7 +70,7 @@ enum By {
     Payer,
 }
 
-impl Books {
+impl LedgerCommand {
     pub async fn execute(self) -> Result<ExitCode> {
         let Self { action, by, json, storage, database } = self;
         let open = async || database.existing_ledger(&storage).await;
@@ -98,7 +98,7 @@ impl Books {
                 });
             }
             Action::Move => {
-                let tables = database.take_over(&storage).await?;
+                let tables = database.move_to_postgres(&storage).await?;
                 if json {
                     say(json!({ "moved": serde_json::Value::from_iter(tables) }));
                 } else {

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 use clap::Args;
 use serde_json::json;
-use tollbox_pay::{KeySet, Notary, Receipt, sha256};
+use tollbox_pay::{KeySet, Receipt, ReceiptSigner, sha256};
 
 use crate::commands::client::read_text;
 use crate::commands::{say, table};
@@ -57,7 +57,7 @@ impl VerifyReceipt {
                 .existing_ledger(storage)
                 .await
                 .context("give --jwks a copy of the server's /.well-known/jwks.json")?;
-            return Ok(serde_json::from_value(Notary::new(&ledger.receipt_seed().await?).jwks().clone())?);
+            return Ok(serde_json::from_value(ReceiptSigner::new(&ledger.receipt_seed().await?).jwks().clone())?);
         };
         serde_json::from_str(&read_text(file)?).with_context(|| format!("{} is not JSON", file.display()))
     }

@@ -5,14 +5,14 @@
 //! call or a crash left open.
 
 mod lease;
+mod maintenance;
 mod purchase;
 mod sale;
-mod settlement;
+mod settler;
 #[cfg(test)]
 mod tests;
 mod transition;
 mod trust;
-mod upkeep;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -20,8 +20,8 @@ use std::time::Duration;
 use lease::Leases;
 use purchase::Purchase;
 use reqwest::Url;
-pub use sale::{Delivery, Order, Sale, Settlement, Tender, Timing, Work};
-use settlement::Bank;
+pub use sale::{Delivery, Order, PaymentMethod, Sale, Settlement, Timing, Work};
+use settler::Settler;
 use tokio::sync::{Mutex, oneshot};
 use tokio::time::Instant;
 use tracing::Instrument;
@@ -29,13 +29,13 @@ use tracing::Instrument;
 use crate::clock::{self, Millis};
 use crate::ledger::{Grouping, Ledger, Refund, Total};
 use crate::x402::{FacilitatorKey, Terms};
-use crate::{Key, Notary, Rates, Refusal, keys};
+use crate::{Key, RateLimiter, ReceiptSigner, Refusal, keys};
 
 /// Anyone may ask whether we are ready, so the answer is kept for a while.
-const READINESS_KEPT: Duration = Duration::from_secs(2);
+const READINESS_CACHE_TIME: Duration = Duration::from_secs(2);
 
 /// What it takes to accept x402 payments.
-pub struct Selling {
+pub struct X402Config {
     pub terms: Terms,
     /// `None` picks one that suits the network and `facilitator_key`.
     pub facilitator: Option<Url>,
@@ -45,45 +45,45 @@ pub struct Selling {
     pub rpc_url: Option<Url>,
 }
 
-pub struct Cashier {
+pub struct PaymentService {
     ledger: Arc<dyn Ledger>,
     /// `None` on a server that takes keys alone.
-    bank: Option<Bank>,
+    settler: Option<Settler>,
     leases: Leases,
-    notary: Notary,
-    rates: Rates,
+    receipt_signer: ReceiptSigner,
+    rate_limiter: RateLimiter,
     keep_results: Millis,
     readiness: Mutex<Option<(Instant, Result<(), String>)>>,
 }
 
-impl Cashier {
+impl PaymentService {
     /// Checks the set-up, and starts following up whatever the ledger has open.
     pub async fn open(
         ledger: Arc<dyn Ledger>,
-        selling: Option<Selling>,
+        config: Option<X402Config>,
         keep_results: Duration,
     ) -> Result<Arc<Self>, String> {
-        let cashier = Self::connect(ledger, selling, keep_results).await?;
-        upkeep::start(&cashier);
-        Ok(cashier)
+        let service = Self::connect(ledger, config, keep_results).await?;
+        maintenance::start(&service);
+        Ok(service)
     }
 
     async fn connect(
         ledger: Arc<dyn Ledger>,
-        selling: Option<Selling>,
+        config: Option<X402Config>,
         keep_results: Duration,
     ) -> Result<Arc<Self>, String> {
         let unreadable = |error| format!("cannot read the ledger: {error}");
-        let bank = match selling {
-            Some(selling) => Some(Bank::connect(selling, ledger.network().await.map_err(unreadable)?).await?),
+        let settler = match config {
+            Some(config) => Some(Settler::connect(config, ledger.network().await.map_err(unreadable)?).await?),
             None => None,
         };
         Ok(Arc::new(Self {
-            notary: Notary::new(&ledger.receipt_seed().await.map_err(unreadable)?),
+            receipt_signer: ReceiptSigner::new(&ledger.receipt_seed().await.map_err(unreadable)?),
             leases: Leases::new(ledger.clone()),
             ledger,
-            bank,
-            rates: Rates::default(),
+            settler,
+            rate_limiter: RateLimiter::default(),
             keep_results: clock::millis(keep_results),
             readiness: Mutex::default(),
         }))
@@ -91,11 +91,11 @@ impl Cashier {
 
     /// `None` on a server that takes keys alone.
     pub fn terms(&self) -> Option<&Terms> {
-        self.bank.as_ref().map(|bank| &bank.terms)
+        self.settler.as_ref().map(|settler| &settler.terms)
     }
 
-    pub fn notary(&self) -> &Notary {
-        &self.notary
+    pub fn receipt_signer(&self) -> &ReceiptSigner {
+        &self.receipt_signer
     }
 
     /// The live key that has this secret.
@@ -105,13 +105,13 @@ impl Cashier {
     }
 
     /// The id under which credit can be bought for this secret, which the buyer may have just made up.
-    pub async fn fundable(&self, secret: &str) -> Result<String, Refusal> {
+    pub async fn fundable_key_id(&self, secret: &str) -> Result<String, Refusal> {
         let id = keys::id_of(secret);
         match self.ledger.key(&id).await? {
             Some(Key { revoked_at: Some(_), .. }) => Err(Refusal::UnknownKey),
-            Some(Key { balance: None, .. }) => Err(Refusal::UnfitKey("its calls are free already")),
+            Some(Key { balance: None, .. }) => Err(Refusal::UnfundableKey("its calls are free already")),
             None if !keys::could_be_random(secret) => {
-                Err(Refusal::UnfitKey("a new key needs 128 random bits, such as `openssl rand -hex 16` prints"))
+                Err(Refusal::UnfundableKey("a new key needs 128 random bits, such as `openssl rand -hex 16` prints"))
             }
             _ => Ok(id),
         }
@@ -124,14 +124,14 @@ impl Cashier {
     pub async fn sell<W: Work>(
         self: &Arc<Self>,
         order: Order,
-        tender: Tender,
+        payment_method: PaymentMethod,
         work: Result<W, W::Error>,
     ) -> Result<Sale, W::Error> {
-        if let Tender::Key { key: Key { id, per_minute: Some(rate), .. }, .. } = &tender {
-            self.rates.take(id, *rate, std::time::Instant::now())?;
+        if let PaymentMethod::Key { key: Key { id, per_minute: Some(rate), .. }, .. } = &payment_method {
+            self.rate_limiter.take(id, *rate, std::time::Instant::now())?;
         }
         let (answer_by, has_early_effects) = (order.answer_by, order.settle_first);
-        let purchase = Purchase::new(self.clone(), order, tender, work)?;
+        let purchase = Purchase::new(self.clone(), order, payment_method, work)?;
         let (id, (caller, answer)) = (purchase.id().to_owned(), oneshot::channel());
         tokio::spawn(purchase.serve(caller).in_current_span());
         let answer = match answer_by {
@@ -144,7 +144,7 @@ impl Cashier {
             None => Some(answer.await),
         };
         answer.and_then(Result::ok).unwrap_or_else(|| {
-            let cause = match self.leases.check_flowing() {
+            let cause = match self.leases.check_not_stalled() {
                 Ok(()) => "the call is not settled yet".into(),
                 Err(error) => format!("the server's ledger cannot be written: {error}"),
             };
@@ -156,24 +156,24 @@ impl Cashier {
         Ok(self.ledger.refund(refund).await?)
     }
 
-    pub async fn takings(&self) -> Result<Vec<Total>, Refusal> {
+    pub async fn totals_by_route(&self) -> Result<Vec<Total>, Refusal> {
         Ok(self.ledger.totals(Grouping::Route).await?)
     }
 
     /// Fails, saying why, if a payment could not be taken now.
     pub async fn ready(&self) -> Result<(), String> {
-        if let Some(reason) = self.bank.as_ref().and_then(|bank| bank.facilitator.refusal()) {
+        if let Some(reason) = self.settler.as_ref().and_then(|settler| settler.facilitator.refusal()) {
             return Err(reason);
         }
         let mut last = self.readiness.lock().await;
-        if let Some((_, answer)) = last.as_ref().filter(|(at, _)| at.elapsed() < READINESS_KEPT) {
+        if let Some((_, answer)) = last.as_ref().filter(|(at, _)| at.elapsed() < READINESS_CACHE_TIME) {
             return answer.clone();
         }
         let check = async {
-            let ledger = self.leases.check_flowing().and(self.ledger.probe().await);
+            let ledger = self.leases.check_not_stalled().and(self.ledger.probe().await);
             ledger.map_err(|error| format!("the ledger cannot be written: {error}"))?;
-            let Some(bank) = &self.bank else { return Ok(()) };
-            bank.facilitator.supported().await.map(drop).map_err(|fault| format!("the facilitator failed: {fault}"))
+            let Some(settler) = &self.settler else { return Ok(()) };
+            settler.facilitator.supported().await.map(drop).map_err(|fault| format!("the facilitator failed: {fault}"))
         };
         let answer = check.await;
         last.insert((Instant::now(), answer)).1.clone()

@@ -16,10 +16,10 @@ use tokio::net::TcpListener;
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
-use crate::cashier::{Cashier, Order, Sale, Selling, Settlement, Tender, Work, upkeep};
 use crate::clock::{self, Millis, SECOND};
 use crate::crypto::{random, random_id};
 use crate::ledger::{Ledger, Sqlite, State};
+use crate::sales::{Order, PaymentMethod, PaymentService, Sale, Settlement, Work, X402Config, maintenance};
 use crate::x402::{Offer, Payment, Terms};
 use crate::{Address, Network, Refusal, Usdc};
 
@@ -47,7 +47,7 @@ type Script = Arc<Mutex<VecDeque<(&'static str, Answer)>>>;
 pub struct Fixture {
     pub ledger: Arc<dyn Ledger>,
     /// Calls go to this one.
-    pub service: Arc<Cashier>,
+    pub service: Arc<PaymentService>,
     events: Events,
     script: Script,
     facilitator_url: String,
@@ -144,24 +144,28 @@ impl Fixture {
 
     pub fn pay(&self, request: &Request, payment: &Payment) -> impl Future<Output = Result<Sale, Refusal>> + use<> {
         let offer = Offer { url: "http://localhost/run".into(), price: PRICE, listing: None };
-        self.sell(request, Tender::Payment { payment: Box::new(payment.clone()), offer })
+        self.sell(request, PaymentMethod::Payment { payment: Box::new(payment.clone()), offer })
     }
 
-    pub fn sell(&self, request: &Request, tender: Tender) -> impl Future<Output = Result<Sale, Refusal>> + use<> {
+    pub fn sell(
+        &self,
+        request: &Request,
+        payment_method: PaymentMethod,
+    ) -> impl Future<Output = Result<Sale, Refusal>> + use<> {
         let Request { hash, funds, settle_first, finish } = request.clone();
         let answer_by = Some(Instant::now() + Duration::from_secs(55));
         let order =
             Order { route: "/run".into(), request: hash, idempotency_key: None, funds, settle_first, answer_by };
         let (service, job) = (self.service.clone(), Job { events: self.events.clone(), finish });
-        async move { service.sell(order, tender, Ok(job)).await }
+        async move { service.sell(order, payment_method, Ok(job)).await }
     }
 
     /// Moves the clock on, and runs the service's background tasks once.
     pub async fn skip(&self, time: Millis) {
         clock::SKIPPED.set(clock::SKIPPED.get() + time);
         self.service.leases.renew().await.unwrap();
-        upkeep::probe_facilitator(self.service.clone()).await.unwrap();
-        upkeep::follow_up_due(self.service.clone()).await.unwrap();
+        maintenance::probe_facilitator(self.service.clone()).await.unwrap();
+        maintenance::follow_up_due(self.service.clone()).await.unwrap();
         self.ledger.purge().await.unwrap();
     }
 
@@ -190,15 +194,15 @@ pub async fn until(is_reached: impl AsyncFn() -> bool) {
     }
 }
 
-async fn connect(ledger: &Arc<dyn Ledger>, facilitator_url: &str) -> Arc<Cashier> {
-    let selling = Selling {
+async fn connect(ledger: &Arc<dyn Ledger>, facilitator_url: &str) -> Arc<PaymentService> {
+    let config = X402Config {
         terms: TERMS,
         facilitator: Some(facilitator_url.parse().unwrap()),
         facilitator_key: None,
         facilitator_timeout: Duration::from_secs(60),
         rpc_url: None,
     };
-    Cashier::connect(ledger.clone(), Some(selling), KEEP_RESULTS).await.unwrap()
+    PaymentService::connect(ledger.clone(), Some(config), KEEP_RESULTS).await.unwrap()
 }
 
 async fn start_facilitator(events: Events, script: Script) -> String {

@@ -62,17 +62,17 @@ fn payment(has_result: bool) -> Entry {
     }
 }
 
-fn report(status: u16, body: Value) -> Report {
+fn outcome(status: u16, body: Value) -> SettleOutcome {
     read_settlement(StatusCode::from_u16(status).unwrap(), &body.into())
 }
 
-fn failure(status: u16, reason: &str, transaction: &str) -> Report {
-    report(status, json!({"success": false, "errorReason": reason, "transaction": transaction}))
+fn failure(status: u16, reason: &str, transaction: &str) -> SettleOutcome {
+    outcome(status, json!({"success": false, "errorReason": reason, "transaction": transaction}))
 }
 
-fn after(mut entry: Entry, attempts: &[(&Report, Millis)]) -> Entry {
-    for (report, now) in attempts {
-        advance(&mut entry, Some((*report).clone()), None, *now);
+fn after(mut entry: Entry, attempts: &[(&SettleOutcome, Millis)]) -> Entry {
+    for (outcome, now) in attempts {
+        advance(&mut entry, Some((*outcome).clone()), None, *now);
     }
     entry
 }
@@ -83,8 +83,8 @@ fn after(mut entry: Entry, attempts: &[(&Report, Millis)]) -> Entry {
 /// 3. when the payment has expired, and every attempt has had this report;
 /// 4. after a first attempt that got a 502;
 /// 5. the same, when the payment has expired.
-fn states(said: &Report) -> [State; 5] {
-    let lost = &report(502, Value::Null);
+fn states(said: &SettleOutcome) -> [State; 5] {
+    let lost = &outcome(502, Value::Null);
     [
         after(payment(false), &[(said, VALID)]),
         after(payment(true), &[(said, VALID)]),
@@ -143,27 +143,27 @@ fn each_kind_of_http_answer_leads_to_its_states() {
         (502, error("bad_gateway"), IN_DOUBT, false),
         (503, error("service_unavailable"), IN_DOUBT, false),
     ] {
-        let report = report(status, body);
+        let outcome = outcome(status, body);
         assert_eq!(
-            (states(&report), matches!(report, Report::AccountRefused(_))),
+            (states(&outcome), matches!(outcome, SettleOutcome::AccountRefused(_))),
             (expected, stops_sales),
-            "{report:?}"
+            "{outcome:?}"
         );
     }
 }
 
 #[test]
 fn the_chain_overrules_every_failure() {
-    let (paid, void) = (Fate::Paid { transaction: HASH.into() }, Fate::Void("cancelled"));
+    let (paid, void) = (TransferStatus::Paid { transaction: HASH.into() }, TransferStatus::Void("cancelled"));
     let said = |reason| Some(failure(200, reason, ""));
-    for (state, report, fate, expected, is_watched) in [
+    for (state, outcome, status, expected, is_watched) in [
         (Pending, said("insufficient_funds"), Some(&paid), Settled, false),
         (Pending, said("settlement_pending"), Some(&void), Failed, false),
-        (Pending, said("settlement_pending"), Some(&Fate::Open), Pending, true),
-        (Pending, said(USED_NONCE), Some(&Fate::Open), Pending, true),
-        (Pending, said("insufficient_funds"), Some(&Fate::Open), Failed, true),
+        (Pending, said("settlement_pending"), Some(&TransferStatus::Open), Pending, true),
+        (Pending, said(USED_NONCE), Some(&TransferStatus::Open), Pending, true),
+        (Pending, said("insufficient_funds"), Some(&TransferStatus::Open), Failed, true),
         (Failed, None, Some(&paid), Settled, false),
-        (Failed, None, Some(&Fate::Open), Failed, true),
+        (Failed, None, Some(&TransferStatus::Open), Failed, true),
         (Unknown, None, Some(&paid), Settled, false),
         (Unknown, None, Some(&void), Failed, false),
         (Unknown, None, None, Unknown, true),
@@ -171,8 +171,8 @@ fn the_chain_overrules_every_failure() {
         (Contested, None, Some(&void), Failed, false),
     ] {
         let mut entry = Entry { state, ..payment(true) };
-        advance(&mut entry, report.clone(), fate.cloned(), EXPIRED);
-        assert_eq!((entry.state, entry.check_at.is_some()), (expected, is_watched), "{state:?} {report:?} {fate:?}");
+        advance(&mut entry, outcome.clone(), status.cloned(), EXPIRED);
+        assert_eq!((entry.state, entry.check_at.is_some()), (expected, is_watched), "{state:?} {outcome:?} {status:?}");
         assert_eq!(entry.transaction.as_deref(), (expected == Settled).then_some(HASH));
     }
 }
@@ -180,8 +180,8 @@ fn the_chain_overrules_every_failure() {
 #[test]
 fn a_payment_whose_nonce_was_reported_used_stays_in_the_ledger() {
     let mut entry = payment(false);
-    advance(&mut entry, Some(failure(200, USED_NONCE, "")), Some(Fate::Open), VALID);
-    advance(&mut entry, Some(report(429, Value::Null)), Some(Fate::Open), VALID);
+    advance(&mut entry, Some(failure(200, USED_NONCE, "")), Some(TransferStatus::Open), VALID);
+    advance(&mut entry, Some(outcome(429, Value::Null)), Some(TransferStatus::Open), VALID);
     assert_eq!(entry.state, Pending);
 }
 
@@ -195,7 +195,7 @@ fn a_hash_is_kept_through_later_answers_that_have_none() {
 #[test]
 fn an_unknown_payment_releases_a_result_that_exists_and_pays_for_no_work() {
     for has_result in [false, true] {
-        let entry = after(payment(has_result), &[(&report(502, Value::Null), EXPIRED)]);
+        let entry = after(payment(has_result), &[(&outcome(502, Value::Null), EXPIRED)]);
         assert_eq!((entry.state, entry.is_complete(), entry.is_paid_for()), (Unknown, has_result, has_result));
     }
 }

@@ -10,12 +10,12 @@ use crate::Refusal;
 const MINUTE: Duration = Duration::from_secs(60);
 
 #[derive(Default)]
-pub struct Rates {
+pub struct RateLimiter {
     /// For each caller, when the calls it has made will have been earned.
     earned_at: Mutex<HashMap<String, Instant>>,
 }
 
-impl Rates {
+impl RateLimiter {
     pub fn take(&self, caller: &str, per_minute: u32, now: Instant) -> Result<(), Refusal> {
         let mut callers = self.earned_at.lock();
         // Before the map grows, it forgets those who owe nothing.
@@ -40,18 +40,20 @@ mod tests {
 
     #[test]
     fn a_caller_gets_its_rate_and_no_more() {
-        let (rates, start) = (Rates::default(), Instant::now());
-        assert_eq!((0..5).filter(|_| rates.take("a", 3, start).is_ok()).count(), 3);
-        let Err(Refusal::RateLimited { retry_after, .. }) = rates.take("a", 3, start) else { panic!("not limited") };
+        let (rate_limiter, start) = (RateLimiter::default(), Instant::now());
+        assert_eq!((0..5).filter(|_| rate_limiter.take("a", 3, start).is_ok()).count(), 3);
+        let Err(Refusal::RateLimited { retry_after, .. }) = rate_limiter.take("a", 3, start) else {
+            panic!("not limited")
+        };
         assert_eq!(retry_after, Duration::from_secs(20));
-        assert!(rates.take("a", 3, start + retry_after).is_ok());
-        assert!(rates.take("a", 3, start + retry_after).is_err());
+        assert!(rate_limiter.take("a", 3, start + retry_after).is_ok());
+        assert!(rate_limiter.take("a", 3, start + retry_after).is_err());
     }
 
     #[test]
     fn callers_who_have_gone_are_forgotten() {
-        let (rates, start) = (Rates::default(), Instant::now());
-        (0..10_000).for_each(|n| rates.take(&n.to_string(), 1, start + Duration::from_secs(n)).unwrap());
-        assert!(rates.earned_at.lock().len() < 1000);
+        let (rate_limiter, start) = (RateLimiter::default(), Instant::now());
+        (0..10_000).for_each(|n| rate_limiter.take(&n.to_string(), 1, start + Duration::from_secs(n)).unwrap());
+        assert!(rate_limiter.earned_at.lock().len() < 1000);
     }
 }

@@ -15,7 +15,7 @@ use crate::clock::{self, Millis, SECOND};
 use crate::crypto::random_id;
 use crate::ledger::{self, Entry, Ledger, LedgerError, Reservation, State};
 
-const TERM: Millis = 5 * SECOND;
+const LEASE_TERM: Millis = 5 * SECOND;
 /// How long progress that the ledger will not take is kept in memory. By then its payment has expired.
 const STALL_LIMIT: Duration = Duration::from_secs(300);
 /// The same for a call on a key, whose caller waits with no deadline.
@@ -54,7 +54,7 @@ impl Leases {
     }
 
     /// Fails while finished work waits for the ledger. Taking more would be working for nothing.
-    pub fn check_flowing(&self) -> ledger::Result<()> {
+    pub fn check_not_stalled(&self) -> ledger::Result<()> {
         self.held().values().flatten().next().cloned().map_or(Ok(()), Err)
     }
 
@@ -72,9 +72,9 @@ impl Leases {
 
     /// Adds a new entry and leases it, or says what stood in the way.
     pub async fn reserve(&self, mut entry: Entry) -> ledger::Result<Result<Lease<'_>, Reservation>> {
-        self.check_flowing()?;
+        self.check_not_stalled()?;
         let Some(hold) = self.hold(&entry.id) else { return Ok(Err(Reservation::Taken)) };
-        entry.lease_until = clock::now() + TERM;
+        entry.lease_until = clock::now() + LEASE_TERM;
         Ok(match self.ledger.reserve(&entry, &self.holder).await? {
             Reservation::Made => Ok(Lease { entry, hold }),
             other => Err(other),
@@ -84,13 +84,13 @@ impl Leases {
     /// Leases an existing entry, if nobody has it.
     pub async fn take(&self, id: &str) -> ledger::Result<Option<Lease<'_>>> {
         let Some(hold) = self.hold(id) else { return Ok(None) };
-        let entry = self.ledger.lease(id, &self.holder, clock::now() + TERM).await?;
+        let entry = self.ledger.lease(id, &self.holder, clock::now() + LEASE_TERM).await?;
         Ok(entry.map(|entry| Lease { entry, hold }))
     }
 
     pub async fn renew(&self) -> ledger::Result<()> {
         let ids: Vec<String> = self.held().keys().cloned().collect();
-        if ids.is_empty() { Ok(()) } else { self.ledger.renew(ids, &self.holder, clock::now() + TERM).await }
+        if ids.is_empty() { Ok(()) } else { self.ledger.renew(ids, &self.holder, clock::now() + LEASE_TERM).await }
     }
 
     fn hold(&self, id: &str) -> Option<Hold<'_>> {
@@ -105,7 +105,7 @@ impl Leases {
 impl Lease<'_> {
     /// Stores the entry and keeps the lease. If this is the last step, the lease covers the delivery and then lapses.
     pub async fn save(&mut self, result: Option<Bytes>) -> Result<(), Refusal> {
-        self.store(result, TERM, STALL_LIMIT).await
+        self.store(result, LEASE_TERM, STALL_LIMIT).await
     }
 
     /// Stores the entry as pending and possibly sent. Call it before each attempt to settle, so that after a crash it
@@ -122,7 +122,7 @@ impl Lease<'_> {
 
     /// Stores a finished call on a key. If the ledger does not take it soon, the call fails and is not charged.
     pub async fn save_or_refund(&mut self, result: Option<Bytes>) -> Result<(), Refusal> {
-        let Err(pending) = self.store(result, TERM, KEY_STALL_LIMIT).await else { return Ok(()) };
+        let Err(pending) = self.store(result, LEASE_TERM, KEY_STALL_LIMIT).await else { return Ok(()) };
         let Hold { leases, id } = &self.hold;
         let Some(error) = leases.held().get(id).cloned().flatten() else { return Err(pending) };
         self.release().await;

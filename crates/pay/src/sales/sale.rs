@@ -29,12 +29,12 @@ pub struct Order {
 }
 
 /// What the buyer pays with.
-pub enum Tender {
+pub enum PaymentMethod {
     Payment { payment: Box<Payment>, offer: Offer },
     Key { key: Key, price: Usdc },
 }
 
-impl Tender {
+impl PaymentMethod {
     /// The wallet's address, as the payment claims it, or the key's id.
     pub fn payer(&self) -> String {
         match self {

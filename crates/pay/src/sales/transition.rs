@@ -1,9 +1,9 @@
 //! The rules that move a payment from state to state. They do no I/O and read no clock.
 
-use crate::chain::Fate;
+use crate::chain::TransferStatus;
 use crate::clock::{HOUR, Millis, SECOND};
 use crate::ledger::{Entry, State};
-use crate::x402::answer::Report;
+use crate::x402::answer::SettleOutcome;
 
 /// After a payment expires, the time in which a transfer sent just before may still come to light.
 const EXPIRY_GRACE: Millis = 10 * SECOND;
@@ -12,34 +12,34 @@ const EXPIRY_GRACE: Millis = 10 * SECOND;
 ///
 /// `report` is `None` if no settlement was tried, and `fate` is `None` if there is no node or it failed.
 /// `entry.may_be_sent` tells of the attempts before this one.
-pub(super) fn advance(entry: &mut Entry, report: Option<Report>, fate: Option<Fate>, now: Millis) {
-    let has_node = fate.is_some();
+pub(super) fn advance(entry: &mut Entry, outcome: Option<SettleOutcome>, status: Option<TransferStatus>, now: Millis) {
+    let has_node = status.is_some();
     let is_expired = entry.x402.as_ref().is_some_and(|paid| now - EXPIRY_GRACE > paid.transfer.expires_at());
     // With a node, a doubt ends when the chain's clock passes the expiry.
     let in_doubt = if is_expired && !has_node { State::Unknown } else { State::Pending };
 
-    let (state, reason) = match (report, fate) {
-        (Some(Report::Settled { transaction }), _) => return settle(entry, transaction),
-        (_, Some(Fate::Paid { transaction })) => return settle(entry, Some(transaction)),
-        (_, Some(Fate::Void(reason))) => return void(entry, reason),
+    let (state, reason) = match (outcome, status) {
+        (Some(SettleOutcome::Settled { transaction }), _) => return settle(entry, transaction),
+        (_, Some(TransferStatus::Paid { transaction })) => return settle(entry, Some(transaction)),
+        (_, Some(TransferStatus::Void(reason))) => return void(entry, reason),
         (None, _) => return check_later(entry, now),
 
-        (Some(Report::InDoubt { reason, transaction }), _) => {
+        (Some(SettleOutcome::InDoubt { reason, transaction }), _) => {
             entry.may_be_sent = true;
             entry.transaction = transaction.or(entry.transaction.take());
             (in_doubt, reason)
         }
 
         // The node is behind the facilitator's, and will soon show who used the nonce.
-        (Some(Report::NonceUsed(reason)), _) if has_node => (State::Pending, reason),
-        (Some(Report::NonceUsed(reason)), _) if entry.may_be_sent => (State::Unknown, reason),
-        (Some(Report::NonceUsed(reason)), _) => (State::Contested, reason),
+        (Some(SettleOutcome::NonceUsed(reason)), _) if has_node => (State::Pending, reason),
+        (Some(SettleOutcome::NonceUsed(reason)), _) if entry.may_be_sent => (State::Unknown, reason),
+        (Some(SettleOutcome::NonceUsed(reason)), _) => (State::Contested, reason),
 
         // A rejection may be the effect of an earlier attempt's success, such as an empty wallet.
-        (Some(Report::Rejected(reason)), _) if entry.may_be_sent => (in_doubt, reason),
-        (Some(Report::Rejected(reason)), _) => (State::Failed, reason),
+        (Some(SettleOutcome::Rejected(reason)), _) if entry.may_be_sent => (in_doubt, reason),
+        (Some(SettleOutcome::Rejected(reason)), _) => (State::Failed, reason),
 
-        (Some(Report::AccountRefused(reason) | Report::NotSent(reason)), _) => {
+        (Some(SettleOutcome::AccountRefused(reason) | SettleOutcome::NotSent(reason)), _) => {
             if entry.may_be_sent {
                 (in_doubt, reason)
             } else if entry.response.is_none() && entry.reason.is_none() {

@@ -10,7 +10,7 @@ use tokio::sync::Notify;
 
 use crate::clock::{self, SECOND};
 use crate::ledger::State::{Failed, Pending, Settled, Unknown};
-use crate::{Key, Refusal, Tender, Usdc};
+use crate::{Key, PaymentMethod, Refusal, Usdc};
 
 const PAST_A_LEASE: clock::Millis = 6 * SECOND;
 const PAST_EXPIRY: clock::Millis = 320 * SECOND;
@@ -43,7 +43,7 @@ async fn work_is_touched_only_after_the_payment_is_verified() {
 async fn work_is_touched_only_after_a_keys_price_is_reserved() {
     let (fixture, (key, _)) = (Fixture::new().await, Key::generate(None, Some(PRICE), None));
     fixture.ledger.add_key(&key).await.unwrap();
-    let (on_key, finish) = (|| Tender::Key { key: key.clone(), price: PRICE }, Arc::new(Notify::new()));
+    let (on_key, finish) = (|| PaymentMethod::Key { key: key.clone(), price: PRICE }, Arc::new(Notify::new()));
     let running = tokio::spawn(fixture.sell(&Request { finish: Some(finish.clone()), ..Request::job() }, on_key()));
     until(async || fixture.count("run") == 1).await;
     assert_eq!(fixture.balance(&key.id).await, Some(Usdc::ZERO));
