@@ -17,6 +17,12 @@ pub enum Error {
     Setup(String),
 }
 
+impl Error {
+    pub(crate) fn unexpected_reply() -> Self {
+        Self::Failed { action: "understand the sandbox's reply".into(), cause: io::ErrorKind::InvalidData.into() }
+    }
+}
+
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 
 pub(crate) trait Context<T> {

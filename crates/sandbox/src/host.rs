@@ -14,10 +14,11 @@ pub struct Host {
     janitor: Option<(mpsc::Sender<SandboxResources>, JoinHandle<()>)>,
 }
 
-/// What one sandbox holds on the host. The cgroup is dropped first, and waits for its processes, so a user id is never shared.
+/// What a sandboxed process holds on the host. The cgroup is dropped first and waits for its processes, so a user id
+/// is never reused while one of them lives.
 pub(crate) struct SandboxResources {
     pub cgroup: Option<Cgroup>,
-    pub user: User,
+    pub _user: Arc<User>,
 }
 
 impl Host {
@@ -44,8 +45,8 @@ impl Host {
         self.cgroups.as_ref()
     }
 
-    pub(crate) fn allocate(&self) -> Result<SandboxResources> {
-        Ok(SandboxResources { user: self.users.take()?, cgroup: self.cgroups().map(CgroupTree::add).transpose()? })
+    pub(crate) fn allocate(&self, user: Arc<User>) -> Result<SandboxResources> {
+        Ok(SandboxResources { _user: user, cgroup: self.cgroups().map(CgroupTree::add).transpose()? })
     }
 
     /// Frees `resources` on the janitor thread, because removing a cgroup blocks.

@@ -1,53 +1,15 @@
-//! What goes into a sandbox and what comes out.
+//! A job with one process, run in one step.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::convert::Infallible;
 
 use bytes::Bytes;
-use serde::{Deserialize, Serialize};
+use tokio::io::{AsyncWrite, AsyncWriteExt};
+use tokio::sync::mpsc;
 
-use crate::{Collected, Live, Output, Stream, Wanted};
-
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Command {
-    pub argv: Vec<String>,
-    /// The whole environment.
-    pub env: BTreeMap<String, String>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct File {
-    /// Relative to the working directory, or absolute beneath `/tmp`.
-    pub path: String,
-    pub content: Bytes,
-    pub executable: bool,
-}
-
-impl File {
-    pub fn new(path: impl Into<String>, content: impl Into<Bytes>) -> Self {
-        Self { path: path.into(), content: content.into(), executable: false }
-    }
-}
-
-/// How the process waiting in a sandbox starts on its job.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub enum Launch {
-    /// In an empty sandbox: execute this.
-    Command(Command),
-    /// In a sandbox that holds a runtime: it reads these bytes from descriptor 3, to their end, and goes on.
-    Resume(Vec<u8>),
-}
-
-#[derive(Clone, Copy, Debug, Hash)]
-pub struct Limits {
-    pub wall_time: Duration,
-    pub cpu_time: Duration,
-    pub memory_bytes: u64,
-    pub tasks: u64,
-    /// How much of each stream is kept.
-    pub output_kept: usize,
-    /// How much may be written to both streams together.
-    pub output_written: u64,
-}
+use crate::control::REQUEST_TIMEOUT;
+use crate::error::{Error, Result};
+use crate::protocol::{InitReply, InitRequest};
+use crate::{Collected, Exit, File, Keystroke, Launch, Limits, Live, Sandbox, Signaller, Wanted};
 
 #[derive(Debug)]
 pub struct Job {
@@ -60,40 +22,63 @@ pub struct Job {
 }
 
 impl Job {
-    /// With no files, no input and nothing to bring back.
+    /// A job with no files, no input and nothing to collect.
     pub fn new(launch: Launch, limits: Limits) -> Self {
         Self { launch, files: Vec::new(), stdin: Bytes::new(), limits, collect: Vec::new(), live: None }
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Limit {
-    WallTime,
-    CpuTime,
-    Memory,
-    Tasks,
-    Files,
-    Output,
+impl Sandbox {
+    /// Does what `put_files`, `spawn`, `wait` and `read_files` do, but sends all its requests in one write.
+    ///
+    /// Returns the exit, and the files for each of [`Job::collect`].
+    pub async fn run(mut self, job: Job) -> Result<(Exit, Vec<Collected>)> {
+        let Job { launch, files, stdin, limits, collect, live } = job;
+        let (mut process, start) = self.process_for(&launch).await?.into_process(launch, limits)?;
+        let requests =
+            [InitRequest::DropCapabilities, InitRequest::PutFiles(files), start, InitRequest::ReadFiles(collect)];
+        self.control.send(&requests, &[]).await?;
+        drop(requests);
+        // If the files did not fit, the exit says so.
+        self.control.receive(REQUEST_TIMEOUT).await?;
+        if let Err(error) = process.until_started().await {
+            return Err(self.control.explain(error).await);
+        }
+
+        let live_input = live.map(|Live { output, input }| {
+            process.stream_output(output);
+            input
+        });
+        let feed = feed_input(process.take_stdin(), stdin, live_input, process.signaller());
+        let exit = tokio::select! {
+            exit = process.wait() => exit?,
+            never = feed => match never {},
+        };
+        match self.control.receive(REQUEST_TIMEOUT).await? {
+            InitReply::Files(collected) => Ok((exit, collected)),
+            _ => Err(Error::unexpected_reply()),
+        }
+    }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Ending {
-    Code(i32),
-    Signal(i32),
-}
-
-#[derive(Debug)]
-pub struct Exit {
-    pub ending: Ending,
-    /// The limit that the job ran into. A program may survive [`Limit::Tasks`] and [`Limit::Files`].
-    pub limit: Option<Limit>,
-    pub stdout: Output,
-    pub stderr: Output,
-    /// How many bytes each stream wrote before the other did, for the first few thousand turns.
-    pub turns: Vec<(Stream, usize)>,
-    pub wall_time: Duration,
-    pub cpu_time: Duration,
-    pub peak_memory_bytes: u64,
-    /// One for each of [`Job::collect`].
-    pub collected: Vec<Collected>,
+/// Writes `stdin` and then the live input, and closes the pipe.
+async fn feed_input(
+    pipe: Option<impl AsyncWrite + Unpin>,
+    stdin: Bytes,
+    mut live_input: Option<mpsc::Receiver<Keystroke>>,
+    signaller: Signaller,
+) -> Infallible {
+    if let Some(mut pipe) = pipe {
+        // A program need not read its input, so a failed write is no error.
+        _ = pipe.write_all(&stdin).await;
+        while let Some(live_input) = &mut live_input
+            && let Some(input) = live_input.recv().await
+        {
+            match input {
+                Keystroke::Stdin(bytes) => _ = pipe.write_all(&bytes).await,
+                Keystroke::Signal(signal) => signaller.signal(signal).await,
+            }
+        }
+    }
+    std::future::pending().await
 }

@@ -1,40 +1,47 @@
-//! Runs a command on a root, within limits. Knows no language, HTTP or money.
+//! Runs processes on a read-only root, within limits. Knows no language, HTTP or money.
 //!
-//! A [`Host`] hands out cgroups and user ids. A [`Root`] is a read-only file system on it, and makes each
-//! [`Sandbox`] ahead of its job, with its [`Occupant`] already inside. A sandbox runs one [`Job`].
+//! A [`Host`] hands out cgroups and user ids. A [`Root`] is a read-only file system on it. A [`Sandbox`] is made on a
+//! root ahead of its job, with its [`Occupant`] already inside. It takes files and spawns each [`Process`] of that job.
+//! [`Sandbox::run`] does it all in one step, for a [`Job`] with one process.
 
 #![allow(unsafe_code, reason = "this is the one crate that talks to the kernel directly")]
 
 mod cgroup;
-mod collect;
+mod command;
+mod control;
 mod diagnosis;
 mod error;
+mod exit;
+mod files;
 mod host;
 mod inside;
 mod job;
+mod layout;
+mod lease;
+mod limits;
 mod live;
 mod memory;
 mod output;
+mod process;
 mod protocol;
 mod root;
 mod sandbox;
 mod streams;
+mod transport;
 mod users;
 
-pub use collect::{Collected, Wanted};
+pub use command::{Command, Launch};
 pub use diagnosis::{Finding, cgroup_remedy, diagnose};
 pub use error::Error;
+pub use exit::{Ending, Exit};
+pub use files::{Collected, File, Wanted};
 pub use host::{Host, memory_bytes, raise_descriptor_limit};
-pub use job::{Command, Ending, Exit, File, Job, Launch, Limit, Limits};
+pub use job::Job;
+pub use layout::{Disk, Entry, HOME, Layout, OWN_ETC, OWN_ETC_FILES, WORK_DIR};
+pub use limits::{Limit, Limits};
 pub use live::{Keystroke, Live, Stream};
 pub use memory::{prefer_for_oom_kill, trim_heap, unmap_large_buffers};
 pub use output::Output;
-pub use root::{Disk, Entry, Layout, Root, Template};
+pub use process::{Process, Signaller};
+pub use root::{Root, Template};
 pub use sandbox::{Occupant, Sandbox};
-
-/// A job's working directory, where its files are.
-pub const WORK_DIR: &str = "/box";
-pub const HOME: &str = "/home/sandbox";
-/// The files of `/etc` that the sandbox writes. A layout that mounts all of `/etc` links them to [`OWN_ETC`].
-pub const OWN_ETC_FILES: [&str; 4] = ["passwd", "group", "hosts", "nsswitch.conf"];
-pub const OWN_ETC: &str = "/opt/tollbox/etc";

@@ -1,60 +1,156 @@
-//! What the server, keepers and inits say to each other, and how.
+//! The messages between the server, keepers and inits. `docs/architecture.md` shows them in order.
 
-use std::io::{self, IoSlice, IoSliceMut, Read, Write};
-use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::time::Duration;
 
-use rustix::net::{self, RecvAncillaryBuffer, RecvAncillaryMessage, SendAncillaryBuffer, SendAncillaryMessage};
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
-use tokio::io::{AsyncRead, AsyncReadExt};
+use serde::{Deserialize, Serialize};
 
-use crate::inside::seal::MAX_FDS;
 use crate::{Collected, Command, Ending, Error, File, Launch, Layout, Wanted};
 
 /// The first message to a keeper, once its user namespace is mapped.
 #[derive(Serialize, Deserialize)]
-pub struct Setup {
+pub struct KeeperSetup {
     pub layout: Layout,
     pub drop_groups: bool,
 }
 
-/// To a keeper. The descriptors start with a control socket and the three standard streams.
 #[derive(Serialize, Deserialize)]
-pub enum Request {
-    Template(Command),
-    /// The descriptors go on with the template's socket, if `forked`, and then the cgroups to join.
-    Sandbox {
-        id: u32,
-        forked: bool,
-        started: Option<Command>,
+pub enum KeeperReply {
+    /// The keeper waits for its users to be mapped, and for [`KeeperSetup`].
+    NamespacesCreated,
+    Ready,
+}
+
+/// A keeper does not reply to these. The new process answers on a socket that comes with the request.
+#[derive(Serialize, Deserialize)]
+pub enum KeeperRequest {
+    /// Comes with [`TemplateFds`].
+    StartTemplate(Command),
+    /// Comes with one descriptor: the sandbox's control socket.
+    StartInit { user_id: u32 },
+}
+
+/// Sent on a sandbox's control socket, and served in order.
+#[derive(Serialize, Deserialize)]
+pub enum InitRequest {
+    /// Creates and seals a process, which then waits for `Start`. Comes with [`ProcessFds`].
+    Prepare { id: ProcessId, origin: Origin },
+    /// Answered by [`InitReply::FilesPlaced`].
+    PutFiles(Vec<File>),
+    Start {
+        id: ProcessId,
+        launch: Launch,
+        wall_time: Duration,
+        /// A limit on tasks, for hosts where no cgroup sets one.
+        max_tasks: Option<u64>,
     },
+    /// Answered by [`InitReply::Files`], once no process is running.
+    ReadFiles(Vec<Wanted>),
+    /// Answered by [`InitReply::WasReset`].
+    Reset,
+    /// No `Prepare` or `Reset` will follow, so init gives up for good the capabilities that those need.
+    DropCapabilities,
 }
 
-/// Asks an init to end its job.
-pub const STOP: u8 = 0;
+pub type ProcessId = u64;
 
-/// To an init. Each later byte is [`STOP`], or a signal for the job.
+/// Where a prepared process comes from.
 #[derive(Serialize, Deserialize)]
-pub struct Start {
-    pub launch: Launch,
-    pub files: Vec<File>,
-    pub collect: Vec<Wanted>,
-    /// A limit on tasks for hosts where no cgroup sets one.
-    pub tasks: Option<u64>,
+pub enum Origin {
+    /// A fork of init, which waits for a command to execute.
+    Init,
+    /// A fork of the template in [`ProcessFds::template`].
+    Template,
+    /// A fork of init that executes this runtime at once. It is ready when the runtime has started up.
+    Runtime(Command),
 }
 
-/// From an init, once every process of the job is gone.
 #[derive(Serialize, Deserialize)]
-pub struct Ended {
+pub enum InitReply {
+    FilesPlaced { all_fit: bool },
+    Files(Vec<Collected>),
+    WasReset,
+}
+
+/// Sent on a process's own socket. Closing that socket kills the process.
+#[derive(Serialize, Deserialize)]
+pub enum ProcessRequest {
+    Signal(i32),
+    /// The process has passed a limit: warn it, and kill it shortly after.
+    Stop,
+}
+
+/// What init reports on a process's socket, in this order. A process that dies early skips to `Exited`.
+#[derive(Serialize, Deserialize)]
+pub enum ProcessEvent {
+    Ready,
+    Started,
+    Exited(ExitReport),
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct ExitReport {
     pub ending: Ending,
+    pub wall_time: Duration,
+    pub timed_out: bool,
     pub disk_full: bool,
+    /// Estimates, for hosts where no cgroup measures these two.
     pub cpu_time: Duration,
     pub peak_memory_bytes: u64,
-    pub collected: Vec<Collected>,
 }
 
-/// Set-up failures travel here, so that they never look like something a job did.
+pub struct TemplateFds {
+    /// Inits ask the template for forks on this socket.
+    pub socket: OwnedFd,
+    pub stdin: OwnedFd,
+    /// Both standard output and standard error.
+    pub output: OwnedFd,
+}
+
+impl TemplateFds {
+    pub fn to_list(&self) -> [BorrowedFd<'_>; 3] {
+        [&self.socket, &self.stdin, &self.output].map(AsFd::as_fd)
+    }
+
+    pub fn from_list(list: Vec<OwnedFd>) -> Option<Self> {
+        let [socket, stdin, output] = list.try_into().ok()?;
+        Some(Self { socket, stdin, output })
+    }
+}
+
+pub struct ProcessFds {
+    /// Carries each [`ProcessRequest`] and [`ProcessEvent`].
+    pub socket: OwnedFd,
+    pub stdin: OwnedFd,
+    pub stdout: OwnedFd,
+    pub stderr: OwnedFd,
+    /// Present for [`Origin::Template`].
+    pub template: Option<OwnedFd>,
+    /// The process joins its cgroup by writing to each.
+    pub cgroups: Vec<OwnedFd>,
+}
+
+impl ProcessFds {
+    pub fn to_list(&self) -> Vec<BorrowedFd<'_>> {
+        let fixed = [&self.socket, &self.stdin, &self.stdout, &self.stderr];
+        fixed.into_iter().chain(&self.template).chain(&self.cgroups).map(AsFd::as_fd).collect()
+    }
+
+    pub fn from_list(list: Vec<OwnedFd>, origin: &Origin) -> Option<Self> {
+        let mut list = list.into_iter();
+        Some(Self {
+            socket: list.next()?,
+            stdin: list.next()?,
+            stdout: list.next()?,
+            stderr: list.next()?,
+            template: if matches!(origin, Origin::Template) { Some(list.next()?) } else { None },
+            cgroups: list.collect(),
+        })
+    }
+}
+
+/// A reply on a control socket. Failures travel here, so that they never look like something a job did. The sender
+/// exits after reporting one.
 pub type Report<T> = Result<T, Failure>;
 
 /// An [`Error`] of a keeper or an init, on its way to the server.
@@ -80,61 +176,4 @@ impl From<Failure> for Error {
             Failure::Setup(message) => Self::Setup(message),
         }
     }
-}
-
-pub fn frame(message: &impl Serialize) -> io::Result<Vec<u8>> {
-    let mut frame = postcard::to_extend(message, vec![0; 4]).map_err(io::Error::other)?;
-    let length = u32::try_from(frame.len() - 4).map_err(io::Error::other)?;
-    frame[..4].copy_from_slice(&length.to_ne_bytes());
-    Ok(frame)
-}
-
-pub fn write(mut socket: impl Write, message: &impl Serialize) -> io::Result<()> {
-    socket.write_all(&frame(message)?)
-}
-
-pub fn read<T: DeserializeOwned>(mut socket: impl Read) -> io::Result<T> {
-    let mut length = [0; 4];
-    socket.read_exact(&mut length)?;
-    let mut body = vec![0; u32::from_ne_bytes(length) as usize];
-    socket.read_exact(&mut body)?;
-    postcard::from_bytes(&body).map_err(io::Error::other)
-}
-
-pub async fn read_async<T: DeserializeOwned>(mut socket: impl AsyncRead + Unpin) -> io::Result<T> {
-    let mut length = [0; 4];
-    socket.read_exact(&mut length).await?;
-    let mut body = vec![0; u32::from_ne_bytes(length) as usize];
-    socket.read_exact(&mut body).await?;
-    postcard::from_bytes(&body).map_err(io::Error::other)
-}
-
-/// A connected pair that keeps message boundaries, so that many senders can share one end.
-pub fn packet_pair() -> io::Result<(OwnedFd, OwnedFd)> {
-    Ok(net::socketpair(net::AddressFamily::UNIX, net::SocketType::SEQPACKET, net::SocketFlags::CLOEXEC, None)?)
-}
-
-pub fn send_packet(socket: impl AsFd, bytes: &[u8], fds: &[BorrowedFd]) -> io::Result<()> {
-    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(MAX_FDS))];
-    let mut rights = SendAncillaryBuffer::new(&mut space);
-    if !rights.push(SendAncillaryMessage::ScmRights(fds)) {
-        return Err(io::Error::other("too many descriptors"));
-    }
-    net::sendmsg(socket, &[IoSlice::new(bytes)], &mut rights, net::SendFlags::NOSIGNAL)?;
-    Ok(())
-}
-
-pub fn receive_packet<T: DeserializeOwned>(socket: impl AsFd, buffer: &mut [u8]) -> io::Result<(T, Vec<OwnedFd>)> {
-    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(MAX_FDS))];
-    let mut rights = RecvAncillaryBuffer::new(&mut space);
-    let received = net::recvmsg(socket, &mut [IoSliceMut::new(buffer)], &mut rights, net::RecvFlags::CMSG_CLOEXEC)?;
-    // A descriptor lost on the way could be a cgroup.
-    if received.flags.intersects(net::ReturnFlags::CTRUNC | net::ReturnFlags::TRUNC) {
-        return Err(io::Error::other("a message was cut short"));
-    }
-    let fds = match rights.drain().next() {
-        Some(RecvAncillaryMessage::ScmRights(fds)) => fds.collect(),
-        _ => Vec::new(),
-    };
-    Ok((read(&buffer[..received.bytes])?, fds))
 }

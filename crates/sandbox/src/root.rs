@@ -3,47 +3,18 @@
 use std::io::{self, Read};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::{net::UnixStream, process::CommandExt};
-use std::path::PathBuf;
 use std::process::{self, Stdio};
 use std::sync::Arc;
 use std::time::Duration;
 
-use bytes::Bytes;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use serde::{Deserialize, Serialize};
 
 use crate::error::{Context, Error, Result};
-use crate::protocol::{self, Report, Request, Setup};
-use crate::{Command, Host, inside};
+use crate::protocol::{KeeperReply, KeeperRequest, KeeperSetup, Report, TemplateFds};
+use crate::{Command, Host, Layout, inside, transport};
 
 /// How long a keeper, a template or a sandboxed process may take to get ready.
 pub(crate) const START_TIMEOUT: Duration = Duration::from_secs(60);
-
-/// What jobs see, besides `/proc`, `/dev` and their own directories. All of it is read-only.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Layout {
-    /// Absolute paths inside the sandbox, made in this order.
-    pub entries: Vec<(PathBuf, Entry)>,
-    /// Show `/proc/cpuinfo`, `meminfo`, `stat` and `sys` too, for runtimes that need them.
-    pub system_facts: bool,
-    pub disk: Disk,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Entry {
-    /// This file or directory of the host.
-    Mount(PathBuf),
-    Link(PathBuf),
-    /// An executable file with this content.
-    File(Bytes),
-}
-
-/// The cap on a job's working directory, home, `/tmp` and `/dev/shm` together.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Disk {
-    pub bytes: u64,
-    pub files: u64,
-}
 
 /// A read-only file system to make sandboxes on. Dropping it ends its templates.
 pub struct Root {
@@ -63,7 +34,7 @@ impl Root {
     }
 
     fn start_keeper(host: Arc<Host>, layout: Layout) -> Result<Arc<Self>> {
-        let (requests, keepers_requests) = protocol::packet_pair().context("create a socket")?;
+        let (requests, keepers_requests) = transport::packet_pair().context("create a socket")?;
         let (control, keepers_control) = UnixStream::pair().context("create a socket")?;
         control.set_read_timeout(Some(START_TIMEOUT)).context("set a timeout")?;
         // A fresh image of this program: it holds none of the server's memory or environment.
@@ -80,11 +51,11 @@ impl Root {
         // be blocked on that socket.
         let (root, control) = (Self { host, requests, keeper }, control);
         let await_keeper =
-            || protocol::read::<Report<()>>(&control).context("read from the keeper")?.map_err(Error::from);
+            || transport::read::<Report<KeeperReply>>(&control).context("read from the keeper")?.map_err(Error::from);
         await_keeper()?;
         crate::prefer_for_oom_kill(root.keeper.id()).context("rank the keeper for the OOM killer")?;
         root.host.users.map_into(root.keeper.id())?;
-        protocol::write(&control, &Setup { layout, drop_groups: root.host.users.is_block() })
+        transport::write(&control, &KeeperSetup { layout, drop_groups: root.host.users.is_block() })
             .context("write to the keeper")?;
         await_keeper()?;
         Ok(Arc::new(root))
@@ -98,13 +69,13 @@ impl Root {
     }
 
     fn start_template(&self, command: Command) -> Result<Arc<Template>> {
-        let (socket, templates_socket) = protocol::packet_pair().context("create a socket")?;
+        let (socket, templates_socket) = transport::packet_pair().context("create a socket")?;
         // Pipes, as a job's streams are: a runtime looks at its streams once, when it starts.
         let (stdin, _) = io::pipe().context("create a pipe")?;
         let (mut output_reader, output) = io::pipe().context("create a pipe")?;
-        let fds = [templates_socket.as_fd(), stdin.as_fd(), output.as_fd(), output.as_fd()];
-        self.request(&Request::Template(command), &fds)?;
-        drop((templates_socket, output));
+        let fds = TemplateFds { socket: templates_socket, stdin: stdin.into(), output: output.into() };
+        self.request(&KeeperRequest::StartTemplate(command), &fds.to_list())?;
+        drop(fds);
         let timeout = Timespec { tv_sec: START_TIMEOUT.as_secs() as i64, tv_nsec: 0 };
         if poll(&mut [PollFd::new(&socket, PollFlags::IN)], Some(&timeout)).context("wait for the template")? == 0 {
             return Err(Error::Setup("the template did not get ready".into()));
@@ -121,10 +92,8 @@ impl Root {
         is_open_and_idle(&self.requests)
     }
 
-    pub(crate) fn request(&self, request: &Request, fds: &[BorrowedFd]) -> Result<()> {
-        protocol::frame(request)
-            .and_then(|frame| protocol::send_packet(&self.requests, &frame, fds))
-            .context("write to the keeper")
+    pub(crate) fn request(&self, request: &KeeperRequest, fds: &[BorrowedFd]) -> Result<()> {
+        transport::send_packet(&self.requests, request, fds).context("write to the keeper")
     }
 }
 

@@ -1,224 +1,174 @@
-//! The server's side of one sandbox: asks for it, starts its job, feeds it, and holds it to its limits.
+//! The server's side of one sandbox: files in, processes, files out.
 
-use std::convert::Infallible;
-use std::os::fd::{AsFd, OwnedFd};
-use std::sync::{Arc, LazyLock};
-use std::time::{Duration, Instant};
-use std::{io, thread};
-
-use rustix::fs::{Mode, fchmod};
-use tokio::io::AsyncWriteExt;
-use tokio::net::UnixStream;
-use tokio::net::unix::{WriteHalf, pipe};
-use tokio::sync::mpsc;
-use tokio::time::{sleep, timeout};
+use std::io;
+use std::sync::Arc;
+use std::time::Instant;
 
 use crate::cgroup::Cgroup;
+use crate::control::{Control, REQUEST_TIMEOUT};
 use crate::error::{Context, Error, Result};
-use crate::host::SandboxResources;
-use crate::protocol::{self, Ended, Report, Request, Start};
-use crate::root::{START_TIMEOUT, blocking, is_open_and_idle};
-use crate::streams::Streams;
-use crate::{Command, Exit, Job, Keystroke, Limit, Limits, Live, Root, Template};
+use crate::lease::Lease;
+use crate::process::WaitingProcess;
+use crate::protocol::{InitReply, InitRequest, Origin, ProcessId};
+use crate::root::blocking;
+use crate::users::User;
+use crate::{Collected, Command, File, Launch, Limits, Process, Root, Template, Wanted};
 
-/// A sealed sandbox that waits for its one job. Dropping it ends every process in it.
+/// The namespaces and scratch space of one job. Dropping it ends every process in it.
+///
+/// Its processes share files, a loopback interface and a user, so they can signal each other. Each has limits of its
+/// own. When the last of them exits, everything that they left running is killed.
+///
+/// Once a call has failed or was cancelled, the sandbox may refuse all others.
 pub struct Sandbox {
-    control: UnixStream,
-    stdin: pipe::Sender,
-    stdout: pipe::Receiver,
-    stderr: pipe::Receiver,
-    is_idle: bool,
-    lease: Lease,
+    pub(crate) control: Control,
+    occupant: Occupant,
+    /// The first process, which is prepared ahead of the job.
+    waiting: Option<WaitingProcess>,
+    last_process_id: ProcessId,
+    /// No process runs past this time, apart from the moment that it takes to stop one.
+    running_until: Instant,
+    /// A process's descendants can outlive it, so its cgroup stays until the sandbox is empty.
+    leases: Vec<Arc<Lease>>,
+    user: Arc<User>,
+    root: Arc<Root>,
 }
 
-/// What waits in a sandbox.
+/// What waits in a sandbox for its job.
 #[derive(Clone)]
 pub enum Occupant {
     /// A process that will execute any command.
     Empty,
+    /// A fork of this template.
     Fork(Arc<Template>),
     /// This command, run with `TOLLBOX_WAIT` set. Once started up, it must write a byte to descriptor 3 and wait there.
     Started(Command),
 }
 
-struct Lease {
-    resources: Option<SandboxResources>,
-    root: Arc<Root>,
-}
-
-impl Lease {
-    fn cgroup(&self) -> Option<&Cgroup> {
-        self.resources.as_ref()?.cgroup.as_ref()
-    }
-}
-
-impl Drop for Lease {
-    fn drop(&mut self) {
-        if let Some(resources) = self.resources.take() {
-            self.root.host.release(resources);
-        }
-    }
-}
-
 impl Sandbox {
+    /// Returns when the occupant is sealed inside and ready.
     pub async fn new(root: Arc<Root>, occupant: Occupant) -> Result<Self> {
-        let mut sandbox = blocking(move || Self::request(root, occupant)).await?;
-        let sealed = timeout(START_TIMEOUT, protocol::read_async::<Report<()>>(&mut sandbox.control)).await;
-        sealed.context("wait for the sandbox")?.context("read from the sandbox")?.map_err(Error::from)?;
+        let user = Arc::new(root.host.users.take()?);
+        let (keeper, user_id) = (root.clone(), user.id);
+        let mut sandbox = Self {
+            control: blocking(move || Control::start_init(&keeper, user_id)).await?,
+            occupant: occupant.clone(),
+            waiting: None,
+            last_process_id: 0,
+            running_until: Instant::now(),
+            leases: Vec::new(),
+            user,
+            root,
+        };
+        // Starting a runtime can take seconds, and no job is waiting yet, so it gets only CPU time that no job wants.
+        let has_idle_priority = matches!(occupant, Occupant::Started(_));
+        sandbox.waiting = Some(sandbox.prepare(occupant, has_idle_priority).await?);
         Ok(sandbox)
     }
 
-    fn request(root: Arc<Root>, occupant: Occupant) -> Result<Self> {
-        let (template, started) = match occupant {
-            Occupant::Empty => (None, None),
-            Occupant::Fork(template) => (Some(template), None),
-            Occupant::Started(command) => (None, Some(command)),
-        };
-        let (resources, is_idle) = (root.host.allocate()?, started.is_some());
-        let request = Request::Sandbox { id: resources.user.id, forked: template.is_some(), started };
-        let lease = Lease { resources: Some(resources), root };
-        // Starting a runtime can take seconds, and is done only with CPU that no job wants.
-        lease.cgroup().filter(|_| is_idle).inspect(|cgroup| cgroup.set_idle_priority(true));
-        let join_fds = lease.cgroup().map(Cgroup::join_fds).transpose()?.unwrap_or_default();
-        let (control, its_control) = std::os::unix::net::UnixStream::pair().context("create a socket")?;
-        let ((its_stdin, stdin), (stdout, its_stdout), (stderr, its_stderr)) = (pipe()?, pipe()?, pipe()?);
-        let mut fds = vec![its_control.as_fd(), its_stdin.as_fd(), its_stdout.as_fd(), its_stderr.as_fd()];
-        fds.extend(template.as_ref().map(|template| template.socket.as_fd()));
-        fds.extend(join_fds.iter().map(AsFd::as_fd));
-        lease.root.request(&request, &fds)?;
-        control.set_nonblocking(true).context("set up a socket")?;
-        Ok(Self {
-            control: UnixStream::from_std(control).context("watch a socket")?,
-            stdin: pipe::Sender::from_owned_fd(stdin).context("watch a pipe")?,
-            stdout: pipe::Receiver::from_owned_fd(stdout).context("watch a pipe")?,
-            stderr: pipe::Receiver::from_owned_fd(stderr).context("watch a pipe")?,
-            is_idle,
-            lease,
-        })
-    }
-
-    /// False if the sandbox died while it waited.
+    /// False if the sandbox or its occupant died while it waited.
     pub fn is_alive(&self) -> bool {
-        is_open_and_idle(&self.control)
+        self.control.is_alive() && self.waiting.as_ref().is_none_or(WaitingProcess::is_alive)
     }
 
-    /// What it holds of its own while it waits; nothing, if there is no cgroup to tell.
+    /// The private memory of the waiting occupant, or 0 if there is no cgroup to measure it.
     pub fn memory_bytes(&self) -> u64 {
-        self.lease.cgroup().and_then(Cgroup::private_memory_bytes).unwrap_or(0)
+        let cgroup = self.waiting.as_ref().and_then(|process| process.lease.cgroup());
+        cgroup.and_then(Cgroup::private_memory_bytes).unwrap_or(0)
     }
 
-    pub async fn run(mut self, job: Job) -> Result<Exit> {
-        let Job { launch, files, stdin, limits, collect, live } = job;
-        let (watcher, keys) = live.map(|Live { output, input }| (output, input)).unzip();
-        let cgroup = self.lease.cgroup();
-        cgroup.map(|cgroup| cgroup.limit(&limits)).transpose()?;
-        cgroup.filter(|_| self.is_idle).inspect(|cgroup| cgroup.set_idle_priority(false));
-        let cpu_at_start = cgroup.map(Cgroup::cpu_time).transpose()?.unwrap_or_default();
-        let cpu_time = || Ok(cgroup.map(Cgroup::cpu_time).transpose()?.map(|now| now.saturating_sub(cpu_at_start)));
+    /// Creates these files, none of which may exist yet.
+    ///
+    /// Returns false if they did not fit on the disk. Until the next reset, each process then ends by `SIGXFSZ`
+    /// before it has run.
+    pub async fn put_files(&mut self, files: Vec<File>) -> Result<bool> {
+        self.control.send(&[InitRequest::PutFiles(files)], &[]).await?;
+        match self.control.receive(REQUEST_TIMEOUT).await? {
+            InitReply::FilesPlaced { all_fit } => Ok(all_fit),
+            _ => Err(Error::unexpected_reply()),
+        }
+    }
 
-        let start = protocol::frame(&Start { launch, files, collect, tasks: cgroup.is_none().then_some(limits.tasks) });
-        let (from_init, mut to_init) = self.control.split();
-        to_init.write_all(&start.context("encode the job")?).await.context("start the job")?;
-        let started = Instant::now();
+    /// Starts a process, and returns when its clock has started.
+    ///
+    /// [`Launch::Resume`] starts another instance of the occupant each time. A template's fork is refused while
+    /// another process runs in the sandbox.
+    pub async fn spawn(&mut self, launch: Launch, limits: Limits) -> Result<Process> {
+        let (process, start) = self.process_for(&launch).await?.into_process(launch, limits)?;
+        self.control.send(&[start], &[]).await?;
+        if let Err(error) = process.until_started().await {
+            return Err(self.control.explain(error).await);
+        }
+        self.running_until = self.running_until.max(Instant::now() + limits.wall_time);
+        Ok(process)
+    }
 
-        let mut streams = Streams::new([self.stdout, self.stderr], &limits, watcher);
-        let mut stopped_by = None;
-        // Outlives the feeding, so that a job being stopped does not see its input end.
-        let mut input = Some(self.stdin);
-        let watch = async {
-            stopped_by = Some(tokio::select! {
-                limit = out_of_time(&limits, started, &cpu_time) => limit?,
-                () = streams.overflow() => Limit::Output,
-                never = feed(&mut input, &stdin, keys, &mut to_init) => match never {},
-            });
-            // Init may have finished meanwhile; its report says how.
-            _ = to_init.write_all(&[protocol::STOP]).await;
-            // Keep reading, so that a program can flush what it had printed.
-            _ = timeout(START_TIMEOUT, async {
-                streams.drain().await;
-                std::future::pending::<()>().await
-            })
-            .await;
-            Err(io::ErrorKind::TimedOut).context("stop the job")
+    /// Waits until no process is running, and then returns the files that match each of `wanted`.
+    pub async fn read_files(&mut self, wanted: Vec<Wanted>) -> Result<Vec<Collected>> {
+        self.control.send(&[InitRequest::ReadFiles(wanted)], &[]).await?;
+        let longest_run = self.running_until.saturating_duration_since(Instant::now());
+        match self.control.receive(longest_run + REQUEST_TIMEOUT).await? {
+            InitReply::Files(collected) => Ok(collected),
+            _ => Err(Error::unexpected_reply()),
+        }
+    }
+
+    /// Kills every process, and replaces the scratch space and the IPC and network namespaces.
+    ///
+    /// This is for the next case of the same job, and never for another job: init has seen this job's data.
+    pub async fn reset(&mut self) -> Result<()> {
+        self.waiting = None;
+        self.control.send(&[InitRequest::Reset], &[]).await?;
+        let InitReply::WasReset = self.control.receive(REQUEST_TIMEOUT).await? else {
+            return Err(Error::unexpected_reply());
         };
-        let ended = tokio::select! {
-            biased;
-            report = protocol::read_async::<Report<Ended>>(from_init) => report.context("read from the sandbox")?.map_err(Error::from),
-            failure = watch => failure,
-        }?;
-        let wall_time = started.elapsed();
-        streams.drain().await;
-
-        let cpu_time = cpu_time()?.unwrap_or(ended.cpu_time);
-        let ran_into = [
-            (Limit::Memory, cgroup.map_or(Ok(false), Cgroup::ran_out_of_memory)?),
-            (Limit::Output, streams.is_over_limit()),
-            (Limit::CpuTime, cpu_time > limits.cpu_time),
-            (Limit::Tasks, cgroup.map_or(Ok(false), Cgroup::ran_out_of_tasks)?),
-            (Limit::Files, ended.disk_full),
-        ];
-        let [stdout, stderr] = streams.outputs;
-        Ok(Exit {
-            ending: ended.ending,
-            limit: stopped_by.or(ran_into.into_iter().find_map(|(limit, hit)| hit.then_some(limit))),
-            stdout,
-            stderr,
-            turns: streams.turns,
-            wall_time,
-            cpu_time,
-            peak_memory_bytes: cgroup.and_then(Cgroup::peak_memory_bytes).unwrap_or(ended.peak_memory_bytes),
-            collected: ended.collected,
-        })
+        self.leases.clear();
+        self.running_until = Instant::now();
+        Ok(())
     }
-}
 
-async fn feed(
-    input: &mut Option<pipe::Sender>,
-    stdin: &[u8],
-    mut keys: Option<mpsc::Receiver<Keystroke>>,
-    init: &mut WriteHalf<'_>,
-) -> Infallible {
-    if let Some(pipe) = input {
-        // A program need not read its input.
-        _ = pipe.write_all(stdin).await;
-        while let Some(keys) = &mut keys
-            && let Some(key) = keys.recv().await
-        {
-            _ = match key {
-                Keystroke::Stdin(bytes) => pipe.write_all(&bytes).await,
-                Keystroke::Signal(signal @ 1..=31) => init.write_all(&[signal as u8]).await,
-                Keystroke::Signal(_) => Ok(()),
-            };
+    /// The waiting process if it can take `launch`, or else a new one.
+    pub(crate) async fn process_for(&mut self, launch: &Launch) -> Result<WaitingProcess> {
+        let occupant = match (launch, &self.occupant) {
+            (Launch::Resume(_), Occupant::Empty) => {
+                return Err(io::Error::other("the sandbox has none")).context("resume a runtime");
+            }
+            (Launch::Command(_), Occupant::Fork(_) | Occupant::Started(_)) => {
+                self.waiting = None;
+                Occupant::Empty
+            }
+            (_, occupant) => occupant.clone(),
+        };
+        match self.waiting.take() {
+            Some(process) => Ok(process),
+            None => self.prepare(occupant, false).await,
         }
     }
-    *input = None;
-    std::future::pending().await
-}
 
-/// The job is another user, and `/dev/stdin` opens the pipe anew. No other process has a path to it.
-fn pipe() -> Result<(OwnedFd, OwnedFd)> {
-    let (reader, writer) = io::pipe().context("create a pipe")?;
-    fchmod(&reader, Mode::from(0o666)).context("share a pipe")?;
-    Ok((reader.into(), writer.into()))
-}
-
-/// Sleeps for as long as the job could not possibly have used its CPU time, and looks again.
-async fn out_of_time(
-    limits: &Limits,
-    started: Instant,
-    cpu_time: impl Fn() -> Result<Option<Duration>>,
-) -> Result<Limit> {
-    static CORES: LazyLock<u32> = LazyLock::new(|| thread::available_parallelism().map_or(1, |n| n.get() as u32));
-    let mut used = Duration::ZERO;
-    loop {
-        let wall_left = limits.wall_time.saturating_sub(started.elapsed());
-        if wall_left.is_zero() {
-            return Ok(Limit::WallTime);
+    async fn prepare(&mut self, occupant: Occupant, has_idle_priority: bool) -> Result<WaitingProcess> {
+        // With no process left that holds a lease, init kills whatever is still in these cgroups.
+        if self.leases.iter().all(|lease| Arc::strong_count(lease) == 1) {
+            self.leases.clear();
         }
-        if used > limits.cpu_time {
-            return Ok(Limit::CpuTime);
+        self.last_process_id += 1;
+        let (id, root, user) = (self.last_process_id, self.root.clone(), self.user.clone());
+        let (process, mut fds) =
+            blocking(move || WaitingProcess::new(id, Lease::new(root, user)?, has_idle_priority)).await?;
+        self.leases.push(process.lease.clone());
+        let origin = match occupant {
+            Occupant::Empty => Origin::Init,
+            Occupant::Started(command) => Origin::Runtime(command),
+            Occupant::Fork(template) => {
+                fds.template = Some(template.socket.try_clone().context("copy a descriptor")?);
+                Origin::Template
+            }
+        };
+        self.control.send(&[InitRequest::Prepare { id, origin }], &fds.to_list()).await?;
+        // Our copies would hide the EOF that tells of a dead init.
+        drop(fds);
+        match process.until_ready().await {
+            Ok(()) => Ok(process),
+            Err(error) => Err(self.control.explain(error).await),
         }
-        sleep(wall_left.min(((limits.cpu_time - used) / *CORES).max(Duration::from_millis(5)))).await;
-        used = cpu_time()?.unwrap_or_default();
     }
 }

@@ -1,3 +1,5 @@
+//! Reads the output of a process.
+
 use bytes::Bytes;
 use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe;
@@ -10,53 +12,55 @@ const MAX_TURNS: usize = 4096;
 /// Standard output and standard error, read together.
 pub struct Streams {
     pipes: [pipe::Receiver; 2],
-    open: [bool; 2],
+    /// The most that is still to be read from each pipe.
+    unread: [u64; 2],
     buffers: [Vec<u8>; 2],
     pub outputs: [Output; 2],
     pub turns: Vec<(Stream, usize)>,
     allowed: u64,
-    watcher: Option<mpsc::Sender<(Stream, Bytes)>>,
+    pub watcher: Option<mpsc::Sender<(Stream, Bytes)>>,
 }
 
 impl Streams {
-    pub fn new(pipes: [pipe::Receiver; 2], limits: &Limits, watcher: Option<mpsc::Sender<(Stream, Bytes)>>) -> Self {
+    pub fn new(pipes: [pipe::Receiver; 2], limits: &Limits) -> Self {
         Self {
             pipes,
-            open: [true; 2],
+            unread: [u64::MAX; 2],
             buffers: [(); 2].map(|()| Vec::with_capacity(64 << 10)),
             outputs: [(); 2].map(|()| Output::with_capacity(limits.output_kept)),
             turns: Vec::new(),
             allowed: limits.output_written,
-            watcher,
+            watcher: None,
         }
     }
 
     /// Reads one piece. False once both streams have ended.
     async fn read(&mut self) -> bool {
         // Reserve before reading, so that cancelling this future loses no output.
-        let room = match &self.watcher {
+        let permit = match &self.watcher {
             Some(watcher) => watcher.reserve().await.ok(),
             None => None,
         };
         let ([out, err], [out_buffer, err_buffer]) = (&mut self.pipes, &mut self.buffers);
         let (stream, read) = tokio::select! {
-            read = out.read_buf(out_buffer), if self.open[0] => (Stream::Stdout, read),
-            read = err.read_buf(err_buffer), if self.open[1] => (Stream::Stderr, read),
+            read = out.read_buf(out_buffer), if self.unread[0] > 0 => (Stream::Stdout, read),
+            read = err.read_buf(err_buffer), if self.unread[1] > 0 => (Stream::Stderr, read),
             else => return false,
         };
         let piece = &mut self.buffers[stream as usize];
         if !read.is_ok_and(|count| count > 0) {
-            self.open[stream as usize] = false;
+            self.unread[stream as usize] = 0;
             return true;
         }
+        self.unread[stream as usize] = self.unread[stream as usize].saturating_sub(piece.len() as u64);
         self.outputs[stream as usize].push(piece);
         match &mut self.turns[..] {
             [.., (last, length)] if *last == stream => *length += piece.len(),
             turns if turns.len() < MAX_TURNS => self.turns.push((stream, piece.len())),
             _ => {}
         }
-        if let Some(room) = room {
-            room.send((stream, Bytes::copy_from_slice(piece)));
+        if let Some(permit) = permit {
+            permit.send((stream, Bytes::copy_from_slice(piece)));
         }
         piece.clear();
         true
@@ -66,8 +70,8 @@ impl Streams {
         self.outputs.iter().map(Output::written).sum::<u64>() > self.allowed
     }
 
-    /// Returns only if the job writes too much.
-    pub async fn overflow(&mut self) {
+    /// Returns only if the process writes too much.
+    pub async fn until_over_limit(&mut self) {
         while !self.is_over_limit() {
             if !self.read().await {
                 std::future::pending::<()>().await;
@@ -75,7 +79,17 @@ impl Streams {
         }
     }
 
-    pub async fn drain(&mut self) {
+    pub async fn read_to_end(&mut self) {
         while self.read().await {}
+    }
+
+    /// Reads what an exited process left in its pipes. EOF may never come: a descendant that left the process group
+    /// holds the pipes open for as long as another process runs in the sandbox.
+    pub async fn read_remainder(&mut self) -> std::io::Result<()> {
+        for (pipe, unread) in self.pipes.iter().zip(&mut self.unread) {
+            *unread = rustix::io::ioctl_fionread(pipe)?;
+        }
+        self.read_to_end().await;
+        Ok(())
     }
 }

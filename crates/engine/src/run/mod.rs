@@ -238,9 +238,9 @@ impl Program {
         let order = Order { command, args, files, stdin, limits, collect };
         let runtime = self.target.runtime()?;
         let (exit, _) = tokio::join!(runtime.run(order, live), OptionFuture::from(relay));
-        let mut exit = exit?;
+        let (mut exit, collected) = exit?;
 
-        let [own, artifacts]: [Collected; 2] = std::mem::take(&mut exit.collected).try_into().unwrap_or_default();
+        let [own, artifacts]: [Collected; 2] = collected.try_into().unwrap_or_default();
         if stage == Stage::Build && own.is_partial {
             (exit.limit, disk.bytes) = (exit.limit.or(Some(Limit::Files)), own_bytes);
         }

@@ -15,7 +15,7 @@ pub(crate) use local_runtimes::LocalRuntimes;
 use metrics::counter;
 use tokio::sync::{Notify, Semaphore};
 use tollbox_languages::{Blanks, Language, Toolchain, Version, Warm};
-use tollbox_sandbox::{Command, Exit, File, Host, Job, Launch, Limits, Live, Sandbox, Wanted};
+use tollbox_sandbox::{Collected, Command, Exit, File, Host, Job, Launch, Limits, Live, Sandbox, Wanted};
 pub use trial::Trial;
 
 use self::pool::Pool;
@@ -101,7 +101,7 @@ impl Runtime {
         &self.toolchain.language
     }
 
-    pub async fn run(&self, order: Order<'_>, live: Option<Live>) -> Result<Exit> {
+    pub async fn run(&self, order: Order<'_>, live: Option<Live>) -> Result<(Exit, Vec<Collected>)> {
         let reserved = self.site.memory.reserve(order.memory_needed()).await;
         let is_watched = live.is_some();
         match self.run_in_sandbox(order.clone(), live).await {
@@ -120,7 +120,7 @@ impl Runtime {
         }
     }
 
-    async fn run_in_sandbox(&self, order: Order<'_>, live: Option<Live>) -> Result<Exit> {
+    async fn run_in_sandbox(&self, order: Order<'_>, live: Option<Live>) -> Result<(Exit, Vec<Collected>)> {
         // A job has no effects, so one whose sandbox was killed under it is run again, unless somebody was watching.
         for pause in RETRIES.into_iter().filter(|_| live.is_none()) {
             match self.attempt(order.clone(), None).await {
@@ -134,7 +134,7 @@ impl Runtime {
         self.attempt(order, live).await
     }
 
-    async fn attempt(&self, order: Order<'_>, live: Option<Live>) -> Result<Exit> {
+    async fn attempt(&self, order: Order<'_>, live: Option<Live>) -> Result<(Exit, Vec<Collected>)> {
         let Order { command, args, files, stdin, limits, collect } = order;
         let (sandbox, launch) = self.sandbox(command, args, limits.memory_bytes >> 20).await?;
         let start = if matches!(launch, Launch::Resume(_)) { "warm" } else { "cold" };

@@ -9,7 +9,9 @@ use std::time::Duration;
 use std::{fs, io};
 
 use tollbox_languages::{Blanks, Toolchain, Version, lease};
-use tollbox_sandbox::{Command, Disk, Ending, Exit, File, Job, Launch, Limits, Occupant, Root, Sandbox, Wanted};
+use tollbox_sandbox::{
+    Collected, Command, Disk, Ending, Exit, File, Job, Launch, Limits, Occupant, Root, Sandbox, Wanted,
+};
 
 use super::{Runtime, Site};
 use crate::error::{Result, internal};
@@ -70,7 +72,7 @@ async fn examine(
     let unwritable = |error| internal(format_args!("cannot write to {}: {error}", cache.display()));
     let root = Root::open(site.host.clone(), toolchain.layout(None, GENEROUS_DISK)).await?;
 
-    let exit = run(&root, toolchain.version_command(), Vec::new()).await?;
+    let (exit, _) = run(&root, toolchain.version_command(), Vec::new()).await?;
     let said = exit.stdout.into_text() + &exit.stderr.into_text();
     let version = Version::find(&said).ok_or_else(|| internal(format_args!("it gave no version: {}", said.trim())))?;
     if let Some(oldest) = language.oldest_version.as_deref().and_then(Version::find).filter(|oldest| version < *oldest)
@@ -81,11 +83,11 @@ async fn examine(
     fs::create_dir_all(cache).map_err(unwritable)?;
     if let Some((step, folder)) = language.prepare.as_ref().zip(prepared.filter(|folder| !folder.exists())) {
         let blanks = Blanks { memory_mb: GENEROUS.memory_bytes >> 20, ..Blanks::default() };
-        let exit = run(&root, toolchain.command(step, None, blanks), step.keep.clone()).await?;
-        if exit.ending != Ending::Code(0) || exit.limit.is_some() || exit.collected[0].is_partial {
+        let (exit, collected) = run(&root, toolchain.command(step, None, blanks), step.keep.clone()).await?;
+        if exit.ending != Ending::Code(0) || exit.limit.is_some() || collected[0].is_partial {
             return Err(internal(format_args!("its preparation failed: {}", exit.stderr.into_text().trim())));
         }
-        store(&exit.collected[0].files, cache, folder).map_err(unwritable)?;
+        store(&collected[0].files, cache, folder).map_err(unwritable)?;
     }
 
     // Under the standard limits: whether a toolchain works must not depend on how tight the operator's are.
@@ -128,7 +130,7 @@ async fn try_programs(target: Target, thoroughly: bool) -> Result<()> {
     Ok(())
 }
 
-async fn run(root: &Arc<Root>, command: Command, patterns: Vec<String>) -> Result<Exit> {
+async fn run(root: &Arc<Root>, command: Command, patterns: Vec<String>) -> Result<(Exit, Vec<Collected>)> {
     let collect = vec![Wanted { patterns, bytes: GENEROUS_DISK.bytes }];
     let job = Job { collect, ..Job::new(Launch::Command(command), GENEROUS) };
     Ok(Sandbox::new(root.clone(), Occupant::Empty).await?.run(job).await?)

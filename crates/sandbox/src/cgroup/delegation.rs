@@ -9,7 +9,8 @@ use std::sync::Mutex;
 use std::time::Duration;
 use std::{fs, io, thread};
 
-use super::{CgroupPaths, read, write};
+use super::files::{read, write};
+use super::hierarchy::CgroupPaths;
 use crate::error::{Context, Result};
 
 const LEAF: &str = "tollbox.server";

@@ -5,7 +5,8 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 use std::{fs, io, thread};
 
-use super::{CgroupPaths, Version, read, write};
+use super::files::{read, write};
+use super::hierarchy::{CgroupPaths, Version};
 use crate::Limits;
 use crate::error::{Context, Result};
 

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
+use super::files::read;
 use crate::error::{Context, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -71,7 +72,7 @@ impl CgroupPaths {
     pub fn memory_limits(&self) -> impl Iterator<Item = u64> {
         self.memory
             .ancestors()
-            .filter_map(|directory| super::read(directory, self.memory_limit_file()).ok()?.trim().parse().ok())
+            .filter_map(|directory| read(directory, self.memory_limit_file()).ok()?.trim().parse().ok())
     }
 
     fn all(&self) -> [&Path; 4] {

@@ -1,6 +1,7 @@
 //! Memory, tasks and CPU, on cgroup v1 and v2. Everything is made beneath the cgroup that this process is in.
 
 mod delegation;
+mod files;
 mod group;
 mod hierarchy;
 
@@ -12,6 +13,7 @@ use std::{fs, process};
 pub use group::Cgroup;
 pub use hierarchy::{CgroupPaths, Version};
 
+use self::files::write;
 use crate::error::{Context, Result};
 
 const PREFIX: &str = "tollbox-";
@@ -80,12 +82,4 @@ fn remove_stale_trees(parent: &Path) {
 
 fn subdirectories(directory: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     fs::read_dir(directory).into_iter().flatten().flatten().map(|entry| entry.path()).filter(|path| path.is_dir())
-}
-
-fn read(directory: &Path, file: &str) -> Result<String> {
-    fs::read_to_string(directory.join(file)).context(format_args!("read {}/{file}", directory.display()))
-}
-
-fn write(directory: &Path, file: &str, value: &str) -> Result<()> {
-    fs::write(directory.join(file), value).context(format_args!("write {value} to {}/{file}", directory.display()))
 }

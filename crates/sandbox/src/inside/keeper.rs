@@ -1,7 +1,7 @@
 //! The keeper builds a root once, and then starts an init or a template for each request.
 
 use std::io;
-use std::os::fd::{AsFd, AsRawFd, FromRawFd, OwnedFd};
+use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 
 use rustix::fs::{Gid, Mode, Uid};
@@ -11,9 +11,9 @@ use rustix::thread::{self, CapabilitiesSecureBits};
 use super::init::{self, InitConfig};
 use super::sys::{close_from, execute, exit, exit_after, fork, reset_signals, set_signal};
 use super::{rootfs, seal, seccomp};
-use crate::Command;
 use crate::error::{Context, Result, check_errno};
-use crate::protocol::{self, Report, Request, Setup};
+use crate::protocol::{KeeperReply, KeeperRequest, KeeperSetup, Report, TemplateFds};
+use crate::{Command, transport};
 
 const STACK_BYTES: u64 = 256 << 20;
 const OPEN_FILES: u64 = 4096;
@@ -34,8 +34,8 @@ fn set_up(control: &UnixStream) -> Result<InitConfig> {
     process::setsid().context("leave the server's terminal")?;
     check_errno(seal::unshare(libc::CLONE_NEWUSER | libc::CLONE_NEWPID | seal::SHARED_WITH_INIT))
         .context("create namespaces")?;
-    protocol::write(control, &Report::Ok(())).context("write to the server")?;
-    let Setup { layout, drop_groups } = protocol::read(control).context("read from the server")?;
+    reply(control, KeeperReply::NamespacesCreated)?;
+    let KeeperSetup { layout, drop_groups } = transport::read(control).context("read from the server")?;
 
     // Only a child can enter the new PID namespace. Its parent stays, for the server to wait on.
     if let Some(keeper) = fork(0)? {
@@ -59,8 +59,12 @@ fn set_up(control: &UnixStream) -> Result<InitConfig> {
     let config = InitConfig::new(&layout)?;
     seccomp::install_allow_list()?;
     set_signal(libc::SIGCHLD, libc::SIG_IGN);
-    protocol::write(control, &Report::Ok(())).context("write to the server")?;
+    reply(control, KeeperReply::Ready)?;
     Ok(config)
+}
+
+fn reply(control: &UnixStream, reply: KeeperReply) -> Result<()> {
+    transport::write(control, &Report::Ok(reply)).context("write to the server")
 }
 
 fn switch_to_keeper_user(drop_groups: bool) -> Result<()> {
@@ -78,30 +82,33 @@ fn switch_to_keeper_user(drop_groups: bool) -> Result<()> {
 fn serve(requests: &OwnedFd, config: InitConfig) -> Result<()> {
     let mut buffer = vec![0; 64 << 10];
     loop {
-        let (request, fds) = protocol::receive_packet(requests, &mut buffer).context("read from the server")?;
+        let (request, mut fds) = transport::receive_packet(requests, &mut buffer).context("read from the server")?;
         // If a process cannot be started, its descriptors close, and that one request fails.
         match request {
-            Request::Template(command) => {
-                if let Ok(None) = fork(0) {
-                    become_template(command, &fds)
+            KeeperRequest::StartTemplate(command) => {
+                if let Some(fds) = TemplateFds::from_list(fds)
+                    && let Ok(None) = fork(0)
+                {
+                    become_template(command, fds)
                 }
             }
-            Request::Sandbox { id, forked, started } => {
-                if let Ok(None) = fork(libc::CLONE_NEWPID) {
-                    init::main(config, id, forked, started, fds)
+            KeeperRequest::StartInit { user_id } => {
+                if let Some(control) = fds.pop()
+                    && let Ok(None) = fork(libc::CLONE_NEWPID)
+                {
+                    init::main(&config, user_id, control.into())
                 }
             }
         }
     }
 }
 
-fn become_template(mut command: Command, fds: &[OwnedFd]) -> ! {
+fn become_template(mut command: Command, TemplateFds { socket, stdin, output }: TemplateFds) -> ! {
     set_signal(libc::SIGCHLD, libc::SIG_DFL);
     command.env.insert("LD_PRELOAD".into(), rootfs::SHIM_PATH.into());
     command.env.insert("TOLLBOX_TEMPLATE".into(), "1".into());
-    if let [socket, stdin, stdout, stderr] = fds
-        && process::chdir(seal::WORK_DIR).is_ok()
-        && seal::keep_only([stdin, stdout, stderr, socket].map(|fd| fd.as_fd().as_raw_fd())).is_ok()
+    if process::chdir(seal::WORK_DIR).is_ok()
+        && seal::keep_only([&stdin, &output, &output, &socket].map(AsRawFd::as_raw_fd)).is_ok()
     {
         execute(&command)
     }

@@ -4,12 +4,13 @@
 //! server
 //! └─ keeper       one for each root. Has capabilities in a user namespace of its own, and never sees a job's data
 //!    ├─ template  a started runtime; forks into sandboxes, and never sees a job's data
-//!    └─ init      the first process of one sandbox. Places the job's files, waits, and collects
-//!       └─ job    sealed: own user namespace, no capabilities, seccomp, cgroup
+//!    └─ init      the first process of one sandbox. Serves the server's requests for files and processes
+//!       └─ job    one or more processes, each sealed: own user namespace, no capabilities, seccomp, cgroup
 //! ```
 //!
 //! Each ends when the server's end of its socket closes, so none outlives the server.
 
+mod children;
 mod files;
 mod init;
 mod keeper;
@@ -17,10 +18,8 @@ mod mounts;
 mod rootfs;
 pub mod seal;
 mod seccomp;
+mod spawn;
 mod sys;
-
-/// The user and group that a job sees itself as.
-const INNER_ID: &str = "1000";
 
 /// In the environment of a process that is to be a keeper.
 pub const KEEPER_VARIABLE: &str = "_TOLLBOX_KEEPER";

@@ -4,7 +4,7 @@ use std::ffi::CString;
 use std::os::fd::AsRawFd;
 use std::{fs, io};
 
-use rustix::mount::{self, MountFlags};
+use rustix::mount::{self, MountFlags, UnmountFlags};
 use rustix::net::{AddressFamily, SocketType};
 
 use crate::error::{Context, Result, check_errno};
@@ -27,6 +27,15 @@ pub fn mount_scratch(disk: Disk) -> Result<()> {
         let source = format!("/tmp/{index}");
         fs::create_dir(&source).context("create a scratch directory")?;
         mount::mount_bind(&source, directory).context(format_args!("mount {directory}"))?;
+    }
+    Ok(())
+}
+
+/// Frees the scratch space, once no process uses it.
+pub fn unmount_scratch() -> Result<()> {
+    // `/tmp` comes twice, since its directory is mounted over the tmpfs itself.
+    for directory in SCRATCH_DIRS.into_iter().chain(["/tmp"]) {
+        mount::unmount(directory, UnmountFlags::DETACH).context(format_args!("unmount {directory}"))?;
     }
     Ok(())
 }

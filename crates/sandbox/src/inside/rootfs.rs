@@ -9,10 +9,12 @@ use std::path::{Path, PathBuf};
 use rustix::fs::{CWD, FileType, fstat};
 use rustix::mount::{self, MountFlags, MountPropagationFlags, MoveMountFlags, OpenTreeFlags, UnmountFlags};
 
-use super::INNER_ID;
 use super::mounts::SCRATCH_DIRS;
 use crate::error::{Context, Result, check_errno};
 use crate::{Entry, HOME, Layout, OWN_ETC, OWN_ETC_FILES};
+
+/// The user and group that a job sees itself as.
+pub const INNER_ID: &str = "1000";
 
 pub const SHIM_PATH: &str = "/opt/tollbox/fork.so";
 const SHIM: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/fork.so"));

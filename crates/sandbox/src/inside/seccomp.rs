@@ -70,7 +70,7 @@ const ARCHITECTURE_CALLS: &[c_long] = &[
 #[cfg(target_arch = "aarch64")]
 const ARCHITECTURE_CALLS: &[c_long] = &[38, 71, 163, 164, 223];
 
-const SETUP_CALLS: [c_long; 4] = [SYS_unshare, SYS_setns, SYS_mount, SYS_capset];
+const SETUP_CALLS: [c_long; 5] = [SYS_unshare, SYS_setns, SYS_mount, SYS_umount2, SYS_capset];
 
 /// A socket's family, type and protocol. All three must match, because protocol 0 means the type's default: DCCP for
 /// `SOCK_DCCP` and SCTP for `SOCK_SEQPACKET`. The kernel would load either module for any user who asked.

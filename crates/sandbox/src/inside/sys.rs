@@ -8,10 +8,12 @@ use std::os::unix::{net::UnixStream, process::CommandExt};
 use std::ptr::null_mut;
 
 use rustix::process::Pid;
+use rustix::thread::{self, CapabilitySet, CapabilitySets};
 
 use crate::Command;
 use crate::error::{Context, Result, check_errno};
-use crate::protocol::{self, Report};
+use crate::protocol::Report;
+use crate::transport;
 
 /// Forks, with the child in these new namespaces. Returns `None` in the child.
 pub fn fork(namespaces: c_int) -> Result<Option<Pid>> {
@@ -28,7 +30,7 @@ pub fn exit(status: c_int) -> ! {
 /// Ends this process when `work` does, telling the server first if it failed.
 pub fn exit_after(control: &UnixStream, work: Result<()>) -> ! {
     if let Err(error) = work {
-        _ = protocol::write(control, &Report::<()>::Err(error.into()));
+        _ = transport::write(control, &Report::<()>::Err(error.into()));
     }
     exit(0)
 }
@@ -61,7 +63,16 @@ fn block_only(signals: &[c_int]) -> libc::sigset_t {
 /// Ignored and blocked signals survive `exec`, and jobs should not inherit those of the server's shell.
 pub fn reset_signals() {
     (1..=libc::SIGRTMAX()).for_each(|signal| set_signal(signal, libc::SIG_DFL));
+    unblock_signals();
+}
+
+pub fn unblock_signals() {
     block_only(&[]);
+}
+
+pub fn set_capabilities(effective: CapabilitySet, permitted: CapabilitySet) -> Result<()> {
+    let sets = CapabilitySets { effective, permitted, inheritable: CapabilitySet::empty() };
+    thread::set_capabilities(None, sets).context("set capabilities")
 }
 
 /// A descriptor that becomes readable when a child ends.

@@ -10,7 +10,7 @@ use std::{fs, process};
 
 use tollbox_sandbox::Ending;
 
-use crate::rig::{assert_prints, attempts, cgroups_named, eventually, marked, rigs};
+use crate::rig::{assert_prints, attempts, cgroup_name, cgroups_named, eventually, marked, rigs};
 
 #[tokio::test]
 async fn a_job_cannot_read_a_canary_file() {
@@ -185,10 +185,8 @@ os.closerange(0, 3); subprocess.Popen(['/bin/sleep', '{marker}'], start_new_sess
             );
             let mut job = Box::pin(rig.run(rig.job(&code)));
             let child = tokio::select! { child = eventually(|| marked(&marker).pop()) => child, exit = &mut job => panic!("{exit:?}") };
-            let membership = fs::read_to_string(child.join("cgroup")).unwrap();
-            let cgroup =
-                membership.lines().find_map(|line| line.rfind("/tollbox-").map(|start| &line[start + 1..])).unwrap();
-            assert!(cgroups_named(cgroup) > 0);
+            let cgroup = cgroup_name(&child);
+            assert!(!cgroups_named(&cgroup).is_empty());
             if !hang_up {
                 let pid = child.file_name().unwrap().to_str().unwrap().parse().unwrap();
                 rustix::process::kill_process(
@@ -200,7 +198,7 @@ os.closerange(0, 3); subprocess.Popen(['/bin/sleep', '{marker}'], start_new_sess
                 assert_eq!(marked(&marker), [] as [&Path; 0]);
             }
             drop(job);
-            eventually(|| (marked(&marker).is_empty() && cgroups_named(cgroup) == 0).then_some(())).await;
+            eventually(|| (marked(&marker).is_empty() && cgroups_named(&cgroup).is_empty()).then_some(())).await;
         }
     }
     assert_eq!(fs::read_to_string("/proc/self/mountinfo").unwrap(), mounts);

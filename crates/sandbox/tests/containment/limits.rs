@@ -1,10 +1,11 @@
 //! What a job can use up.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
+use std::{fs, process};
 
-use tollbox_sandbox::{Ending, File, Job, Limit, Limits, Wanted};
+use tollbox_sandbox::{Ending, Error, File, Job, Limit, Limits, Wanted};
 
-use crate::rig::{LIMITS, assert_hits, assert_prints, rigs};
+use crate::rig::{LIMITS, assert_hits, assert_prints, cgroup_name, cgroups_named, eventually, marked, rigs, spawn};
 
 #[tokio::test]
 async fn wall_time_is_limited_even_if_signals_are_ignored() {
@@ -27,6 +28,29 @@ async fn cpu_time_is_limited_for_all_processes_together() {
 async fn memory_is_limited_and_address_space_is_not() {
     assert_hits(Limit::Memory, LIMITS, "data = b'a' * (200 << 20)").await;
     assert_prints("import mmap; print(len(mmap.mmap(-1, 1 << 30)))", "1073741824").await;
+}
+
+#[tokio::test]
+async fn a_job_is_not_blamed_when_the_host_runs_out_of_memory() {
+    let (marker, [rig, ..]) = (format!("600.8{}", process::id()), rigs().await);
+    let run = async |memory_bytes| {
+        let mut sandbox = rig.sandbox().await;
+        let code = format!("sys.stdin.read(); data = b'a' * (100 << 20) # {marker}");
+        let process = spawn(&mut sandbox, &code, Limits { memory_bytes, ..LIMITS }).await;
+        // The rig's own cgroup tree stands for a host with 64 MiB.
+        for cgroup in cgroups_named(&cgroup_name(&eventually(|| marked(&marker).pop()).await)) {
+            let files = ["memory.limit_in_bytes", "memory.max"].map(|file| cgroup.with_file_name(file));
+            files.iter().filter(|file| file.exists()).for_each(|file| fs::write(file, "64M").unwrap());
+        }
+        process.wait().await
+    };
+    assert!(matches!(run(128 << 20).await, Err(Error::HostOutOfMemory)));
+    assert_eq!(run(32 << 20).await.unwrap().limit, Some(Limit::Memory));
+}
+
+#[tokio::test]
+async fn the_oom_killer_takes_a_job_before_the_server() {
+    assert_prints("print(open('/proc/self/oom_score_adj').read())", "1000").await;
 }
 
 #[tokio::test]
@@ -102,9 +126,39 @@ async fn only_regular_files_come_back() {
 os.symlink('/etc/passwd', 'link.out'); os.symlink('/etc', 'folder')";
     for rig in rigs().await {
         let collect = vec![Wanted { patterns: vec!["*.out".into(), "folder/*".into()], bytes: 1 << 20 }];
-        let exit = rig.run(Job { collect: collect.clone(), ..rig.job(code) }).await;
-        assert_eq!(exit.collected[0].files, [File::new("kept.out", "x")]);
-        let sparse = rig.run(Job { collect, ..rig.job("open('big.out', 'w').truncate(64 << 20)") }).await;
-        assert!(sparse.collected[0].is_partial && sparse.collected[0].files.is_empty());
+        let (_, collected) = rig.run_and_collect(Job { collect: collect.clone(), ..rig.job(code) }).await;
+        assert_eq!(collected[0].files, [File::new("kept.out", "x")]);
+        let (_, sparse) =
+            rig.run_and_collect(Job { collect, ..rig.job("open('big.out', 'w').truncate(64 << 20)") }).await;
+        assert!(sparse[0].is_partial && sparse[0].files.is_empty());
+    }
+}
+
+#[tokio::test]
+async fn placing_and_collecting_files_is_off_the_programs_clock() {
+    // Init searches the sandbox once for each request, which for this many takes far longer than the program may.
+    let search = |index| Wanted { patterns: vec![format!("**/*[a-z]*{index}*.out"), "a.out".into()], bytes: 1 << 10 };
+    let limits = Limits { wall_time: Duration::from_secs(1), ..LIMITS };
+    let [_, rig, _] = rigs().await;
+    for count in (10..).map(|exponent| 1 << exponent) {
+        let job = Job { limits, collect: (0..count).map(search).collect(), ..rig.job("open('a.out', 'w')") };
+        let started = Instant::now();
+        let (exit, collected) = rig.run_and_collect(job).await;
+        assert_eq!((exit.limit, exit.ending, collected.len()), (None, Ending::Code(0), count));
+        assert!(exit.wall_time < limits.wall_time);
+        if started.elapsed() > 2 * limits.wall_time {
+            break;
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_job_whose_files_do_not_fit_never_runs() {
+    for rig in rigs().await {
+        let mut job = rig.job("print('ran')");
+        job.files.push(File::new("large", vec![0; 9 << 20]));
+        let exit = rig.run(job).await;
+        assert_eq!((exit.limit, exit.ending), (Some(Limit::Files), Ending::Signal(libc::SIGXFSZ)));
+        assert_eq!(exit.stdout.into_text(), "");
     }
 }

@@ -4,4 +4,5 @@
 
 mod isolation;
 mod limits;
+mod processes;
 mod rig;

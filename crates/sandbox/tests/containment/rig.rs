@@ -2,14 +2,14 @@
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
 use tempfile::TempDir;
 use tollbox_sandbox::{
-    Command, Disk, Ending, Entry, Error, Exit, File, Host, Job, Launch, Layout, Limit, Limits, Occupant, Root, Sandbox,
-    Template,
+    Collected, Command, Disk, Ending, Entry, Error, Exit, File, Host, Job, Launch, Layout, Limit, Limits, Occupant,
+    Process, Root, Sandbox, Template,
 };
 
 const PYTHON: &str = "/usr/bin/python3";
@@ -70,15 +70,39 @@ impl Rig {
         self.root.template(python(&["-c", &format!("{PRELUDE}{code}\n{TEMPLATE}; {RESUME}")])).await
     }
 
+    pub async fn sandbox(&self) -> Sandbox {
+        Sandbox::new(self.root.clone(), self.occupant.clone()).await.unwrap()
+    }
+
     pub async fn run(&self, job: Job) -> Exit {
-        Sandbox::new(self.root.clone(), self.occupant.clone()).await.unwrap().run(job).await.unwrap()
+        self.run_and_collect(job).await.0
+    }
+
+    pub async fn run_and_collect(&self, job: Job) -> (Exit, Vec<Collected>) {
+        self.sandbox().await.run(job).await.unwrap()
+    }
+
+    /// Starts `code` as this rig's kind of process. The sandbox must not have a `main.py` yet.
+    pub async fn spawn_main(&self, sandbox: &mut Sandbox, code: &str) -> Process {
+        let Job { launch, files, limits, .. } = self.job(code);
+        assert!(sandbox.put_files(files).await.unwrap());
+        sandbox.spawn(launch, limits).await.unwrap()
     }
 
     pub async fn prints(&self, code: &str) -> String {
-        let exit = self.run(self.job(code)).await;
-        assert_eq!(exit.ending, Ending::Code(0), "{}", exit.stderr.into_text());
-        exit.stdout.into_text().trim_end().into()
+        printed(self.run(self.job(code)).await)
     }
+}
+
+/// Starts `code` in a fresh Python.
+pub async fn spawn(sandbox: &mut Sandbox, code: &str, limits: Limits) -> Process {
+    sandbox.spawn(Launch::Command(python(&["-c", &format!("{PRELUDE}{code}")])), limits).await.unwrap()
+}
+
+/// The output of a process that must have succeeded.
+pub fn printed(exit: Exit) -> String {
+    assert_eq!(exit.ending, Ending::Code(0), "{}", exit.stderr.into_text());
+    exit.stdout.into_text().trim_end().into()
 }
 
 pub async fn assert_prints(code: &str, expected: &str) {
@@ -122,7 +146,14 @@ pub async fn eventually<T>(mut look: impl FnMut() -> Option<T>) -> T {
     panic!("it never happened");
 }
 
-pub fn cgroups_named(name: &str) -> usize {
+/// The cgroup of a sandboxed process, as `tree/number`.
+pub fn cgroup_name(process: &Path) -> String {
+    let membership = fs::read_to_string(process.join("cgroup")).unwrap();
+    membership.lines().find_map(|line| line.rfind("/tollbox-").map(|start| line[start + 1..].into())).unwrap()
+}
+
+/// One directory for each hierarchy that has such a cgroup.
+pub fn cgroups_named(name: &str) -> Vec<PathBuf> {
     let all = walkdir::WalkDir::new("/sys/fs/cgroup").into_iter().filter_entry(|entry| entry.file_type().is_dir());
-    all.flatten().filter(|entry| entry.path().ends_with(name)).count()
+    all.flatten().map(walkdir::DirEntry::into_path).filter(|path| path.ends_with(name)).collect()
 }

@@ -39,6 +39,21 @@ fn a_file_too_large_for_the_answer_is_left_out_and_marked() {
 }
 
 #[test]
+fn a_program_that_ends_in_time_is_no_timeout_however_long_its_artifacts_take() {
+    // It ends a second before its limit, and leaves more than can be searched in that time.
+    let code = "import os, time; end = time.monotonic() + 2
+open('d1.out', 'w')
+deep = '/'.join(['e' + 'd' * 250] * 15); os.makedirs(deep)
+for n in range(2000): open(f'{deep}/{n}.out', 'w').write('x' * 4000)
+time.sleep(max(0, end - time.monotonic()))";
+    let patterns = Vec::from_iter((0..100).map(|n| format!("**/*d*{n}.out")));
+    let job = json!({ "language": "python", "code": code, "artifacts": patterns, "limits": { "timeoutMs": 3000 } });
+    let answer = shared().post("/api/code/execute", &job);
+    assert_has(&answer, json!({ "status": "ok", "stderr": "" }));
+    assert_eq!(answer["artifacts"][0]["name"], "d1.out");
+}
+
+#[test]
 fn a_bad_pattern_is_refused() {
     for pattern in ["/etc/passwd", "../*", "/tmp/../etc/*", "[a"] {
         assert_has(&run("", json!([pattern])), json!({ "http": 400, "error": "~`artifacts`" }));

@@ -1,9 +1,22 @@
-//! Files to bring back from a sandbox.
+//! Files that go into a sandbox, and files that come back.
 
+use bytes::Bytes;
 use globset::{GlobBuilder, GlobSet};
 use serde::{Deserialize, Serialize};
 
-use crate::File;
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct File {
+    /// Relative to the working directory, or absolute beneath `/tmp`.
+    pub path: String,
+    pub content: Bytes,
+    pub executable: bool,
+}
+
+impl File {
+    pub fn new(path: impl Into<String>, content: impl Into<Bytes>) -> Self {
+        Self { path: path.into(), content: content.into(), executable: false }
+    }
+}
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Wanted {

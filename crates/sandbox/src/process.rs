@@ -1,0 +1,239 @@
+//! The server's side of one sandboxed process: its streams, its signals and its limits.
+//!
+//! Init enforces wall time. The server enforces CPU time and output, and the cgroup memory and tasks.
+
+use std::os::fd::OwnedFd;
+use std::sync::{Arc, LazyLock, Weak};
+use std::time::Duration;
+use std::{future, io, thread};
+
+use bytes::Bytes;
+use rustix::fs::{Mode, fchmod};
+use tokio::io::unix::AsyncFd;
+use tokio::io::{AsyncWrite, Interest};
+use tokio::net::unix::pipe;
+use tokio::sync::mpsc;
+use tokio::time::{sleep, timeout};
+
+use crate::cgroup::Cgroup;
+use crate::error::{Context, Error, Result};
+use crate::lease::Lease;
+use crate::protocol::{ExitReport, InitRequest, ProcessEvent, ProcessFds, ProcessId, ProcessRequest};
+use crate::root::{START_TIMEOUT, is_open_and_idle};
+use crate::streams::Streams;
+use crate::{Exit, Launch, Limit, Limits, Stream, transport};
+
+/// How long past a process's wall time init may take to report its exit.
+const STOP_TIMEOUT: Duration = Duration::from_secs(60);
+
+/// A process that has not been started on its job.
+pub(crate) struct WaitingProcess {
+    id: ProcessId,
+    socket: Arc<ProcessSocket>,
+    stdin: pipe::Sender,
+    outputs: [pipe::Receiver; 2],
+    has_idle_priority: bool,
+    pub lease: Arc<Lease>,
+}
+
+/// A started process. Dropping it kills the process and its process group.
+pub struct Process {
+    socket: Arc<ProcessSocket>,
+    stdin: Option<pipe::Sender>,
+    streams: Streams,
+    limits: Limits,
+    cpu_time_at_start: Duration,
+    lease: Arc<Lease>,
+}
+
+/// Sends signals to a process, also while another task waits for it.
+#[derive(Clone)]
+pub struct Signaller(Weak<ProcessSocket>);
+
+struct ProcessSocket(AsyncFd<OwnedFd>);
+
+impl WaitingProcess {
+    /// Returns the server's ends of a new process, and the ends to send to init.
+    pub fn new(id: ProcessId, lease: Lease, has_idle_priority: bool) -> Result<(Self, ProcessFds)> {
+        if has_idle_priority && let Some(cgroup) = lease.cgroup() {
+            cgroup.set_idle_priority(true);
+        }
+        let (socket, inits_socket) = transport::packet_pair().context("create a socket")?;
+        let ((its_stdin, stdin), (stdout, its_stdout), (stderr, its_stderr)) = (pipe()?, pipe()?, pipe()?);
+        let fds = ProcessFds {
+            socket: inits_socket,
+            stdin: its_stdin,
+            stdout: its_stdout,
+            stderr: its_stderr,
+            template: None,
+            cgroups: lease.cgroup().map(Cgroup::join_fds).transpose()?.unwrap_or_default(),
+        };
+        let watch = |reader| pipe::Receiver::from_owned_fd(reader).context("watch a pipe");
+        let process = Self {
+            id,
+            socket: Arc::new(ProcessSocket::new(socket).context("watch a socket")?),
+            stdin: pipe::Sender::from_owned_fd(stdin).context("watch a pipe")?,
+            outputs: [watch(stdout)?, watch(stderr)?],
+            has_idle_priority,
+            lease: Arc::new(lease),
+        };
+        Ok((process, fds))
+    }
+
+    pub async fn until_ready(&self) -> Result<()> {
+        match self.socket.receive(START_TIMEOUT).await? {
+            ProcessEvent::Ready => Ok(()),
+            _ => Err(Error::Lost { action: "prepare a process".into() }),
+        }
+    }
+
+    pub fn is_alive(&self) -> bool {
+        is_open_and_idle(self.socket.0.get_ref())
+    }
+
+    /// Puts `limits` in force, and returns the request that starts the process.
+    pub fn into_process(self, launch: Launch, limits: Limits) -> Result<(Process, InitRequest)> {
+        let Self { id, socket, stdin, outputs, has_idle_priority, lease } = self;
+        let mut cpu_time_at_start = Duration::ZERO;
+        if let Some(cgroup) = lease.cgroup() {
+            cgroup.limit(&limits)?;
+            if has_idle_priority {
+                cgroup.set_idle_priority(false);
+            }
+            cpu_time_at_start = cgroup.cpu_time()?;
+        }
+        let max_tasks = lease.cgroup().is_none().then_some(limits.tasks);
+        let streams = Streams::new(outputs, &limits);
+        let process = Process { socket, stdin: Some(stdin), streams, limits, cpu_time_at_start, lease };
+        Ok((process, InitRequest::Start { id, launch, wall_time: limits.wall_time, max_tasks }))
+    }
+}
+
+impl Process {
+    pub(crate) async fn until_started(&self) -> Result<()> {
+        match self.socket.receive(START_TIMEOUT).await? {
+            ProcessEvent::Started => Ok(()),
+            _ => Err(Error::Lost { action: "start a process".into() }),
+        }
+    }
+
+    /// The process's standard input, which ends when this is dropped. `None` after the first call.
+    pub fn take_stdin(&mut self) -> Option<impl AsyncWrite + Send + Unpin + use<>> {
+        self.stdin.take()
+    }
+
+    /// Makes [`Self::wait`] pass on each piece of output as it comes. A slow receiver slows the process.
+    pub fn stream_output(&mut self, receiver: mpsc::Sender<(Stream, Bytes)>) {
+        self.streams.watcher = Some(receiver);
+    }
+
+    pub fn signaller(&self) -> Signaller {
+        Signaller(Arc::downgrade(&self.socket))
+    }
+
+    /// Reads the process's output until it exits. Its standard input is closed first, unless that was taken.
+    ///
+    /// Call this without delay: until then, only its wall time bounds the CPU time that the process can use.
+    pub async fn wait(self) -> Result<Exit> {
+        let Self { socket, stdin, mut streams, limits, cpu_time_at_start, lease } = self;
+        drop(stdin);
+        let cgroup = lease.cgroup();
+        let cpu_time =
+            || Ok(cgroup.map(Cgroup::cpu_time).transpose()?.map(|now| now.saturating_sub(cpu_time_at_start)));
+
+        let mut stopped_by = None;
+        let enforce_limits = async {
+            stopped_by = Some(tokio::select! {
+                result = until_cpu_time_exceeds(limits.cpu_time, &cpu_time) => result.map(|()| Limit::CpuTime)?,
+                () = streams.until_over_limit() => Limit::Output,
+            });
+            // The process may have exited meanwhile, and then init's report is on its way.
+            _ = socket.send(ProcessRequest::Stop).await;
+            // Keep reading, so that the process can flush what it had printed.
+            streams.read_to_end().await;
+            future::pending().await
+        };
+        let event = tokio::select! {
+            biased;
+            event = socket.receive(limits.wall_time.saturating_add(STOP_TIMEOUT)) => event,
+            failure = enforce_limits => failure,
+        }?;
+        let ProcessEvent::Exited(report) = event else { return Err(Error::unexpected_reply()) };
+        streams.read_remainder().await.context("read the process's output")?;
+
+        let ExitReport { ending, wall_time, timed_out, disk_full, .. } = report;
+        let cpu_time = cpu_time()?.unwrap_or(report.cpu_time);
+        let limits_hit = [
+            (Limit::Memory, cgroup.map_or(Ok(false), Cgroup::ran_out_of_memory)?),
+            (Limit::Output, streams.is_over_limit()),
+            (Limit::CpuTime, cpu_time > limits.cpu_time),
+            (Limit::Tasks, cgroup.map_or(Ok(false), Cgroup::ran_out_of_tasks)?),
+            (Limit::Files, disk_full),
+        ];
+        let stopped_by = if timed_out { Some(Limit::WallTime) } else { stopped_by };
+        let [stdout, stderr] = streams.outputs;
+        Ok(Exit {
+            ending,
+            limit: stopped_by.or(limits_hit.into_iter().find_map(|(limit, hit)| hit.then_some(limit))),
+            stdout,
+            stderr,
+            turns: streams.turns,
+            wall_time,
+            cpu_time,
+            peak_memory_bytes: cgroup.and_then(Cgroup::peak_memory_bytes).unwrap_or(report.peak_memory_bytes),
+        })
+    }
+}
+
+impl Signaller {
+    /// Signals the process, and not its descendants. Does nothing if it has exited or `signal` is not from 1 to 31.
+    pub async fn signal(&self, signal: i32) {
+        if let Some(socket) = self.0.upgrade() {
+            _ = socket.send(ProcessRequest::Signal(signal)).await;
+        }
+    }
+}
+
+impl ProcessSocket {
+    fn new(socket: OwnedFd) -> io::Result<Self> {
+        rustix::io::ioctl_fionbio(&socket, true)?;
+        // SAFETY: an `OwnedFd` stays open, and keeps its number, for as long as the `AsyncFd` owns it.
+        Ok(Self(unsafe { AsyncFd::register(socket) }?))
+    }
+
+    async fn send(&self, request: ProcessRequest) -> io::Result<()> {
+        self.0.async_io(Interest::WRITABLE, |socket| transport::send_packet(socket, &request, &[])).await
+    }
+
+    async fn receive(&self, time_allowed: Duration) -> Result<ProcessEvent> {
+        let receive = || self.0.async_io(Interest::READABLE, |socket| transport::receive_packet(socket, &mut [0; 128]));
+        // If init closed its end with a request unread, the kernel reports a reset once, ahead of the queued events.
+        let receive_past_reset = async {
+            match receive().await {
+                Err(error) if error.kind() == io::ErrorKind::ConnectionReset => receive().await,
+                received => received,
+            }
+        };
+        let received = timeout(time_allowed, receive_past_reset).await.context("wait for the sandbox")?;
+        received.map(|(event, _)| event).context("read from the sandbox")
+    }
+}
+
+/// Anyone may open the pipe, because the process is another user and `/dev/stdin` opens it anew. No process outside
+/// the sandbox has a path to it.
+fn pipe() -> Result<(OwnedFd, OwnedFd)> {
+    let (reader, writer) = io::pipe().context("create a pipe")?;
+    fchmod(&reader, Mode::from(0o666)).context("share a pipe")?;
+    Ok((reader.into(), writer.into()))
+}
+
+/// Sleeps for as long as the process could not possibly have used its CPU time, and then looks again.
+async fn until_cpu_time_exceeds(limit: Duration, cpu_time: impl Fn() -> Result<Option<Duration>>) -> Result<()> {
+    static CORES: LazyLock<u32> = LazyLock::new(|| thread::available_parallelism().map_or(1, |n| n.get() as u32));
+    let mut used = Duration::ZERO;
+    while used <= limit {
+        sleep(((limit - used) / *CORES).max(Duration::from_millis(5))).await;
+        used = cpu_time()?.unwrap_or_default();
+    }
+    Ok(())
+}
