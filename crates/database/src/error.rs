@@ -1,6 +1,6 @@
 use deadpool_postgres::PoolError;
 
-/// Callers may read it, so once connected it names no user or address, and quotes no row.
+/// API callers may see the message. So an error that comes after start-up names no user or address, and quotes no row.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct Error(pub String);

@@ -11,8 +11,8 @@ use crate::error::{Result, pending_migrations};
 
 /// Makes the file if need be, with `seed`'s rows, and brings its tables up to this release.
 ///
-/// Gives two connections, so that reads can go round the writer and wait for no flush. Each waits `lock_timeout` for
-/// another process's lock.
+/// Returns a connection for writing and one for reading, so that reads wait for no flush.
+/// Each waits `lock_timeout` for another process's lock.
 pub fn open(
     path: &Path,
     lock_timeout: Duration,

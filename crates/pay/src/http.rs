@@ -9,7 +9,7 @@ use crate::json::Object;
 const MAX_ANSWER_BYTES: usize = 4 << 20;
 
 /// Why an exchange brought no answer. The text never holds the URL, which may hold a provider's key.
-#[derive(Debug, thiserror::Error)]
+#[derive(Clone, Debug, thiserror::Error)]
 pub enum HttpError {
     /// No connection was made, so the other side has not seen the request.
     #[error("{0}")]

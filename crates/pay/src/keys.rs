@@ -43,10 +43,12 @@ pub(crate) fn id_of(secret: &str) -> String {
 pub(crate) fn could_be_random(secret: &str) -> bool {
     let unpadded = secret.trim_end_matches('=');
     let digits: Vec<u8> = unpadded.bytes().filter(|byte| *byte != b'-').collect();
-    let long_enough = match () {
-        () if digits.iter().all(u8::is_ascii_digit) => digits.len() >= 39,
-        () if digits.iter().all(u8::is_ascii_hexdigit) => digits.len() >= 32,
-        () => unpadded.len() >= 22,
+    let long_enough = if digits.iter().all(u8::is_ascii_digit) {
+        digits.len() >= 39
+    } else if digits.iter().all(u8::is_ascii_hexdigit) {
+        digits.len() >= 32
+    } else {
+        unpadded.len() >= 22
     };
     long_enough && digits.iter().collect::<HashSet<_>>().len() >= 6
 }

@@ -20,13 +20,17 @@ mod sales;
 pub mod x402;
 
 pub use alloy_primitives::Address;
+pub use chain::NodeError;
 pub use crypto::sha256;
 pub use evm::{AddressError, parse_address};
+pub use http::HttpError;
 pub use keys::Key;
-pub use money::Usdc;
-pub use network::Network;
+pub use money::{AmountError, Usdc};
+pub use network::{Network, UnknownNetwork};
 pub use rate_limiter::RateLimiter;
-pub use receipt::{KeySet, Receipt, ReceiptSigner};
+pub use receipt::{KeySet, Receipt, ReceiptError, ReceiptSigner};
 pub use refusal::Refusal;
 pub use reqwest::Url;
-pub use sales::{Delivery, Order, PaymentMethod, PaymentService, Sale, Settlement, Timing, Work, X402Config};
+pub use sales::{
+    Delivery, NotReady, Order, PaymentMethod, PaymentService, Sale, Settlement, StartError, Timing, Work, X402Config,
+};

@@ -38,22 +38,33 @@ impl std::iter::Sum for Usdc {
     }
 }
 
-impl FromStr for Usdc {
-    type Err = String;
+/// Each `String` is the text that was given.
+#[derive(Debug, thiserror::Error)]
+pub enum AmountError {
+    #[error("{0:.40?} is not an amount in dollars, such as 0.10")]
+    Malformed(String),
+    #[error("{0:.40} has more than USDC's {DECIMALS} decimal places")]
+    TooPrecise(String),
+    #[error("{0:.40} is over the limit of {max}", max = Usdc::MAX)]
+    TooLarge(String),
+}
 
-    fn from_str(text: &str) -> Result<Self, String> {
+impl FromStr for Usdc {
+    type Err = AmountError;
+
+    fn from_str(text: &str) -> Result<Self, AmountError> {
         let number = text.trim().trim_start_matches('$');
         let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
         let digits = |part: &str| part.bytes().all(|byte| byte.is_ascii_digit());
         if !digits(whole) || !digits(fraction) || whole.len() + fraction.len() == 0 {
-            return Err(format!("{text:.40?} is not an amount in dollars, such as 0.10"));
+            return Err(AmountError::Malformed(text.into()));
         }
         let fraction = fraction.trim_end_matches('0');
         if fraction.len() > DECIMALS {
-            return Err(format!("{number:.40} has more than USDC's {DECIMALS} decimal places"));
+            return Err(AmountError::TooPrecise(number.into()));
         }
         let amount = format!("{whole}{fraction:0<DECIMALS$}").parse().map(Self).ok();
-        amount.filter(|amount| *amount <= Self::MAX).ok_or(format!("{number:.40} is over the limit of {}", Self::MAX))
+        amount.filter(|amount| *amount <= Self::MAX).ok_or_else(|| AmountError::TooLarge(number.into()))
     }
 }
 

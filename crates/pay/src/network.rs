@@ -58,13 +58,17 @@ impl Network {
     }
 }
 
-impl FromStr for Network {
-    type Err = String;
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[error("the network {0:.40} is neither base nor base-sepolia")]
+pub struct UnknownNetwork(String);
 
-    fn from_str(text: &str) -> Result<Self, String> {
+impl FromStr for Network {
+    type Err = UnknownNetwork;
+
+    fn from_str(text: &str) -> Result<Self, UnknownNetwork> {
         let name = text.trim().to_lowercase().replace(['_', ' '], "-");
         let known = [Self::Base, Self::BaseSepolia].into_iter().find(|it| name == it.name() || name == it.caip2());
-        known.ok_or(format!("the network {name:.40} is neither base nor base-sepolia"))
+        known.ok_or(UnknownNetwork(name))
     }
 }
 

@@ -11,25 +11,25 @@ const MINUTE: Duration = Duration::from_secs(60);
 
 #[derive(Default)]
 pub struct RateLimiter {
-    /// For each caller, when the calls it has made will have been earned.
-    earned_at: Mutex<HashMap<String, Instant>>,
+    /// For each caller, the time at which its full allowance is back. Each call moves that time on.
+    refilled_at: Mutex<HashMap<String, Instant>>,
 }
 
 impl RateLimiter {
     pub fn take(&self, caller: &str, per_minute: u32, now: Instant) -> Result<(), Refusal> {
-        let mut callers = self.earned_at.lock();
-        // Before the map grows, it forgets those who owe nothing.
+        let mut callers = self.refilled_at.lock();
+        // Before the map grows, drop the callers whose allowance is full again.
         if callers.len() == callers.capacity() {
-            callers.retain(|_, earned_at| *earned_at > now);
+            callers.retain(|_, refilled_at| *refilled_at > now);
             let count = callers.len();
             callers.reserve(count);
         }
-        let earned_at = callers.entry(caller.into()).or_insert(now);
-        let next = now.max(*earned_at) + MINUTE / per_minute.max(1);
+        let refilled_at = callers.entry(caller.into()).or_insert(now);
+        let next = now.max(*refilled_at) + MINUTE / per_minute.max(1);
         if next > now + MINUTE {
             return Err(Refusal::RateLimited { per_minute, retry_after: next - (now + MINUTE) });
         }
-        *earned_at = next;
+        *refilled_at = next;
         Ok(())
     }
 }
@@ -54,6 +54,6 @@ mod tests {
     fn callers_who_have_gone_are_forgotten() {
         let (rate_limiter, start) = (RateLimiter::default(), Instant::now());
         (0..10_000).for_each(|n| rate_limiter.take(&n.to_string(), 1, start + Duration::from_secs(n)).unwrap());
-        assert!(rate_limiter.earned_at.lock().len() < 1000);
+        assert!(rate_limiter.refilled_at.lock().len() < 1000);
     }
 }

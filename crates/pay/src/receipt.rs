@@ -32,6 +32,18 @@ pub struct Receipt {
     pub transaction: Option<String>,
 }
 
+#[derive(Debug, thiserror::Error)]
+pub enum ReceiptError {
+    #[error("a receipt is three runs of base64url, joined by dots")]
+    Malformed,
+    #[error("the key set has no `keys` list")]
+    NoKeys,
+    #[error("the receipt was altered, or signed by another server")]
+    BadSignature,
+    #[error("the token is signed but is no receipt: {0}")]
+    OtherClaims(serde_json::Error),
+}
+
 impl Receipt {
     /// The receipt for an answered entry. It is the same however often it is made.
     pub(crate) fn of(entry: &Entry) -> Self {
@@ -49,20 +61,20 @@ impl Receipt {
     }
 
     /// Reads a receipt, if one of `keys` signed it.
-    pub fn verify(token: &str, keys: &KeySet) -> Result<Self, String> {
+    pub fn verify(token: &str, keys: &KeySet) -> Result<Self, ReceiptError> {
         let decode = |part: &str| BASE64_URL_SAFE_NO_PAD.decode(part).ok();
         let parts = token
             .trim()
             .rsplit_once('.')
             .and_then(|(message, signature)| Some((message, decode(message.split_once('.')?.1)?, decode(signature)?)));
-        let (message, claims, signature) = parts.ok_or("a receipt is three runs of base64url, joined by dots")?;
-        let keys = keys.0.get::<Vec<Object>>("keys").ok_or("the key set has no `keys` list")?;
+        let (message, claims, signature) = parts.ok_or(ReceiptError::Malformed)?;
+        let keys = keys.0.get::<Vec<Object>>("keys").ok_or(ReceiptError::NoKeys)?;
         keys.iter()
             .filter(|key| key.text("crv").as_deref() == Some("Ed25519"))
             .filter_map(|key| decode(&key.text("x")?))
             .find(|key| UnparsedPublicKey::new(&ED25519, key).verify(message.as_bytes(), &signature).is_ok())
-            .ok_or("the receipt was altered, or signed by another server")?;
-        serde_json::from_slice(&claims).map_err(|error| format!("the token is signed but is no receipt: {error}"))
+            .ok_or(ReceiptError::BadSignature)?;
+        serde_json::from_slice(&claims).map_err(ReceiptError::OtherClaims)
     }
 }
 

@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use crate::ledger::LedgerError;
+use tollbox_database::Error as LedgerError;
+
 use crate::money::Usdc;
 
 #[derive(Debug, thiserror::Error)]

@@ -85,7 +85,7 @@ async fn ready(State(app): AppState) -> Result<Response, ApiError> {
             .payments
             .ready()
             .await
-            .map_err(|cause| not_ready("payment_unavailable", "no payment can be taken", cause))?;
+            .map_err(|cause| not_ready("payment_unavailable", "no payment can be taken", cause.to_string()))?;
     }
     Ok(json(r#"{"success":true,"status":"ready"}"#.into()))
 }

@@ -9,7 +9,7 @@ use crate::error::{Result, with_causes};
 /// How tollbox's connections show in `pg_stat_activity`.
 pub(super) const APPLICATION: &str = "tollbox";
 const MAX_CONNECTIONS: usize = 16;
-/// The functions rely on each statement seeing what was committed before it. Statements are planned once, and
+/// Our SQL functions rely on each statement seeing what was committed before it. Statements are planned once, and
 /// must not be planned for a table that is still small.
 const SESSION_SETTINGS: &str = "SET search_path = tollbox; SET default_transaction_isolation = 'read committed';
                        SET lock_timeout = '5s'; SET plan_cache_mode = force_generic_plan; SET enable_seqscan = off;

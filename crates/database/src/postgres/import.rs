@@ -51,7 +51,7 @@ fn open_exclusively(file: &Path) -> Result<Connection> {
     Ok(source)
 }
 
-/// In the order that they were made, so that a row comes after the one that it refers to.
+/// The tables in the order that they were made, so that a row comes after the one that it refers to.
 fn tables(source: &Connection) -> rusqlite::Result<Vec<String>> {
     let names = "SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT LIKE 'sqlite%' ORDER BY rowid";
     source.prepare(names)?.query_map([], |row| row.get(0))?.collect()

@@ -4,7 +4,8 @@ mod node;
 
 use alloy_primitives::{B256, U256};
 use alloy_sol_types::{SolCall, SolEvent};
-use node::{Block, LOG_RANGES, Log, LogFilter, Node, NodeError};
+pub use node::NodeError;
+use node::{Block, LOG_RANGES, Log, LogFilter, Node};
 use reqwest::{Client, Url};
 
 use crate::Network;
@@ -12,8 +13,8 @@ use crate::clock::{Millis, SECOND};
 use crate::evm::{self, AuthorizationCanceled, AuthorizationUsed, TransferWithAuthorization, from_hex};
 use crate::x402::Transfer;
 
-/// Covers a facilitator's node that lags, and our own clock.
-const SKEW: Millis = 120 * SECOND;
+/// A search starts this long before the payment arrived, since the facilitator's node may lag and our clock be fast.
+const SEARCH_MARGIN: Millis = 120 * SECOND;
 /// Bounds one search. At 5 of Base's blocks a call, it covers an hour from the payment's arrival.
 const MAX_LOG_CALLS: usize = 400;
 
@@ -56,7 +57,7 @@ impl Chain {
         Ok(chain)
     }
 
-    /// The fate of a transfer that was still unused at `since`. `hash` is a transaction that may hold it.
+    /// What became of a transfer that was still unused at `since`. `hash` is a transaction that may hold it.
     pub async fn status(
         &self,
         transfer: &Transfer,
@@ -127,7 +128,7 @@ impl Chain {
     async fn find_use(&self, signed: &TransferWithAuthorization, since: Millis, head: Block) -> Result<Log, NodeError> {
         // Each search starts from the probed range, so that a passing fault does not narrow all later ones.
         let (filter, mut range) = (self.use_filter(signed.from.into_word(), signed.nonce), self.log_range);
-        let mut first = self.node.block_before(since - SKEW, head, range).await?;
+        let mut first = self.node.block_before(since - SEARCH_MARGIN, head, range).await?;
         for _ in 0..MAX_LOG_CALLS {
             if let Some(log) = self.node.logs(&filter, first, &mut range, head).await?.into_iter().next() {
                 return Ok(log);

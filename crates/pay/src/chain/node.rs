@@ -8,6 +8,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use crate::Network;
 use crate::clock::{self, Millis};
 use crate::http::{self, HttpError};
 
@@ -24,7 +25,7 @@ pub enum NodeError {
     #[error("its answer to {0} cannot be read")]
     Unreadable(&'static str),
     #[error("it is on chain {found}, and {network} is chain {}", network.chain_id())]
-    OtherChain { found: u64, network: crate::network::Network },
+    OtherChain { found: u64, network: Network },
     #[error("the node gave no {0}")]
     Missing(&'static str),
 }

@@ -6,12 +6,15 @@ mod scratch;
 use std::sync::Arc;
 
 use alloy_primitives::hex::encode_prefixed as to_hex;
+use bytes::Bytes;
 use serde_json::json;
 use tokio::task::JoinSet;
 
 use super::*;
 use crate::clock::{HOUR, now};
+use crate::crypto::random_id;
 use crate::x402::Transfer;
+use crate::{Key, Network, Usdc};
 
 type Servers = [Arc<dyn Ledger>; 2];
 
@@ -61,7 +64,10 @@ fn payment() -> Entry {
         json!({"from": address, "to": address, "value": 1, "validAfter": 0, "validBefore": 9, "nonce": nonce});
     let transfer =
         Transfer::read(&json!({"payload": {"signature": "0x00", "authorization": authorization}}).into()).unwrap();
-    Entry { x402: Some(X402 { network: Network::Base, url: "http://shop/é'".into(), transfer }), ..key_call("wallet") }
+    Entry {
+        x402: Some(X402 { network: Network::Base, url: "http://seller/é'".into(), transfer }),
+        ..key_call("wallet")
+    }
 }
 
 fn settled(entry: &Entry) -> Entry {

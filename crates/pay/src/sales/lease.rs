@@ -1,6 +1,7 @@
 //! Only the holder of an entry's lease may run its job or settle it.
 //!
-//! Between servers the ledger arbitrates, and a lease lapses soon after its server dies. Within a server a set does.
+//! The ledger records which server holds a lease, and the lease lapses soon after that server dies. Within one server,
+//! the map `held` keeps two tasks from taking the same entry.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -16,7 +17,7 @@ use crate::crypto::random_id;
 use crate::ledger::{self, Entry, Ledger, LedgerError, Reservation, State};
 
 const LEASE_TERM: Millis = 5 * SECOND;
-/// How long progress that the ledger will not take is kept in memory. By then its payment has expired.
+/// How long a failed write to the ledger is retried. By then the payment has expired.
 const STALL_LIMIT: Duration = Duration::from_secs(300);
 /// The same for a call on a key, whose caller waits with no deadline.
 const KEY_STALL_LIMIT: Duration = Duration::from_secs(3);
@@ -34,6 +35,7 @@ pub(super) struct Lease<'a> {
     hold: Hold<'a>,
 }
 
+/// An entry's place in [`Leases::held`], which is freed on drop.
 struct Hold<'a> {
     leases: &'a Leases,
     id: String,
@@ -53,7 +55,7 @@ impl Leases {
         entry.lease_until > clock::now() || self.held().contains_key(&entry.id)
     }
 
-    /// Fails while finished work waits for the ledger. Taking more would be working for nothing.
+    /// Fails while finished work waits for the ledger. More work could not be recorded, and so not charged for.
     pub fn check_not_stalled(&self) -> ledger::Result<()> {
         self.held().values().flatten().next().cloned().map_or(Ok(()), Err)
     }
@@ -139,7 +141,7 @@ impl Lease<'_> {
         self.store(None, 0, STALL_LIMIT).await
     }
 
-    /// Deletes a reserved entry, which leaves its payment unused. If the ledger fails, upkeep does it later.
+    /// Deletes a reserved entry, which leaves its payment unused. If the ledger fails, a background task does it later.
     pub async fn release(&self) {
         let Hold { leases, id } = &self.hold;
         if let Err(error) = leases.ledger.release(id, &leases.holder).await {

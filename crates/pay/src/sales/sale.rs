@@ -44,7 +44,7 @@ impl PaymentMethod {
     }
 }
 
-/// The thing sold. An error is never charged for.
+/// The work that is sold. An error is never charged for.
 ///
 /// Neither method is called until the payment is verified or the key's price is reserved, so both may be costly.
 pub trait Work: Send + Sync + 'static {
@@ -76,7 +76,7 @@ pub struct Timing {
     pub work: Duration,
 }
 
-/// x402's account of a settlement.
+/// x402's settlement response, which tells the buyer what became of the payment.
 #[derive(Clone, Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Settlement {
@@ -94,21 +94,26 @@ pub struct Settlement {
 }
 
 impl Settlement {
-    /// `outcome` is the transaction, or why there was none: a reason, or `code: message`.
-    pub fn new(payment: &Payment, network: Network, outcome: Result<String, String>) -> Self {
-        let (network, payer) = (Version::network_name(payment.version, network), payment.transfer.payer());
-        let reason = outcome.as_ref().err().map(String::as_str);
-        let coded = reason.and_then(|reason| reason.split_once(": ")).filter(|(code, _)| !code.contains(' '));
-        let error_reason = coded.map(|(code, _)| code).or(reason).map(str::to_owned);
-        let (success, error_message) = (outcome.is_ok(), coded.map(|(_, message)| message.to_owned()));
+    pub(super) fn succeeded(payment: &Payment, network: Network, transaction: String) -> Self {
         Self {
             version: payment.version,
-            success,
-            transaction: outcome.unwrap_or_default(),
-            network,
-            payer,
-            error_reason,
-            error_message,
+            success: true,
+            transaction,
+            network: payment.version.network_name(network),
+            payer: payment.transfer.payer(),
+            error_reason: None,
+            error_message: None,
+        }
+    }
+
+    /// `reason` is a code, some words, or `code: message`.
+    pub fn failed(payment: &Payment, network: Network, reason: &str) -> Self {
+        let coded = reason.split_once(": ").filter(|(code, _)| !code.contains(' '));
+        Self {
+            success: false,
+            error_reason: Some(coded.map_or(reason, |(code, _)| code).to_owned()),
+            error_message: coded.map(|(_, message)| message.to_owned()),
+            ..Self::succeeded(payment, network, String::new())
         }
     }
 
@@ -119,7 +124,8 @@ impl Settlement {
     }
 }
 
-/// Confirm this once the whole result has been sent. Until then, the buyer's retry gets the same result for nothing.
+/// Tracks whether a result reached its buyer. Confirm it once the whole result has been sent.
+/// Until then, the buyer's retry gets the same result at no charge.
 pub struct Delivery {
     pub(super) ledger: Arc<dyn Ledger>,
     /// `None` if the result was delivered before.

@@ -1,15 +1,50 @@
 //! Moves a payment's money, and finds out whether it moved.
 
+use std::time::Duration;
+
+use reqwest::Url;
+
 use super::lease::Lease;
-use super::{X402Config, transition};
-use crate::chain::{Chain, TransferStatus};
-use crate::ledger::{Entry, State};
+use super::transition;
+use crate::chain::{Chain, NodeError, TransferStatus};
+use crate::ledger::{Entry, LedgerError, State};
 use crate::x402::answer::SettleOutcome;
 use crate::x402::facilitator::{self, Facilitator};
-use crate::x402::{Offer, Terms};
-use crate::{Network, Refusal, clock};
+use crate::x402::{FacilitatorError, FacilitatorKey, Offer, Terms};
+use crate::{Address, Network, Refusal, clock};
 
-/// Our two ways to the chain: the facilitator, which acts, and a node, which only looks.
+/// What it takes to accept x402 payments.
+pub struct X402Config {
+    pub terms: Terms,
+    /// `None` picks one that suits the network and `facilitator_key`.
+    pub facilitator: Option<Url>,
+    pub facilitator_key: Option<FacilitatorKey>,
+    /// How long a settlement may take before it counts as in doubt.
+    pub facilitator_timeout: Duration,
+    pub rpc_url: Option<Url>,
+}
+
+/// Why the payment service cannot start, in words for the operator.
+#[derive(Debug, thiserror::Error)]
+pub enum StartError {
+    #[error("cannot read the ledger: {0}")]
+    Ledger(LedgerError),
+    #[error("money sent to {0} is lost; give --pay-to the address of a wallet of yours")]
+    NotAWallet(Address),
+    #[error(
+        "the ledger holds payments on {recorded}, which must not mix with those on {configured}; \
+         use --network {recorded}, or another --data-dir"
+    )]
+    OtherNetwork { recorded: Network, configured: Network },
+    #[error("cannot set up TLS: {0}")]
+    Tls(reqwest::Error),
+    #[error("the facilitator at {origin} cannot be used: {cause}. Check --facilitator and --network")]
+    Facilitator { origin: String, cause: FacilitatorError },
+    #[error("the node at --rpc-url cannot be used: {0}")]
+    Node(NodeError),
+}
+
+/// Sends payments through the facilitator, and checks on them through a node if there is one.
 pub(super) struct Settler {
     pub terms: Terms,
     pub facilitator: Facilitator,
@@ -18,30 +53,23 @@ pub(super) struct Settler {
 
 impl Settler {
     /// `recorded` is the network of the payments in the ledger.
-    pub async fn connect(config: X402Config, recorded: Option<Network>) -> Result<Self, String> {
+    pub async fn connect(config: X402Config, recorded: Option<Network>) -> Result<Self, StartError> {
         let X402Config { terms, facilitator, facilitator_key, facilitator_timeout, rpc_url } = config;
         let Terms { network, pay_to } = terms;
         if pay_to.is_zero() || pay_to == network.asset() {
-            return Err(format!("money sent to {pay_to} is lost; give --pay-to the address of a wallet of yours"));
+            return Err(StartError::NotAWallet(pay_to));
         }
-        if let Some(other) = recorded.filter(|recorded| *recorded != network) {
-            return Err(format!(
-                "the ledger holds payments on {other}, which must not mix with those on {network}; \
-                 use --network {other}, or another --data-dir"
-            ));
+        if let Some(recorded) = recorded.filter(|recorded| *recorded != network) {
+            return Err(StartError::OtherNetwork { recorded, configured: network });
         }
         let client = reqwest::Client::builder().user_agent(concat!("tollbox/", env!("CARGO_PKG_VERSION"))).build();
-        let client = client.map_err(|error| format!("cannot set up TLS: {error}"))?;
+        let client = client.map_err(StartError::Tls)?;
         let url = facilitator.unwrap_or_else(|| facilitator::default_url(network, facilitator_key.as_ref()));
         let origin = url.origin().ascii_serialization();
-        let facilitator =
-            Facilitator::connect(client.clone(), url, facilitator_key, facilitator_timeout, terms).await?;
+        let facilitator = Facilitator::connect(client.clone(), url, facilitator_key, facilitator_timeout, terms).await;
+        let facilitator = facilitator.map_err(|cause| StartError::Facilitator { origin: origin.clone(), cause })?;
         let chain = match rpc_url {
-            Some(url) => Some(
-                Chain::connect(client, url, network)
-                    .await
-                    .map_err(|error| format!("the node at --rpc-url cannot be used: {error}"))?,
-            ),
+            Some(url) => Some(Chain::connect(client, url, network).await.map_err(StartError::Node)?),
             None => None,
         };
         tracing::info!("taking USDC on {network} for {pay_to}, through {origin}");
@@ -51,8 +79,8 @@ impl Settler {
         Ok(Self { terms, facilitator, chain })
     }
 
-    /// The states from which we can learn more.
-    pub fn watched(&self) -> &'static [State] {
+    /// The states in which a follow-up can learn something.
+    pub fn watched_states(&self) -> &'static [State] {
         match self.chain {
             Some(_) => &[State::Pending, State::Unknown, State::Contested, State::Failed],
             None => &[State::Pending],
@@ -65,8 +93,8 @@ impl Settler {
         let outcome = self.facilitator.settle(offer, &paid.transfer).await;
         let status = match &outcome {
             SettleOutcome::Settled { .. } => None,
-            SettleOutcome::InDoubt { transaction: Some(hash), .. } => self.look(entry, Some(hash)).await,
-            _ => self.look(entry, entry.transaction.as_deref()).await,
+            SettleOutcome::InDoubt { transaction: Some(hash), .. } => self.read_chain(entry, Some(hash)).await,
+            _ => self.read_chain(entry, entry.transaction.as_deref()).await,
         };
         advance(entry, Some(outcome), status);
     }
@@ -75,7 +103,7 @@ impl Settler {
     pub async fn follow_up(&self, lease: &mut Lease<'_>) -> Result<(), Refusal> {
         let entry = &mut lease.entry;
         let Some(url) = entry.x402.as_ref().map(|paid| paid.url.clone()) else { return Ok(()) };
-        let status = self.look(entry, entry.transaction.as_deref()).await;
+        let status = self.read_chain(entry, entry.transaction.as_deref()).await;
         advance(entry, None, status);
         if entry.state == State::Pending {
             // The token takes a nonce once, so sending it again cannot charge twice.
@@ -87,7 +115,7 @@ impl Settler {
     }
 
     /// `None` if there is no node to ask, or it fails.
-    async fn look(&self, entry: &Entry, hash: Option<&str>) -> Option<TransferStatus> {
+    async fn read_chain(&self, entry: &Entry, hash: Option<&str>) -> Option<TransferStatus> {
         let status = self.chain.as_ref()?.status(&entry.x402.as_ref()?.transfer, hash, entry.created_at).await;
         status.inspect_err(|error| tracing::warn!(id = entry.id, %error, "cannot read the chain")).ok()
     }

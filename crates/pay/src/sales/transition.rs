@@ -10,7 +10,7 @@ const EXPIRY_GRACE: Millis = 10 * SECOND;
 
 /// Applies what has just been learnt of a payment.
 ///
-/// `report` is `None` if no settlement was tried, and `fate` is `None` if there is no node or it failed.
+/// `outcome` is `None` if no settlement was tried, and `status` is `None` if there is no node or it failed.
 /// `entry.may_be_sent` tells of the attempts before this one.
 pub(super) fn advance(entry: &mut Entry, outcome: Option<SettleOutcome>, status: Option<TransferStatus>, now: Millis) {
     let has_node = status.is_some();

@@ -15,8 +15,24 @@ use crate::http::{self, HttpError};
 use crate::json::Object;
 use crate::{Network, Refusal, Usdc, clock};
 
-/// For the calls that wait for no block.
+/// For `/verify` and `/supported`, which do not wait for a transaction to be mined.
 const SHORT_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// Why a facilitator's `/supported` shows that it cannot be used.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum FacilitatorError {
+    #[error(transparent)]
+    Http(#[from] HttpError),
+    #[error(
+        "{0}; Coinbase's needs a valid CDP_API_KEY_ID and CDP_API_KEY_SECRET, \
+         and PayAI's takes PAYAI_API_KEY_ID and PAYAI_API_KEY_SECRET"
+    )]
+    AccountRefused(String),
+    #[error("its /supported answers {0} and lists no kinds")]
+    NoKinds(StatusCode),
+    #[error("it does not settle the exact scheme on {0} ({id})", id = .0.caip2())]
+    UnsupportedNetwork(Network),
+}
 
 pub(crate) struct Facilitator {
     client: Client,
@@ -37,39 +53,28 @@ impl Facilitator {
         key: Option<FacilitatorKey>,
         timeout: Duration,
         terms: Terms,
-    ) -> Result<Self, String> {
+    ) -> Result<Self, FacilitatorError> {
         let mut facilitator =
             Self { client, url, key, timeout, terms, version: Version::V2, availability: Mutex::default() };
-        let origin = facilitator.url.origin().ascii_serialization();
-        facilitator.version = facilitator.supported().await.map_err(|fault| {
-            format!("the facilitator at {origin} cannot be used: {fault}. Check --facilitator and --network")
-        })?;
+        facilitator.version = facilitator.supported().await?;
         Ok(facilitator)
     }
 
     /// The newest version in which it takes payments on our network.
-    pub async fn supported(&self) -> Result<Version, String> {
-        let (status, answer) = self.call("supported", None, SHORT_TIMEOUT).await.map_err(|error| error.to_string())?;
-        if answer::refuses_account(status, &answer) {
-            return Err(format!(
-                "{}; Coinbase's needs a valid CDP_API_KEY_ID and CDP_API_KEY_SECRET, \
-                 and PayAI's takes PAYAI_API_KEY_ID and PAYAI_API_KEY_SECRET",
-                answer::describe(status, &answer)
-            ));
+    pub async fn supported(&self) -> Result<Version, FacilitatorError> {
+        let (status, body) = self.call("supported", None, SHORT_TIMEOUT).await?;
+        if answer::refuses_account(status, &body) {
+            return Err(FacilitatorError::AccountRefused(answer::describe(status, &body)));
         }
-        let kinds =
-            answer.get::<Vec<Object>>("kinds").ok_or(format!("its /supported answers {status} and lists no kinds"))?;
-        let network = self.terms.network;
-        let serves = |number: u8, is_network: &dyn Fn(&str) -> bool| {
-            let kinds = kinds.iter().filter(|kind| kind.get("x402Version") == Some(number));
-            kinds.filter(|kind| kind.text("network").is_some_and(|name| is_network(&name))).collect::<Vec<_>>()
-        };
+        let kinds: Vec<Object> = body.get("kinds").ok_or(FacilitatorError::NoKinds(status))?;
+        let of_version = |number: u8| kinds.iter().filter(move |kind| kind.get("x402Version") == Some(number));
+        let text = |kind: &Object, name| kind.text(name).unwrap_or_default();
         // The reference facilitator lists every v1 network, whatever chain it is on. Its v2 list is the true one.
-        let speaks_v2 = !serves(2, &|name| name.starts_with("eip155:")).is_empty();
+        let speaks_v2 = of_version(2).any(|kind| text(kind, "network").starts_with("eip155:"));
         let (number, version) = if speaks_v2 { (2, Version::V2) } else { (1, Version::V1) };
-        let ours = serves(number, &|name| name == version.network_name(network));
-        let version = ours.iter().any(|kind| kind.text("scheme").as_deref() == Some("exact")).then_some(version);
-        version.ok_or(format!("it does not settle the exact scheme on {network} ({})", network.caip2()))
+        let network = self.terms.network;
+        let is_ours = |kind| text(kind, "scheme") == "exact" && text(kind, "network") == version.network_name(network);
+        if of_version(number).any(is_ours) { Ok(version) } else { Err(FacilitatorError::UnsupportedNetwork(network)) }
     }
 
     pub async fn verify(&self, offer: &Offer, transfer: &Transfer) -> Result<(), Refusal> {

@@ -6,7 +6,10 @@ pub(crate) mod facilitator;
 mod key;
 mod offer;
 mod payment;
+mod terms;
 
+pub use facilitator::FacilitatorError;
 pub use key::{FacilitatorKey, KeyError};
-pub use offer::{Challenge, Listing, Offer, Terms};
-pub use payment::{Payment, Transfer, Version};
+pub use offer::{Challenge, Listing, Offer};
+pub use payment::{Payment, Transfer};
+pub use terms::{Terms, Version};

@@ -8,21 +8,14 @@ use serde::Serialize;
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value, json};
 
-use super::Version;
-use crate::{Address, Network, Usdc};
+use super::{Terms, Version};
+use crate::Usdc;
 
 /// How long we ask that a payment stay valid.
 const VALID_SECONDS: u64 = 300;
 /// Coinbase's facilitator refuses a longer description.
 const MAX_DESCRIPTION_CHARS: usize = 500;
 const JSON: &str = "application/json";
-
-/// Where the money goes.
-#[derive(Clone, Copy, Debug)]
-pub struct Terms {
-    pub network: Network,
-    pub pay_to: Address,
-}
 
 /// How a route describes itself to buyers and catalogues.
 #[derive(Debug)]
@@ -88,7 +81,7 @@ pub struct Offer {
     pub listing: Option<Arc<Listing>>,
 }
 
-/// An offer as a 402 makes it.
+/// An offer in the form that a 402 carries.
 #[derive(Debug)]
 pub struct Challenge {
     /// The whole v2 challenge.
@@ -212,15 +205,6 @@ impl Offer {
             pay_to: terms.pay_to.to_string(),
             max_timeout_seconds: VALID_SECONDS,
             extra: Token { name, version: token_version },
-        }
-    }
-}
-
-impl Version {
-    pub fn network_name(self, network: Network) -> &'static str {
-        match self {
-            Self::V1 => network.name(),
-            Self::V2 => network.caip2(),
         }
     }
 }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use super::Terms;
+use super::{Terms, Version};
 use crate::clock::{self, Millis, SECOND};
 use crate::crypto::{random, short_hash};
 use crate::evm::{self, TransferWithAuthorization, from_decimal, from_hex};
@@ -22,12 +22,6 @@ const BASE64: GeneralPurpose = GeneralPurpose::new(
     &base64::alphabet::STANDARD,
     GeneralPurposeConfig::new().with_decode_padding_mode(DecodePaddingMode::Indifferent),
 );
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Version {
-    V1,
-    V2,
-}
 
 /// A payment as a buyer sent it. Nothing in it has been checked but its shape.
 #[derive(Clone, Debug)]

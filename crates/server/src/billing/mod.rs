@@ -107,7 +107,7 @@ impl Billing {
             if let (Some(terms), StatusCode::PAYMENT_REQUIRED) = (self.payments.terms(), rejection.error.status) {
                 rejection.challenge = Some(Box::new(offer.challenge(terms, &rejection.error.message)));
                 if let (Some(reason), Some(Ok(payment))) = (rejection.not_settled.take(), &caller.payment) {
-                    rejection.settlement = Some(Box::new(Settlement::new(payment, terms.network, Err(reason))));
+                    rejection.settlement = Some(Box::new(Settlement::failed(payment, terms.network, &reason)));
                 }
             }
             rejection

@@ -19,7 +19,7 @@ impl FromStr for Price {
         let name = name.trim().to_lowercase();
         let by_path = Route::ALL.into_iter().find(|route| name == route.path());
         let route = Route::named(&name).or_else(|names| by_path.ok_or(format!("`{name}` is not one of {names}")))?;
-        let amount: Usdc = amount.parse()?;
+        let amount = amount.parse::<Usdc>().map_err(|error| error.to_string())?;
         if amount != Usdc::ZERO && amount < Usdc::MIN_PAYMENT {
             return Err(format!("a price is 0 or at least {}, since facilitators refuse less", Usdc::MIN_PAYMENT));
         }

@@ -7,10 +7,11 @@ use std::time::Duration;
 use async_trait::async_trait;
 use rusqlite::{Connection, OptionalExtension, Params, Row, TransactionBehavior, params};
 use tokio::sync::Mutex;
+use tollbox_database::Error as StoreError;
 use tollbox_database::sqlite::{self, Cached};
 use tollbox_pay::clock::Millis;
 
-use super::{Backlog, Finish, Record, Result, Store, StoreError};
+use super::{Backlog, Finish, Record, Result, Store};
 
 /// How long to wait for another process's lock.
 const CLIENT_TIMEOUT: Duration = Duration::from_secs(5);
@@ -154,7 +155,7 @@ impl Store for Sqlite {
     }
 }
 
-/// Callers wait for the connection here, and not each on a thread of its own.
+/// Takes the lock before it takes a blocking thread, so that callers who wait do not each hold a thread.
 async fn with_connection<T: Send + 'static>(
     connection: &Arc<Mutex<Connection>>,
     work: impl FnOnce(&mut Connection) -> rusqlite::Result<T> + Send + 'static,

@@ -1,3 +1,5 @@
+//! `tollbox keys`: creates, lists and revokes API keys.
+
 use std::process::ExitCode;
 
 use anyhow::{Result, bail, ensure};
@@ -8,7 +10,7 @@ use tollbox_pay::{Key, Usdc};
 use super::{say, table};
 use crate::settings::{Database, Storage};
 
-/// Fewer digits of an id could name the wrong key by a slip.
+/// With fewer digits of an id, a typo could match another key.
 const MIN_ID_PREFIX: usize = 6;
 
 #[derive(Args)]

@@ -1,3 +1,5 @@
+//! `tollbox worker`: runs the jobs that gateways queue.
+
 use std::process::ExitCode;
 
 use anyhow::{Context, Error, Result, ensure};

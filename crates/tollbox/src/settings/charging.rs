@@ -3,7 +3,7 @@
 use std::env;
 use std::time::Duration;
 
-use anyhow::{Error, Result, anyhow, bail, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 use clap::Args;
 use clap::builder::BoolishValueParser;
 use tollbox_pay::x402::{FacilitatorKey, Terms};
@@ -76,7 +76,7 @@ impl Charging {
             return Ok(None);
         }
         let ledger = self.database.ledger(storage).await?;
-        let payments = PaymentService::open(ledger, x402_config, self.keep_results).await.map_err(Error::msg)?;
+        let payments = PaymentService::open(ledger, x402_config, self.keep_results).await?;
         Ok(Some(Billing::new(payments, &self.price)))
     }
 

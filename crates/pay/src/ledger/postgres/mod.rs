@@ -6,9 +6,8 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use tollbox_database::postgres::{Database, Params, Row, count, first};
 
-use super::{
-    Entry, Grouping, Ledger, LedgerError, PAGE_SIZE, PURGE_BATCH, Refund, Reservation, Result, RiskCounts, State, Total,
-};
+use super::store::{PAGE_SIZE, PURGE_BATCH};
+use super::{Entry, Grouping, Ledger, LedgerError, Refund, Reservation, Result, RiskCounts, State, Total};
 use crate::clock::{self, Millis, SECOND};
 use crate::{Key, Network};
 
@@ -18,7 +17,7 @@ pub(super) const MIGRATIONS: &[&str] = &[
     include_str!("migrations/002_refunds.sql"),
     include_str!("migrations/003_doubt.sql"),
 ];
-/// Servers judge each other's leases by their own clocks.
+/// A server uses its own clock to tell whether another's lease has expired.
 const MAX_CLOCK_SKEW: Millis = 2 * SECOND;
 
 pub struct Postgres {
@@ -194,7 +193,7 @@ impl Ledger for Postgres {
                  FROM entries WHERE network IS NOT NULL AND state = 'settled'
                  UNION ALL SELECT day, route, payer, 0, 0, calls, amount FROM key_usage
                  UNION ALL SELECT day, route, payer, 0, 0, 0, -amount FROM refunds
-             ) AS takings GROUP BY 1 ORDER BY 1",
+             ) AS sales GROUP BY 1 ORDER BY 1",
             by.column()
         );
         let read = |row: &Row| {

@@ -6,7 +6,8 @@ use tollbox_database::sqlite::Cached;
 use super::rows;
 use crate::Usdc;
 use crate::clock::Millis;
-use crate::ledger::{Entry, PURGE_BATCH, Refund, Reservation, State};
+use crate::ledger::store::PURGE_BATCH;
+use crate::ledger::{Entry, Refund, Reservation, State};
 
 pub(super) fn reserve(db: &Connection, entry: &Entry, holder: &str, now: Millis) -> Result<Reservation> {
     if db.one("SELECT 1 FROM entries WHERE id = ?", [&entry.id], rows::first::<u8>)?.is_some() {

@@ -17,7 +17,8 @@ use tollbox_database::sqlite::{self, Cached};
 use writer::Durability::{Durable, Lazy, Prompt};
 use writer::Writer;
 
-use super::{Entry, Grouping, Ledger, LedgerError, PAGE_SIZE, Refund, Reservation, Result, RiskCounts, State, Total};
+use super::store::PAGE_SIZE;
+use super::{Entry, Grouping, Ledger, LedgerError, Refund, Reservation, Result, RiskCounts, State, Total};
 use crate::clock::{self, Millis};
 use crate::crypto::random;
 use crate::{Key, Network};

@@ -86,7 +86,7 @@ impl FromSql for State {
 
 impl FromSql for Network {
     fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
-        value.as_str()?.parse().map_err(|error: String| FromSqlError::Other(error.into()))
+        value.as_str()?.parse().map_err(FromSqlError::other)
     }
 }
 

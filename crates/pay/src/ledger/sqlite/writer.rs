@@ -8,7 +8,7 @@ use tokio::sync::oneshot;
 
 use crate::ledger::{LedgerError, Result};
 
-/// How long a lazy write waits for company.
+/// How long a lazy write waits for others to share its transaction.
 const LINGER: Duration = Duration::from_millis(20);
 const MAX_BATCH: usize = 256;
 
@@ -22,7 +22,7 @@ pub(super) enum Durability {
     Durable,
 }
 
-/// Runs in the batch's transaction, and returns what tells its caller once that is committed.
+/// Runs in the batch's transaction, and returns the function that answers its caller after the commit.
 type Change = Box<dyn FnOnce(&Connection) -> rusqlite::Result<Reply> + Send>;
 type Reply = Box<dyn FnOnce()>;
 

@@ -19,6 +19,7 @@ use tokio::time::Instant;
 use crate::clock::{self, Millis, SECOND};
 use crate::crypto::{random, random_id};
 use crate::ledger::{Ledger, Sqlite, State};
+use crate::sales::context::Context;
 use crate::sales::{Order, PaymentMethod, PaymentService, Sale, Settlement, Work, X402Config, maintenance};
 use crate::x402::{Offer, Payment, Terms};
 use crate::{Address, Network, Refusal, Usdc};
@@ -163,9 +164,9 @@ impl Fixture {
     /// Moves the clock on, and runs the service's background tasks once.
     pub async fn skip(&self, time: Millis) {
         clock::SKIPPED.set(clock::SKIPPED.get() + time);
-        self.service.leases.renew().await.unwrap();
-        maintenance::probe_facilitator(self.service.clone()).await.unwrap();
-        maintenance::follow_up_due(self.service.clone()).await.unwrap();
+        self.service.context.leases.renew().await.unwrap();
+        maintenance::probe_facilitator(self.service.context.clone()).await.unwrap();
+        maintenance::follow_up_due(self.service.context.clone()).await.unwrap();
         self.ledger.purge().await.unwrap();
     }
 
@@ -202,7 +203,7 @@ async fn connect(ledger: &Arc<dyn Ledger>, facilitator_url: &str) -> Arc<Payment
         facilitator_timeout: Duration::from_secs(60),
         rpc_url: None,
     };
-    PaymentService::connect(ledger.clone(), Some(config), KEEP_RESULTS).await.unwrap()
+    PaymentService::new(Context::connect(ledger.clone(), Some(config), KEEP_RESULTS).await.unwrap())
 }
 
 async fn start_facilitator(events: Events, script: Script) -> String {

@@ -122,7 +122,7 @@ async fn a_job_that_outlasts_a_lease_is_not_run_again_by_another_server() {
     fixture.restart().await;
     let copy = tokio::spawn(fixture.pay(&request, &payment));
     for _ in 0..20 {
-        first_server.leases.renew().await.unwrap();
+        first_server.context.leases.renew().await.unwrap();
         fixture.skip(SECOND).await;
     }
     finish.notify_one();

@@ -62,12 +62,12 @@ fn payment(has_result: bool) -> Entry {
     }
 }
 
-fn outcome(status: u16, body: Value) -> SettleOutcome {
+fn answer(status: u16, body: Value) -> SettleOutcome {
     read_settlement(StatusCode::from_u16(status).unwrap(), &body.into())
 }
 
 fn failure(status: u16, reason: &str, transaction: &str) -> SettleOutcome {
-    outcome(status, json!({"success": false, "errorReason": reason, "transaction": transaction}))
+    answer(status, json!({"success": false, "errorReason": reason, "transaction": transaction}))
 }
 
 fn after(mut entry: Entry, attempts: &[(&SettleOutcome, Millis)]) -> Entry {
@@ -77,14 +77,14 @@ fn after(mut entry: Entry, attempts: &[(&SettleOutcome, Millis)]) -> Entry {
     entry
 }
 
-/// With no node, the state that a report leads to:
+/// With no node, the state that an outcome leads to:
 /// 1. as the first attempt, before the job has run;
 /// 2. as the first attempt, after the job has run;
-/// 3. when the payment has expired, and every attempt has had this report;
+/// 3. when the payment has expired, and every attempt has had this outcome;
 /// 4. after a first attempt that got a 502;
 /// 5. the same, when the payment has expired.
 fn states(said: &SettleOutcome) -> [State; 5] {
-    let lost = &outcome(502, Value::Null);
+    let lost = &answer(502, Value::Null);
     [
         after(payment(false), &[(said, VALID)]),
         after(payment(true), &[(said, VALID)]),
@@ -143,7 +143,7 @@ fn each_kind_of_http_answer_leads_to_its_states() {
         (502, error("bad_gateway"), IN_DOUBT, false),
         (503, error("service_unavailable"), IN_DOUBT, false),
     ] {
-        let outcome = outcome(status, body);
+        let outcome = answer(status, body);
         assert_eq!(
             (states(&outcome), matches!(outcome, SettleOutcome::AccountRefused(_))),
             (expected, stops_sales),
@@ -181,7 +181,7 @@ fn the_chain_overrules_every_failure() {
 fn a_payment_whose_nonce_was_reported_used_stays_in_the_ledger() {
     let mut entry = payment(false);
     advance(&mut entry, Some(failure(200, USED_NONCE, "")), Some(TransferStatus::Open), VALID);
-    advance(&mut entry, Some(outcome(429, Value::Null)), Some(TransferStatus::Open), VALID);
+    advance(&mut entry, Some(answer(429, Value::Null)), Some(TransferStatus::Open), VALID);
     assert_eq!(entry.state, Pending);
 }
 
@@ -195,7 +195,7 @@ fn a_hash_is_kept_through_later_answers_that_have_none() {
 #[test]
 fn an_unknown_payment_releases_a_result_that_exists_and_pays_for_no_work() {
     for has_result in [false, true] {
-        let entry = after(payment(has_result), &[(&outcome(502, Value::Null), EXPIRED)]);
+        let entry = after(payment(has_result), &[(&answer(502, Value::Null), EXPIRED)]);
         assert_eq!((entry.state, entry.is_complete(), entry.is_paid_for()), (Unknown, has_result, has_result));
     }
 }

@@ -1,4 +1,4 @@
-//! `tollbox ledger`: the operator's books. Every action but `move` works beside a running server.
+//! `tollbox ledger`: reports on the ledger, and changes to it. Every action but `move` works while a server runs.
 
 mod export;
 mod receipt;
@@ -127,9 +127,11 @@ async fn takings(ledger: &dyn Ledger, by: By, json: bool) -> Result<()> {
         credit_spent: rows.iter().map(|row| row.credit_spent).sum(),
     };
     let in_doubt = in_doubt(ledger).await?;
-    let doubted: Usdc = in_doubt.iter().map(|entry| entry.amount).sum();
+    let amount_in_doubt: Usdc = in_doubt.iter().map(|entry| entry.amount).sum();
     if json {
-        say(json!({ "rows": rows, "total": total, "unsettled": { "payments": in_doubt.len(), "amount": doubted } }));
+        say(
+            json!({ "rows": rows, "total": total, "unsettled": { "payments": in_doubt.len(), "amount": amount_in_doubt } }),
+        );
         return Ok(());
     }
     let cells = |Total { group, payments, received, key_calls, credit_spent }| {
@@ -140,7 +142,10 @@ async fn takings(ledger: &dyn Ledger, by: By, json: bool) -> Result<()> {
         rows.into_iter().chain([total]).map(cells),
     );
     if !in_doubt.is_empty() {
-        say(format_args!("\nUnsettled: {} for ${doubted}; `tollbox ledger unsettled` lists them.", in_doubt.len()));
+        say(format_args!(
+            "\nUnsettled: {} for ${amount_in_doubt}; `tollbox ledger unsettled` lists them.",
+            in_doubt.len()
+        ));
     }
     Ok(())
 }

@@ -1,8 +1,10 @@
+//! `tollbox ledger verify-receipt`.
+
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Error, Result, ensure};
 use clap::Args;
 use serde_json::json;
 use tollbox_pay::{KeySet, Receipt, ReceiptSigner, sha256};
@@ -30,22 +32,22 @@ impl VerifyReceipt {
     pub async fn execute(self, storage: &Storage, database: &Database, json: bool) -> Result<ExitCode> {
         let file = Path::new(&self.receipt);
         let token = if file.is_file() { read_text(file)? } else { self.receipt.clone() };
-        let mut verdict = Receipt::verify(&token, &self.keys(storage, database).await?);
+        let mut verdict = Receipt::verify(&token, &self.keys(storage, database).await?).map_err(Error::new);
         let mut checked = vec!["signature"];
         for (name, file) in [("request", &self.request), ("response", &self.response)] {
             let Some(file) = file else { continue };
             let hash = sha256(&fs::read(file).with_context(|| format!("cannot read {}", file.display()))?);
             verdict = verdict.and_then(|receipt| {
                 let signed = if name == "request" { &receipt.request_sha256 } else { &receipt.response_sha256 };
-                let differs = format!("{} is not, byte for byte, the {name} that was signed", file.display());
-                if *signed == hash { Ok(receipt) } else { Err(differs) }
+                ensure!(*signed == hash, "{} is not, byte for byte, the {name} that was signed", file.display());
+                Ok(receipt)
             });
             checked.push(name);
         }
         say(match (&verdict, json) {
             (Ok(receipt), true) => json!({ "valid": true, "checked": checked, "receipt": receipt }).to_string(),
             (Ok(receipt), false) => format!("Valid; checked the {}.\n{}", checked.join(", "), summary(receipt)),
-            (Err(fault), true) => json!({ "valid": false, "error": fault }).to_string(),
+            (Err(fault), true) => json!({ "valid": false, "error": fault.to_string() }).to_string(),
             (Err(fault), false) => format!("Not valid: {fault}."),
         });
         Ok(if verdict.is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
