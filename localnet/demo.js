@@ -9,7 +9,7 @@ import { formatUnits } from "viem";
 import { payingFetch } from "./src/buyer.js";
 import { newWallet, startChain } from "./src/chain.js";
 import { startFacilitator } from "./src/facilitator.js";
-import { BINARY, ENV, selling, startTollbox } from "./src/tollbox.js";
+import { BINARY, ENV, sellingFlags, startTollbox } from "./src/tollbox.js";
 
 const dataDir = mkdtempSync(join(tmpdir(), "tollbox-demo-"));
 process.on("exit", () => rmSync(dataDir, { recursive: true, force: true }));
@@ -18,7 +18,7 @@ const chain = await startChain();
 const facilitator = await startFacilitator(chain);
 const [seller, buyer] = [newWallet(), await chain.fundedWallet("5.00")];
 const server = await startTollbox([
-  ...selling(seller.address, facilitator),
+  ...sellingFlags(seller.address, facilitator),
   "--rpc-url",
   chain.url,
   "--data-dir",

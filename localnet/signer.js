@@ -5,12 +5,12 @@ import { decodePaymentRequiredHeader, encodePaymentSignatureHeader } from "@x402
 import { stockClient } from "./src/buyer.js";
 import { newWallet, startChain } from "./src/chain.js";
 import { startFacilitator } from "./src/facilitator.js";
-import { selling } from "./src/tollbox.js";
+import { sellingFlags } from "./src/tollbox.js";
 
 const chain = await startChain();
 const facilitator = await startFacilitator(chain);
 const client = stockClient(await chain.fundedWallet("1000"));
-console.log(selling(newWallet().address, facilitator).join(" "));
+console.log(sellingFlags(newWallet().address, facilitator).join(" "));
 for await (const challenge of createInterface({ input: process.stdin })) {
   console.log(encodePaymentSignatureHeader(await client.createPaymentPayload(decodePaymentRequiredHeader(challenge))));
 }

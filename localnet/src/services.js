@@ -1,4 +1,4 @@
-// PostgreSQL and NATS from Debian's packages, each in a folder of its own and on a free loopback port.
+// PostgreSQL and NATS from Debian's packages, each in a directory of its own and on a free loopback port.
 import { createHash, createHmac, pbkdf2Sync, randomBytes } from "node:crypto";
 import { once } from "node:events";
 import { chmodSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
@@ -29,24 +29,24 @@ export async function freePort() {
 }
 
 /**
- * A server that can be stopped, and started again on the same folder and port.
- * @param {(folder: string) => ReturnType<typeof startChild>} launch
- * @param {NodeJS.Signals} ending the signal that ends it without waiting for its clients
+ * A server that can be stopped, and started again on the same directory and port.
+ * @param {(directory: string) => ReturnType<typeof startChild>} launch
+ * @param {NodeJS.Signals} stopSignal the signal that ends it without waiting for its clients
  */
-async function startService(launch, ending) {
-  const folder = mkdtempSync(join(tmpdir(), "tollbox-service-"));
+async function startService(launch, stopSignal) {
+  const directory = mkdtempSync(join(tmpdir(), "tollbox-service-"));
   // PostgreSQL runs as a user of its own when we are root.
-  chmodSync(folder, 0o711);
-  let child = await launch(folder);
+  chmodSync(directory, 0o711);
+  let child = await launch(directory);
   return {
     pid: () => child.pid,
-    stop: (signal = ending) => child.stop(signal),
+    stop: (signal = stopSignal) => child.stop(signal),
     async start() {
-      child = await launch(folder);
+      child = await launch(directory);
     },
     async remove() {
-      await child.stop(ending);
-      rmSync(folder, { recursive: true });
+      await child.stop(stopSignal);
+      rmSync(directory, { recursive: true });
     },
   };
 }
@@ -71,14 +71,14 @@ export async function startPostgres(settings = []) {
   const flags = ["listen_addresses=127.0.0.1", `port=${port}`, ...settings].flatMap((setting) => ["-c", setting]);
   const env = { PATH: process.env.PATH, PGPASSWORD: verifierOf(password) };
   const service = await startService(
-    (folder) => startChild([POSTGRES, join(folder, "data"), ...flags], /ready to accept connections/, env),
+    (directory) => startChild([POSTGRES, join(directory, "data"), ...flags], /ready to accept connections/, env),
     "SIGINT",
   );
   return { ...service, url: `postgres://tollbox:${password}@127.0.0.1:${port}/postgres` };
 }
 
 /**
- * Has a user `gateway`, and users `worker-1` and up.
+ * Starts NATS, with a user `gateway`, and users `worker-1` and up.
  * @param {number} workers
  * @param {Record<string, unknown>} [settings] more of the server's configuration. `accountLimits` are JetStream's, for the users' account
  */
@@ -89,12 +89,14 @@ export async function startNats(workers, { accountLimits, ...settings } = {}) {
     { user: "gateway", permissions: PERMISSIONS.gateway },
     ...names.map((user) => ({ user, permissions: PERMISSIONS.worker(user) })),
   ].map((user) => ({ ...user, password: randomBytes(16).toString("hex") }));
-  const service = await startService((folder) => {
-    const access = accountLimits ? { accounts: { limited: { jetstream: accountLimits, users } } } : { authorization: { users } };
-    const config = { host: "127.0.0.1", port, jetstream: { store_dir: folder }, ...access, ...settings };
-    writeFileSync(join(folder, "nats.conf"), JSON.stringify(config, null, 2), { mode: 0o600 });
+  const service = await startService((directory) => {
+    const access = accountLimits
+      ? { accounts: { limited: { jetstream: accountLimits, users } } }
+      : { authorization: { users } };
+    const config = { host: "127.0.0.1", port, jetstream: { store_dir: directory }, ...access, ...settings };
+    writeFileSync(join(directory, "nats.conf"), JSON.stringify(config, null, 2), { mode: 0o600 });
     const env = { PATH: `${process.env.PATH}:/usr/sbin` };
-    return startChild(["nats-server", "--config", join(folder, "nats.conf")], /Server is ready/, env);
+    return startChild(["nats-server", "--config", join(directory, "nats.conf")], /Server is ready/, env);
   }, "SIGINT");
   /** @param {string} name */
   const url = (name) => `nats://${name}:${users.find(({ user }) => user === name)?.password}@127.0.0.1:${port}`;

@@ -15,7 +15,7 @@ export const ENV = {
  * @param {string} payTo
  * @param {{url: string}} facilitator
  */
-export const selling = (payTo, facilitator) => [
+export const sellingFlags = (payTo, facilitator) => [
   "--pay-to",
   payTo,
   "--network",

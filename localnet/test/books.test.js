@@ -12,19 +12,19 @@ import {
   chain,
   job,
   never,
-  openShop,
+  startStack,
   refuse,
   run,
   settleAndHangUp,
   sleep,
   times,
-  TOOLCHAINS,
+  TOOLCHAIN_CACHE,
   units,
   until,
-} from "./world.js";
+} from "./support.js";
 
 test("the books balance", async (t) => {
-  const shop = await openShop(t, { flags: ["--facilitator-timeout", "2s"] });
+  const stack = await startStack(t, { flags: ["--facilitator-timeout", "2s"] });
   const late = [];
   const faults = {
     verify: [({ response }) => never(response.destroy()), () => Promise.reject(new Error("a 500"))],
@@ -40,7 +40,7 @@ test("the books balance", async (t) => {
   };
   // About one settlement in four, and one verification in fifteen, goes wrong.
   let seed = 402;
-  shop.facilitator.handle = (call) => {
+  stack.facilitator.handle = (call) => {
     seed = (seed * 48271) % 2147483647;
     return (faults[call.endpoint]?.[seed % 30] ?? call.proceed)(call);
   };
@@ -48,17 +48,17 @@ test("the books balance", async (t) => {
   const [wallets, purchases] = [await times(10, () => chain.fundedWallet("10.00")), []];
   const buying = times(10, async (buyer) => {
     for (let count = 0; count < 50; count++) {
-      const [payment, request] = [await shop.sign(wallets[buyer]), job()];
+      const [payment, request] = [await stack.sign(wallets[buyer]), job()];
       const { status } = await until("the call has an outcome", () =>
-        shop.insist(request, { payment }).catch(() => false),
+        stack.retry(request, { payment }).catch(() => false),
       );
       purchases.push({ nonce: payment.payload.authorization.nonce, status });
     }
   });
   for (const count of [150, 350]) {
     while (purchases.length < count) await Promise.race([buying, sleep(20)]);
-    await shop.server.stop("SIGKILL");
-    await until("the server starts again", () => shop.start().catch(() => false));
+    await stack.server.stop("SIGKILL");
+    await until("the server starts again", () => stack.start().catch(() => false));
   }
   await buying;
   await Promise.all(late);
@@ -70,125 +70,130 @@ test("the books balance", async (t) => {
   assert.deepEqual(noncesOf(200).sort(), paid.sort(), "those who paid, and no others, got their results");
   assert.equal(noncesOf(200).length + noncesOf(402).length, 500);
   assert.ok(paid.length > 400 && paid.length < 500, `${paid.length} were paid`);
-  await shop.assertBooks(formatUnits(BigInt(paid.length) * units("0.10"), 6));
-  t.diagnostic(`${paid.length} of 500 settled, in ${await shop.runs()} runs`);
+  await stack.assertBooks(formatUnits(BigInt(paid.length) * units("0.10"), 6));
+  t.diagnostic(`${paid.length} of 500 settled, in ${await stack.runs()} runs`);
 });
 
 describe("a server killed with SIGKILL charges once and delivers, after a restart", { concurrency: true }, () => {
-  const at = (endpoint, before) => (shop) =>
-    new Promise((reached) => shop.fault(endpoint, (call) => Promise.resolve(before?.(call)).then(reached).then(never)));
-  const whileRunning = (shop) => until("the job starts", () => shop.runs());
+  const at = (endpoint, before) => (stack) =>
+    new Promise((reached) =>
+      stack.fault(endpoint, (call) => Promise.resolve(before?.(call)).then(reached).then(never)),
+    );
+  const whileRunning = (stack) => until("the job starts", () => stack.runs());
   const steps = [
     { step: "reserved and being verified", reach: at("verify"), runs: 1 },
     { step: "running", reach: whileRunning, runs: 2 },
     { step: "stored, with the settlement not yet on the chain", reach: at("settle"), runs: 1 },
-    { step: "on the chain, with the answer not yet heard", reach: at("settle", (call) => call.proceed()), runs: 1 },
+    { step: "on the chain, with the answer not yet received", reach: at("settle", (call) => call.proceed()), runs: 1 },
     {
       step: "settled, with its caller gone",
       leave: true,
       runs: 1,
-      reach: (shop) => until("it settles", async () => (await shop.states()).includes("settled")),
+      reach: (stack) => until("it settles", async () => (await stack.states()).includes("settled")),
     },
     {
       step: "paid in advance and running",
       distrusted: true,
       runs: 3,
-      reach: (shop) => until("the job starts", async () => (await shop.runs()) === 2),
+      reach: (stack) => until("the job starts", async () => (await stack.runs()) === 2),
     },
   ];
   for (const { step, reach, runs, leave, distrusted } of steps) {
     it(step, async (t) => {
-      const shop = await openShop(t);
+      const stack = await startStack(t);
       // A careful buyer sends the same payment again, and a stock client a fresh one.
       for (const [round, signsAfresh] of [false, true].entries()) {
-        const [wallet, before] = [await chain.fundedWallet("1.00"), await shop.runs()];
+        const [wallet, before] = [await chain.fundedWallet("1.00"), await stack.runs()];
         const view = {
-          ...shop,
-          runs: async () => (await shop.runs()) - before,
-          states: async () => (await shop.states()).slice(round),
+          ...stack,
+          runs: async () => (await stack.runs()) - before,
+          states: async () => (await stack.states()).slice(round),
         };
         if (distrusted) {
-          shop.fault("settle", refuse("insufficient_funds"));
-          await shop.buy(wallet);
+          stack.fault("settle", refuse("insufficient_funds"));
+          await stack.buy(wallet);
         }
-        const [payment, request, caller] = [await shop.sign(wallet), job("time.sleep(4)"), new AbortController()];
+        const [payment, request, caller] = [await stack.sign(wallet), job("time.sleep(4)"), new AbortController()];
         const reached = reach(view);
-        const call = assert.rejects(shop.call(request, { payment, signal: caller.signal }));
+        const call = assert.rejects(stack.call(request, { payment, signal: caller.signal }));
         if (leave) await whileRunning(view).then(() => caller.abort());
         await reached;
-        await shop.server.stop("SIGKILL");
+        await stack.server.stop("SIGKILL");
         await call;
-        await shop.start();
-        const answer = await shop.insist(request, { payment: signsAfresh ? await shop.sign(wallet) : payment });
+        await stack.start();
+        const answer = await stack.retry(request, { payment: signsAfresh ? await stack.sign(wallet) : payment });
         assert.equal(answer.body.status, "ok", answer.text);
         assert.deepEqual([await chain.balance(wallet.address), await view.runs()], [units("0.90"), runs]);
       }
-      await shop.assertBooks("0.20");
+      await stack.assertBooks("0.20");
     });
   }
 });
 
-/** `jam` stops the ledger from being written, and returns what frees it again. */
-async function survivesJam(shop, jam, cause) {
+/** `block` stops the ledger from being written, and returns what frees it again. */
+async function survivesBlockedLedger(stack, block, cause) {
   const wallet = await chain.fundedWallet("1.00");
-  const order = async (request) => [request, { payment: await shop.sign(wallet) }];
+  const order = async (request) => [request, { payment: await stack.sign(wallet) }];
   const [earlier, later, caught] = await Promise.all([job(), job(), job("time.sleep(4)")].map(order));
-  const bought = await shop.call(...earlier);
+  const bought = await stack.call(...earlier);
 
-  const midRun = shop.call(...caught);
-  await until("the job starts", async () => (await shop.runs()) === 2);
-  const free = await jam();
-  await until("its result cannot be stored", () => shop.server.output().includes("sales are paused"));
-  assertError(await shop.call(...later), 503, "payment_unavailable", cause);
-  assertError(await shop.get("/ready"), 503, "payment_unavailable");
-  assert.equal((await shop.call(...earlier)).text, bought.text);
-  assert.equal(await shop.takings(), units("0.10"));
+  const midRun = stack.call(...caught);
+  await until("the job starts", async () => (await stack.runs()) === 2);
+  const free = await block();
+  await until("its result cannot be stored", () => stack.server.output().includes("sales are paused"));
+  assertError(await stack.call(...later), 503, "payment_unavailable", cause);
+  assertError(await stack.get("/ready"), 503, "payment_unavailable");
+  assert.equal((await stack.call(...earlier)).text, bought.text);
+  assert.equal(await stack.received(), units("0.10"));
   await free();
   assert.equal((await midRun).status, 200);
 
-  const freeAgain = await jam();
-  assertError(await shop.call(...later), 503, "payment_unavailable", cause);
+  const freeAgain = await block();
+  assertError(await stack.call(...later), 503, "payment_unavailable", cause);
   await freeAgain();
-  assert.equal((await shop.call(...later)).status, 200);
-  await shop.assertBooks("0.30", 3);
+  assert.equal((await stack.call(...later)).status, 200);
+  await stack.assertBooks("0.30", 3);
 }
 
 /** A key's caller has no deadline, so it is the server that has to give up. */
-async function refundsKeyInJam(shop, jam, cause) {
-  const key = (await shop.cli("keys", "create", "--balance", "1.00")).trim();
-  const holds = (left) => until(left, async () => (await shop.get("/api/credits", { key })).body.data.balance === left);
-  const call = shop.call(job("time.sleep(2)"), { key, signal: AbortSignal.timeout(60_000) });
+async function refundsKeyCall(stack, block, cause) {
+  const key = (await stack.cli("keys", "create", "--balance", "1.00")).trim();
+  const holds = (left) =>
+    until(left, async () => (await stack.get("/api/credits", { key })).body.data.balance === left);
+  const call = stack.call(job("time.sleep(2)"), { key, signal: AbortSignal.timeout(60_000) });
   await holds("0.90");
-  const free = await jam();
+  const free = await block();
   assertError(await call.finally(free), 503, "payment_unavailable", cause);
   await holds("1.00");
-  assert.equal((await shop.json("ledger")).total.keyCalls, 0);
+  assert.equal((await stack.json("ledger")).total.keyCalls, 0);
 }
 
 test("a locked database runs nothing for free and loses no record", async (t) => {
-  const shop = await openShop(t, { store: "sqlite" });
+  const stack = await startStack(t, { store: "sqlite" });
   const lock =
     "import sqlite3, sys, time; db = sqlite3.connect(sys.argv[1]); db.execute('BEGIN IMMEDIATE'); print('locked'); time.sleep(300)";
-  const jam = async () =>
-    (await startChild(["python3", "-uc", lock, join(shop.dataDir, "ledger.sqlite")], /^locked/)).stop;
-  await survivesJam(shop, jam, /database is locked/);
-  await refundsKeyInJam(shop, jam, /database is locked/);
+  const block = async () =>
+    (await startChild(["python3", "-uc", lock, join(stack.dataDir, "ledger.sqlite")], /^locked/)).stop;
+  await survivesBlockedLedger(stack, block, /database is locked/);
+  await refundsKeyCall(stack, block, /database is locked/);
 });
 
 const skip = process.getuid() !== 0 && !process.env.CI && "needs root, to mount a small disk";
 test("a full disk runs nothing for free and loses no record", { skip }, async (t) => {
-  const shop = await openShop(t, { store: "sqlite", start: false });
+  const stack = await startStack(t, { store: "sqlite", start: false });
   // The mount is in the server's own namespace, and ends with it.
   const mount = 'mount -t tmpfs -o size=16m tmpfs "$0" && ln -s "$1" "$0/cache" && shift && exec "$@"';
-  const { pid } = await shop.start({ wrapper: ["unshare", "--mount", "sh", "-c", mount, shop.dataDir, TOOLCHAINS] });
-  shop.cli = async (...args) =>
-    (await run("nsenter", ["--mount", `--target=${pid}`, BINARY, ...args, "--data-dir", shop.dataDir], { env: ENV }))
+  const { pid } = await stack.start({
+    wrapper: ["unshare", "--mount", "sh", "-c", mount, stack.dataDir, TOOLCHAIN_CACHE],
+  });
+  stack.cli = async (...args) =>
+    (await run("nsenter", ["--mount", `--target=${pid}`, BINARY, ...args, "--data-dir", stack.dataDir], { env: ENV }))
       .stdout;
-  const ballast = `/proc/${pid}/root${shop.dataDir}/ballast`;
-  function jam() {
+  const ballast = `/proc/${pid}/root${stack.dataDir}/ballast`;
+  function block() {
     assert.throws(() => writeFileSync(ballast, Buffer.alloc(16 << 20)), { code: "ENOSPC" });
     return () => rmSync(ballast);
   }
-  await survivesJam(shop, jam, /disk is full/);
-  await refundsKeyInJam(shop, jam, /disk is full/);
+  await survivesBlockedLedger(stack, block, /disk is full/);
+  await refundsKeyCall(stack, block, /disk is full/);
 });

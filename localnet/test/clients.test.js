@@ -7,27 +7,27 @@ import { decodePaymentResponseHeader } from "@x402/fetch";
 import { payingFetch } from "../src/buyer.js";
 import { ENV } from "../src/tollbox.js";
 import "./mcp.js";
-import { assertError, chain, decode, EXECUTE, job, openShop, run, units, until } from "./world.js";
+import { assertError, chain, decode, EXECUTE, job, startStack, run, units, until } from "./support.js";
 
 const local = (path) => fileURLToPath(new URL(`../${path}`, import.meta.url));
 const PRICES = { [EXECUTE]: "0.10", "/api/multi": "0.15", "/verify": "0.03", "/api/test": "0.15" };
 
 /** An answer, less what differs between runs and machines. */
-const steady = (answer) =>
+const withoutVarying = (answer) =>
   JSON.parse(JSON.stringify(answer, (name, value) => (/Ms$|Kb$|^version$/.test(name) ? undefined : value)));
 
 /** Buys each route's own advertised example, and expects the advertised answer. */
 async function buysEveryRoute(t, buy) {
-  const [shop, wallet] = await Promise.all([openShop(t), chain.fundedWallet("1.00")]);
+  const [stack, wallet] = await Promise.all([startStack(t), chain.fundedWallet("1.00")]);
   for (const [path, price] of Object.entries(PRICES)) {
-    const { info } = decode((await shop.call("", { path })).headers.get("payment-required")).extensions.bazaar;
-    const before = await shop.takings();
-    const answer = await buy(wallet, shop.server.url + path, JSON.stringify(info.input.body));
-    assert.deepEqual(steady(answer), steady(info.output.example));
-    assert.equal((await shop.takings()) - before, units(price));
+    const { info } = decode((await stack.call("", { path })).headers.get("payment-required")).extensions.bazaar;
+    const before = await stack.received();
+    const answer = await buy(wallet, stack.server.url + path, JSON.stringify(info.input.body));
+    assert.deepEqual(withoutVarying(answer), withoutVarying(info.output.example));
+    assert.equal((await stack.received()) - before, units(price));
   }
   assert.equal(await chain.balance(wallet.address), units("0.57"));
-  await shop.assertBooks("0.43", 4);
+  await stack.assertBooks("0.43", 4);
 }
 
 const withFetch = (transport, header, network) => async (wallet, url, body) => {
@@ -58,52 +58,52 @@ test("PyPI's x402 pays for every route", (t) =>
   }));
 
 test("a smart wallet's signature is left to the facilitator", async (t) => {
-  const [shop, wallet, other] = [
-    await openShop(t),
+  const [stack, wallet, other] = [
+    await startStack(t),
     await chain.fundedSmartWallet("1.00"),
     await chain.fundedSmartWallet("1.00"),
   ];
   assertError(
-    await shop.call(job(), { payment: await shop.sign(other, { from: wallet.address }) }),
+    await stack.call(job(), { payment: await stack.sign(other, { from: wallet.address }) }),
     402,
     "payment_required",
   );
-  const response = await payingFetch(wallet)(shop.server.url + EXECUTE, {
+  const response = await payingFetch(wallet)(stack.server.url + EXECUTE, {
     method: "POST",
     body: JSON.stringify(job()),
   });
   assert.equal(response.status, 200);
-  await shop.assertBooks("0.10", 1);
+  await stack.assertBooks("0.10", 1);
 });
 
 test("a large request gets its 402, and then its answer", async (t) => {
-  const [shop, wallet] = await Promise.all([openShop(t), chain.fundedWallet("1.00")]);
+  const [stack, wallet] = await Promise.all([startStack(t), chain.fundedWallet("1.00")]);
   const body = JSON.stringify({ language: "python", code: "print(len(input()))", stdin: "x".repeat(8e6) });
-  const response = await payingFetch(wallet)(shop.server.url + EXECUTE, { method: "POST", body });
+  const response = await payingFetch(wallet)(stack.server.url + EXECUTE, { method: "POST", body });
   assert.equal((await response.json()).stdout, "8000000\n");
 });
 
 test("a call is cut to fit a client's 60 s, and one that cannot start in time is refused unpaid", async (t) => {
-  const [shop, wallet] = await Promise.all([openShop(t, { flags: ["--slots", "1"] }), chain.fundedWallet("1.00")]);
+  const [stack, wallet] = await Promise.all([startStack(t, { flags: ["--slots", "1"] }), chain.fundedWallet("1.00")]);
   const post = (path, body) =>
-    payingFetch(wallet)(shop.server.url + path, { method: "POST", body: JSON.stringify(body) });
+    payingFetch(wallet)(stack.server.url + path, { method: "POST", body: JSON.stringify(body) });
   // Unpaid, these 100 s of cases would all run.
   const long = post("/api/test", {
     language: "python",
     code: "import time; time.sleep(5)",
     tests: Array(20).fill({ stdin: "", expected: "" }),
   });
-  await until("the only slot is taken", () => shop.runs());
+  await until("the only slot is taken", () => stack.runs());
   assert.equal((await (await post(EXECUTE, job())).json()).code, "overloaded");
   const { data } = await (await long).json();
   assert.ok(data.passed > 0 && data.passed < 10, `${data.passed} passed`);
   assert.equal(data.results.at(-1).status, "skipped");
-  await shop.assertBooks("0.15", 1);
+  await stack.assertBooks("0.15", 1);
 });
 
 test("discovery and challenges agree, at the operator's prices and URL", async (t) => {
   const base = "https://run.example/sandbox";
-  const shop = await openShop(t, { flags: ["--public-url", `${base}/`, "--price", "Verify=$0.025,multi=0"] });
+  const stack = await startStack(t, { flags: ["--public-url", `${base}/`, "--price", "Verify=$0.025,multi=0"] });
   const sold = {
     [EXECUTE]: "0.10",
     "/verify": "0.025",
@@ -112,16 +112,16 @@ test("discovery and challenges agree, at the operator's prices and URL", async (
     "/api/batch": "0.10",
     "/api/credits": "1.00",
   };
-  const { paths, servers } = (await shop.get("/openapi.json")).body;
-  const llms = await (await fetch(`${shop.server.url}/llms.txt`)).text();
+  const { paths, servers } = (await stack.get("/openapi.json")).body;
+  const llms = await (await fetch(`${stack.server.url}/llms.txt`)).text();
   assert.deepEqual(servers, [{ url: base }]);
   assert.deepEqual(
-    (await shop.get("/.well-known/x402")).body.resources,
+    (await stack.get("/.well-known/x402")).body.resources,
     Object.keys(sold).map((path) => base + path),
   );
 
   for (const [path, price] of Object.entries(sold)) {
-    const { status, headers, body } = await shop.call("", { path });
+    const { status, headers, body } = await stack.call("", { path });
     const { accepts, resource, extensions } = decode(headers.get("payment-required"));
     assert.deepEqual(
       [status, headers.get("cache-control"), resource.url, body.accepts[0].resource],
@@ -145,7 +145,7 @@ test("discovery and challenges agree, at the operator's prices and URL", async (
   const free = paths["/api/multi"].post;
   assert.equal(free["x-payment-info"], undefined);
   assert.equal(
-    (await shop.call(free.requestBody.content["application/json"].example, { path: "/api/multi" })).status,
+    (await stack.call(free.requestBody.content["application/json"].example, { path: "/api/multi" })).status,
     200,
   );
 });

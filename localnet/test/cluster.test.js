@@ -4,27 +4,27 @@ import { randomUUID } from "node:crypto";
 import { test } from "node:test";
 import { formatUnits, parseAbiItem } from "viem";
 import { USDC } from "../src/chain.js";
-import { openFleet, python } from "./fleet.js";
-import { chain, job, sleep, times, units, until } from "./world.js";
+import { startCluster, python } from "./cluster-support.js";
+import { chain, job, sleep, times, units, until } from "./support.js";
 
 test("a cluster", async (t) => {
-  const fleet = await openFleet(t, { gateways: 2, workers: 3, sells: true });
-  const { shop, nats, gateways } = fleet;
-  const newKey = async (balance) => (await shop.cli("keys", "create", "--balance", balance)).trim();
-  const balance = async (key) => (await shop.get("/api/credits", { key })).body.data.balance;
+  const cluster = await startCluster(t, { gateways: 2, workers: 3, sells: true });
+  const { stack, nats, gateways } = cluster;
+  const newKey = async (balance) => (await stack.cli("keys", "create", "--balance", balance)).trim();
+  const balance = async (key) => (await stack.get("/api/credits", { key })).body.data.balance;
 
   await t.test("makes one run and one transfer of a payment sent to both gateways at once", async () => {
-    const [payment, request] = [await shop.sign(await chain.fundedWallet("1.00")), job("time.sleep(0.3)")];
-    const answers = await times(10, (index) => shop.call(request, { payment, server: gateways[index % 2] }));
+    const [payment, request] = [await stack.sign(await chain.fundedWallet("1.00")), job("time.sleep(0.3)")];
+    const answers = await times(10, (index) => stack.call(request, { payment, server: gateways[index % 2] }));
     assert.equal(answers[0].body.status, "ok", answers[0].text);
     assert.equal(new Set(answers.map(({ text, headers }) => text + headers.get("tollbox-receipt"))).size, 1);
-    await shop.assertBooks("0.10");
-    assert.equal(fleet.runs(), 1);
+    await stack.assertBooks("0.10");
+    assert.equal(cluster.runs(), 1);
   });
 
   await t.test("never lets a balance spent from both go below zero", async () => {
     const key = await newKey("1.05");
-    const answers = await times(40, (index) => shop.call(job(), { key, server: gateways[index % 2] }));
+    const answers = await times(40, (index) => stack.call(job(), { key, server: gateways[index % 2] }));
     assert.equal(answers.filter(({ status }) => status === 200).length, 10);
     assert.equal(answers.filter(({ body }) => body.code === "insufficient_credit").length, 30);
     assert.equal(await balance(key), "0.05");
@@ -41,7 +41,7 @@ test("a cluster", async (t) => {
       const request = python(`import time; time.sleep(0.3); print("${word}")`);
       const { body } = await until("a retry cures the error", async () => {
         const server = gateways[turn++ % gateways.length];
-        const answer = await shop.call(request, { ...options, server }).catch(() => undefined);
+        const answer = await stack.call(request, { ...options, server }).catch(() => undefined);
         if (answer?.status === 200) return answer;
         assert.ok(!answer || answer.status === 503, answer?.text);
         const code = answer?.body.code ?? "no answer";
@@ -52,14 +52,14 @@ test("a cluster", async (t) => {
     }
     const buyOnKey = () => buy({ key, headers: { "idempotency-key": randomUUID() } }).then(() => keyCalls++);
     async function buyFrom(wallet) {
-      const payment = await shop.sign(wallet);
+      const payment = await stack.sign(wallet);
       await buy({ payment });
       nonces.push(payment.payload.authorization.nonce);
     }
     const load = times(8, async (buyer) => {
       while (buying) await (wallets[buyer] ? buyFrom(wallets[buyer]) : buyOnKey());
     });
-    const flowing = () => {
+    const callsSucceed = () => {
       const goal = nonces.length + 12;
       return Promise.race([load, until("calls succeed", () => nonces.length >= goal)]);
     };
@@ -67,21 +67,21 @@ test("a cluster", async (t) => {
     async function crash(service, signal, code) {
       await service.stop(signal);
       await sleep(500);
-      const [felt, bought] = [errors[code], buyOnKey()];
-      await until(`a call gets ${code}`, () => errors[code] !== felt);
+      const [errorsBefore, bought] = [errors[code], buyOnKey()];
+      await until(`a call gets ${code}`, () => errors[code] !== errorsBefore);
       await Promise.all([service.start(), bought]);
     }
     try {
-      await flowing();
-      await (await fleet.watch(() => {})).worker.stop("SIGKILL");
-      await flowing();
+      await callsSucceed();
+      await (await cluster.watch(() => {})).worker.stop("SIGKILL");
+      await callsSucceed();
       await gateways[0].stop("SIGKILL");
-      await fleet.addGateway();
-      await flowing();
+      await cluster.addGateway();
+      await callsSucceed();
       await crash(nats, "SIGKILL", "overloaded");
-      await flowing();
-      await crash(shop.database, "SIGQUIT", "payment_unavailable");
-      await flowing();
+      await callsSucceed();
+      await crash(stack.database, "SIGQUIT", "payment_unavailable");
+      await callsSucceed();
     } finally {
       buying = false;
     }
@@ -91,7 +91,7 @@ test("a cluster", async (t) => {
     const args = { authorizer: wallets.map(({ address }) => address) };
     const transfers = await chain.client.getLogs({ address: USDC, event, args, fromBlock: 0n });
     assert.deepEqual(transfers.map((log) => log.args.nonce).sort(), nonces.sort());
-    await shop.assertBooks(formatUnits(BigInt(nonces.length + 1) * units("0.10"), 6));
+    await stack.assertBooks(formatUnits(BigInt(nonces.length + 1) * units("0.10"), 6));
     const left = units("100.00") - BigInt(keyCalls) * units("0.10");
     await until("the key has paid once for each result", async () => units(await balance(key)) === left);
     t.diagnostic(`${nonces.length} payments and ${keyCalls} key calls, after ${JSON.stringify(errors)}`);
@@ -100,9 +100,9 @@ test("a cluster", async (t) => {
   await t.test("finishes at one gateway a submission that another took in before it died", async () => {
     const [key, [, first, second]] = [await newKey("1.00"), gateways];
     const submission = { language_id: 71, source_code: "import time; time.sleep(1); print(42)" };
-    const { token } = (await shop.call(submission, { key, path: "/submissions", server: first })).body;
+    const { token } = (await stack.call(submission, { key, path: "/submissions", server: first })).body;
     await first.stop("SIGKILL");
-    const read = async () => (await shop.get(`/submissions/${token}`, { key, server: second })).body.stdout;
+    const read = async () => (await stack.get(`/submissions/${token}`, { key, server: second })).body.stdout;
     assert.deepEqual([await until("it is finished", read), await balance(key)], ["42\n", "0.90"]);
   });
 });

@@ -5,12 +5,12 @@ import { once } from "node:events";
 import { readdirSync, readFileSync } from "node:fs";
 import { test } from "node:test";
 import WebSocket from "ws";
-import { openFleet, python } from "./fleet.js";
-import { EXECUTE, openShop, until } from "./world.js";
+import { startCluster, python } from "./cluster-support.js";
+import { EXECUTE, startStack, until } from "./support.js";
 
 const VARIES = /^(durationMs|cpuMs|memoryKb|(cpu_|wall_|execution_)?time|memory)$/;
-const comparable = ({ status, text }) => [status, text.replace(/\\?"(\w+)\\?": ?("[\d.]*"|[\d.e-]+)/g, steady)];
-const steady = (field, name) => (VARIES.test(name) ? name : field);
+const comparable = ({ status, text }) => [status, text.replace(/\\?"(\w+)\\?": ?("[\d.]*"|[\d.e-]+)/g, withoutVarying)];
+const withoutVarying = (field, name) => (VARIES.test(name) ? name : field);
 
 const ADD = "def add(a, b):\n    print(a)\n    return a + b";
 const SAME = "def same(value): return value";
@@ -105,18 +105,18 @@ const CALLS = [
 test("a gateway", async (t) => {
   // The worker keeps the default limits, and must hold jobs to these.
   const flags = ["--max-timeout-ms", "30000", "--output-bytes", "1000"];
-  const [fleet, alone] = await Promise.all([openFleet(t, { flags }), openShop(t, { sells: false, flags })]);
-  const { shop } = fleet;
+  const [cluster, alone] = await Promise.all([startCluster(t, { flags }), startStack(t, { sells: false, flags })]);
+  const { stack } = cluster;
 
   await t.test("gives the answers of one machine, and makes every refusal itself", async () => {
     for (const [status, path, body] of [...CALLS, [200, EXECUTE, python("print('x' * 5000)")]]) {
-      const [runs, headers] = [fleet.runs(), path === "/mcp" ? MCP : {}];
-      const [there, here] = await Promise.all([shop, alone].map((server) => server.call(body, { path, headers })));
+      const [runs, headers] = [cluster.runs(), path === "/mcp" ? MCP : {}];
+      const [there, here] = await Promise.all([stack, alone].map((server) => server.call(body, { path, headers })));
       assert.equal(there.status, status, there.text);
       assert.deepEqual(comparable(there), comparable(here));
-      if (status === 400) assert.equal(fleet.runs(), runs);
+      if (status === 400) assert.equal(cluster.runs(), runs);
     }
-    const tasks = `/proc/${shop.server.pid}/task`;
+    const tasks = `/proc/${stack.server.pid}/task`;
     const children = readdirSync(tasks).map((task) => readFileSync(`${tasks}/${task}/children`, "utf8"));
     assert.equal(children.join(""), "");
   });
@@ -127,17 +127,17 @@ test("a gateway", async (t) => {
     const stdin = randomBytes(16 << 20)
       .toString("hex")
       .slice(JSON.stringify(request).length);
-    const { body } = await shop.call({ ...request, stdin });
+    const { body } = await stack.call({ ...request, stdin });
     const hash = (text) => createHash("sha256").update(text).digest("hex");
     assert.equal(hash(body.stdout), hash(stdin));
   });
 
   await t.test("passes typed input and signals to a running job", async () => {
-    const [socket, heard] = [new WebSocket(`${shop.server.url.replace("http", "ws")}/api/v2/connect`), []];
+    const [socket, received] = [new WebSocket(`${stack.server.url.replace("http", "ws")}/api/v2/connect`), []];
     const send = (message) => socket.send(JSON.stringify(message));
-    const shown = (text) => until(text, () => heard.map(({ data }) => data).join("") === text);
+    const shown = (text) => until(text, () => received.map(({ data }) => data).join("") === text);
     await once(
-      socket.on("message", (text) => heard.push(JSON.parse(text))),
+      socket.on("message", (text) => received.push(JSON.parse(text))),
       "open",
     );
     const content = "print('?')\nwhile True: print(len(input()))";
@@ -147,13 +147,13 @@ test("a gateway", async (t) => {
     await shown(`?\n2\n${1 << 20}\n3\n`);
     send({ type: "signal", signal: "SIGTERM" });
     await once(socket, "close");
-    assert.equal(heard.find(({ type }) => type === "exit").signal, "SIGTERM");
+    assert.equal(received.find(({ type }) => type === "exit").signal, "SIGTERM");
   });
 
   await t.test("streams output as it comes, and in order", async () => {
     const code = "import time\nfor n in range(300): print(n)\ntime.sleep(60)";
     const body = JSON.stringify(python(code, { limits: { timeoutMs: 30000, outputBytes: 9999 } }));
-    const response = await fetch(shop.server.url + EXECUTE, {
+    const response = await fetch(stack.server.url + EXECUTE, {
       method: "POST",
       headers: { accept: "text/event-stream" },
       body,

@@ -5,21 +5,21 @@ import { join } from "node:path";
 import { test } from "node:test";
 import { fileURLToPath } from "node:url";
 import { BINARY, ENV } from "../src/tollbox.js";
-import { chain, job, openShop, refuse, run, times, until } from "./world.js";
+import { chain, job, startStack, refuse, run, times, until } from "./support.js";
 
 const local = (path) => fileURLToPath(new URL(`../${path}`, import.meta.url));
 
-async function runCode(shop, args, payment, options) {
+async function runCode(stack, args, payment, options) {
   const params = { name: "run_code", arguments: args, _meta: { "x402/payment": payment } };
   const message = { jsonrpc: "2.0", id: 1, method: "tools/call", params };
-  return (await shop.call(message, { path: "/mcp", ...options })).body.result;
+  return (await stack.call(message, { path: "/mcp", ...options })).body.result;
 }
 
 test("the stock MCP client pays at /mcp, and through `tollbox mcp --server`", async (t) => {
-  const [shop, wallet] = await Promise.all([openShop(t), chain.fundedWallet("1.00")]);
+  const [stack, wallet] = await Promise.all([startStack(t), chain.fundedWallet("1.00")]);
   const args = JSON.stringify({ language: "python", code: "n = 1", tests: "assert n == 1" });
-  const relay = [BINARY, "mcp", "--config", "/dev/null", "--server", shop.server.url];
-  for (const server of [[`${shop.server.url}/mcp`], relay]) {
+  const relay = [BINARY, "mcp", "--config", "/dev/null", "--server", stack.server.url];
+  for (const server of [[`${stack.server.url}/mcp`], relay]) {
     const env = { ...ENV, PRIVATE_KEY: wallet.privateKey };
     const { stdout } = await run(local(".venv/bin/python"), [local("buy_tool.py"), "verify_code", args, ...server], {
       env,
@@ -31,17 +31,17 @@ test("the stock MCP client pays at /mcp, and through `tollbox mcp --server`", as
 
     const receipt = _meta["tollbox/receipt"];
     const files = ["request", "response"].flatMap((name) => {
-      writeFileSync(join(shop.dataDir, name), receipt[name]);
-      return [`--${name}`, join(shop.dataDir, name)];
+      writeFileSync(join(stack.dataDir, name), receipt[name]);
+      return [`--${name}`, join(stack.dataDir, name)];
     });
-    assert.ok((await shop.json("ledger", "verify-receipt", receipt.jws, ...files)).valid);
+    assert.ok((await stack.json("ledger", "verify-receipt", receipt.jws, ...files)).valid);
   }
-  await shop.assertBooks("0.06", 2);
+  await stack.assertBooks("0.06", 2);
 });
 
 test("an unpaid tool call gets the challenge, and one payment buys one result", async (t) => {
-  const [shop, wallet] = await Promise.all([openShop(t), chain.fundedWallet("1.00")]);
-  const unpaid = await runCode(shop, {});
+  const [stack, wallet] = await Promise.all([startStack(t), chain.fundedWallet("1.00")]);
+  const unpaid = await runCode(stack, {});
   const { x402Version, resource, accepts } = unpaid.structuredContent;
   assert.deepEqual(
     [unpaid.isError, x402Version, resource.url, accepts[0].amount],
@@ -49,40 +49,40 @@ test("an unpaid tool call gets the challenge, and one payment buys one result", 
   );
   assert.deepEqual(JSON.parse(unpaid.content[0].text), unpaid.structuredContent);
 
-  const underpaid = await runCode(shop, job(), await shop.sign(wallet, { price: "0.03" }));
+  const underpaid = await runCode(stack, job(), await stack.sign(wallet, { price: "0.03" }));
   assert.match(underpaid.structuredContent.error, /value_mismatch/);
-  assert.match((await runCode(shop, job(), "junk")).content[0].text, /^invalid_payment: /);
-  const [request, payment] = [job(), await shop.sign(wallet)];
-  assert.match((await runCode(shop, { ...request, language: "?" }, payment)).content[0].text, /^unknown_language: /);
-  await shop.assertBooks("0", 0);
+  assert.match((await runCode(stack, job(), "junk")).content[0].text, /^invalid_payment: /);
+  const [request, payment] = [job(), await stack.sign(wallet)];
+  assert.match((await runCode(stack, { ...request, language: "?" }, payment)).content[0].text, /^unknown_language: /);
+  await stack.assertBooks("0", 0);
 
-  const copies = await times(5, () => runCode(shop, request, payment));
+  const copies = await times(5, () => runCode(stack, request, payment));
   assert.equal(new Set(copies.map((copy) => copy.structuredContent.stdout.trim())).size, 1);
-  assert.match((await runCode(shop, job(), payment)).content[0].text, /^payment_reused: /);
-  await shop.assertBooks("0.10", 1);
+  assert.match((await runCode(stack, job(), payment)).content[0].text, /^payment_reused: /);
+  await stack.assertBooks("0.10", 1);
 
   // The result was delivered, so the same request with a new payment is a new purchase.
-  const again = await runCode(shop, request, await shop.sign(wallet));
+  const again = await runCode(stack, request, await stack.sign(wallet));
   assert.notEqual(again.structuredContent.stdout, copies[0].structuredContent.stdout);
-  await shop.assertBooks("0.20", 2);
+  await stack.assertBooks("0.20", 2);
 });
 
 test("a tool's output is withheld if settling fails, and kept for a buyer who hangs up", async (t) => {
-  const [shop, wallet, other] = await Promise.all([
-    openShop(t),
+  const [stack, wallet, other] = await Promise.all([
+    startStack(t),
     chain.fundedWallet("1.00"),
     chain.fundedWallet("1.00"),
   ]);
-  shop.fault("settle", refuse("insufficient_funds"));
-  const withheld = await runCode(shop, job(), await shop.sign(other));
+  stack.fault("settle", refuse("insufficient_funds"));
+  const withheld = await runCode(stack, job(), await stack.sign(other));
   assert.deepEqual([withheld.isError, withheld._meta["x402/payment-response"].success], [true, false]);
   assert.doesNotMatch(JSON.stringify(withheld), /stdout/);
 
-  const [request, caller, before] = [job("time.sleep(1)"), new AbortController(), await shop.runs()];
-  const lost = assert.rejects(runCode(shop, request, await shop.sign(wallet), { signal: caller.signal }));
-  await until("it runs", async () => (await shop.runs()) > before);
+  const [request, caller, before] = [job("time.sleep(1)"), new AbortController(), await stack.runs()];
+  const lost = assert.rejects(runCode(stack, request, await stack.sign(wallet), { signal: caller.signal }));
+  await until("it runs", async () => (await stack.runs()) > before);
   caller.abort();
   await lost;
-  assert.match((await runCode(shop, request, await shop.sign(wallet))).structuredContent.stdout, /^\w{16}\n$/);
-  await shop.assertBooks("0.10", before + 1);
+  assert.match((await runCode(stack, request, await stack.sign(wallet))).structuredContent.stdout, /^\w{16}\n$/);
+  await stack.assertBooks("0.10", before + 1);
 });

@@ -6,11 +6,11 @@ import { join } from "node:path";
 import { test } from "node:test";
 import { USDC } from "../src/chain.js";
 import { BINARY, ENV, startTollbox } from "../src/tollbox.js";
-import { chain, decode, job, newWallet, openShop, refuse, run, times } from "./world.js";
+import { chain, decode, job, newWallet, startStack, refuse, run, times } from "./support.js";
 
 test("start-up says what is wrong", async (t) => {
-  const shop = await openShop(t, { store: "sqlite" });
-  const { facilitator, payTo, dataDir } = shop;
+  const stack = await startStack(t, { store: "sqlite" });
+  const { facilitator, payTo, dataDir } = stack;
   function start(changes) {
     const settings = {
       "pay-to": payTo,
@@ -30,7 +30,7 @@ test("start-up says what is wrong", async (t) => {
     start({ "pay-to": privateKey }),
     ({ message }) => /private key/.test(message) && !message.includes(privateKey),
   );
-  await shop.buy(await chain.fundedWallet("1.00"));
+  await stack.buy(await chain.fundedWallet("1.00"));
   for (const [changes, fault] of [
     [{ "pay-to": USDC.replace("7e", "7E") }, /checksum/],
     [{ "pay-to": payTo.slice(0, -1) }, /40 hexadecimal digits/],
@@ -39,7 +39,7 @@ test("start-up says what is wrong", async (t) => {
     [{ network: "base" }, /does not settle the exact scheme on base \(eip155:8453\)/],
     [{ network: "base", "data-dir": dataDir }, /holds payments on base-sepolia/],
     [{ network: "solana" }, /neither base nor base-sepolia/],
-    [{ facilitator: shop.server.url }, /\/supported answers 404/],
+    [{ facilitator: stack.server.url }, /\/supported answers 404/],
     [{ "rpc-url": facilitator.url }, /--rpc-url cannot be used/],
     [{ price: "verify=0.0001" }, /at least 0\.001/],
     [{ price: "run=1" }, /not one of execute, multi/],
@@ -65,9 +65,9 @@ test("each request to a facilitator like Coinbase's has its own token", async (t
     ["ES256", p256.publicKey, p256.privateKey.export({ format: "pem", type: "sec1" }).replaceAll("\n", "\\n")],
     ["ES256", p256.publicKey, p256.privateKey.export({ format: "pem", type: "pkcs8" })],
   ]) {
-    const [shop, nonces] = [await openShop(t, { start: false }), new Set()];
-    shop.facilitator.url += "/platform/v2/x402";
-    shop.facilitator.handle = async ({ request, response, proceed }) => {
+    const [stack, nonces] = [await startStack(t, { start: false }), new Set()];
+    stack.facilitator.url += "/platform/v2/x402";
+    stack.facilitator.handle = async ({ request, response, proceed }) => {
       const [header, claims, signature] = request.headers.authorization?.replace("Bearer ", "").split(".") ?? [];
       response.statusCode = header ? 200 : 401;
       if (!header) return {};
@@ -83,9 +83,9 @@ test("each request to a facilitator like Coinbase's has its own token", async (t
       nonces.add(nonce);
       return proceed();
     };
-    await assert.rejects(shop.start(), /401 Unauthorized.*; Coinbase's needs a valid CDP_API_KEY_ID/);
-    await shop.start({ env: { CDP_API_KEY_ID: "key-id", CDP_API_KEY_SECRET: secret } });
-    assert.equal((await shop.buy(await chain.fundedWallet("1.00"))).status, 200);
+    await assert.rejects(stack.start(), /401 Unauthorized.*; Coinbase's needs a valid CDP_API_KEY_ID/);
+    await stack.start({ env: { CDP_API_KEY_ID: "key-id", CDP_API_KEY_SECRET: secret } });
+    assert.equal((await stack.buy(await chain.fundedWallet("1.00"))).status, 200);
     assert.equal(nonces.size, 3);
   }
 });
@@ -93,52 +93,55 @@ test("each request to a facilitator like Coinbase's has its own token", async (t
 test("a facilitator hears its own version, and our terms and listing", async (t) => {
   const wallet = await chain.fundedWallet("1.00");
   for (const version of [1, 2]) {
-    const [shop, heard] = [await openShop(t, { start: false }), []];
-    shop.fault("supported", async ({ proceed }) => ({
+    const [stack, received] = [await startStack(t, { start: false }), []];
+    stack.fault("supported", async ({ proceed }) => ({
       kinds: (await proceed()).kinds.filter((kind) => kind.x402Version === version),
     }));
-    shop.fault("settle", ({ body, proceed }) => proceed(heard.push(body)));
-    await shop.start();
-    assert.equal((await shop.call(job(), { payment: await shop.sign(wallet, { version: 3 - version }) })).status, 200);
-    const [{ x402Version, paymentPayload, paymentRequirements }] = heard;
+    stack.fault("settle", ({ body, proceed }) => proceed(received.push(body)));
+    await stack.start();
+    assert.equal(
+      (await stack.call(job(), { payment: await stack.sign(wallet, { version: 3 - version }) })).status,
+      200,
+    );
+    const [{ x402Version, paymentPayload, paymentRequirements }] = received;
     assert.deepEqual(
       [x402Version, paymentRequirements.payTo, Boolean(paymentPayload.extensions?.bazaar)],
-      [version, shop.payTo, version === 2],
+      [version, stack.payTo, version === 2],
     );
   }
 });
 
 test("the ledger sums, exports and backs up beside a running server", async (t) => {
-  const [shop, [alice, bob]] = await Promise.all([
-    openShop(t, { store: "sqlite", rpc: false }),
+  const [stack, [alice, bob]] = await Promise.all([
+    startStack(t, { store: "sqlite", rpc: false }),
     times(2, () => chain.fundedWallet("1.00")),
   ]);
-  const [payment, request] = [await shop.sign(alice), job()];
-  const bought = await shop.call(request, { payment });
-  await shop.buy(bob);
-  await shop.call(
+  const [payment, request] = [await stack.sign(alice), job()];
+  const bought = await stack.call(request, { payment });
+  await stack.buy(bob);
+  await stack.call(
     { ...job(), tests: "assert 1" },
-    { path: "/verify", payment: await shop.sign(bob, { price: "0.03" }) },
+    { path: "/verify", payment: await stack.sign(bob, { price: "0.03" }) },
   );
   // The ledger keeps a used nonce's reason just as the facilitator wrote it.
-  shop.fault("settle", refuse('=HYPERLINK("x"),already used'));
-  await shop.buy(bob);
+  stack.fault("settle", refuse('=HYPERLINK("x"),already used'));
+  await stack.buy(bob);
 
   const sums = async (by) =>
-    Object.fromEntries((await shop.json("ledger", "--by", by)).rows.map((row) => [row.group, row.received]));
+    Object.fromEntries((await stack.json("ledger", "--by", by)).rows.map((row) => [row.group, row.received]));
   assert.deepEqual(await sums("route"), { "/api/code/execute": "0.20", "/verify": "0.03" });
   assert.deepEqual(await sums("payer"), { [alice.address]: "0.10", [bob.address]: "0.13" });
-  assert.match(await shop.cli("ledger"), /^\d{4}-\d\d-\d\d .*^total +3 +\$0\.23 /ms);
-  const lines = (await shop.cli("ledger", "export")).trimEnd().split("\n");
+  assert.match(await stack.cli("ledger"), /^\d{4}-\d\d-\d\d .*^total +3 +\$0\.23 /ms);
+  const lines = (await stack.cli("ledger", "export")).trimEnd().split("\n");
   assert.deepEqual([lines.length, lines[0]], [5, "id,time,state,route,payer,amount,network,nonce,transaction,reason"]);
   assert.ok(lines[4].endsWith(`,"'=HYPERLINK(""x""),already used"`), lines[4]);
 
-  const restored = await openShop(t, { store: "sqlite", start: false });
+  const restored = await startStack(t, { store: "sqlite", start: false });
   const copy = join(restored.dataDir, "ledger.sqlite");
-  await shop.cli("ledger", "backup", copy);
-  await assert.rejects(shop.cli("ledger", "backup", copy), /exists/);
+  await stack.cli("ledger", "backup", copy);
+  await assert.rejects(stack.cli("ledger", "backup", copy), /exists/);
   assert.deepEqual(
-    [copy, join(shop.dataDir, "ledger.sqlite")].map((file) => statSync(file).mode & 0o777),
+    [copy, join(stack.dataDir, "ledger.sqlite")].map((file) => statSync(file).mode & 0o777),
     [0o600, 0o600],
   );
   await restored.start();
@@ -148,25 +151,25 @@ test("the ledger sums, exports and backs up beside a running server", async (t) 
     [bought.text, bought.headers.get("tollbox-receipt")],
   );
 
-  const empty = join(shop.dataDir, "empty");
+  const empty = join(stack.dataDir, "empty");
   mkdirSync(empty);
   await assert.rejects(run(BINARY, ["ledger", "--data-dir", empty], { env: ENV }), /there is no ledger at/);
 });
 
 test("a ledger of format 1 opens whole, and one from a later release is refused", async (t) => {
-  const shop = await openShop(t, { store: "sqlite", start: false });
+  const stack = await startStack(t, { store: "sqlite", start: false });
   const stored = (name) => readFileSync(new URL(`stored/${name}`, import.meta.url), "utf8");
   const script = "import sqlite3, sys; sqlite3.connect(sys.argv[1]).executescript(sys.argv[2])";
-  const sql = (text) => run("python3", ["-c", script, join(shop.dataDir, "ledger.sqlite"), text]);
+  const sql = (text) => run("python3", ["-c", script, join(stack.dataDir, "ledger.sqlite"), text]);
   await sql(stored("format-1.sql"));
-  await shop.start();
+  await stack.start();
   // The payment expired long ago, and was made to another wallet.
   const { request, payment, answer, receipt, key, total } = JSON.parse(stored("format-1.json"));
-  const again = await shop.call(request, { payment });
+  const again = await stack.call(request, { payment });
   assert.deepEqual([again.text, again.headers.get("tollbox-receipt")], [answer, receipt]);
-  assert.equal((await shop.get("/api/credits", { key })).body.data.balance, "0.40");
-  assert.deepEqual((await shop.json("ledger")).total, total);
-  await shop.server.stop();
+  assert.equal((await stack.get("/api/credits", { key })).body.data.balance, "0.40");
+  assert.deepEqual((await stack.json("ledger")).total, total);
+  await stack.server.stop();
   await sql("PRAGMA user_version = 1000");
-  await assert.rejects(shop.start(), /a newer tollbox wrote it/);
+  await assert.rejects(stack.start(), /a newer tollbox wrote it/);
 });

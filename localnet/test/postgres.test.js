@@ -5,78 +5,79 @@ import { join } from "node:path";
 import { test } from "node:test";
 import { startPostgres } from "../src/services.js";
 import { makeCertificates } from "./certificates.js";
-import { assertError, chain, job, openShop, run, until } from "./world.js";
+import { assertError, chain, job, startStack, run, until } from "./support.js";
 
 test("a database that crashes mid-call and comes back loses no payment", async (t) => {
-  const [shop, wallet] = [await openShop(t, { store: "postgres" }), await chain.fundedWallet("1.00")];
-  const order = async (request) => [request, { payment: await shop.sign(wallet) }];
+  const [stack, wallet] = [await startStack(t, { store: "postgres" }), await chain.fundedWallet("1.00")];
+  const order = async (request) => [request, { payment: await stack.sign(wallet) }];
   const [earlier, later, caught] = await Promise.all([job(), job(), job("time.sleep(1)")].map(order));
-  const bought = await shop.call(...earlier);
-  const midRun = shop.insist(...caught);
-  await until("the job starts", async () => (await shop.runs()) === 2);
-  await shop.database.stop("SIGQUIT");
-  await until("its result cannot be stored", () => shop.server.output().includes("sales are paused"));
-  assertError(await shop.call(...later), 503, "payment_unavailable", /cannot be reached/);
-  assertError(await shop.get("/ready"), 503, "payment_unavailable");
+  const bought = await stack.call(...earlier);
+  const midRun = stack.retry(...caught);
+  await until("the job starts", async () => (await stack.runs()) === 2);
+  await stack.database.stop("SIGQUIT");
+  await until("its result cannot be stored", () => stack.server.output().includes("sales are paused"));
+  assertError(await stack.call(...later), 503, "payment_unavailable", /cannot be reached/);
+  assertError(await stack.get("/ready"), 503, "payment_unavailable");
 
-  await shop.database.start();
+  await stack.database.start();
   assert.equal((await midRun).status, 200);
-  assert.equal((await shop.insist(...later)).status, 200);
-  assert.equal((await shop.call(...earlier)).text, bought.text);
-  await shop.assertBooks("0.30");
-  assert.ok(!shop.server.output().includes(new URL(shop.database.url).password));
+  assert.equal((await stack.retry(...later)).status, 200);
+  assert.equal((await stack.call(...earlier)).text, bought.text);
+  await stack.assertBooks("0.30");
+  assert.ok(!stack.server.output().includes(new URL(stack.database.url).password));
 });
 
 test("a SQLite store moves over whole, once, and only while nothing uses either", async (t) => {
-  const [shop, database] = [await openShop(t, { store: "sqlite", start: false }), await startPostgres()];
+  const [stack, database] = [await startStack(t, { store: "sqlite", start: false }), await startPostgres()];
   t.after(database.remove);
   const stored = (name) => readFileSync(new URL(`stored/${name}`, import.meta.url), "utf8");
   const script = "import sqlite3, sys; sqlite3.connect(sys.argv[1]).executescript(sys.argv[2])";
-  const restore = () => run("python3", ["-c", script, join(shop.dataDir, "ledger.sqlite"), stored("format-1.sql")]);
+  const restore = () => run("python3", ["-c", script, join(stack.dataDir, "ledger.sqlite"), stored("format-1.sql")]);
   const more = ["--database-url", database.url];
-  const move = () => shop.json("ledger", "move", ...more);
+  const move = () => stack.json("ledger", "move", ...more);
   await restore();
-  await assert.rejects(shop.cli("ledger", ...more), /there is no ledger in that database/);
-  await shop.start();
+  await assert.rejects(stack.cli("ledger", ...more), /there is no ledger in that database/);
+  await stack.start();
   const submit = async (source_code, key) => {
-    const { token } = (await shop.call({ language_id: 71, source_code }, { key, path: "/submissions?wait=true" })).body;
-    return async () => (await shop.get(`/submissions/${token}`, { key })).body.stdout;
+    const { token } = (await stack.call({ language_id: 71, source_code }, { key, path: "/submissions?wait=true" }))
+      .body;
+    return async () => (await stack.get(`/submissions/${token}`, { key })).body.stdout;
   };
-  const grader = (await shop.cli("keys", "create")).trim();
+  const grader = (await stack.cli("keys", "create")).trim();
   const earlier = await submit("print(1)", grader);
   await assert.rejects(move(), /stop the server that uses it/);
-  await shop.server.stop();
-  await shop.start({ more });
+  await stack.server.stop();
+  await stack.start({ more });
   await assert.rejects(move(), /a server is using the database/);
-  await shop.server.stop();
+  await stack.server.stop();
 
   const books = (...more) =>
-    Promise.all([["ledger"], ["ledger", "export"], ["keys", "list"]].map((words) => shop.json(...words, ...more)));
+    Promise.all([["ledger"], ["ledger", "export"], ["keys", "list"]].map((words) => stack.json(...words, ...more)));
   const before = await books();
   assert.ok((await move()).moved.entries > 0);
   assert.deepEqual(await books(...more), before);
-  await assert.rejects(shop.start(), /was moved to PostgreSQL/);
+  await assert.rejects(stack.start(), /was moved to PostgreSQL/);
   await restore();
   await assert.rejects(move(), /two stores cannot be merged/);
 
-  await shop.start({ more });
+  await stack.start({ more });
   const { request, payment, answer, receipt, key } = JSON.parse(stored("format-1.json"));
-  const again = await shop.call(request, { payment });
+  const again = await stack.call(request, { payment });
   assert.deepEqual([again.text, again.headers.get("tollbox-receipt")], [answer, receipt]);
-  assert.equal((await shop.call(job(), { key })).status, 200);
-  assert.equal((await shop.get("/api/credits", { key })).body.data.balance, "0.30");
+  assert.equal((await stack.call(job(), { key })).status, 200);
+  assert.equal((await stack.get("/api/credits", { key })).body.data.balance, "0.30");
   const later = await submit("print(2)", grader);
   assert.deepEqual([await earlier(), await later()], ["1\n", "2\n"]);
-  await assert.rejects(shop.cli("ledger", "backup", join(shop.dataDir, "copy"), ...more), /pg_dump/);
+  await assert.rejects(stack.cli("ledger", "backup", join(stack.dataDir, "copy"), ...more), /pg_dump/);
   await run("psql", [database.url, "-c", "UPDATE tollbox.formats SET version = 1000"]);
-  await assert.rejects(shop.start({ more }), /a newer tollbox wrote it/);
+  await assert.rejects(stack.start({ more }), /a newer tollbox wrote it/);
 });
 
 test("TLS to the database is verified", async (t) => {
-  const [shop, { ca, cert, key }] = [await openShop(t, { store: "sqlite", start: false }), makeCertificates(t)];
+  const [stack, { ca, cert, key }] = [await startStack(t, { store: "sqlite", start: false }), makeCertificates(t)];
   const database = await startPostgres(["ssl=on", `ssl_cert_file=${cert}`, `ssl_key_file=${key}`, `ssl_ca_file=${ca}`]);
   t.after(database.remove);
-  const start = (url) => shop.start({ more: ["--database-url", url] });
+  const start = (url) => stack.start({ more: ["--database-url", url] });
   const secure = `${database.url}?sslmode=verify-full&sslrootcert=${ca}`;
   await assert.rejects(start(`${database.url}?sslmode=require`), /UnknownIssuer/);
   await assert.rejects(start(secure.replace("127.0.0.1", "localhost")), /not valid for name/);
@@ -88,8 +89,12 @@ test("TLS to the database is verified", async (t) => {
 });
 
 test("a self-signed certificate and libpq's parameters work as they do in psql", async (t) => {
-  const [shop, { ca, selfSigned }] = [await openShop(t, { store: "sqlite", start: false }), makeCertificates(t)];
-  const database = await startPostgres(["ssl=on", `ssl_cert_file=${selfSigned.cert}`, `ssl_key_file=${selfSigned.key}`]);
+  const [stack, { ca, selfSigned }] = [await startStack(t, { store: "sqlite", start: false }), makeCertificates(t)];
+  const database = await startPostgres([
+    "ssl=on",
+    `ssl_cert_file=${selfSigned.cert}`,
+    `ssl_key_file=${selfSigned.key}`,
+  ]);
   t.after(database.remove);
   const succeeds = (command) => command.then(Boolean, () => false);
   const trusted = `sslrootcert=${selfSigned.cert}`;
@@ -103,7 +108,7 @@ test("a self-signed certificate and libpq's parameters work as they do in psql",
     ["127.0.0.1", "target_session_attrs=standby", false],
   ]) {
     const url = `${database.url.replace("127.0.0.1", host)}?${query}`;
-    const [ours, libpqs] = [shop.cli("keys", "create", "--database-url", url), run("psql", [url, "-c", "SELECT 1"])];
+    const [ours, libpqs] = [stack.cli("keys", "create", "--database-url", url), run("psql", [url, "-c", "SELECT 1"])];
     assert.deepEqual(await Promise.all([ours, libpqs].map(succeeds)), [works, works], query);
   }
 });

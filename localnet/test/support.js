@@ -14,7 +14,7 @@ import { toHex } from "viem";
 import { CHAIN_ID, NETWORK, newWallet, startChain, USDC, units } from "../src/chain.js";
 import { startFacilitator } from "../src/facilitator.js";
 import { startPostgres } from "../src/services.js";
-import { BINARY, ENV, selling, startTollbox } from "../src/tollbox.js";
+import { BINARY, ENV, sellingFlags, startTollbox } from "../src/tollbox.js";
 
 export { newWallet, sleep, units };
 
@@ -31,7 +31,7 @@ export const chain = await startChain();
 // Toolchains are tried once, and every file and server shares the findings.
 const tried = fileURLToPath(new URL("../../target/tmp/localnet", import.meta.url));
 await run(BINARY, ["languages", "list", "--data-dir", tried], { env: ENV });
-export const TOOLCHAINS = join(tried, "cache");
+export const TOOLCHAIN_CACHE = join(tried, "cache");
 after(() => chain.stop());
 
 export const encode = (value) => Buffer.from(JSON.stringify(value)).toString("base64");
@@ -54,7 +54,7 @@ export async function until(what, look) {
   assert.fail(`waited in vain until ${what}`);
 }
 
-/** In this data folder's catalogue, Perl becomes a program that no machine has. Returns the file that says so. */
+/** In this data directory's catalogue, Perl becomes a program that no machine has. Returns the file that says so. */
 export function hidePerl(dataDir) {
   const file = join(dataDir, "catalogue/perl.toml");
   mkdirSync(join(dataDir, "catalogue"), { recursive: true });
@@ -69,10 +69,13 @@ export function assertError(answer, status, code, words = /./) {
   assert.equal(answer.headers.has("retry-after"), [429, 503].includes(status));
 }
 
-/** `store` is sqlite or postgres; a test that does not care takes $TEST_STORE. */
-export async function openShop(t, { flags = [], rpc = true, sells = true, start = true, store = STORE } = {}) {
+/**
+ * Starts a facilitator and a tollbox server, with a ledger and a wallet of their own, and stops them after the test.
+ * `store` is sqlite or postgres; a test that does not care takes $TEST_STORE.
+ */
+export async function startStack(t, { flags = [], rpc = true, sells = true, start = true, store = STORE } = {}) {
   const dataDir = mkdtempSync(join(tmpdir(), "tollbox-test-"));
-  symlinkSync(TOOLCHAINS, join(dataDir, "cache"));
+  symlinkSync(TOOLCHAIN_CACHE, join(dataDir, "cache"));
   const facilitator = await startFacilitator(chain);
   const database = store === "postgres" ? await startPostgres() : undefined;
   const storage = database && { TOLLBOX_DATABASE_URL: database.url };
@@ -83,28 +86,28 @@ export async function openShop(t, { flags = [], rpc = true, sells = true, start 
     rmSync(dataDir, { recursive: true });
   });
 
-  const shop = {
+  const stack = {
     dataDir,
     database,
     facilitator,
     payTo: newWallet().address,
 
-    /** Starts a server on the shop's ledger. Calls go to the newest, unless they name another. */
+    /** Starts a server on the stack's ledger. Calls go to the newest, unless they name another. */
     async start({ more = [], ...options } = {}) {
-      const money = sells ? [...selling(shop.payTo, facilitator), ...(rpc ? ["--rpc-url", chain.url] : [])] : [];
-      shop.server = await startTollbox([...money, "--data-dir", dataDir, ...flags, ...more], {
+      const money = sells ? [...sellingFlags(stack.payTo, facilitator), ...(rpc ? ["--rpc-url", chain.url] : [])] : [];
+      stack.server = await startTollbox([...money, "--data-dir", dataDir, ...flags, ...more], {
         ...options,
         env: { ...storage, ...options.env },
       });
-      servers.push(shop.server);
-      return shop.server;
+      servers.push(stack.server);
+      return stack.server;
     },
 
     /** Signs a payment by hand, so that any part of it can be wrong. */
     async sign(wallet, { price = "0.10", version = 2, extensions, ...changes } = {}) {
       const authorization = {
         from: wallet.address,
-        to: shop.payTo,
+        to: stack.payTo,
         value: String(units(price)),
         validAfter: "0",
         validBefore: String(seconds() + 300),
@@ -119,7 +122,7 @@ export async function openShop(t, { flags = [], rpc = true, sells = true, start 
         : { x402Version: 2, accepted: { scheme: "exact", network: NETWORK, asset: USDC }, payload, extensions };
     },
 
-    async call(body, { payment, key, path = EXECUTE, headers = {}, server = shop.server, signal } = {}) {
+    async call(body, { payment, key, path = EXECUTE, headers = {}, server = stack.server, signal } = {}) {
       const sent = { ...headers, ...(key && { authorization: `Bearer ${key}` }) };
       if (payment) sent[payment.x402Version === 1 ? "x-payment" : "payment-signature"] = encode(payment);
       const request =
@@ -129,14 +132,14 @@ export async function openShop(t, { flags = [], rpc = true, sells = true, start 
       return { status: response.status, headers: response.headers, text, body: JSON.parse(text) };
     },
 
-    get: (path, options) => shop.call(undefined, { path, ...options }),
+    get: (path, options) => stack.call(undefined, { path, ...options }),
     buy: async (wallet, body = job(), options = {}) =>
-      shop.call(body, { payment: await shop.sign(wallet), ...options }),
+      stack.call(body, { payment: await stack.sign(wallet), ...options }),
 
     /** Calls as a careful buyer does: again, unchanged, after each 503. */
-    insist: (body, options) =>
+    retry: (body, options) =>
       until("the server stops answering 503", async () => {
-        const answer = await shop.call(body, options);
+        const answer = await stack.call(body, options);
         return answer.status !== 503 && answer;
       }),
 
@@ -154,24 +157,24 @@ export async function openShop(t, { flags = [], rpc = true, sells = true, start 
       return servers.reduce((sum, server) => sum + server.output().split("running a paid job").length - 1, 0);
     },
 
-    takings: () => chain.balance(shop.payTo),
+    received: () => chain.balance(stack.payTo),
     cli: async (...args) =>
       (await run(BINARY, [...args, "--data-dir", dataDir], { env: { ...ENV, ...storage } })).stdout,
-    json: async (...args) => JSON.parse(await shop.cli(...args, "--json")),
-    states: async () => (await shop.json("ledger", "export")).map((entry) => entry.state),
+    json: async (...args) => JSON.parse(await stack.cli(...args, "--json")),
+    states: async () => (await stack.json("ledger", "export")).map((entry) => entry.state),
 
     /** Checks the chain, the ledger and, if given, the number of runs. */
     async assertBooks(dollars, runs) {
-      const { total, unsettled } = await shop.json("ledger");
+      const { total, unsettled } = await stack.json("ledger");
       assert.deepEqual(
-        [await shop.takings(), units(total.received), unsettled.payments],
+        [await stack.received(), units(total.received), unsettled.payments],
         [units(dollars), units(dollars), 0],
       );
-      if (runs !== undefined) assert.equal(await shop.runs(), runs);
+      if (runs !== undefined) assert.equal(await stack.runs(), runs);
     },
   };
-  if (start) await shop.start();
-  return shop;
+  if (start) await stack.start();
+  return stack;
 }
 
 export const never = () => new Promise(() => {});
