@@ -1,7 +1,7 @@
 // Starts a chain, a facilitator and tollbox, all on loopback, and buys a run with play money.
 // With --stay they keep running, to be tried by hand.
 import { execFileSync } from "node:child_process";
-import { mkdtempSync, rmSync } from "node:fs";
+import { mkdtempSync, rmSync, symlinkSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { decodePaymentResponseHeader } from "@x402/fetch";
@@ -9,10 +9,12 @@ import { formatUnits } from "viem";
 import { payingFetch } from "./src/buyer.js";
 import { newWallet, startChain } from "./src/chain.js";
 import { startFacilitator } from "./src/facilitator.js";
+import { TOOLCHAIN_CACHE } from "./src/toolchains.js";
 import { BINARY, ENV, sellingFlags, startTollbox } from "./src/tollbox.js";
 
 const dataDir = mkdtempSync(join(tmpdir(), "tollbox-demo-"));
 process.on("exit", () => rmSync(dataDir, { recursive: true, force: true }));
+symlinkSync(TOOLCHAIN_CACHE, join(dataDir, "cache"));
 
 const chain = await startChain();
 const facilitator = await startFacilitator(chain);

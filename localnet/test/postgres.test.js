@@ -1,4 +1,4 @@
-// What is particular to a ledger in PostgreSQL. `TEST_STORE=postgres` runs the other files on it too.
+// What is particular to a ledger in PostgreSQL. on-postgres/ runs other files on it too.
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";

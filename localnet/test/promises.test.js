@@ -34,7 +34,7 @@ async function leaveMidRun(stack, request, payment) {
   await assert.rejects(call);
 }
 
-describe("no payment, no run", () => {
+describe("no payment, no run", { concurrency: 3 }, () => {
   it("an unpaid, forged, expired, underpaid, misaddressed or unfunded payment starts nothing", async (t) => {
     const [stack, wallet] = await setUp(t);
     const otherNetwork = { ...(await stack.sign(wallet)), accepted: { scheme: "exact", network: "eip155:8453" } };
@@ -106,7 +106,7 @@ describe("no payment, no run", () => {
   });
 });
 
-describe("one payment, one result, one transfer", () => {
+describe("one payment, one result, one transfer", { concurrency: 3 }, () => {
   it("fifty copies at once, in both versions and on two servers, all get the one result", async (t) => {
     const [stack, wallet] = await setUp(t);
     const servers = [stack.server, await stack.start()];
@@ -151,7 +151,7 @@ describe("one payment, one result, one transfer", () => {
   });
 });
 
-describe("never charged for nothing", () => {
+describe("never charged for nothing", { concurrency: 3 }, () => {
   it("an error is not settled, and leaves the payment good", async (t) => {
     const [stack, wallet] = await setUp(t, { flags: ["--slots", "1", "--queue", "0"] });
     const payment = await stack.sign(wallet);
@@ -239,7 +239,7 @@ describe("never charged for nothing", () => {
   });
 });
 
-describe("no result for nothing", () => {
+describe("no result for nothing", { concurrency: 3 }, () => {
   it("a 200 with success: false from the facilitator withholds the output", async (t) => {
     const [stack, wallet] = await setUp(t);
     const [payment, request] = [await stack.sign(wallet), job()];
@@ -270,7 +270,7 @@ describe("no result for nothing", () => {
   });
 });
 
-describe("unknown is not unpaid", () => {
+describe("unknown is not unpaid", { concurrency: 3 }, () => {
   const shortTimeout = ["--facilitator-timeout", "2s"];
 
   it("a slow facilitator is waited for", async (t) => {
@@ -357,7 +357,7 @@ describe("unknown is not unpaid", () => {
   });
 });
 
-describe("free work is bounded", () => {
+describe("free work is bounded", { concurrency: 3 }, () => {
   it("a wallet that signs more than it holds gets few unsettled runs, and then settles first", async (t) => {
     const [stack, wallet] = [await startStack(t), await chain.fundedWallet("0.10")];
     // No settlement starts until all have been verified.

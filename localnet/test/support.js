@@ -7,13 +7,13 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { after } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
-import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 import { authorizationTypes } from "@x402/evm";
 import { toHex } from "viem";
 import { CHAIN_ID, NETWORK, newWallet, startChain, USDC, units } from "../src/chain.js";
 import { startFacilitator } from "../src/facilitator.js";
 import { startPostgres } from "../src/services.js";
+import { TOOLCHAIN_CACHE } from "../src/toolchains.js";
 import { BINARY, ENV, sellingFlags, startTollbox } from "../src/tollbox.js";
 
 export { newWallet, sleep, units };
@@ -27,12 +27,18 @@ export function run(...command) {
 }
 
 export const chain = await startChain();
+// The tests of a file share this server, each with a database of its own.
+const sharedPostgres = STORE === "postgres" && (await startPostgres(["max_connections=300", "fsync=off"]));
+after(() => Promise.all([chain.stop(), sharedPostgres && sharedPostgres.remove()]));
 
-// Toolchains are tried once, and every file and server shares the findings.
-const tried = fileURLToPath(new URL("../../target/tmp/localnet", import.meta.url));
-await run(BINARY, ["languages", "list", "--data-dir", tried], { env: ENV });
-export const TOOLCHAIN_CACHE = join(tried, "cache");
-after(() => chain.stop());
+/** A test that asks for PostgreSQL by name gets a server of its own, which it may stop. */
+async function startDatabase(store) {
+  if (store === "postgres") return startPostgres();
+  if (store || !sharedPostgres) return undefined;
+  const name = `test_${randomBytes(8).toString("hex")}`;
+  await run("psql", [sharedPostgres.url, "-c", `CREATE DATABASE ${name}`]);
+  return { url: sharedPostgres.url.replace(/postgres$/, name) };
+}
 
 export const encode = (value) => Buffer.from(JSON.stringify(value)).toString("base64");
 export const decode = (header) => JSON.parse(Buffer.from(header, "base64").toString());
@@ -47,9 +53,11 @@ export const job = (before = "") => ({
 
 /** Waits for `look` to give something true, and returns that. */
 export async function until(what, look) {
-  for (const deadline = Date.now() + 90_000; Date.now() < deadline; await sleep(50)) {
+  // Some looks start a process, so a long wait must not make many.
+  for (let deadline = Date.now() + 90_000, pause = 20; Date.now() < deadline; pause = Math.min(pause * 1.25, 200)) {
     const found = await look();
     if (found) return found;
+    await sleep(pause);
   }
   assert.fail(`waited in vain until ${what}`);
 }
@@ -73,16 +81,16 @@ export function assertError(answer, status, code, words = /./) {
  * Starts a facilitator and a tollbox server, with a ledger and a wallet of their own, and stops them after the test.
  * `store` is sqlite or postgres; a test that does not care takes $TEST_STORE.
  */
-export async function startStack(t, { flags = [], rpc = true, sells = true, start = true, store = STORE } = {}) {
+export async function startStack(t, { flags = [], rpc = true, sells = true, start = true, store } = {}) {
   const dataDir = mkdtempSync(join(tmpdir(), "tollbox-test-"));
   symlinkSync(TOOLCHAIN_CACHE, join(dataDir, "cache"));
   const facilitator = await startFacilitator(chain);
-  const database = store === "postgres" ? await startPostgres() : undefined;
+  const database = await startDatabase(store);
   const storage = database && { TOLLBOX_DATABASE_URL: database.url };
   const servers = [];
   t.after(async () => {
     await Promise.all([facilitator.stop(), ...servers.map((server) => server.stop())]);
-    await database?.remove();
+    await database?.remove?.();
     rmSync(dataDir, { recursive: true });
   });
 

@@ -7,11 +7,12 @@ import { connect } from "node:net";
 import { join } from "node:path";
 import { describe, it } from "node:test";
 import { startNats } from "../src/services.js";
+import { TOOLCHAIN_CACHE } from "../src/toolchains.js";
 import { startWorker } from "../src/tollbox.js";
 import { makeCertificates } from "./certificates.js";
 import { newNkey, newOperator } from "./credentials.js";
 import { count, metric, startCluster, python } from "./cluster-support.js";
-import { assertError, hidePerl, startStack, sleep, times, TOOLCHAIN_CACHE, until } from "./support.js";
+import { assertError, hidePerl, startStack, sleep, times, until } from "./support.js";
 
 const sleepJob = (seconds) =>
   python(`import time; time.sleep(${seconds}); print("woke")`, { limits: { timeoutMs: 60000 } });
