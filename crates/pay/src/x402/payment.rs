@@ -207,6 +207,12 @@ fn field<T>(parent: &Object, path: &str, expected: &str, read: impl Fn(&str) -> 
 
 #[cfg(test)]
 mod tests {
+    use proptest::collection::vec;
+    use proptest::prelude::*;
+    use proptest::sample::{Index, select};
+    use proptest::string::bytes_regex;
+    use proptest::test_runner::RngSeed;
+
     use super::*;
 
     /// A payment made by `@x402/fetch`, with a throwaway key.
@@ -291,19 +297,50 @@ mod tests {
         }
     }
 
-    #[test]
-    fn fuzzed_payments_never_pass_for_another_signed_transfer() {
-        let (network, original) = (Network::BaseSepolia, Payment::from_json(&sample()).unwrap().transfer);
-        let mut v1 =
-            json!({ "x402Version": 1, "scheme": "exact", "network": "base-sepolia", "payload": sample()["payload"] });
-        v1["extensions"] = json!({ "payment-identifier": { "info": { "id": "pay_0123456789abcdef" } } });
-        let terms = Terms { network, pay_to: original.authorization.to };
-        tollbox_fuzz::fuzz(&[sample().to_string(), v1.to_string()], 400, |json| {
-            _ = Payment::from_header(json);
-            let Ok(payment) = Payment::from_header(BASE64.encode(json).as_bytes()) else { return };
-            _ = (payment.id(network), payment.check(&terms, Usdc::from_cents(1), clock::now()));
-            let is_changed = payment.transfer.digest(network) != original.digest(network);
-            assert!(!is_changed || !payment.transfer.is_signed_by_payer(network));
+    /// Punctuation, escapes, numbers at the edges of their types, hexadecimal of each field's length, and any byte.
+    const REPLACEMENT: &str = concat!(
+        r#"|["\\,:{}\[\]]|\\u0000|\\ud800|null|true|-0|-1|1\.5|1e999|18446744073709551616|[0-9]{1,80}"#,
+        r"|0x([0-9a-fA-F]{40}|[0-9a-f]{64}|[0-9a-f]{130}|[0-9a-f]{0,3})|(?s:.)|(?s-u:.)",
+    );
+
+    /// A payment of either version, in which up to three tokens are replaced.
+    fn damaged_payment() -> impl Strategy<Value = Vec<u8>> {
+        let v1 = json!({
+            "x402Version": 1, "scheme": "exact", "network": "base-sepolia", "payload": sample()["payload"],
+            "extensions": {"payment-identifier": {"info": {"id": "pay_0123456789abcdef"}}},
         });
+        // Most edits replace a number, which keeps the JSON valid and so reaches the checks behind the parser.
+        let edit = (prop::bool::weighted(0.7), any::<Index>(), bytes_regex(REPLACEMENT).unwrap());
+        (select(vec![sample().to_string(), v1.to_string()]), vec(edit, 0..4)).prop_map(|(json, edits)| {
+            let tokens = json.as_bytes().chunk_by(|a, b| a.is_ascii_alphanumeric() && b.is_ascii_alphanumeric());
+            let mut tokens: Vec<Vec<u8>> = tokens.map(Vec::from).collect();
+            let numbers: Vec<usize> = (0..tokens.len()).filter(|&at| tokens[at][0].is_ascii_digit()).collect();
+            for (is_number, place, replacement) in edits {
+                let at = if is_number { *place.get(&numbers) } else { place.index(tokens.len()) };
+                tokens[at] = replacement;
+            }
+            tokens.concat()
+        })
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            cases: 2 * ProptestConfig::default().cases,
+            rng_seed: RngSeed::Fixed(1),
+            failure_persistence: None,
+            ..ProptestConfig::default()
+        })]
+
+        #[test]
+        fn fuzzed_payments_never_pass_for_another_signed_transfer(json in damaged_payment()) {
+            let (network, original) = (Network::BaseSepolia, Payment::from_json(&sample()).unwrap().transfer);
+            let terms = Terms { network, pay_to: original.authorization.to };
+            _ = Payment::from_header(&json);
+            if let Ok(payment) = Payment::from_header(BASE64.encode(&json).as_bytes()) {
+                _ = (payment.id(network), payment.check(&terms, Usdc::from_cents(1), clock::now()));
+                let is_changed = payment.transfer.digest(network) != original.digest(network);
+                prop_assert!(!is_changed || !payment.transfer.is_signed_by_payer(network));
+            }
+        }
     }
 }
