@@ -18,7 +18,7 @@ pub fn pending_migrations<'a>(migrations: &'a [&'a str], format: usize) -> Resul
     migrations.get(format..).ok_or_else(too_new)
 }
 
-/// The driver's errors say little until their sources are added.
+/// Joins an error's message with its sources' messages. The driver puts the useful detail in the sources.
 pub fn with_causes(error: &dyn std::error::Error) -> Error {
     let with_causes = std::iter::successors(Some(error), |&error| error.source());
     Error(with_causes.map(ToString::to_string).collect::<Vec<_>>().join(": "))

@@ -91,10 +91,10 @@ mod tests {
 
     #[test]
     fn decimals_fill_256_bits_and_no_more() {
-        let most = "115792089237316195423570985008687907853269984665640564039457584007913129639935";
+        let max = "115792089237316195423570985008687907853269984665640564039457584007913129639935";
         assert_eq!(from_decimal("1798198160"), Some(U256::from(1_798_198_160)));
-        assert_eq!(from_decimal(most), Some(U256::MAX));
-        for text in [&most.replace("935", "936"), "", "-1", "1.0", "0x1", "1_0"] {
+        assert_eq!(from_decimal(max), Some(U256::MAX));
+        for text in [&max.replace("935", "936"), "", "-1", "1.0", "0x1", "1_0"] {
             assert_eq!(from_decimal(text), None, "{text}");
         }
     }

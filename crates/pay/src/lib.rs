@@ -1,7 +1,7 @@
 //! Takes money for results: x402 payments, API keys with credit, the ledger that records both, and receipts.
 //!
-//! This crate knows prices and opaque results, and nothing of code or of the web framework. [`PaymentService::sell`] is the
-//! way in.
+//! This crate knows prices and opaque results, and nothing of code or of the web framework. Start reading at
+//! [`PaymentService::sell`].
 
 mod chain;
 pub mod clock;

@@ -68,7 +68,7 @@ pub(super) fn parse(url: &str) -> Result<(Config, Tls)> {
         Host::Tcp(name) => name == "localhost" || name.parse().is_ok_and(|address: IpAddr| address.is_loopback()),
         Host::Unix(_) => true,
     });
-    // TLS that a stranger on the path could turn off, or answer, would protect nothing. So it is verified or absent.
+    // Unverified or optional TLS does not stop an attacker on the network path. So TLS is either verified or off.
     config.ssl_mode(match mode.as_str() {
         "disable" => SslMode::Disable,
         "allow" | "prefer" if is_local && tls.roots.is_none() => SslMode::Disable,
@@ -90,13 +90,13 @@ mod tests {
     #[test]
     fn tls_is_on_beyond_this_machine_unless_it_is_turned_off() {
         for (url, mode) in [
-            ("postgres://me@db.example/books", SslMode::Require),
-            ("postgres://me@db.example/books?sslmode=prefer&connect_timeout=1", SslMode::Require),
-            ("postgres://me@127.0.0.1,db.example/books", SslMode::Require),
-            ("postgres://me@localhost/books?sslmode=verify-full", SslMode::Require),
-            ("postgres://me@db.example/books?sslmode=disable", SslMode::Disable),
-            (" postgresql://me@[::1]:5433/books\r\n", SslMode::Disable),
-            ("postgres:///books?host=/run/postgresql", SslMode::Disable),
+            ("postgres://me@db.example/tollbox", SslMode::Require),
+            ("postgres://me@db.example/tollbox?sslmode=prefer&connect_timeout=1", SslMode::Require),
+            ("postgres://me@127.0.0.1,db.example/tollbox", SslMode::Require),
+            ("postgres://me@localhost/tollbox?sslmode=verify-full", SslMode::Require),
+            ("postgres://me@db.example/tollbox?sslmode=disable", SslMode::Disable),
+            (" postgresql://me@[::1]:5433/tollbox\r\n", SslMode::Disable),
+            ("postgres:///tollbox?host=/run/postgresql", SslMode::Disable),
         ] {
             assert_eq!(parse(url).unwrap().0.get_ssl_mode(), mode, "{url}");
         }
@@ -104,7 +104,7 @@ mod tests {
 
     #[test]
     fn libpqs_parameters_are_translated_ignored_or_refused_by_name() {
-        let parse_query = |query| parse(&format!("postgres://localhost/books?{query}")).map(|(config, _)| config);
+        let parse_query = |query| parse(&format!("postgres://localhost/tollbox?{query}")).map(|(config, _)| config);
         let config =
             parse_query("target_session_attrs=primary&keepalives_count=7&gssencmode=disable&ssl=true").unwrap();
         assert_eq!(config.get_target_session_attrs(), tokio_postgres::config::TargetSessionAttrs::ReadWrite);

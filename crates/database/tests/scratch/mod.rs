@@ -1,4 +1,4 @@
-//! For the tests of each store: a PostgreSQL server of the test's own, which listens only in its folder.
+//! For the tests of each store: a PostgreSQL server of the test's own, which listens only on a socket in its directory.
 
 use std::io::{BufRead, BufReader};
 use std::os::unix::fs::PermissionsExt;

@@ -48,7 +48,7 @@ impl State {
     }
 }
 
-/// All that it takes to settle a payment, after a restart too.
+/// What is needed to settle a payment. It is stored, so that a restarted server can settle it.
 #[derive(Clone, Debug)]
 pub struct X402 {
     pub network: Network,
@@ -81,7 +81,7 @@ pub struct Entry {
     pub may_be_sent: bool,
     /// The credit that the payment has added to its key, less any that was taken back. Only the store changes it.
     pub credited: Usdc,
-    /// Why it is not settled.
+    /// Why the payment is not settled.
     pub reason: Option<String>,
     /// The SHA-256 of the result, once there is one.
     pub response: Option<String>,
@@ -90,7 +90,7 @@ pub struct Entry {
     pub keep_until: Option<Millis>,
     /// When to ask again what became of the settlement.
     pub check_at: Option<Millis>,
-    /// Until then a server is at work on this entry, and no other may change it.
+    /// Until this time a server is at work on this entry, and no other may change it.
     pub lease_until: Millis,
 
     /// Whether the caller who made the entry is still connected, as far as is known.

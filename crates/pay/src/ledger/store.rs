@@ -32,7 +32,7 @@ pub enum Reservation {
 /// Credit that goes back to a key, for work that was sold ahead and could not be done.
 #[derive(Clone, Debug)]
 pub struct Refund {
-    /// Names the work.
+    /// Identifies the work, so that it is refunded once.
     pub id: String,
     pub key: String,
     pub route: String,

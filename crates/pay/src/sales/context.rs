@@ -58,7 +58,7 @@ impl Context {
         lease.end().await
     }
 
-    /// Sets when the result is deleted. That time counts from when its settlement has an outcome.
+    /// Sets when the result is deleted. The retention period starts once the settlement has an outcome.
     pub fn start_retention(&self, entry: &mut Entry) {
         if entry.response.is_some() && entry.state != State::Pending {
             entry.keep_until = Some(clock::now().saturating_add(self.keep_results));

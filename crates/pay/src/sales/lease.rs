@@ -19,7 +19,7 @@ use crate::ledger::{self, Entry, Ledger, LedgerError, Reservation, State};
 const LEASE_TERM: Millis = 5 * SECOND;
 /// How long a failed write to the ledger is retried. By then the payment has expired.
 const STALL_LIMIT: Duration = Duration::from_secs(300);
-/// The same for a call on a key, whose caller waits with no deadline.
+/// How long a failed write is retried for a call on a key, whose caller has no deadline of its own.
 const KEY_STALL_LIMIT: Duration = Duration::from_secs(3);
 const STALL_RETRY: Duration = Duration::from_millis(500);
 

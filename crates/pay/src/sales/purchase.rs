@@ -33,7 +33,7 @@ pub(super) struct Purchase<W: Work> {
     new_entry: Entry,
     /// `None` for a call on a key.
     payment: Option<(Box<Payment>, Offer)>,
-    /// Taken when it is run.
+    /// The job, or why the request is invalid. `None` once the job has started.
     work: Option<Result<W, W::Error>>,
     settle_first: bool,
     answer_by: Option<Instant>,
@@ -43,7 +43,7 @@ pub(super) struct Purchase<W: Work> {
     timing: Timing,
 }
 
-/// Who has checked the payment so far. The facilitator's check covers more than ours of the signature.
+/// Who has checked the payment so far. We check only a plain signature; the facilitator also checks the chain.
 #[derive(PartialEq)]
 enum CheckedBy {
     Nobody,
@@ -229,7 +229,7 @@ impl<W: Work> Purchase<W> {
         }
     }
 
-    /// Makes final the price that the reservation took from a key.
+    /// Stores a key's call as settled. The reservation has taken its price from the balance already.
     async fn charge_key(&self, mut lease: Lease<'_>, result: Bytes) -> Result<Sale, W::Error> {
         lease.entry.state = State::Settled;
         self.context.start_retention(&mut lease.entry);
@@ -242,7 +242,9 @@ impl<W: Work> Purchase<W> {
         Ok(self.sale(&lease.entry, result, false))
     }
 
-    /// The steps whose failure costs the buyer nothing. Returns the result, unless the money has to come first.
+    /// Verifies the payment and runs the job, which cost the buyer nothing if they fail.
+    ///
+    /// Returns `None`, and runs nothing, if the payment has to be settled first.
     async fn before_settling(&mut self) -> Result<Option<Bytes>, W::Error> {
         let (context, payer) = (self.context.clone(), self.new_entry.payer.clone());
         if self.payment.is_some() {

@@ -22,7 +22,7 @@ pub struct Order {
     pub idempotency_key: Option<String>,
     /// The id of the API key that the payment buys credit for.
     pub funds: Option<String>,
-    /// For work whose effect cannot be held back until it is paid for.
+    /// Whether to take the money before the work starts, as for a stream, whose output cannot be withheld.
     pub settle_first: bool,
     /// When to tell the caller to come back. An x402 payment has to outlast it.
     pub answer_by: Option<Instant>,
@@ -83,7 +83,7 @@ pub struct Settlement {
     #[serde(skip)]
     version: Version,
     success: bool,
-    /// Empty if there is none, or none that we know.
+    /// The transaction's hash, or empty if none is known.
     transaction: String,
     network: &'static str,
     payer: String,
@@ -106,7 +106,7 @@ impl Settlement {
         }
     }
 
-    /// `reason` is a code, some words, or `code: message`.
+    /// `reason` is a code, a message, or `code: message`.
     pub fn failed(payment: &Payment, network: Network, reason: &str) -> Self {
         let coded = reason.split_once(": ").filter(|(code, _)| !code.contains(' '));
         Self {

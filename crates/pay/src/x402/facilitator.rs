@@ -40,7 +40,7 @@ pub(crate) struct Facilitator {
     key: Option<FacilitatorKey>,
     timeout: Duration,
     terms: Terms,
-    /// The version that we speak to it. A buyer's signature is the same in both.
+    /// The protocol version of our requests to the facilitator. A buyer's signature is the same in both.
     version: Version,
     availability: Mutex<Availability>,
 }
@@ -60,7 +60,7 @@ impl Facilitator {
         Ok(facilitator)
     }
 
-    /// The newest version in which it takes payments on our network.
+    /// The newest protocol version in which the facilitator takes payments on our network.
     pub async fn supported(&self) -> Result<Version, FacilitatorError> {
         let (status, body) = self.call("supported", None, SHORT_TIMEOUT).await?;
         if answer::refuses_account(status, &body) {
@@ -82,17 +82,17 @@ impl Facilitator {
             Ok((status, body)) => answer::read_verification(status, &body),
             Err(error) => Err(VerifyError::Failed(error.to_string())),
         };
-        let fault = match verdict {
+        let cause = match verdict {
             Ok(()) => return Ok(()),
             Err(VerifyError::Rejected(reason)) => return Err(Refusal::Declined(reason)),
-            Err(VerifyError::Failed(fault)) => fault,
-            Err(VerifyError::AccountRefused(fault)) => {
+            Err(VerifyError::Failed(cause)) => cause,
+            Err(VerifyError::AccountRefused(cause)) => {
                 self.availability.lock().verification_refused(clock::now());
-                fault
+                cause
             }
         };
-        tracing::warn!(fault, "the facilitator did not verify a payment");
-        Err(Refusal::Unavailable(format!("the payment facilitator could not check the payment: {fault}")))
+        tracing::warn!(fault = cause, "the facilitator did not verify a payment");
+        Err(Refusal::Unavailable(format!("the payment facilitator could not check the payment: {cause}")))
     }
 
     pub async fn settle(&self, offer: &Offer, transfer: &Transfer) -> SettleOutcome {
@@ -120,7 +120,7 @@ impl Facilitator {
         self.availability.lock().refusal.clone()
     }
 
-    /// Whether it has settled nothing since it last refused this operator a settlement.
+    /// Whether the facilitator has settled nothing since it last refused this operator a settlement.
     pub fn is_unproven(&self) -> bool {
         self.availability.lock().is_unproven
     }

@@ -38,7 +38,7 @@ pub struct Payment {
 impl Payment {
     /// Reads the value of a `PAYMENT-SIGNATURE` or `X-PAYMENT` header.
     pub fn from_header(header: &[u8]) -> Result<Self, Refusal> {
-        let malformed = |fault: String| Refusal::Malformed(format!("the payment header {fault}"));
+        let malformed = |problem: String| Refusal::Malformed(format!("the payment header {problem}"));
         if header.len() > MAX_HEADER_BYTES {
             return Err(malformed(format!("is longer than {MAX_HEADER_BYTES} bytes")));
         }
@@ -47,7 +47,7 @@ impl Payment {
         Self::from_json(json.map_err(|error| malformed(format!("does not hold JSON: {error}")))?)
     }
 
-    /// Reads a payment that is part of a JSON message: a `&RawValue`, say.
+    /// Reads a payment that is part of a larger JSON message, from a `&RawValue` for example.
     pub fn from_json<'a>(json: impl Deserializer<'a>) -> Result<Self, Refusal> {
         Self::read(&Object::deserialize(json).unwrap_or_default())
     }
@@ -68,7 +68,7 @@ impl Payment {
         Ok(Self { version, scheme, network, asset, transfer, identifier: read_identifier(payment)? })
     }
 
-    /// The ledger's name for this payment. It comes from parsed values, so no respelling makes a second one.
+    /// The payment's id in the ledger. It hashes parsed values, so another spelling of the same payment has the same id.
     pub(crate) fn id(&self, network: Network) -> String {
         let (TransferWithAuthorization { from, nonce, .. }, asset) =
             (&self.transfer.authorization, network.asset().to_string());
@@ -78,7 +78,7 @@ impl Payment {
     /// Checks that this pays `price` on our terms, and is valid from now until `needed_until`.
     pub(crate) fn check(&self, terms: &Terms, price: Usdc, needed_until: Millis) -> Result<(), Refusal> {
         let (Terms { network, pay_to }, transfer, now) = (*terms, &self.transfer, clock::now());
-        let fault = if self.scheme != "exact" {
+        let problem = if self.scheme != "exact" {
             "unsupported_scheme: only the exact scheme is taken".to_owned()
         } else if self.network.parse() != Ok(network) {
             format!("invalid_network: pay on {network} ({})", network.caip2())
@@ -99,7 +99,7 @@ impl Payment {
         } else {
             return Ok(());
         };
-        Err(Refusal::Declined(fault))
+        Err(Refusal::Declined(problem))
     }
 }
 
@@ -144,7 +144,7 @@ impl Transfer {
         Self { authorization, signature: vec![0; 65] }
     }
 
-    /// As x402 writes it.
+    /// The `payload` member of an x402 payment.
     pub(crate) fn payload(&self) -> Value {
         let signed = &self.authorization;
         json!({
@@ -157,7 +157,7 @@ impl Transfer {
         })
     }
 
-    /// As the ledger keeps it, for [`Self::read`].
+    /// The JSON that the ledger stores. [`Self::read`] reads it back.
     pub(crate) fn stored(&self) -> String {
         json!({"payload": self.payload()}).to_string()
     }
@@ -283,8 +283,8 @@ mod tests {
     }
 
     #[test]
-    fn a_malformed_payment_names_its_fault() {
-        for (path, value, fault) in [
+    fn a_malformed_payment_says_what_is_wrong() {
+        for (path, value, problem) in [
             ("/x402Version", json!(3), "x402Version must be 1 or 2"),
             ("/accepted", json!([]), "accepted.scheme"),
             ("/payload/signature", json!("0xzz"), "payload.signature"),
@@ -293,7 +293,7 @@ mod tests {
             ("/payload/authorization/from", json!("é"), "payload.authorization.from"),
         ] {
             let error = altered(path, value).unwrap_err().to_string();
-            assert!(error.contains(fault), "{error}");
+            assert!(error.contains(problem), "{error}");
         }
     }
 

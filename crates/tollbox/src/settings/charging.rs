@@ -89,7 +89,7 @@ impl Charging {
             !self.require_key,
             "--require-key is for a server that takes no payments; with --pay-to, keys work anyway"
         );
-        let pay_to = tollbox_pay::parse_address(pay_to).map_err(|fault| anyhow!("--pay-to: {fault}"))?;
+        let pay_to = tollbox_pay::parse_address(pay_to).map_err(|error| anyhow!("--pay-to: {error}"))?;
         Ok(Some(X402Config {
             terms: Terms { network: self.network, pay_to },
             facilitator: self.facilitator.clone(),

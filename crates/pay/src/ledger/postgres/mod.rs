@@ -138,8 +138,8 @@ impl Ledger for Postgres {
     }
 
     async fn purge(&self) -> Result<bool> {
-        let most = PURGE_BATCH as i64;
-        Ok(self.db.one("SELECT purge($1, $2)", &[&clock::now(), &most], first).await? == Some(most))
+        let limit = PURGE_BATCH as i64;
+        Ok(self.db.one("SELECT purge($1, $2)", &[&clock::now(), &limit], first).await? == Some(limit))
     }
 
     async fn probe(&self) -> Result<()> {

@@ -50,14 +50,14 @@ impl Sqlite {
 
     /// Writes a consistent copy to a new file, while servers go on using the original.
     pub async fn backup(&self, to: &Path) -> Result<()> {
-        let fault = |error: LedgerError| LedgerError(format!("cannot back up to {}: {error}", to.display()));
-        // Absolute, so that SQLite takes no name for a URI.
+        let with_path = |error: LedgerError| LedgerError(format!("cannot back up to {}: {error}", to.display()));
+        // SQLite could take a relative name that starts with `file:` for a URI, so the path is made absolute.
         let name = std::path::absolute(to)?.into_os_string().into_string();
-        let name = name.map_err(|_| fault(LedgerError("the name is not UTF-8".into())))?;
-        sqlite::owner_only().create_new(true).open(to).map_err(|error| fault(error.into()))?;
+        let name = name.map_err(|_| with_path(LedgerError("the name is not UTF-8".into())))?;
+        sqlite::owner_only().create_new(true).open(to).map_err(|error| with_path(error.into()))?;
         if let Err(error) = self.read(|db| db.execute("VACUUM INTO ?", [name])).await {
             fs::remove_file(to)?;
-            return Err(fault(error));
+            return Err(with_path(error));
         }
         Ok(File::open(to)?.sync_all()?)
     }

@@ -14,11 +14,11 @@ const MAX_BATCH: usize = 256;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Durability {
-    /// Nobody waits for it.
+    /// No caller waits for the write, so it may be held back to share a transaction.
     Lazy,
-    /// It survives a crash of the server, though not a power cut.
+    /// The write survives a crash of the server, though not a power cut.
     Prompt,
-    /// It is on the disk before the caller hears of it.
+    /// The write is flushed to the disk before it returns.
     Durable,
 }
 

@@ -190,7 +190,7 @@ impl Fixture {
 pub async fn until(is_reached: impl AsyncFn() -> bool) {
     let deadline = Instant::now() + Duration::from_secs(60);
     while !is_reached().await {
-        assert!(Instant::now() < deadline, "waited in vain");
+        assert!(Instant::now() < deadline, "timed out waiting for a condition");
         tokio::time::sleep(Duration::from_millis(2)).await;
     }
 }

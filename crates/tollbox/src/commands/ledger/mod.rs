@@ -24,7 +24,7 @@ pub struct LedgerCommand {
     /// [default: takings]
     #[command(subcommand)]
     action: Option<Action>,
-    /// What to sum the takings by
+    /// What to group the revenue by
     #[arg(long, global = true, default_value = "day", ignore_case = true)]
     by: By,
     /// Print JSON
@@ -38,7 +38,7 @@ pub struct LedgerCommand {
 
 #[derive(Subcommand)]
 enum Action {
-    /// Show the takings by day, route or payer
+    /// Show the revenue by day, route or payer
     Takings,
     /// List the payments that are not known to have settled or failed
     Unsettled,
@@ -75,9 +75,9 @@ impl LedgerCommand {
         let Self { action, by, json, storage, database } = self;
         let open = async || database.existing_ledger(&storage).await;
         match action.unwrap_or(Action::Takings) {
-            Action::Takings => takings(&*open().await?, by, json).await?,
+            Action::Takings => print_totals(&*open().await?, by, json).await?,
             Action::Unsettled if json => export::write(&*open().await?, IN_DOUBT, Format::Json).await?,
-            Action::Unsettled => unsettled(&*open().await?).await?,
+            Action::Unsettled => print_unsettled(&*open().await?).await?,
             Action::Resolve { id, paid, .. } => {
                 let entry = ledger::resolve(&*open().await?, &id, paid).await?;
                 say(if json {
@@ -112,7 +112,7 @@ impl LedgerCommand {
     }
 }
 
-async fn takings(ledger: &dyn Ledger, by: By, json: bool) -> Result<()> {
+async fn print_totals(ledger: &dyn Ledger, by: By, json: bool) -> Result<()> {
     let (heading, grouping) = match by {
         By::Day => ("DAY (UTC)", Grouping::Day),
         By::Route => ("ROUTE", Grouping::Route),
@@ -150,7 +150,7 @@ async fn takings(ledger: &dyn Ledger, by: By, json: bool) -> Result<()> {
     Ok(())
 }
 
-async fn unsettled(ledger: &dyn Ledger) -> Result<()> {
+async fn print_unsettled(ledger: &dyn Ledger) -> Result<()> {
     let entries = in_doubt(ledger).await?;
     if entries.is_empty() {
         say("Nothing is unsettled.");

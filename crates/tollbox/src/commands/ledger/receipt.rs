@@ -47,8 +47,8 @@ impl VerifyReceipt {
         say(match (&verdict, json) {
             (Ok(receipt), true) => json!({ "valid": true, "checked": checked, "receipt": receipt }).to_string(),
             (Ok(receipt), false) => format!("Valid; checked the {}.\n{}", checked.join(", "), summary(receipt)),
-            (Err(fault), true) => json!({ "valid": false, "error": fault.to_string() }).to_string(),
-            (Err(fault), false) => format!("Not valid: {fault}."),
+            (Err(error), true) => json!({ "valid": false, "error": error.to_string() }).to_string(),
+            (Err(error), false) => format!("Not valid: {error}."),
         });
         Ok(if verdict.is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
     }
