@@ -171,23 +171,27 @@ pub(crate) fn describe(status: StatusCode, body: &Object) -> String {
     format!("the facilitator answered {status}: {}", reason(body))
 }
 
-/// The code is read before the status, because a 402 or 403 may be about one payment, which must not stop all sales.
+/// A payment's own faults come before the status, because a 402 or 403 about one payment must not stop all sales.
 fn cause(status: StatusCode, body: &Object) -> Cause {
     let code = code(body).unwrap_or_default().to_lowercase();
     let name = PREFIXES.iter().find_map(|prefix| code.strip_prefix(prefix)).unwrap_or(&code);
     // PayAI may put a message after the code.
     let name = name.split_once(':').map_or(name, |(name, _)| name);
     let mentions = |words: &[&str]| words.iter().any(|word| code.contains(word));
-    let refuses_caller = matches!(status.as_u16(), 401 | 402 | 403 | 429);
+    let refuses_caller = matches!(status.as_u16(), 401 | 403 | 429);
+    // Some facilitators answer 402 for any failed settlement, so that status yields to more of the codes.
+    let asks_operator_to_pay = status == StatusCode::PAYMENT_REQUIRED && !code.starts_with("invalid_exact_");
     if PAYMENT_FAULTS.contains(&name) {
         Cause::Payment
     } else if mentions(NONCE_USED) {
         Cause::NonceUsed
+    } else if refuses_caller {
+        Cause::Account
     } else if CHECK_FAULTS.contains(&name) {
         Cause::Check
     } else if mentions(UNFINISHED) {
         Cause::Unfinished
-    } else if ACCOUNT_FAULTS.contains(&name) || (refuses_caller && !code.starts_with("invalid_exact_")) {
+    } else if ACCOUNT_FAULTS.contains(&name) || asks_operator_to_pay {
         Cause::Account
     } else {
         Cause::Unlisted
@@ -260,6 +264,7 @@ mod tests {
             (401, Value::Null, "account"),
             (402, json!({"errorType": "payment_method_required"}), "account"),
             (429, invalid("a_new_reason"), "account"),
+            (429, invalid("unexpected_verify_error"), "account"),
         ] {
             let found = match read_verification(status(code), &body.clone().into()) {
                 Ok(()) => "valid",
