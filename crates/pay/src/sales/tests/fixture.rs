@@ -52,7 +52,7 @@ pub struct Fixture {
     events: Events,
     script: Script,
     facilitator_url: String,
-    _directory: TempDir,
+    directory: TempDir,
 }
 
 /// One request, which can be sent many times.
@@ -127,12 +127,23 @@ impl Fixture {
         let facilitator_url = start_facilitator(events.clone(), script.clone()).await;
         let ledger: Arc<dyn Ledger> = Arc::new(Sqlite::open(&directory.path().join("ledger")).unwrap());
         let service = connect(&ledger, &facilitator_url).await;
-        Self { ledger, service, events, script, facilitator_url, _directory: directory }
+        Self { ledger, service, events, script, facilitator_url, directory }
     }
 
     /// Starts another service on the ledger. Nothing renews the old one's leases, as if it had been killed.
     pub async fn restart(&mut self) {
         self.service = connect(&self.ledger, &self.facilitator_url).await;
+    }
+
+    /// Makes every change to an entry fail, as a full disk does, until the function that this returns is called.
+    pub fn fill_disk(&self) -> impl FnOnce() + use<> {
+        let db = rusqlite::Connection::open(self.directory.path().join("ledger")).unwrap();
+        for change in ["update", "delete"] {
+            let abort = "SELECT RAISE(ABORT, 'the disk is full')";
+            db.execute_batch(&format!("CREATE TRIGGER no_{change} BEFORE {change} ON entries BEGIN {abort}; END"))
+                .unwrap();
+        }
+        move || db.execute_batch("DROP TRIGGER no_update; DROP TRIGGER no_delete").unwrap()
     }
 
     pub fn script(&self, endpoint: &'static str, answer: Answer, times: usize) {
@@ -154,7 +165,8 @@ impl Fixture {
         payment_method: PaymentMethod,
     ) -> impl Future<Output = Result<Sale, Refusal>> + use<> {
         let Request { hash, funds, settle_first, finish } = request.clone();
-        let answer_by = Some(Instant::now() + Duration::from_secs(55));
+        let is_payment = matches!(payment_method, PaymentMethod::Payment { .. });
+        let answer_by = is_payment.then(|| Instant::now() + Duration::from_secs(55));
         let order =
             Order { route: "/run".into(), request: hash, idempotency_key: None, funds, settle_first, answer_by };
         let (service, job) = (self.service.clone(), Job { events: self.events.clone(), finish });

@@ -3,6 +3,7 @@
 mod fixture;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use fixture::{Answer, Fixture, KEEP_RESULTS, PRICE, Request, Wallet, failure, until};
 use serde_json::{Value, json};
@@ -54,6 +55,34 @@ async fn work_is_touched_only_after_a_keys_price_is_reserved() {
     finish.notify_one();
     running.await.unwrap().unwrap();
     assert_eq!(fixture.take_events(), ["run"]);
+}
+
+/// Makes a call on a key that holds its price, and fills the disk until the call is answered.
+async fn call_on_a_full_disk(request: Request) -> (Fixture, String, Refusal) {
+    let (fixture, (key, _)) = (Fixture::new().await, Key::generate(None, Some(PRICE), None));
+    fixture.ledger.add_key(&key).await.unwrap();
+    let (free_disk, id) = (fixture.fill_disk(), key.id.clone());
+    let call = fixture.sell(&request, PaymentMethod::Key { key, price: PRICE });
+    let refusal = tokio::time::timeout(Duration::from_secs(60), call).await.expect("the call hangs").err().unwrap();
+    assert!(refusal.to_string().contains("the disk is full"), "{refusal}");
+    free_disk();
+    fixture.service.drain().await;
+    fixture.skip(PAST_A_LEASE).await;
+    (fixture, id, refusal)
+}
+
+#[tokio::test]
+async fn a_keys_call_that_meets_a_full_disk_fails_and_is_not_charged() {
+    let (fixture, key, refusal) = call_on_a_full_disk(Request::job()).await;
+    assert!(matches!(refusal, Refusal::Unavailable(_)), "{refusal}");
+    assert_eq!(fixture.balance(&key).await, Some(PRICE));
+}
+
+#[tokio::test]
+async fn a_keys_stream_that_meets_a_full_disk_ends_and_is_charged_later() {
+    let (fixture, key, refusal) = call_on_a_full_disk(Request { settle_first: true, ..Request::job() }).await;
+    assert!(matches!(refusal, Refusal::Pending(_)), "{refusal}");
+    assert_eq!(fixture.balance(&key).await, Some(Usdc::ZERO));
 }
 
 #[tokio::test]
