@@ -64,10 +64,12 @@ pub(super) fn parse(url: &str) -> Result<(Config, Tls)> {
         }
     }
     let mut config: Config = format!("{base}?{}", for_driver.join("&")).parse().map_err(|error| with_causes(&error))?;
-    let is_local = config.get_hosts().iter().all(|host| match host {
+    let hosts_are_local = config.get_hosts().iter().all(|host| match host {
         Host::Tcp(name) => name == "localhost" || name.parse().is_ok_and(|address: IpAddr| address.is_loopback()),
         Host::Unix(_) => true,
     });
+    // The driver connects to `hostaddr` if there is one, whatever the host is called.
+    let is_local = hosts_are_local && config.get_hostaddrs().iter().all(IpAddr::is_loopback);
     // Unverified or optional TLS does not stop an attacker on the network path. So TLS is either verified or off.
     config.ssl_mode(match mode.as_str() {
         "disable" => SslMode::Disable,
@@ -93,6 +95,8 @@ mod tests {
             ("postgres://me@db.example/tollbox", SslMode::Require),
             ("postgres://me@db.example/tollbox?sslmode=prefer&connect_timeout=1", SslMode::Require),
             ("postgres://me@127.0.0.1,db.example/tollbox", SslMode::Require),
+            ("postgres:///tollbox?hostaddr=192.0.2.1", SslMode::Require),
+            ("postgres://me@localhost/tollbox?hostaddr=192.0.2.1", SslMode::Require),
             ("postgres://me@localhost/tollbox?sslmode=verify-full", SslMode::Require),
             ("postgres://me@db.example/tollbox?sslmode=disable", SslMode::Disable),
             (" postgresql://me@[::1]:5433/tollbox\r\n", SslMode::Disable),
