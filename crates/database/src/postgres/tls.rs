@@ -11,16 +11,19 @@ use rustls::crypto::{WebPkiSupportedAlgorithms, verify_tls12_signature, verify_t
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
-use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
+use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, OtherError, RootCertStore, SignatureScheme};
 use x509_cert::der::Decode;
 use x509_cert::der::oid::db::rfc4519::COMMON_NAME;
 use x509_cert::ext::pkix::SubjectAltName;
-use x509_cert::{Certificate, TbsCertificate};
+use x509_cert::{Certificate, TbsCertificate, Version};
 
 use crate::error::{Error, Result, with_causes};
 
 /// The value of `sslrootcert` that means the system's authorities.
 pub(super) const SYSTEM_ROOTS: &str = "system";
+/// rustls reads only version 3. Before 3.2, `openssl x509 -req` makes version 1 unless it is given an extension.
+const VERSION_1_ADVICE: &str = "the server's certificate is X.509 version 1, which tollbox cannot verify; \
+                                issue it again with an extension, such as a subjectAltName";
 
 /// A URL's TLS parameters.
 #[derive(Default)]
@@ -89,8 +92,11 @@ impl ServerCertVerifier for FileVerifier {
         _ocsp: &[u8],
         now: UnixTime,
     ) -> Result<ServerCertVerified, rustls::Error> {
-        let parsed = ParsedCertificate::try_from(presented)?;
         let fields = Certificate::from_der(presented).map(|certificate| certificate.tbs_certificate);
+        if fields.as_ref().is_ok_and(|fields| fields.version == Version::V1) {
+            return Err(rustls::Error::Other(OtherError(Arc::new(Error(VERSION_1_ADVICE.into())))));
+        }
+        let parsed = ParsedCertificate::try_from(presented)?;
         let is_pinned = self.trusted.contains(presented);
         if is_pinned {
             check_dates(fields.as_ref().map_err(|_| CertificateError::BadEncoding)?, now)?;
@@ -145,4 +151,35 @@ fn is_named_by_common_name(fields: &TbsCertificate, host: &ServerName<'_>) -> bo
         attributes.find(|attribute| attribute.oid == COMMON_NAME).map(|attribute| attribute.value.value());
     matches!(fields.get::<SubjectAltName>(), Ok(None))
         && common_name.is_some_and(|name| name.eq_ignore_ascii_case(host.to_str().as_bytes()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Self-signed for `localhost`, by `openssl x509 -req` of OpenSSL 3.0.
+    const VERSION_1: &str = "\
+-----BEGIN CERTIFICATE-----
+MIIBJDCBywIUBu50R5DkNdDCEMZ6LAJNEXAkLJswCgYIKoZIzj0EAwIwFDESMBAG
+A1UEAwwJbG9jYWxob3N0MCAXDTI2MTIyOTEzNTAxN1oYDzIxMjYxMjA1MTM1MDE3
+WjAUMRIwEAYDVQQDDAlsb2NhbGhvc3QwWTATBgcqhkjOPQIBBggqhkjOPQMBBwNC
+AAQQjTEHn+y2T6d1FmSqI7JSqjasQZQ51Vzdd+CTAVQy7waK3TZwlsk19FbETN0n
+IsdDOYUX1Nu6E9Vx4FPbG6v0MAoGCCqGSM49BAMCA0gAMEUCIA0hwUNRmB17X7cK
+aCwiOQSYNXdA8R2pMnGaYH8o1wA6AiEA7JXvO+GT4uj4FzNemSXQi6xLwXqDO0gW
+OPxWlzM7AtQ=
+-----END CERTIFICATE-----";
+
+    #[test]
+    fn a_version_1_certificate_is_refused_with_advice() {
+        let certificate = CertificateDer::from_pem_slice(VERSION_1.as_bytes()).unwrap();
+        let verifier = FileVerifier {
+            trusted: vec![certificate.clone()],
+            roots: RootCertStore::empty(),
+            algorithms: rustls::crypto::ring::default_provider().signature_verification_algorithms,
+            is_verify_full: false,
+        };
+        let host = ServerName::try_from("localhost").unwrap();
+        let error = verifier.verify_server_cert(&certificate, &[], &host, &[], UnixTime::now()).unwrap_err();
+        assert!(error.to_string().contains(VERSION_1_ADVICE), "{error}");
+    }
 }
