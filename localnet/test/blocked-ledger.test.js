@@ -10,6 +10,18 @@ import { assertError, chain, job, run, startStack, units, until } from "./suppor
 
 const skip = process.getuid() !== 0 && !process.env.CI && "needs root, to mount a small disk";
 
+/** Each SIGUSR1 takes or frees the write lock. It is started ahead, because a start could outlast the job under test. */
+const LOCKER = `
+import itertools, os, signal, sqlite3, sys
+db = sqlite3.connect(sys.argv[1], isolation_level=None)
+signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1])
+os.write(1, b"ready")
+for statement in itertools.cycle(["BEGIN IMMEDIATE", "ROLLBACK"]):
+    signal.sigwait([signal.SIGUSR1])
+    db.execute(statement)
+    os.write(1, b".")
+`;
+
 /** `block` stops the ledger from being written, and returns what frees it again. */
 async function survivesBlockedLedger(stack, block, cause) {
   const wallet = await chain.fundedWallet("1.00");
@@ -51,10 +63,14 @@ async function refundsKeyCall(stack, block, cause) {
 describe("nothing runs for free and no record is lost", { concurrency: true }, () => {
   it("with a locked database", async (t) => {
     const stack = await startStack(t, { store: "sqlite" });
-    const lock =
-      "import sqlite3, sys, time; db = sqlite3.connect(sys.argv[1]); db.execute('BEGIN IMMEDIATE'); print('locked'); time.sleep(300)";
-    const block = async () =>
-      (await startChild(["python3", "-uc", lock, join(stack.dataDir, "ledger.sqlite")], /^locked/)).stop;
+    const locker = await startChild(["python3", "-uc", LOCKER, join(stack.dataDir, "ledger.sqlite")], /^ready/);
+    t.after(() => locker.stop());
+    async function toggle() {
+      const before = locker.output();
+      process.kill(locker.pid, "SIGUSR1");
+      await until("the lock is taken or freed", () => locker.output() !== before);
+    }
+    const block = () => toggle().then(() => toggle);
     await survivesBlockedLedger(stack, block, /database is locked/);
     await refundsKeyCall(stack, block, /database is locked/);
   });
