@@ -127,7 +127,8 @@ test("a gateway", async (t) => {
     const stdin = randomBytes(16 << 20)
       .toString("hex")
       .slice(JSON.stringify(request).length);
-    const { body } = await stack.call({ ...request, stdin });
+    const { status, body } = await stack.call({ ...request, stdin });
+    assert.equal(status, 200, body.error);
     const hash = (text) => createHash("sha256").update(text).digest("hex");
     assert.equal(hash(body.stdout), hash(stdin));
   });
