@@ -7,7 +7,7 @@ source .glue/plan.sh
 tollbox_is_code() { [[ $1 == code.sh || $1 == */code.sh ]]; }
 
 # Bash goes on after a check that fails, and exits with the status of the last one alone.
-tollbox_heard() {
+tollbox_on_error() {
     local file=$1 line=$2 lines check='^(\[\[? |test |assert|cmp |diff |false$)'
     [[ $file == *code_test.sh && $BASH_SUBSHELL == 0 ]] || return 0
     mapfile -t -s $((line - 1)) -n 2 lines </box/code_test.sh
@@ -56,6 +56,6 @@ bash -n code.sh && bash -n code_test.sh || builtin exit
 [[ -z $tollbox_share_code ]] || source ./code.sh
 BASH_ARGV0=./code_test.sh
 set -E
-trap 'tollbox_heard "${BASH_SOURCE[0]}" "$LINENO"' ERR
+trap 'tollbox_on_error "${BASH_SOURCE[0]}" "$LINENO"' ERR
 source ./code_test.sh
 exit

@@ -9,7 +9,7 @@
 
 const char *tollbox_parameter;
 
-/* The order is the engine's own JSON: well formed, with no white space, and no escapes above U+001F. */
+/* The request is the engine's own JSON: well formed, with no white space, and no escapes above U+001F. */
 static char *cursor;
 
 static char *read_string(size_t *length) {

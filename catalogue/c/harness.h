@@ -1,4 +1,4 @@
-/* The order and the record, for the C and C++ harnesses. Its names share a file with the submission's. */
+/* The request and the record, for the C and C++ harnesses. Its names share a file with the submission's. */
 #ifndef TOLLBOX_HARNESS_H
 #define TOLLBOX_HARNESS_H
 

@@ -4,11 +4,11 @@
 compiler=$1
 shift
 if ! grep -rqsE '\bv?format|_format\b' .; then
-    said=$("$compiler" -I/opt/prepared/lean @/opt/tollbox/cpp/options "$@" 2>&1)
+    output=$("$compiler" -I/opt/prepared/lean @/opt/tollbox/cpp/options "$@" 2>&1)
     status=$?
-    case $status:$said in
+    case $status:$output in
     [!0]*chrono*) ;;
-    *) [ -z "$said" ] || printf '%s\n' "$said" >&2 && exit "$status" ;;
+    *) [ -z "$output" ] || printf '%s\n' "$output" >&2 && exit "$status" ;;
     esac
 fi
 exec "$compiler" @/opt/tollbox/cpp/options "$@"

@@ -32,7 +32,7 @@ func tollboxThrew(kind string, cause any) {
 }
 
 func tollboxCall(function any) {
-	var order struct {
+	var request struct {
 		Args       []any
 		ResultFrom *int
 		Function   struct{ Parameters []struct{ Name string } }
@@ -40,9 +40,9 @@ func tollboxCall(function any) {
 	file, _ := tollboxOS.Open("/tmp/.tollbox/order.json")
 	decoder := tollboxJSON.NewDecoder(file)
 	decoder.UseNumber()
-	_ = decoder.Decode(&order)
+	_ = decoder.Decode(&request)
 	describe := func(index int) {
-		parameters := order.Function.Parameters
+		parameters := request.Function.Parameters
 		tollboxSubject = "A parameter"
 		if index < len(parameters) {
 			tollboxSubject = "The parameter `" + parameters[index].Name + "`"
@@ -54,12 +54,12 @@ func tollboxCall(function any) {
 	}
 	callee := tollboxReflect.ValueOf(function)
 	count, isVariadic := callee.Type().NumIn(), callee.Type().IsVariadic()
-	if len(order.Args) != count && !(isVariadic && len(order.Args) >= count-1) {
+	if len(request.Args) != count && !(isVariadic && len(request.Args) >= count-1) {
 		tollboxSubject = "The case"
 		tollboxUnfit("has the wrong number of arguments: the function takes %d", count)
 	}
 	var arguments []tollboxValue
-	for index, given := range order.Args {
+	for index, given := range request.Args {
 		describe(index)
 		if isVariadic && index >= count-1 {
 			arguments = append(arguments, tollboxDecode(given, callee.Type().In(count-1).Elem()))
@@ -75,8 +75,8 @@ func tollboxCall(function any) {
 		}
 		results = results[:last]
 	}
-	if order.ResultFrom != nil {
-		results = arguments[*order.ResultFrom:][:1]
+	if request.ResultFrom != nil {
+		results = arguments[*request.ResultFrom:][:1]
 	}
 	tollboxSubject = "The result"
 	encoded := []any{nil}

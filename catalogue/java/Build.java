@@ -22,7 +22,7 @@ public final class Build {
     private static final Path CLASSES = Path.of(".classes");
 
     public static void main(String[] files) throws Exception {
-        Warm.rehearseAndWait("java/sample/Sample.java", (file, output) -> ToolProvider.getSystemJavaCompiler().run(null, null, null, "-proc:none", "-d", output, file));
+        Warm.warmUpAndWait("java/sample/Sample.java", (file, output) -> ToolProvider.getSystemJavaCompiler().run(null, null, null, "-proc:none", "-d", output, file));
         List<Source> sources = new ArrayList<>();
         for (String file : files) {
             sources.add(new Source(file));

@@ -8,7 +8,7 @@ public final class Kotlinc {
     public static void main(String[] arguments) throws Exception {
         // Keeps what the compiler has read of its libraries from one run to the next.
         System.setProperty("kotlin.environment.keepalive", "true");
-        Warm.rehearseAndWait("kotlin/Sample.kt", (file, output) -> compile(arguments[0], arguments[1], "-d", output, file));
+        Warm.warmUpAndWait("kotlin/Sample.kt", (file, output) -> compile(arguments[0], arguments[1], "-d", output, file));
         Runtime.getRuntime().halt(compile(arguments));
     }
 

@@ -12,12 +12,12 @@ final class Warm {
 
     private Warm() {}
 
-    static void rehearseAndWait(String sample, Compiler compiler) throws Exception {
+    static void warmUpAndWait(String sample, Compiler compiler) throws Exception {
         if (System.getenv("TOLLBOX_WAIT") == null) {
             return;
         }
         for (int round = 0; round < 2; round++) {
-            compiler.compile(new File("/opt/tollbox", sample).getPath(), "/tmp/rehearsal");
+            compiler.compile(new File("/opt/tollbox", sample).getPath(), "/tmp/warm-up");
         }
         // The channel is a socket, which cannot be opened by its path.
         Constructor<FileDescriptor> byNumber = FileDescriptor.class.getDeclaredConstructor(int.class);

@@ -1,7 +1,7 @@
 // Function mode: calls one function with one case's arguments, and records what came of it.
 "use strict";
 
-const { readOrder, record, recordText, show } = require("./harness.js");
+const { readRequest, record, recordText, show } = require("./harness.js");
 const { loadCode } = require("./loader.js");
 const { ListNode, TreeNode, Unfit, decode, encodeResult, parse } = require("./values.js");
 
@@ -10,7 +10,7 @@ const { ListNode, TreeNode, Unfit, decode, encodeResult, parse } = require("./va
  * @typedef {{name: string, class: string | null, marks: string[], parameters: Parameter[], returns: string | null}} Target
  * @type {{function: Target, args: any[], names: string[] | null, resultFrom: number | null}}
  */
-const { function: target, args: given, names: givenNames, resultFrom } = parse(readOrder());
+const { function: target, args: given, names: givenNames, resultFrom } = parse(readRequest());
 const exit = process.exit.bind(process);
 
 /** @param {import("./loader.js").Loaded} code @returns {Function} */

@@ -1,4 +1,4 @@
-// What both harnesses share: the order and the record.
+// What both harnesses share: the request and the record.
 "use strict";
 
 const { appendFileSync, readFileSync } = require("node:fs");
@@ -8,7 +8,7 @@ const { SourceMap } = require("node:module");
 const { stringify } = JSON;
 
 /** Waits for the job, if this process was started ahead of it. */
-function readOrder() {
+function readRequest() {
   require("./wait.js");
   return readFileSync("/tmp/.tollbox/order.json", "utf8");
 }
@@ -40,4 +40,4 @@ const show = (error) => {
   process.stderr.write(`${kept.join("\n")}\n`);
 };
 
-module.exports = { original, quote, readOrder, record, recordText, show };
+module.exports = { original, quote, readRequest, record, recordText, show };

@@ -1,7 +1,7 @@
 // Runs a caller's tests, and then every test* function that they defined and did not use.
 "use strict";
 
-const { readOrder, record, show } = require("./harness.js");
+const { readRequest, record, show } = require("./harness.js");
 const defineJestOn = require("./jest.js");
 const { Source, codeIsModule, loadCode, replacements } = require("./loader.js");
 const results = require("./results.js");
@@ -10,7 +10,7 @@ const watch = require("./watch.js");
 const IMPORTS_THE_CODE = /\b(require\s*\(|import\s*\(?|from)\s*['"`](\.\/)?code(\.\w+)?['"`]/;
 
 /** @type {{name: string, class: string | null, is_used: boolean}[]} */
-const functions = JSON.parse(readOrder()).tests.functions;
+const functions = JSON.parse(readRequest()).tests.functions;
 const unused = functions.filter((one) => one.class === null && /^test./.test(one.name) && !one.is_used);
 const exit = process.exit.bind(process);
 

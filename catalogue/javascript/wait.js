@@ -11,14 +11,14 @@ delete require.cache[__filename];
 
 if (process.env.TOLLBOX_WAIT) {
   delete process.env.TOLLBOX_WAIT;
-  rehearse();
+  warmUp();
   fs.writeSync(CHANNEL, "!");
   process.argv.push(...fs.readFileSync(CHANNEL, "utf8").split("\0").slice(0, -1));
   fs.closeSync(CHANNEL);
 }
 
 /** Node loads and compiles its own parts when they are first used. Better now, while no caller waits. */
-function rehearse() {
+function warmUp() {
   const sink = new (require("node:stream").Writable)({ write: (_chunk, _encoding, done) => done() });
   new console.Console(sink).log("%s", 1, "text", [1, { a: 1.5 }]);
   process.stdout.write("");

@@ -71,17 +71,17 @@ function levelOrder(object $root, array $links): array
     return array_map(fn ($node) => $node?->val, $nodes);
 }
 
-function call(object $order): void
+function call(object $request): void
 {
-    $function = $order->function;
+    $function = $request->function;
     $owner = $function->class === null ? null : qualified($function->class, true);
     $method = $owner === null ? null : new \ReflectionMethod($owner, $function->name);
     $callee = $method?->getClosure($method->isStatic() ? null : new $owner()) ?? qualified($function->name, false);
     $types = array_column($function->parameters, 'type', 'name');
     $arguments = [];
-    foreach ($order->args as $index => $value) {
-        $name = $order->names[$index] ?? array_keys($types)[$index] ?? '';
-        $arguments[$order->names[$index] ?? $index] = decode($value, $types[$name] ?? null);
+    foreach ($request->args as $index => $value) {
+        $name = $request->names[$index] ?? array_keys($types)[$index] ?? '';
+        $arguments[$request->names[$index] ?? $index] = decode($value, $types[$name] ?? null);
     }
     try {
         [$result, $type] = [$callee(...$arguments), $function->returns];
@@ -94,8 +94,8 @@ function call(object $order): void
         record('threw', ['types' => [$error::class, ...array_values(class_parents($error))], 'message' => $error->getMessage()]);
         return;
     }
-    if ($order->resultFrom !== null) {
-        [$result, $type] = [array_values($arguments)[$order->resultFrom], array_values($types)[$order->resultFrom]];
+    if ($request->resultFrom !== null) {
+        [$result, $type] = [array_values($arguments)[$request->resultFrom], array_values($types)[$request->resultFrom]];
     }
     record('returned', $result === null && preg_match('/(List|Tree)Node/', $type ?? '') ? [] : encode($result));
 }
@@ -114,4 +114,4 @@ try {
     record('broken', 'The code failed before the call: ' . $error->getMessage());
     exit(0);
 }
-call(order());
+call(readRequest());

@@ -1,12 +1,12 @@
 <?php
 
-// What both harnesses share: the order and the record.
+// What both harnesses share: the request and the record.
 
 declare(strict_types=1);
 
 namespace Tollbox;
 
-function order(): object
+function readRequest(): object
 {
     return json_decode((string) file_get_contents('/tmp/.tollbox/order.json'));
 }

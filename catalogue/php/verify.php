@@ -35,7 +35,7 @@ function leave(int|string $status = 0): never
 function finish(): int
 {
     static $unused;
-    $unused ??= array_filter(order()->tests->functions, fn ($one) => !$one->class && !$one->is_used && stripos($one->name, 'test') === 0);
+    $unused ??= array_filter(readRequest()->tests->functions, fn ($one) => !$one->class && !$one->is_used && stripos($one->name, 'test') === 0);
     $passed = true;
     while ($function = array_shift($unused)) {
         try {

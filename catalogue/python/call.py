@@ -29,14 +29,14 @@ async def wait(result: Awaitable[object]) -> object:
     return await result
 
 
-def call(order: Any) -> dict[str, object]:
-    function, names = order["function"], order["names"]
+def call(request: Any) -> dict[str, object]:
+    function, names = request["function"], request["names"]
     parameters = function["parameters"]
     module = __import__("code")
     target = find(module, function)
     types = {parameter["name"]: parameter["type"] for parameter in parameters}
-    given = names or [*types, *[""] * len(order["args"])]
-    args = [values.decode(value, types.get(name), module) for name, value in zip(given, order["args"])]
+    given = names or [*types, *[""] * len(request["args"])]
+    args = [values.decode(value, types.get(name), module) for name, value in zip(given, request["args"])]
     # Those in their places go by place, which a positional-only parameter needs.
     code = getattr(target, "__code__", None)
     placed = len(args) if names is None else getattr(code, "co_posonlyargcount", 0)
@@ -45,9 +45,9 @@ def call(order: Any) -> dict[str, object]:
         if isinstance(result, Awaitable):
             result = __import__("asyncio").run(wait(result))
         declared = function["returns"]
-        if order["resultFrom"] is not None:
-            name = [*types, ""][min(order["resultFrom"], len(types))]
-            result, declared = args[given.index(name) if names else order["resultFrom"]], types.get(name)
+        if request["resultFrom"] is not None:
+            name = [*types, ""][min(request["resultFrom"], len(types))]
+            result, declared = args[given.index(name) if names else request["resultFrom"]], types.get(name)
         return {"returned": values.encode_result(result, declared)}
     except values.Unfit:
         raise
@@ -56,23 +56,23 @@ def call(order: Any) -> dict[str, object]:
         if isinstance(error, TypeError) and code and not harness.frames(error):
             raise values.Unfit(f"The arguments do not fit: {error}") from None
         harness.show(error)
-        return {"threw": {"types": [kind.__name__ for kind in type(error).__mro__], "message": harness.words(error)}}
+        return {"threw": {"types": [kind.__name__ for kind in type(error).__mro__], "message": harness.message_of(error)}}
 
 
 def main() -> None:
     vars(builtins).update(ASSUMED)
     # Integers are exact at any size.
     getattr(sys, "set_int_max_str_digits", int)(0)
-    order = harness.start()
+    request = harness.start()
     try:
-        harness.record(**call(order))
+        harness.record(**call(request))
     except values.Unfit as error:
         harness.record(unfit=str(error))
     except BaseException as error:
         harness.show(error)
         kind = "broken" if isinstance(error, SyntaxError) else "unfit"
-        harness.record(**{kind: f"The code failed before the call: {type(error).__name__}: {harness.words(error)}"})
-    process.leave(0)
+        harness.record(**{kind: f"The code failed before the call: {type(error).__name__}: {harness.message_of(error)}"})
+    process.flush_and_exit(0)
 
 
 main()

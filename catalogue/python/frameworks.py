@@ -37,22 +37,22 @@ def unittest_name(case: unittest.TestCase) -> str:
     return case.id().replace("__main__.", "").replace("test_code.", "")
 
 
-def hear_unittest() -> None:
+def record_unittest() -> None:
     def listener(result: str) -> Callable[..., None]:
-        def hear(_returned: object, _self: object, case: unittest.TestCase, *details: Any) -> None:
+        def on_result(_returned: object, _self: object, case: unittest.TestCase, *details: Any) -> None:
             detail = details[-1] if details else ""
             # A subtest that passed has no error, and its test is reported as a whole.
             if detail is not None:
                 message = results.describe(detail[1]) if isinstance(detail, tuple) else detail
                 results.test(unittest_name(case), result, message if result != "pass" and message else None)
 
-        return hear
+        return on_result
 
     for method, result in UNITTEST_RESULTS.items():
         after(unittest.TestResult, method, listener(result))
 
 
-def hear_doctest() -> None:
+def record_doctest() -> None:
     import doctest
 
     def ran(outcome: Any, _runner: object, test: Any, *_: object) -> None:
@@ -74,7 +74,7 @@ def finish(result: object) -> None:
         __import__("asyncio").run(result)
 
 
-def hear_pytest() -> Any:
+def record_pytest() -> Any:
     """Makes every `pytest.main` report to us, and returns pytest."""
     # Before the submission hides the module that it imports.
     import pdb  # noqa: F401

@@ -1,4 +1,4 @@
-"""What both harnesses share: the order, the record, the `code` module, and errors without our frames."""
+"""What both harnesses share: the request, the record, the `code` module, and errors without our frames."""
 
 from __future__ import annotations
 
@@ -22,13 +22,13 @@ _encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False, check_circular=F
 
 
 def start() -> Any:
-    """Waits for a job, and returns its order."""
+    """Waits for a job, and returns its request."""
     del sys.modules["code"]
     process.start(plain=False)
     sys.path.insert(0, WORK)
     sys.meta_path.insert(0, _CodeFinder())
-    with open("/tmp/.tollbox/order.json", "rb") as order:
-        return json.loads(order.read())
+    with open("/tmp/.tollbox/order.json", "rb") as request:
+        return json.loads(request.read())
 
 
 def record(**event: object) -> None:
@@ -55,7 +55,7 @@ def show(error: BaseException) -> None:
     sys.__excepthook__(type(error), error.with_traceback(traceback), traceback)
 
 
-def words(error: BaseException) -> str:
+def message_of(error: BaseException) -> str:
     try:
         return str(error)
     except Exception:

@@ -20,7 +20,7 @@ PRELOADED = "bisect collections copy datetime functools heapq itertools json mat
 EAGER_LINES = 200
 # Somebody watches the output as it comes.
 LIVE = "/tmp/.tollbox/live"
-ORDER_CHANNEL = 3
+INIT_CHANNEL = 3
 # Freeing an object writes to each one that it holds, and in a fork each such write copies a page.
 _kept: list[object] = []
 
@@ -30,7 +30,7 @@ def start(plain: bool) -> None:
 
     `plain` is false for a harness, which keeps the modules that it has patched and ends the process itself.
     """
-    _hide_ourselves()
+    _hide_harness()
     _keep_output()
     libraries = os.environ.pop("TOLLBOX_PRELOAD", "").split()
     if not os.environ.pop("TOLLBOX_TEMPLATE", None):
@@ -40,13 +40,13 @@ def start(plain: bool) -> None:
 
     # The interpreter's last step before it opens a program is to ask whether that is an archive. Forking only then
     # spares each job the rest of the start-up, and the pages that it would copy.
-    def when_asked(path: str) -> None:
+    def fork_before_opening(path: str) -> None:
         if path not in (sys.argv[0], os.path.abspath(sys.argv[0])):
             raise ImportError
         sys.path_hooks.remove(hook)
         _become_template(plain, libraries)
 
-    hook: Any = when_asked
+    hook: Any = fork_before_opening
     _kept.append(hook)
     sys.path_hooks.insert(0, hook)
 
@@ -57,14 +57,14 @@ def flush() -> None:
             stream.flush()
 
 
-def leave(status: int) -> None:
+def flush_and_exit(status: int) -> None:
     try:
         flush()
     finally:
         _exit(status)
 
 
-def _hide_ourselves() -> None:
+def _hide_harness() -> None:
     if os.environ.get("PYTHONPATH") == HERE:
         del os.environ["PYTHONPATH"]
     sys.path.remove(HERE)
@@ -89,7 +89,7 @@ def _keep_output() -> None:
     stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
     vars(buffer)["flush"] = counting_flush
     # The sandbox sends this shortly before it kills.
-    _signal.signal(_signal.SIGXCPU, lambda *_: leave(1))
+    _signal.signal(_signal.SIGXCPU, lambda *_: flush_and_exit(1))
 
 
 def _become_template(plain: bool, libraries: list[str]) -> None:
@@ -126,7 +126,7 @@ def _become_template(plain: bool, libraries: list[str]) -> None:
     _has_finalisers()
     if plain:
         _catch_main_frame(frames)
-    with open(ORDER_CHANNEL, "rb", buffering=0) as channel:
+    with open(INIT_CHANNEL, "rb", buffering=0) as channel:
         sys.argv += map(os.fsdecode, channel.read().split(b"\0")[:-1])
     # A job's own random.py must win, as it would if nothing had been loaded.
     shadowed = tops.intersection(name.partition(".")[0] for name in os.listdir())

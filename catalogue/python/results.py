@@ -29,7 +29,7 @@ def fail(message: str) -> None:
 
 def describe(error: BaseException) -> str:
     """The error, and the line of the tests that it came through."""
-    what = f"{type(error).__name__}: {harness.words(error)}".rstrip(": ")
+    what = f"{type(error).__name__}: {harness.message_of(error)}".rstrip(": ")
     if isinstance(error, SystemExit) and came_through_code(error):
         what = f"the code under test ended the process with exit({error.code!r})"
     lines = [frame.tb_lineno for frame in harness.frames(error) if frame.tb_frame.f_code.co_filename == TESTS]

@@ -65,9 +65,9 @@ def run_top_level(tests: ModuleType, source: str) -> None:
     imported = imports(tree)
     watch.instrument(tree)
     if "doctest" in imported or ">>>" in source:
-        with_standard_code(frameworks.hear_doctest)
+        with_standard_code(frameworks.record_doctest)
     if "pytest" in imported:
-        with_standard_code(frameworks.hear_pytest)
+        with_standard_code(frameworks.record_pytest)
         sys.modules["_pytest.assertion.rewrite"].rewrite_asserts(tree, source.encode(), TESTS)
     program = compile(tree, TESTS, "exec", dont_inherit=True)
     if needs_the_codes_names(source, imported):
@@ -133,7 +133,7 @@ def run_the_rest(tests: ModuleType, source: str) -> None:
     uses_pytest |= any(name.startswith("setup_") for name in own)
 
     if (plain or cases) and ("pytest" in sys.modules or (uses_pytest and importlib.util.find_spec("pytest"))):
-        pytest = sys.modules["pytest"] if "@py_builtins" in vars(tests) else with_standard_code(frameworks.hear_pytest)
+        pytest = sys.modules["pytest"] if "@py_builtins" in vars(tests) else with_standard_code(frameworks.record_pytest)
         if pytest.main([TESTS, "-q", "--no-header"]) not in (0, 5) and not results.failures:
             results.fail("pytest did not finish; see stdout.")
     else:
@@ -153,7 +153,7 @@ def end(pid: int, reached: list[bool]) -> None:
         for name in watch.unfinished if reached else ():
             results.test(name, "fail", "it never finished")
         harness.record(end=bool(reached))
-    process.leave(1 if results.failures else 0)
+    process.flush_and_exit(1 if results.failures else 0)
 
 
 def exit_at_once(pid: int, status: int, real: Any = os._exit) -> None:
@@ -167,7 +167,7 @@ def exit_at_once(pid: int, status: int, real: Any = os._exit) -> None:
 
 
 def main() -> None:
-    frameworks.hear_unittest()
+    frameworks.record_unittest()
     watch.install()
     harness.start()
     reached: list[bool] = []

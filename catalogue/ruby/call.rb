@@ -62,7 +62,7 @@ module Tollbox
 
   # Function mode: calls one method with one case's arguments, and records what came of it.
   module Call
-    FUNCTION = ORDER['function']
+    FUNCTION = REQUEST['function']
     TYPES = FUNCTION['parameters'].to_h { |parameter| parameter.values_at('name', 'type') }
 
     def self.find(name = FUNCTION['name'])
@@ -80,7 +80,7 @@ module Tollbox
 
     # Each argument with its parameter's name, split into those passed by place and by keyword.
     def self.arguments(target)
-      given = ORDER['args'].zip(ORDER['names'] || TYPES.keys).map { |value, name| [name, Values.decode(value, TYPES[name])] }
+      given = REQUEST['args'].zip(REQUEST['names'] || TYPES.keys).map { |value, name| [name, Values.decode(value, TYPES[name])] }
       kinds = target.parameters.to_h { |kind, name| [name.to_s, kind] }
       placed, keywords = given.partition { |name, _| !%i[key keyreq].include?(kinds[name]) }
       unless placed.size >= kinds.values.count(:req) && (kinds.value?(:rest) || placed.size <= kinds.size)
@@ -96,7 +96,7 @@ module Tollbox
       Tollbox.show(e)
       { threw: { types: e.class.ancestors.grep(Class).map(&:to_s), message: Tollbox.text(e.message) } }
     else
-      from = ORDER['resultFrom']
+      from = REQUEST['resultFrom']
       result, type = from ? [placed[from], TYPES.values[from]] : [result, FUNCTION['returns']]
       { returned: result.nil? && Values::LINKS.key?(type) ? [] : Values.encode(result) }
     end

@@ -3,9 +3,9 @@
 require 'json'
 require_relative 'template'
 
-# What both harnesses share: the order and the record.
+# What both harnesses share: the request and the record.
 module Tollbox
-  ORDER = JSON.parse(File.read('/tmp/.tollbox/order.json', encoding: 'UTF-8'), max_nesting: false)
+  REQUEST = JSON.parse(File.read('/tmp/.tollbox/order.json', encoding: 'UTF-8'), max_nesting: false)
   CODE = File.expand_path('code.rb')
 
   def self.record(event)

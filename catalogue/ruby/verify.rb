@@ -35,8 +35,8 @@ module Tollbox
       def run
         # Registered first, so it runs after the frameworks, which run at exit.
         at_exit { finish($!) }
-        hear_frameworks
-        Thread.singleton_class.prepend(HeardThreads)
+        record_frameworks
+        Thread.singleton_class.prepend(RecordedThreads)
         $PROGRAM_NAME = TESTS
         require CODE unless SOURCE.match?(%r{['"](\./)?code(\.rb)?['"]})
         top_level
@@ -55,7 +55,7 @@ module Tollbox
       end
 
       def run_unused
-        ORDER['tests']['functions'].each do |function|
+        REQUEST['tests']['functions'].each do |function|
           next if function['class'] || function['is_used'] || !function['name'].start_with?('test')
 
           TOPLEVEL_BINDING.receiver.send(function['name'])
@@ -65,9 +65,9 @@ module Tollbox
         end
       end
 
-      def hear_frameworks
-        require_relative 'hear_minitest' if SOURCE.match?(/minitest|Minitest|MiniTest|^describe /)
-        require_relative 'hear_test_unit' if SOURCE.match?(%r{test[/-]unit})
+      def record_frameworks
+        require_relative 'record_minitest' if SOURCE.match?(/minitest|Minitest|MiniTest|^describe /)
+        require_relative 'record_test_unit' if SOURCE.match?(%r{test[/-]unit})
       end
 
       def finish(error)
@@ -80,7 +80,7 @@ module Tollbox
     end
 
     # Ruby forgets the error of a thread that nothing joins.
-    module HeardThreads
+    module RecordedThreads
       %i[new start fork].each do |name|
         define_method(name) do |*arguments, &body|
           super(*arguments) do |*passed|

@@ -35,8 +35,8 @@ fn threw(kinds: &[&str], message: &str) -> ! {
 }
 
 pub fn arguments(count: usize) -> Vec<Json> {
-    let order = Json::parse(&std::fs::read_to_string("/tmp/.tollbox/order.json").unwrap_or_default());
-    let Json::Object(fields) = order else { unreachable!() };
+    let request = Json::parse(&std::fs::read_to_string("/tmp/.tollbox/order.json").unwrap_or_default());
+    let Json::Object(fields) = request else { unreachable!() };
     match fields.into_iter().find(|(key, _)| key == "args") {
         Some((_, Json::Array(arguments))) if arguments.len() == count => arguments,
         _ => {

@@ -12,7 +12,7 @@ int Compile(params string[] more) =>
 
 if (Environment.GetEnvironmentVariable("TOLLBOX_WAIT") is not null)
 {
-    Compile("-out:/tmp/rehearsal.dll", "/opt/tollbox/csharp/Sample.cs");
+    Compile("-out:/tmp/warm-up.dll", "/opt/tollbox/csharp/Sample.cs");
     using var channel = new FileStream(new SafeFileHandle(3, ownsHandle: true), FileAccess.ReadWrite, bufferSize: 0);
     channel.WriteByte(1);
     channel.ReadByte();

@@ -7,14 +7,14 @@ namespace Tollbox;
 /// <summary>Function mode: calls one method with one case's arguments, and records what came of it.</summary>
 static class Call
 {
-    public static int Run(Assembly program, JsonElement order)
+    public static int Run(Assembly program, JsonElement request)
     {
         var subject = "The case";
         try
         {
-            var given = order.GetProperty("args").EnumerateArray().ToList();
-            var method = Find(program, order.GetProperty("function"), given.Count);
-            var names = order.GetProperty("names") is { ValueKind: JsonValueKind.Array } list ? list.EnumerateArray().Select(name => name.GetString()).ToList() : null;
+            var given = request.GetProperty("args").EnumerateArray().ToList();
+            var method = Find(program, request.GetProperty("function"), given.Count);
+            var names = request.GetProperty("names") is { ValueKind: JsonValueKind.Array } list ? list.EnumerateArray().Select(name => name.GetString()).ToList() : null;
             var parameters = method.GetParameters();
             var arguments = new object?[parameters.Length];
             foreach (var parameter in parameters)
@@ -25,7 +25,7 @@ static class Call
             }
             subject = "The result";
             var (result, type) = (Harness.Invoke(method, arguments), method.ReturnType);
-            if (order.GetProperty("resultFrom") is { ValueKind: JsonValueKind.Number } from)
+            if (request.GetProperty("resultFrom") is { ValueKind: JsonValueKind.Number } from)
             {
                 (result, type) = (arguments[from.GetInt32()], parameters[from.GetInt32()].ParameterType);
             }

@@ -4,7 +4,7 @@ using System.Text.Json.Nodes;
 
 namespace Tollbox;
 
-/// <summary>Loads the submission, and hands it to the harness that the order is for.</summary>
+/// <summary>Loads the submission, and hands it to the harness that the request is for.</summary>
 static class Harness
 {
     public const BindingFlags Declared =
@@ -12,9 +12,9 @@ static class Harness
 
     static int Main(string[] arguments)
     {
-        var order = JsonDocument.Parse(File.ReadAllBytes("/tmp/.tollbox/order.json"), new() { MaxDepth = 256 }).RootElement;
+        var request = JsonDocument.Parse(File.ReadAllBytes("/tmp/.tollbox/order.json"), new() { MaxDepth = 256 }).RootElement;
         var program = Assembly.LoadFrom(".program.dll");
-        return order.TryGetProperty("tests", out var tests) ? Verify.Run(program, tests, arguments) : Call.Run(program, order);
+        return request.TryGetProperty("tests", out var tests) ? Verify.Run(program, tests, arguments) : Call.Run(program, request);
     }
 
     public static void Record(string key, JsonNode? value)

@@ -16,7 +16,7 @@ public final class Call {
 
     public static void main(String[] unused) throws Exception {
         try {
-            call(Harness.order());
+            call(Harness.readRequest());
         } catch (Unfit unfit) {
             Harness.record("unfit", Json.quote(unfit.getMessage()));
         } catch (InvocationTargetException | ExecutionException thrown) {
@@ -32,16 +32,16 @@ public final class Call {
         Runtime.getRuntime().halt(0);
     }
 
-    private static void call(Map<?, ?> order) throws Exception {
-        Map<?, ?> function = (Map<?, ?>) order.get("function");
-        List<?> given = (List<?>) order.get("args");
+    private static void call(Map<?, ?> request) throws Exception {
+        Map<?, ?> function = (Map<?, ?>) request.get("function");
+        List<?> given = (List<?>) request.get("args");
         List<?> declared = (List<?>) function.get("parameters");
         Method method = find((String) function.get("class"), (String) function.get("name"), given.size());
         Object[] arguments = new Object[given.size()];
         for (int index = 0; index < arguments.length; index++) {
             Object name = index < declared.size() ? ((Map<?, ?>) declared.get(index)).get("name") : index;
             try {
-                if (order.get("names") != null && !name.equals(((List<?>) order.get("names")).get(index))) {
+                if (request.get("names") != null && !name.equals(((List<?>) request.get("names")).get(index))) {
                     throw new Unfit("is left out, though a later one is given");
                 }
                 arguments[index] = Decoder.decode(given.get(index), method.getGenericParameterTypes()[index]);
@@ -52,7 +52,7 @@ public final class Call {
         method.setAccessible(true);
         Object result = method.invoke(Modifier.isStatic(method.getModifiers()) ? null : instance(method.getDeclaringClass()), arguments);
         result = result instanceof Future ? ((Future<?>) result).get() : result;
-        Number from = (Number) order.get("resultFrom");
+        Number from = (Number) request.get("resultFrom");
         result = from == null ? result : arguments[from.intValue()];
         Class<?> kind = from == null ? method.getReturnType() : method.getParameterTypes()[from.intValue()];
         try {

@@ -12,11 +12,11 @@ import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
 
-/** What both harnesses share: the order, the record, and the submission's classes. */
+/** What both harnesses share: the request, the record, and the submission's classes. */
 final class Harness {
     private Harness() {}
 
-    static Map<?, ?> order() throws IOException {
+    static Map<?, ?> readRequest() throws IOException {
         return (Map<?, ?>) Json.parse(Files.readString(Path.of("/tmp/.tollbox/order.json")));
     }
 

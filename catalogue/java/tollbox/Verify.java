@@ -29,7 +29,7 @@ public final class Verify {
             Harness.show(error);
         });
         Runtime.getRuntime().addShutdownHook(new Thread(Verify::end));
-        Map<?, ?> outline = (Map<?, ?>) Harness.order().get("tests");
+        Map<?, ?> outline = (Map<?, ?>) Harness.readRequest().get("tests");
         List<Class<?>> classes = Harness.classes();
         classes.removeIf(kind -> !((List<?>) outline.get("classes")).contains(kind.getSimpleName()));
         boolean usesJUnit = Files.readString(Path.of(TESTS)).contains("junit.");

@@ -5,7 +5,7 @@ require 'minitest/autorun'
 
 module Tollbox
   # Hears each result, whichever reporter it goes to.
-  module HeardMinitest
+  module RecordedMinitest
     def run
       super.tap do |result|
         outcome = result.skipped? ? :skip : :fail
@@ -16,4 +16,4 @@ module Tollbox
   end
 end
 
-Minitest::Test.prepend(Tollbox::HeardMinitest)
+Minitest::Test.prepend(Tollbox::RecordedMinitest)

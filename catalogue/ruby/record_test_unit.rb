@@ -5,7 +5,7 @@ require 'test/unit/testresult'
 
 module Tollbox
   # Hears each result, whichever runner it goes to.
-  module HeardTestUnit
+  module RecordedTestUnit
     def run(result, **)
       known = result.faults.size
       super.tap do
@@ -18,4 +18,4 @@ module Tollbox
   end
 end
 
-Test::Unit::TestCase.prepend(Tollbox::HeardTestUnit)
+Test::Unit::TestCase.prepend(Tollbox::RecordedTestUnit)
