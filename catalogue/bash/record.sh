@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Writes the record, for the harnesses that are shell scripts.
+# Writes the record of results, for the harnesses that are shell scripts.
 
 tollbox_record() { printf '%s\n' "$1" >>/tmp/.tollbox/record.jsonl; }
 

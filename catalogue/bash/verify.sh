@@ -11,7 +11,7 @@ tollbox_on_error() {
     local file=$1 line=$2 lines check='^(\[\[? |test |assert|cmp |diff |false$)'
     [[ $file == *code_test.sh && $BASH_SUBSHELL == 0 ]] || return 0
     mapfile -t -s $((line - 1)) -n 2 lines </box/code_test.sh
-    # After a function, BASH_COMMAND is its last command. A check whose status is read next is not forgotten.
+    # After a function, BASH_COMMAND is its last command. A check whose status is read next was handled.
     if [[ ($BASH_COMMAND =~ $check || ${lines[0]-} =~ ^\ *assert) && ${lines[*]} != *'$?'* ]]; then
         tollbox_failure "Failed at line $line, \`${lines[0]-}\`"
     fi
@@ -21,7 +21,7 @@ tollbox_on_error() {
 tollbox_finish() {
     local name
     for name in "${tollbox_unused[@]}"; do
-        # In a subshell, where a test can exit; `set -e` is ignored in a condition, so none is used.
+        # A subshell lets the test exit. It is not run as a condition, because `set -e` is ignored there.
         set +e
         (
             BASH_SUBSHELL=0 tollbox_unused=() tollbox_in_test=1

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* The usual layouts, which the code's own definitions are taken to have. */
+/* The usual node layouts. The submission's own definitions are assumed to match. */
 struct ListNode {
     int val;
     struct ListNode *next;
@@ -48,7 +48,7 @@ static void read_into(void *place, tollbox_shape shape, const tollbox_json *valu
         } else if (!shape.depth) {
             memory = read_nodes(value, shape.kind);
         } else if (is_string(shape) && value->kind != '[') {
-            /* With room to spare, for functions that append in place. */
+            /* Allocate spare room, for functions that append in place. */
             memory = memcpy(calloc(tollbox_expect(value, '"')->length + SPARE_BYTES, 1), value->text, value->length);
         } else {
             size_t size = size_of(inner(shape)), count = tollbox_expect(value, '[')->count;

@@ -103,7 +103,7 @@ void tollbox_real(double value) {
     if (!isfinite(value)) return;
     char text[32];
     for (int digits = 15; snprintf(text, sizeof text, "%.*g", digits, value), strtod(text, NULL) != value;) digits++;
-    /* With a point, so that it is compared as a float. */
+    /* Write a decimal point, so that the number is compared as a float. */
     fprintf(line, "%s%s", text, strpbrk(text, ".e") ? "" : ".0");
 }
 

@@ -1,4 +1,4 @@
-/* The request and the record, for the C and C++ harnesses. Its names share a file with the submission's. */
+/* Reads the request and writes the record, for C and C++. These names share a file with the submission's. */
 #ifndef TOLLBOX_HARNESS_H
 #define TOLLBOX_HARNESS_H
 

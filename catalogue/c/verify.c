@@ -1,4 +1,4 @@
-/* Linked with --wrap for `main` and `__assert_fail`: hears assertions, and records that the tests reached their end. */
+/* Linked with --wrap for `main` and `__assert_fail`: records failed assertions, and the end of the tests. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>

@@ -170,7 +170,7 @@ void call(Parameters<P...> parameters, std::initializer_list<const char *> descr
     [&]<size_t... index>(std::index_sequence<index...>) {
         using Declared = std::tuple<P...>;
         using Values = typename Parameters<P...>::Values;
-        // Braces, so that they are read in order.
+        // Braces guarantee that the arguments are converted from left to right.
         std::tuple<std::tuple_element_t<index, Values>...> values{
             (tollbox_parameter = descriptions.begin()[index], read<std::tuple_element_t<index, Values>>(arguments.items[index]))...};
         auto invoke = [&]() -> decltype(auto) { return function(static_cast<std::tuple_element_t<index, Declared> &&>(std::get<index>(values))...); };

@@ -1,5 +1,5 @@
 #!/bin/sh
-# The harnesses, and the standard library precompiled: reading it takes most of a build's time.
+# Compiles the harnesses, and precompiles the standard library, whose parsing takes most of a build's time.
 set -e
 compiler=$1
 for file in harness verify; do "$compiler" -O2 -c -xc /opt/tollbox/c/$file.c; done

@@ -1,4 +1,4 @@
-// What a waiting compiler rehearses on.
+// A pre-started compiler builds this sample to warm up, before its job arrives.
 List<int> numbers = [int.Parse(Console.ReadLine())];
 foreach (var number in numbers)
 {

@@ -1,4 +1,4 @@
-// What `dotnet new console` imports.
+// The implicit imports of a `dotnet new console` project.
 global using System;
 global using System.Collections.Generic;
 global using System.IO;

@@ -1,5 +1,5 @@
 #!/bin/sh
-# What every .NET language prepares, and then the harness and the compiler's driver for C#.
+# Runs the preparation of every .NET language, and then builds C#'s harness and compiler driver.
 set -e
 sh /opt/tollbox/csharp/prepare.sh
 build() {

@@ -13,7 +13,7 @@ import (
 
 type tollboxValue = tollboxReflect.Value
 
-// What is being converted, for the message if it cannot be.
+// Names the value being converted, for the error message.
 var tollboxSubject string
 
 func tollboxRecord(key string, value any) {

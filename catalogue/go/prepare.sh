@@ -5,7 +5,7 @@ export GOCACHE="$PWD/cache"
 go list std | grep -Ev '^(vendor|internal|cmd|debug|go|net/(rpc|smtp|http/[^h]))/?|/internal' >wanted
 xargs go build <wanted
 
-# What build.sh needs to do without the go command: the tools, and where each compiled package is.
+# Records where the tools and the compiled packages are, so that build.sh can skip the go command.
 packages() { xargs go list "$@" -export -f '{{if .Export}}packagefile {{.ImportPath}}={{.Export}}{{end}}' <wanted; }
 packages | sed "s|=$PWD/|=/opt/prepared/|" >importable.cfg
 packages -deps | sed "s|=$PWD/|=/opt/prepared/|" >linkable.cfg

@@ -7,7 +7,7 @@ mkdir -p "$HOME/.config/go/telemetry"
 echo off >"$HOME/.config/go/telemetry/mode"
 
 for file in "$(dirname "$1")"/*.go; do
-    # On the first line, so that errors keep the caller's line numbers.
+    # The clause goes on the first line, so that errors keep the caller's line numbers.
     grep -Eq '^\s*package\s+\w' "$file" || sed -i '1s/^/package main; /' "$file"
 done
 

@@ -8,5 +8,5 @@ done)
 echo "-cp /opt/prepared:.classes:.$jars" >junit
 set -- /opt/tollbox/java/*.java /opt/tollbox/java/tollbox/*.java
 [ ! -f /usr/share/java/junit-platform-launcher.jar ] || set -- "$@" /opt/tollbox/java/junit/JUnit.java
-# Inline, since linking each concatenation would slow every start.
+# String concatenation is compiled inline, since linking each one at run time would slow every start.
 javac -XDstringConcat=inline -cp ".$jars" -d . "$@"

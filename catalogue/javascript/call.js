@@ -1,4 +1,4 @@
-// Function mode: calls one function with one case's arguments, and records what came of it.
+// Function mode: calls one function with one case's arguments, and records its result or error.
 "use strict";
 
 const { readRequest, record, recordText, show } = require("./harness.js");

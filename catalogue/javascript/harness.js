@@ -1,4 +1,4 @@
-// What both harnesses share: the request and the record.
+// Shared by the verify and call harnesses: reads the request, and writes the record of results.
 "use strict";
 
 const { appendFileSync, readFileSync } = require("node:fs");

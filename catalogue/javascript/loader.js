@@ -135,7 +135,7 @@ internals._load = (/** @type {string} */ request, /** @type {any} */ parent, /**
   return load(request, parent, ...rest);
 };
 
-// Using `vm` for ES modules is our doing, and no warning of the caller's.
+// The harness uses `vm` for ES modules, so Node's warning about that must not reach the caller.
 const { emitWarning } = process;
 process.emitWarning = (/** @type {any} */ warning, /** @type {any[]} */ ...rest) =>
   rest[0] === "ExperimentalWarning" ? undefined : emitWarning(warning, ...rest);

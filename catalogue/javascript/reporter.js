@@ -1,4 +1,4 @@
-// Hears node:test, and prints a line for each test.
+// A reporter for node:test, which prints a line for each test.
 "use strict";
 
 const results = require("./results.js");
@@ -9,7 +9,7 @@ module.exports = async function* report(events) {
   const path = [];
   for await (const { type, data } of events) {
     if (type === "test:start") path.splice(data.nesting, Infinity, data.name);
-    // Node reports an error that came after its test had ended only in words.
+    // Node reports an error that comes after its test has ended only as a diagnostic message.
     if (type === "test:diagnostic" && /asynchronous activity after/.test(data.message)) results.fail(data.message);
     if (type !== "test:pass" && type !== "test:fail") continue;
     const { error, type: kind } = data.details;

@@ -1,4 +1,4 @@
-// What the tests have shown so far, written to the record as it happens.
+// Tracks test results, and writes each to the record as it happens.
 "use strict";
 
 const { readFileSync } = require("node:fs");

@@ -1,4 +1,4 @@
-// JSON to arguments, and results to JSON. Integers past 2^53 are BigInts, and so stay exact.
+// Converts JSON to arguments, and results to JSON. Integers past 2^53 are BigInts, and so stay exact.
 "use strict";
 
 const { quote } = require("./harness.js");
@@ -34,7 +34,7 @@ const bare = (declared) =>
   (declared ?? "").replace(/\s|^:|readonly|\|\s*(null|undefined)|null\s*\||\?/g, "").replace(/^\((.*)\)$/, "$1");
 
 /**
- * Makes what JSON has no form for, where the declared type asks for it.
+ * Builds the values that JSON cannot express, where the declared type calls for one.
  * @param {any} value
  * @param {string | null | undefined} declared
  * @param {Record<string, any>} names The code's own, which may hold its node classes.

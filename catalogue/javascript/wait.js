@@ -17,7 +17,7 @@ if (process.env.TOLLBOX_WAIT) {
   fs.closeSync(CHANNEL);
 }
 
-/** Node loads and compiles its own parts when they are first used. Better now, while no caller waits. */
+/** Node loads and compiles its own parts when they are first used. Use them now, while no caller is waiting. */
 function warmUp() {
   const sink = new (require("node:stream").Writable)({ write: (_chunk, _encoding, done) => done() });
   new console.Console(sink).log("%s", 1, "text", [1, { a: 1.5 }]);

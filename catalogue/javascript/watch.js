@@ -42,14 +42,14 @@ function printedFailures() {
       if (latest && words.some(tells) && isFromTheTests(latest.stack)) {
         results.fail(`The tests caught a failure and went on, at ${results.describe(latest)}`);
       }
-      // Only what is printed straight after a failure is about it.
+      // Only output that directly follows a failure is taken to report it.
       latest = undefined;
       print(...words);
     };
   }
 }
 
-/** Says how node:test's tests stand. Its own events come too late to tell at an exit. */
+/** Tracks the state of node:test's tests. At an exit, its own events come too late. */
 function registeredTests() {
   /** @type {{name: string, parent: unknown, startTime: unknown, endTime: unknown, error: unknown}[]} */
   const tests = [];
@@ -67,7 +67,7 @@ function registeredTests() {
 
 /**
  * If the tests wait on a promise that never settles, Node exits as if they had ended. So each of their `await`s and
- * `then`s must be seen to go on. Gives the place of one that has not.
+ * `then`s must be seen to go on. Returns the location of one that has not.
  */
 function promises() {
   /** @type {Map<Promise<unknown>, Error>} */

@@ -1,4 +1,4 @@
-# The sandbox sends SIGXCPU shortly before it kills, and what was printed should not die in a buffer.
+# The sandbox sends SIGXCPU shortly before SIGKILL. Flush then, or buffered output is lost.
 package KeepOutput;
 
 use strict;
@@ -9,7 +9,7 @@ $SIG{XCPU} = sub {
     kill 'KILL', $$;
 };
 
-# Somebody watches the output as it comes.
+# This file exists when the output is streamed, and then nothing may be buffered.
 {
     local $! = 0;
     $| = 1 if -e '/tmp/.tollbox/live';

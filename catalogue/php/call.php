@@ -1,6 +1,6 @@
 <?php
 
-// Function mode: calls one function with one case's arguments, and records what came of it.
+// Function mode: calls one function with one case's arguments, and records its result or error.
 
 namespace Tollbox;
 
@@ -86,7 +86,7 @@ function call(object $request): void
     try {
         [$result, $type] = [$callee(...$arguments), $function->returns];
     } catch (\Throwable $error) {
-        // A call that never entered the function is not the error that a case may expect.
+        // An error raised before the function was entered must not count as one that a case expects.
         if ($error instanceof \TypeError && str_contains($error->getMessage(), __FILE__)) {
             unfit(preg_replace('~,? (called |passed )in /opt/.*? on line \d+~', '', $error->getMessage()));
         }
@@ -100,13 +100,13 @@ function call(object $request): void
     record('returned', $result === null && preg_match('/(List|Tree)Node/', $type ?? '') ? [] : encode($result));
 }
 
-// Judges supply the node types, so solutions leave them out.
+// Online judges define ListNode and TreeNode, so solutions often do not.
 spl_autoload_register(function (string $class): void {
     if (isset(LINKS[$class])) {
         require_once __DIR__ . "/$class.php";
     }
 });
-// At the top level, where the code's own variables are global.
+// Load the code at the top level, so that its variables are global.
 try {
     require 'code.php';
 } catch (\CompileError $error) {

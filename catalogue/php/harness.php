@@ -1,6 +1,6 @@
 <?php
 
-// What both harnesses share: the request and the record.
+// Shared by the verify and call harnesses: reads the request, and writes the record of results.
 
 declare(strict_types=1);
 

@@ -72,7 +72,7 @@ set_exception_handler(function (\Throwable $error): void {
 if (str_contains((string) file_get_contents(TESTS), 'PHPUnit')) {
     require 'PHPUnit/Autoload.php';
 }
-// At the top level, where their variables are global.
+// Load the files at the top level, so that their variables are global.
 if (!str_contains((string) file_get_contents(TESTS), 'code.php')) {
     require 'code.php';
 }

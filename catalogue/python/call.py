@@ -1,4 +1,4 @@
-"""Function mode: calls one function with one case's arguments, and records what came of it."""
+"""Function mode: calls one function with one case's arguments, and records its result or error."""
 
 from __future__ import annotations
 
@@ -37,7 +37,7 @@ def call(request: Any) -> dict[str, object]:
     types = {parameter["name"]: parameter["type"] for parameter in parameters}
     given = names or [*types, *[""] * len(request["args"])]
     args = [values.decode(value, types.get(name), module) for name, value in zip(given, request["args"])]
-    # Those in their places go by place, which a positional-only parameter needs.
+    # Arguments that are in their declared order are passed by position, as a positional-only parameter needs.
     code = getattr(target, "__code__", None)
     placed = len(args) if names is None else getattr(code, "co_posonlyargcount", 0)
     try:
@@ -52,7 +52,7 @@ def call(request: Any) -> dict[str, object]:
     except values.Unfit:
         raise
     except BaseException as error:
-        # A call that never entered the function is not the error that a case may expect.
+        # An error raised before the function was entered must not count as one that a case expects.
         if isinstance(error, TypeError) and code and not harness.frames(error):
             raise values.Unfit(f"The arguments do not fit: {error}") from None
         harness.show(error)

@@ -1,4 +1,4 @@
-"""Listens to unittest, doctest and pytest, whoever starts them and whatever becomes of their result."""
+"""Records the results of unittest, doctest and pytest, even if the tests start them and discard the result."""
 
 from __future__ import annotations
 
@@ -76,7 +76,7 @@ def finish(result: object) -> None:
 
 def record_pytest() -> Any:
     """Makes every `pytest.main` report to us, and returns pytest."""
-    # Before the submission hides the module that it imports.
+    # pdb imports the standard `code` module, so load it before the submission takes that name.
     import pdb  # noqa: F401
 
     import pytest

@@ -1,4 +1,4 @@
-"""What both harnesses share: the request, the record, the `code` module, and errors without our frames."""
+"""Shared by the verify and call harnesses: the request, the record, the `code` module, and tracebacks."""
 
 from __future__ import annotations
 
@@ -63,7 +63,7 @@ def message_of(error: BaseException) -> str:
 
 
 class _CodeModule(ModuleType):
-    """The submission, which also answers for the standard module that it hides: pdb and doctest need that."""
+    """The submission. It falls back to the standard `code` module that it hides, which pdb and doctest need."""
 
     def __getattr__(self, name: str) -> object:
         if name in standard_code.__all__:

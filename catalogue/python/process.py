@@ -1,4 +1,4 @@
-"""The life of a job's interpreter: forked warm if this is a template, with its output kept, and a quick end."""
+"""Starts and ends a job's interpreter: forks it from a template, flushes its output, and skips its shutdown."""
 
 from __future__ import annotations
 
@@ -18,15 +18,15 @@ HERE = os.path.dirname(__file__)
 PRELOADED = "bisect collections copy datetime functools heapq itertools json math random re string typing".split()
 # Lines go out at once, and so survive any kill, until there are so many that speed matters more.
 EAGER_LINES = 200
-# Somebody watches the output as it comes.
+# This file exists when the output is streamed, and then nothing may be buffered.
 LIVE = "/tmp/.tollbox/live"
 INIT_CHANNEL = 3
-# Freeing an object writes to each one that it holds, and in a fork each such write copies a page.
+# Objects that are never freed. Freeing one writes to all that it holds, and in a fork each write copies a page.
 _kept: list[object] = []
 
 
 def start(plain: bool) -> None:
-    """Sees to it that the program starts with its files in place, in a process that looks newly started.
+    """Ensures that the program starts with its files in place, in a process that looks newly started.
 
     `plain` is false for a harness, which keeps the modules that it has patched and ends the process itself.
     """
@@ -88,7 +88,7 @@ def _keep_output() -> None:
 
     stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
     vars(buffer)["flush"] = counting_flush
-    # The sandbox sends this shortly before it kills.
+    # The sandbox sends SIGXCPU shortly before SIGKILL.
     _signal.signal(_signal.SIGXCPU, lambda *_: flush_and_exit(1))
 
 
@@ -108,7 +108,7 @@ def _become_template(plain: bool, libraries: list[str]) -> None:
     loaded.update(sys.modules)
     preloaded = [name for name in loaded - at_start if name.partition(".")[0] not in at_start]
     tops = {name.partition(".")[0] for name in preloaded}
-    # The collector would otherwise write to every object, and each fork would copy every page.
+    # The garbage collector would otherwise write to every object, and each fork would copy every page.
     _kept.extend((at_start, loaded, preloaded, tops))
     gc.collect()
     gc.freeze()
@@ -120,7 +120,7 @@ def _become_template(plain: bool, libraries: list[str]) -> None:
     # `random` reseeds itself after a fork, and numpy does not.
     if "numpy.random" in sys.modules:
         sys.modules["numpy.random"].seed()
-    # A first use copies pages. Better now, while no caller waits.
+    # In a fork, the first use of anything copies pages. Do that now, while no caller is waiting.
     exec(compile("def f(x): return [x]\nprint(*f(''), end='')", "", "exec"), {})
     tops.intersection(name.partition(".")[0] for name in os.listdir("/dev"))
     _has_finalisers()

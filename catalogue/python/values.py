@@ -1,4 +1,4 @@
-"""JSON to arguments, and results to JSON."""
+"""Converts JSON to arguments, and results to JSON."""
 
 from __future__ import annotations
 
@@ -41,7 +41,7 @@ def split(declared: str | None) -> tuple[str, list[str]]:
 
 
 def decode(value: Any, declared: str | None, module: object) -> Any:
-    """Makes what JSON has no form for, where the declared type asks for it."""
+    """Builds the values that JSON cannot express, where the declared type calls for one."""
     if not declared or value is None:
         return value
     name, parts = split(declared)

@@ -157,7 +157,7 @@ def end(pid: int, reached: list[bool]) -> None:
 
 
 def exit_at_once(pid: int, status: int, real: Any = os._exit) -> None:
-    """`os._exit`, which ends the tests in good order only if they call it themselves."""
+    """Replaces `os._exit`. The tests count as finished only if they call it themselves."""
     frame: Any = sys._getframe(1)
     by_the_tests = frame.f_code.co_filename == TESTS and frame.f_code.co_name == "<module>"
     if by_the_tests and status == 0 and os.getpid() == pid:
@@ -175,7 +175,7 @@ def main() -> None:
     vars(os)["_exit"] = partial(exit_at_once, os.getpid())
     tests = ModuleType("__main__")
     vars(tests).update({"__file__": TESTS, watch.NAME: watch.Watch})
-    # Under its file's name too, so that a framework which imports it does not run it again.
+    # Register the module under its file's name too, so that a framework which imports it does not run it again.
     sys.modules.update(__main__=tests, test_code=tests)
     sys.argv[0] = TESTS
     try:

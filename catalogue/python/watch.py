@@ -104,7 +104,7 @@ def install() -> None:
 
     def never_awaited(coroutine: Any) -> None:
         code = coroutine.cr_code
-        # A test is run by us if nothing else runs it.
+        # The harness runs a test if nothing else does.
         if code.co_filename == results.TESTS and NAME in code.co_names and not code.co_name.startswith("test"):
             results.fail(f"{code.co_name}() was never awaited, so its assertions did not run.")
         warn_unawaited(coroutine)

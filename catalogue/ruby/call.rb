@@ -7,11 +7,11 @@ module Tollbox
   class Unfit < StandardError
   end
 
-  # JSON to arguments, and results to JSON.
+  # Converts JSON to arguments, and results to JSON.
   module Values
     LINKS = { 'ListNode' => %w[next], 'TreeNode' => %w[left right] }.freeze
 
-    # Judges supply the node types, so solutions leave them out.
+    # Online judges define ListNode and TreeNode, so solutions often do not.
     def self.provide_nodes(source)
       LINKS.reject { |name, _| source.match?(/^\s*(class #{name}\b|#{name} *=)/) }.each do |name, links|
         node = Object.const_set(name, Class.new { attr_accessor :val, *links })
@@ -60,7 +60,7 @@ module Tollbox
     end
   end
 
-  # Function mode: calls one method with one case's arguments, and records what came of it.
+  # Function mode: calls one method with one case's arguments, and records its result or error.
   module Call
     FUNCTION = REQUEST['function']
     TYPES = FUNCTION['parameters'].to_h { |parameter| parameter.values_at('name', 'type') }
@@ -78,7 +78,7 @@ module Tollbox
       [owner, owner.singleton_class].any? { |one| one.method_defined?(name, false) || one.private_method_defined?(name, false) }
     end
 
-    # Each argument with its parameter's name, split into those passed by place and by keyword.
+    # Each argument with its parameter's name, split into those passed by position and by keyword.
     def self.arguments(target)
       given = REQUEST['args'].zip(REQUEST['names'] || TYPES.keys).map { |value, name| [name, Values.decode(value, TYPES[name])] }
       kinds = target.parameters.to_h { |kind, name| [name.to_s, kind] }

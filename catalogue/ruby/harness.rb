@@ -3,7 +3,7 @@
 require 'json'
 require_relative 'template'
 
-# What both harnesses share: the request and the record.
+# Shared by the verify and call harnesses: reads the request, and writes the record of results.
 module Tollbox
   REQUEST = JSON.parse(File.read('/tmp/.tollbox/order.json', encoding: 'UTF-8'), max_nesting: false)
   CODE = File.expand_path('code.rb')

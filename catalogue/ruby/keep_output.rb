@@ -1,4 +1,4 @@
-# The sandbox sends SIGXCPU shortly before it kills, and what was printed should not die in a buffer.
+# The sandbox sends SIGXCPU shortly before SIGKILL. Flush then, or buffered output is lost.
 trap("XCPU") do
   STDOUT.flush
 ensure

@@ -1,10 +1,10 @@
 # frozen_string_literal: true
 
-# Also for tests that never ask for `autorun`.
+# Run the tests even if they never require `autorun`.
 require 'minitest/autorun'
 
 module Tollbox
-  # Hears each result, whichever reporter it goes to.
+  # Records each result, whichever reporter it goes to.
   module RecordedMinitest
     def run
       super.tap do |result|

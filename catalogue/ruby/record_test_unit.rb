@@ -4,7 +4,7 @@ require 'test/unit'
 require 'test/unit/testresult'
 
 module Tollbox
-  # Hears each result, whichever runner it goes to.
+  # Records each result, whichever runner it goes to.
   module RecordedTestUnit
     def run(result, **)
       known = result.faults.size

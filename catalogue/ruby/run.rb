@@ -3,7 +3,7 @@
 # Runs a program as Ruby itself would. Ruby opens its script before anything can wait for the job, so this is the script.
 require_relative 'template'
 
-# Somebody watches the output as it comes.
+# This file exists when the output is streamed, and then nothing may be buffered.
 $stdout.sync = true if File.exist?('/tmp/.tollbox/live')
 $PROGRAM_NAME = ARGV.shift
 File.open($PROGRAM_NAME, 'r:UTF-8').then do |file|

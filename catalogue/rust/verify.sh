@@ -14,7 +14,7 @@ while IFS= read -r line; do
     elif [[ $line =~ ^thread\ \'([^\']*)\'.*\ panicked\ at\ .*(code(_test)?\.rs):([0-9]+) ]]; then
         IFS= read -r message
         panics[${BASH_REMATCH[1]}]="line ${BASH_REMATCH[4]} of ${BASH_REMATCH[2]}: $message"
-        # Nothing need have joined a thread whose assertion failed.
+        # A failed assertion counts even in a thread that nothing joined.
         [[ ${BASH_REMATCH[1]} == '<unnamed>' && -n ${BASH_REMATCH[3]} && $message == assert* ]] &&
             tollbox_failure "A thread failed at ${panics[${BASH_REMATCH[1]}]}"
     elif [[ $line == 'test result: '* ]]; then

@@ -1,2 +1,2 @@
-;; What was printed should not die in a buffer when the program is stopped.
+;; Buffered output would be lost when the program is stopped.
 (setvbuf (current-output-port) 'line)

@@ -4,7 +4,7 @@ using System.Text.Json.Nodes;
 
 namespace Tollbox;
 
-/// <summary>Function mode: calls one method with one case's arguments, and records what came of it.</summary>
+/// <summary>Function mode: calls one method with one case's arguments, and records its result or error.</summary>
 static class Call
 {
     public static int Run(Assembly program, JsonElement request)

@@ -2,7 +2,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Scanner;
 
-/** What a waiting compiler rehearses on. */
+/** A pre-started compiler builds this sample to warm up, before its job arrives. */
 public class Sample {
     public static void main(String[] arguments) {
         List<Integer> numbers = new ArrayList<>(List.of(new Scanner(System.in).nextInt()));

@@ -10,7 +10,7 @@ import java.util.StringJoiner;
 import java.util.concurrent.ExecutionException;
 import java.util.concurrent.Future;
 
-/** Function mode on the JVM: calls one method with one case's arguments, and records what came of it. */
+/** Function mode on the JVM: calls one method with one case's arguments, and records its result or error. */
 public final class Call {
     private Call() {}
 

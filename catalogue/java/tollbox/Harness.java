@@ -12,7 +12,7 @@ import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
 
-/** What both harnesses share: the request, the record, and the submission's classes. */
+/** Shared by the verify and call harnesses: the request, the record of results, and the submission's classes. */
 final class Harness {
     private Harness() {}
 
