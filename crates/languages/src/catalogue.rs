@@ -76,13 +76,14 @@ impl Catalogue {
     }
 
     pub fn nearest(&self, name: &str) -> Vec<&str> {
-        let name: String = letters(name).take(40).collect();
-        let likeness = |language: &Language| {
+        let name: String = normalised(name).take(40).collect();
+        let similarity = |language: &Language| {
             names(language)
-                .map(|known| strsim::jaro_winkler(&String::from_iter(letters(known)), &name))
+                .map(|known| strsim::jaro_winkler(&String::from_iter(normalised(known)), &name))
                 .fold(0.0, f64::max)
         };
-        let mut ranked: Vec<_> = self.languages.iter().map(|language| (likeness(language), &*language.name)).collect();
+        let mut ranked: Vec<_> =
+            self.languages.iter().map(|language| (similarity(language), &*language.name)).collect();
         ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
         ranked.into_iter().take(3).map(|(_, name)| name).collect()
     }
@@ -112,10 +113,10 @@ fn names(language: &Language) -> impl Iterator<Item = &String> {
 }
 
 fn same_name(a: &str, b: &str) -> bool {
-    letters(a).eq(letters(b))
+    normalised(a).eq(normalised(b))
 }
 
-fn letters(name: &str) -> impl Iterator<Item = char> {
+fn normalised(name: &str) -> impl Iterator<Item = char> {
     name.chars().filter(|&c| !c.is_whitespace() && !"-_.\u{feff}".contains(c)).map(|c| c.to_ascii_lowercase())
 }
 

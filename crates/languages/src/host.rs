@@ -39,13 +39,16 @@ pub fn find_on_host(language: &Arc<Language>) -> Vec<Toolchain> {
     let prefixes: Vec<_> = expand(&host.prefixes).flat_map(fs::canonicalize).collect();
     let on_path: Vec<_> = which::which_all(&language.program).into_iter().flatten().collect();
     // A version manager's shim is in no toolchain, and is the only reason to ask the manager.
-    let managed = on_path.first().filter(|first| place(first, &prefixes).is_none()).and_then(|_| ask(&host.which));
+    let managed = on_path
+        .first()
+        .filter(|first| locate(first, &prefixes).is_none())
+        .and_then(|_| ask_version_manager(&host.which));
     let in_prefixes = prefixes.iter().rev().map(|prefix| prefix.join("bin").join(&language.program));
     let mut seen = HashSet::new();
     let candidates = managed.into_iter().chain(on_path).chain(in_prefixes);
     candidates
         .filter_map(|found| {
-            let (program, prefix) = place(&found, &prefixes)?;
+            let (program, prefix) = locate(&found, &prefixes)?;
             let file = fs::metadata(&program).ok().filter(|file| seen.insert((file.dev(), file.ino())))?;
             let stamp = format!("{} {} {}", program.display(), file.size(), file.ctime());
             Some(Toolchain {
@@ -63,7 +66,7 @@ pub fn find_on_host(language: &Arc<Language>) -> Vec<Toolchain> {
 /// The path to run `found` by, and the folder to mount for it beyond the system's.
 ///
 /// `None` if that folder is not known to hold a toolchain alone: `~/.local` and `~/.cargo` hold keys too.
-fn place(found: &Path, known_prefixes: &[PathBuf]) -> Option<(PathBuf, Option<PathBuf>)> {
+fn locate(found: &Path, known_prefixes: &[PathBuf]) -> Option<(PathBuf, Option<PathBuf>)> {
     let is_system = |path: &Path| SYSTEM.iter().any(|folder| path.starts_with(folder));
     let real = fs::canonicalize(found).ok()?;
     if is_system(&real) {
@@ -94,7 +97,7 @@ fn expand(patterns: &[String]) -> impl Iterator<Item = PathBuf> {
     patterns.iter().flat_map(shellexpand::env).flat_map(|pattern| glob::glob(&pattern)).flatten().flatten()
 }
 
-fn ask(command: &[String]) -> Option<PathBuf> {
+fn ask_version_manager(command: &[String]) -> Option<PathBuf> {
     let (program, arguments) = command.split_first()?;
     // From `/`, so that the answer does not depend on a version file in the current folder.
     let output = Command::new(program).args(arguments).current_dir("/").stdin(Stdio::null()).output().ok()?;
@@ -115,9 +118,9 @@ mod tests {
         }
         let known = [toolchain.clone()];
         assert_eq!(
-            place(&toolchain.join("bin/python3"), &known),
+            locate(&toolchain.join("bin/python3"), &known),
             Some((toolchain.join("bin/python3"), Some(toolchain)))
         );
-        assert_eq!(place(&local.join("bin/python3"), &known), None);
+        assert_eq!(locate(&local.join("bin/python3"), &known), None);
     }
 }

@@ -12,7 +12,7 @@ mod version;
 pub use catalogue::{Catalogue, CatalogueError};
 pub use definition::{Call, Language, Manager, Pattern, Recipe, Set, Step, Verify, Warm};
 pub use host::find_on_host;
-pub use install::{Draft, InstallError, Installer, Progress, Wish};
+pub use install::{Draft, InstallError, InstallSpec, Installer, Progress};
 pub use outline::{Function, Outline, OutlineError, Parameter};
 pub use store::{Installed, Store, StoreError, lease};
 pub use toolchain::{Blanks, Toolchain};

@@ -136,11 +136,11 @@ impl Inventory {
     }
 
     pub fn prefixes(&self) -> impl Iterator<Item = &Prefix> {
-        self.installed.iter().flat_map(|one| &one.prefix)
+        self.installed.iter().flat_map(|installation| &installation.prefix)
     }
 
     pub fn find(&self, language: &str, version: &str) -> Option<&Installation> {
-        self.installed.iter().find(|one| one.language == language && one.version == version)
+        self.installed.iter().find(|installation| installation.language == language && installation.version == version)
     }
 }
 
@@ -152,14 +152,17 @@ impl Installed {
 
     /// The default version comes first.
     pub fn toolchains(&self, language: &Arc<Language>) -> Vec<Toolchain> {
-        let mut own: Vec<_> = self.inventory.installed.iter().filter(|one| one.language == language.name).collect();
-        own.sort_by_key(|one| std::cmp::Reverse((one.version.is_empty(), crate::Version::find(&one.version))));
-        own.into_iter().filter_map(|one| self.toolchain(language, one)).collect()
+        let mut own: Vec<_> =
+            self.inventory.installed.iter().filter(|installation| installation.language == language.name).collect();
+        own.sort_by_key(|installation| {
+            std::cmp::Reverse((installation.version.is_empty(), crate::Version::find(&installation.version)))
+        });
+        own.into_iter().filter_map(|installation| self.toolchain(language, installation)).collect()
     }
 
     /// `None` if its trees are gone.
-    pub(crate) fn toolchain(&self, language: &Arc<Language>, one: &Installation) -> Option<Toolchain> {
-        let (root, prefix) = (self.inventory.root.as_ref()?, one.prefix.as_ref());
+    pub(crate) fn toolchain(&self, language: &Arc<Language>, installation: &Installation) -> Option<Toolchain> {
+        let (root, prefix) = (self.inventory.root.as_ref()?, installation.prefix.as_ref());
         let trees = [&root.tree].into_iter().chain(prefix.map(|prefix| &prefix.tree));
         let leases = trees.map(|tree| self.leases.get(tree).cloned()).collect::<Option<_>>()?;
         let top = self.store.tree(&root.tree);
@@ -176,7 +179,7 @@ impl Installed {
             language: language.clone(),
             program: Path::new(prefix.map_or("/usr", |_| PREFIX_DIR)).join("bin").join(&language.program),
             entries,
-            stamp: format!("{} {:?} {}", root.edition, one.debian, prefix.map_or("", |prefix| &prefix.tree)),
+            stamp: format!("{} {:?} {}", root.edition, installation.debian, prefix.map_or("", |prefix| &prefix.tree)),
             packages: prefix.map(|prefix| prefix.importable.clone()).unwrap_or_default(),
             leases,
         })
@@ -189,7 +192,7 @@ pub fn lease(folder: &Path) -> Option<Arc<File>> {
 }
 
 /// `None` while a folder is leased. No lease is given until the file is closed, so none is for half a folder.
-pub(crate) fn seize(folder: &Path) -> Option<File> {
+pub(crate) fn lock_if_unleased(folder: &Path) -> Option<File> {
     File::open(folder).ok().filter(|file| file.try_lock().is_ok())
 }
 

@@ -142,8 +142,8 @@ impl Clause {
 }
 
 impl VersionWish {
-    pub fn parse(wish: &str) -> Self {
-        match wish.trim().to_lowercase().as_str() {
+    pub fn parse(request: &str) -> Self {
+        match request.trim().to_lowercase().as_str() {
             "" | "*" => Self::Default,
             "latest" => Self::Latest,
             text => Self::Matching {
@@ -174,11 +174,11 @@ mod tests {
     use super::*;
 
     #[test]
-    fn every_kind_of_wish_is_met() {
+    fn every_kind_of_request_is_met() {
         let offered =
             ["Python 3.11.7", "3.9.18", "x86_64 v3.12.1", "3.1.4"].map(|output| Version::find(output).unwrap());
-        let choose = |wish| VersionWish::parse(wish).choose(&offered, |version| version).map(Version::to_string);
-        for (wish, chosen) in [
+        let choose = |request| VersionWish::parse(request).choose(&offered, |version| version).map(Version::to_string);
+        for (request, chosen) in [
             ("", "3.11.7"),
             (" * ", "3.11.7"),
             ("Latest", "3.12.1"),
@@ -191,10 +191,10 @@ mod tests {
             (">=3.9,<3.11", "3.9.18"),
             ("==3.11.*", "3.11.7"),
         ] {
-            assert_eq!(choose(wish).as_deref(), Some(chosen), "{wish}");
+            assert_eq!(choose(request).as_deref(), Some(chosen), "{request}");
         }
-        for wish in ["9.9", "3.10", "newest", "3.11.8", "99999999999999999999999"] {
-            assert_eq!(choose(wish), None, "{wish}");
+        for request in ["9.9", "3.10", "newest", "3.11.8", "99999999999999999999999"] {
+            assert_eq!(choose(request), None, "{request}");
         }
     }
 

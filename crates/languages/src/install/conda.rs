@@ -1,10 +1,10 @@
 //! Prefixes from conda-forge, for what Debian lacks and for other versions.
 
-use super::helper::shell;
-use super::{Installer, Result, Wish};
+use super::tools::shell;
+use super::{InstallSpec, Installer, Result};
 use crate::store::{PREFIX_DIR, Prefix};
 
-const REMEDY: &str = "Check the version, the network and the mirror in ~/.condarc; then run the same command again.";
+const HINT: &str = "Check the version, the network and the mirror in ~/.condarc; then run the same command again.";
 
 const CREATE: &str = r#"tree=$1; shift
     micromamba create --yes --prefix "$tree" --override-channels --channel conda-forge "$@"
@@ -12,10 +12,10 @@ const CREATE: &str = r#"tree=$1; shift
 
 impl Installer {
     /// A prefix with the contents of `wanted`. It starts from the nearest of those `known`, and shares its files.
-    pub(super) fn make_prefix(&self, wish: &Wish, wanted: &Prefix, known: &[Prefix]) -> Result<Prefix> {
+    pub(super) fn make_prefix(&self, spec: &InstallSpec, wanted: &Prefix, known: &[Prefix]) -> Result<Prefix> {
         let fitting =
-            known.iter().filter(|one| one.conda == wanted.conda && one.libraries.is_subset(&wanted.libraries));
-        let base = fitting.max_by_key(|one| one.libraries.len());
+            known.iter().filter(|prefix| prefix.conda == wanted.conda && prefix.libraries.is_subset(&wanted.libraries));
+        let base = fitting.max_by_key(|prefix| prefix.libraries.len());
         if let Some(same) = base.filter(|base| base.libraries == wanted.libraries) {
             return Ok(same.clone());
         }
@@ -23,20 +23,20 @@ impl Installer {
         let tree = self.store.tree(&name);
         if let Some(base) = base {
             let mut copy = shell(r#"cp -al "$1" "$2""#);
-            self.helpers.run("copy a toolchain", REMEDY, copy.arg(self.store.tree(&base.tree)).arg(&tree))?;
+            self.tools.run("copy a toolchain", HINT, copy.arg(self.store.tree(&base.tree)).arg(&tree))?;
         } else {
             let packages = wanted.conda.join(" ");
-            self.helpers.announce(&format!("Installing from conda-forge: {packages}"));
+            self.tools.announce(&format!("Installing from conda-forge: {packages}"));
             let cache = self.downloads("conda")?;
             let mut create = shell(CREATE);
             create.arg(&tree).args(["--relocate-prefix", PREFIX_DIR]).args(&wanted.conda);
-            create.args(wish.install().conda_alone.then_some("--no-deps"));
+            create.args(spec.install().conda_alone.then_some("--no-deps"));
             create.env("MAMBA_ROOT_PREFIX", cache.join("root")).env("CONDA_PKGS_DIRS", &cache);
             create.env("XDG_CACHE_HOME", cache.join("root"));
-            self.helpers.run(&format!("install {packages} from conda-forge"), REMEDY, &mut create)?;
+            self.tools.run(&format!("install {packages} from conda-forge"), HINT, &mut create)?;
         }
         let is_new = |library: &&String| base.is_none_or(|base| !base.libraries.contains(*library));
-        let importable = self.add_libraries(wish, &tree, wanted.libraries.iter().filter(is_new).cloned().collect())?;
+        let importable = self.add_libraries(spec, &tree, wanted.libraries.iter().filter(is_new).cloned().collect())?;
         Ok(Prefix { tree: name, importable, ..wanted.clone() })
     }
 }

@@ -7,12 +7,12 @@ use std::{env, fs};
 
 use tollbox_sandbox::{OWN_ETC, OWN_ETC_FILES};
 
-use super::helper::shell;
+use super::tools::shell;
 use super::{Installer, Result};
 use crate::store::{DebianRoot, JOBS_ETC};
 
 const SUITE: &str = "trixie";
-const REMEDY: &str = "Check the network, or name another mirror with --debian-mirror; then run the same command again.";
+const HINT: &str = "Check the network, or name another mirror with --debian-mirror; then run the same command again.";
 
 // In unshare mode mmdebstrap binds device files rather than make them, which only the host's root could.
 const BOOTSTRAP: &str = r#"
@@ -52,15 +52,11 @@ impl Installer {
         let root = self.store.tree(&tree);
         let sources = self.sources();
         if let Some(present) = present {
-            self.helpers.run(
-                "copy the Debian root",
-                REMEDY,
-                shell(COPY).arg(self.store.tree(&present.tree)).arg(&root),
-            )?;
+            self.tools.run("copy the Debian root", HINT, shell(COPY).arg(self.store.tree(&present.tree)).arg(&root))?;
         } else {
-            self.helpers.announce("Making the Debian 13 root");
+            self.tools.announce("Making the Debian 13 root");
             let mut command = shell(BOOTSTRAP);
-            self.helpers.run("make the Debian root", REMEDY, command.arg(SUITE).arg(&root).args(&sources))?;
+            self.tools.run("make the Debian root", HINT, command.arg(SUITE).arg(&root).args(&sources))?;
         }
         if !sources.is_empty() {
             fs::write(root.join("etc/apt/sources.list"), sources.join("\n") + "\n")?;
@@ -70,25 +66,21 @@ impl Installer {
         let (added, dropped) = (Vec::from_iter(packages.difference(&had)), Vec::from_iter(had.difference(&packages)));
         if !added.is_empty() {
             let names = Vec::from_iter(added.iter().map(|name| name.as_str())).join(" ");
-            self.helpers.announce(&format!("Installing from Debian: {names}"));
-            self.helpers.run("read Debian's index", REMEDY, self.apt(&root, "apt-get")?.args(["update", "-eany"]))?;
+            self.tools.announce(&format!("Installing from Debian: {names}"));
+            self.tools.run("read Debian's index", HINT, self.apt(&root, "apt-get")?.args(["update", "-eany"]))?;
             let install = ["install", "--yes", "--no-install-recommends", "--no-remove", "--"];
-            self.helpers.run(
-                "install Debian's packages",
-                REMEDY,
-                self.apt(&root, "apt-get")?.args(install).args(added),
-            )?;
+            self.tools.run("install Debian's packages", HINT, self.apt(&root, "apt-get")?.args(install).args(added))?;
         }
         if !dropped.is_empty() {
-            self.helpers.announce("Removing the Debian packages that nothing needs");
+            self.tools.announce("Removing the Debian packages that nothing needs");
             let step = "remove Debian's packages";
-            self.helpers.run(step, REMEDY, self.apt(&root, "apt-mark")?.arg("auto").args(dropped))?;
-            self.helpers.run(step, REMEDY, self.apt(&root, "apt-get")?.args(["autopurge", "--yes"]))?;
+            self.tools.run(step, HINT, self.apt(&root, "apt-mark")?.arg("auto").args(dropped))?;
+            self.tools.run(step, HINT, self.apt(&root, "apt-get")?.args(["autopurge", "--yes"]))?;
         }
         let mut finish = shell(FINISH);
-        self.helpers.run(
+        self.tools.run(
             "finish the Debian root",
-            REMEDY,
+            HINT,
             finish.arg(&root).args([JOBS_ETC, OWN_ETC]).args(OWN_ETC_FILES),
         )?;
 
@@ -105,7 +97,7 @@ impl Installer {
         let kept = env::vars_os().filter(|(name, _)| name.to_string_lossy().to_lowercase().ends_with("_proxy"));
         command.env_clear().envs(kept).env("PATH", "/usr/sbin:/usr/bin:/sbin:/bin").env("LC_ALL", "C.UTF-8");
         command.env("DEBIAN_FRONTEND", "noninteractive").arg(root).arg(self.downloads("apt")?).arg(program);
-        let proxies = ask_apt("apt-config", &["dump", "--format", "%f=%v%n", "Acquire"]);
+        let proxies = apt_output("apt-config", &["dump", "--format", "%f=%v%n", "Acquire"]);
         let proxies = proxies.lines().filter(|line| line.to_lowercase().contains("::proxy=") && !line.ends_with('='));
         let options = ["Acquire::Retries=3", "Acquire::Languages=none", "Dpkg::Use-Pty=false"];
         let removal = ["APT::AutoRemove::RecommendsImportant=false", "APT::AutoRemove::SuggestsImportant=false"];
@@ -115,7 +107,7 @@ impl Installer {
 
     /// Lines of `sources.list`. With none, mmdebstrap uses Debian's own mirrors.
     fn sources(&self) -> Vec<String> {
-        let known = ask_apt("apt-get", &["indextargets", "--format", "$(LABEL) $(REPO_URI)"]);
+        let known = apt_output("apt-get", &["indextargets", "--format", "$(LABEL) $(REPO_URI)"]);
         let mirror = |label: &str| known.lines().find_map(|line| line.strip_prefix(label));
         let line = |mirror: &str, suffix| format!("deb {mirror} {SUITE}{suffix} main");
         match (&self.debian_mirror, mirror("Debian ")) {
@@ -130,7 +122,7 @@ impl Installer {
 }
 
 /// Empty on a host without apt.
-fn ask_apt(program: &str, arguments: &[&str]) -> String {
+fn apt_output(program: &str, arguments: &[&str]) -> String {
     let output = Command::new(program).args(arguments).output();
     output.map(|output| String::from_utf8_lossy(&output.stdout).into_owned()).unwrap_or_default()
 }

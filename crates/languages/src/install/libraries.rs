@@ -3,12 +3,12 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use super::helper::shell;
-use super::{Installer, Result, Wish};
+use super::tools::shell;
+use super::{InstallSpec, Installer, Result};
 use crate::Manager;
 use crate::store::PREFIX_DIR;
 
-const REMEDY: &str = "Check the names, the network and the mirror in pip's or npm's own settings. \
+const HINT: &str = "Check the names, the network and the mirror in pip's or npm's own settings. \
                       A library must come ready built, since no install script is run.";
 
 /// Puts the prefix where jobs will see it, since scripts are given its path. The host's own `/opt` stays in view.
@@ -53,23 +53,23 @@ impl Manager {
 
 impl Installer {
     /// Gives all that can then be imported.
-    pub(super) fn add_libraries(&self, wish: &Wish, tree: &Path, libraries: Vec<String>) -> Result<Vec<String>> {
-        let Some(manager) = wish.install().manager else { return Ok(Vec::new()) };
+    pub(super) fn add_libraries(&self, spec: &InstallSpec, tree: &Path, libraries: Vec<String>) -> Result<Vec<String>> {
+        let Some(manager) = spec.install().manager else { return Ok(Vec::new()) };
         if !libraries.is_empty() {
             let names = libraries.join(" ");
-            self.helpers.announce(&format!("Installing for {wish}: {names}"));
+            self.tools.announce(&format!("Installing for {spec}: {names}"));
             let mut command = shell(IN_PLACE);
             command.arg(tree).arg(PREFIX_DIR).args(manager.command().split(' ')).args(libraries);
-            self.helpers.run(&format!("install {names}"), REMEDY, &mut command)?;
+            self.tools.run(&format!("install {names}"), HINT, &mut command)?;
         }
         Ok(manager.importable(tree))
     }
 }
 
-/// The language's own libraries, those `present` and those wished for. A later `name==2` replaces `name`.
-pub fn merge(present: Option<&BTreeSet<String>>, wish: &Wish) -> BTreeSet<String> {
+/// The language's own libraries, those `present` and those requested. A later `name==2` replaces `name`.
+pub fn merge(present: Option<&BTreeSet<String>>, spec: &InstallSpec) -> BTreeSet<String> {
     let mut merged = BTreeSet::<String>::new();
-    for library in wish.install().libraries.iter().chain(present.into_iter().flatten()).chain(&wish.libraries) {
+    for library in spec.install().libraries.iter().chain(present.into_iter().flatten()).chain(&spec.libraries) {
         let is_pinned = name(library).len() < library.len();
         if is_pinned {
             merged.retain(|known| !name(known).eq_ignore_ascii_case(name(library)));
@@ -94,10 +94,10 @@ mod tests {
 
     #[test]
     fn a_version_replaces_an_earlier_one_and_a_bare_name_does_not() {
-        let mut wish = Wish::parse(&Catalogue::load(Path::new("/nonexistent")).unwrap(), "python").unwrap();
+        let mut spec = InstallSpec::parse(&Catalogue::load(Path::new("/nonexistent")).unwrap(), "python").unwrap();
         let present = ["numpy==1.26", "six", "@scope/a@1"].map(String::from).into();
-        wish.libraries = ["NumPy", "six<2", "@scope/a@2", "@scope/b"].map(String::from).into();
-        let merged = merge(Some(&present), &wish);
+        spec.libraries = ["NumPy", "six<2", "@scope/a@2", "@scope/b"].map(String::from).into();
+        let merged = merge(Some(&present), &spec);
         assert_eq!(Vec::from_iter(merged), ["@scope/a@2", "@scope/b", "numpy==1.26", "pytest", "six<2"]);
     }
 }

@@ -2,9 +2,9 @@
 
 mod conda;
 mod debian;
-mod helper;
 mod libraries;
-mod wish;
+mod spec;
+mod tools;
 
 use std::collections::BTreeSet;
 use std::fs::{self, File};
@@ -13,9 +13,9 @@ use std::sync::Arc;
 use std::time::Duration;
 use std::{io, thread};
 
-use self::helper::Helpers;
-pub use self::wish::Wish;
-use crate::store::{Installation, Installed, Inventory, Prefix, seize};
+pub use self::spec::InstallSpec;
+use self::tools::Tools;
+use crate::store::{Installation, Installed, Inventory, Prefix, lock_if_unleased};
 use crate::{Catalogue, CatalogueError, Language, Store, StoreError, Toolchain};
 
 const DEBIAN_BASE_MB: u64 = 200;
@@ -24,10 +24,10 @@ const DEBIAN_BASE_MB: u64 = 200;
 pub enum InstallError {
     #[error("{0}")]
     Refused(String),
-    #[error("{program} is needed and is not on PATH; {remedy}")]
-    MissingHelper { program: &'static str, remedy: &'static str },
-    #[error("cannot {step}:\n{said}\n{remedy}")]
-    Failed { step: String, said: String, remedy: &'static str },
+    #[error("{program} is needed and is not on PATH; {hint}")]
+    MissingTool { program: &'static str, hint: &'static str },
+    #[error("cannot {step}:\n{output}\n{hint}")]
+    Failed { step: String, output: String, hint: &'static str },
     #[error("the disk is full; free some space or choose another --data-dir, then run the same command again")]
     DiskFull,
     #[error("cannot write to the data folder: {0}")]
@@ -59,7 +59,7 @@ pub enum Progress<'a> {
 pub struct Installer {
     store: Store,
     inventory: Inventory,
-    helpers: Helpers,
+    tools: Tools,
     debian_mirror: Option<String>,
     /// Folders beyond the store to delete once nothing uses them.
     stale: Vec<PathBuf>,
@@ -69,8 +69,8 @@ pub struct Installer {
 /// New trees that no job sees yet.
 pub struct Draft {
     next: Installed,
-    /// What each wish came to.
-    pub toolchains: Vec<(Wish, Result<Toolchain>)>,
+    /// What each spec came to.
+    pub toolchains: Vec<(InstallSpec, Result<Toolchain>)>,
 }
 
 impl Installer {
@@ -86,31 +86,35 @@ impl Installer {
             report(Progress::Step("Waiting for another installation to finish"));
             lock.lock()?;
         }
-        let helpers = Helpers::new(Arc::new(report));
+        let tools = Tools::new(Arc::new(report));
         let installer =
-            Self { inventory: store.read()?.inventory, store, helpers, debian_mirror, stale: Vec::new(), _lock: lock };
-        installer.sweep();
+            Self { inventory: store.read()?.inventory, store, tools, debian_mirror, stale: Vec::new(), _lock: lock };
+        installer.delete_unused();
         Ok(installer)
     }
 
-    /// Whether `wish` is installed just as the catalogue describes it.
-    pub fn has(&self, wish: &Wish) -> bool {
-        self.installation(wish).is_some_and(|one| *one == self.wanted(wish))
+    /// Whether `spec` is installed just as the catalogue describes it.
+    pub fn has(&self, spec: &InstallSpec) -> bool {
+        self.installation(spec).is_some_and(|installation| *installation == self.wanted(spec))
     }
 
     /// The installed versions of a language.
-    pub fn versions(&self, language: &Arc<Language>) -> Vec<Wish> {
-        let own = self.inventory.installed.iter().filter(|one| one.language == language.name);
-        own.map(|one| Wish { language: language.clone(), version: one.version.clone(), libraries: Vec::new() })
-            .collect()
+    pub fn versions(&self, language: &Arc<Language>) -> Vec<InstallSpec> {
+        let own = self.inventory.installed.iter().filter(|installation| installation.language == language.name);
+        own.map(|installation| InstallSpec {
+            language: language.clone(),
+            version: installation.version.clone(),
+            libraries: Vec::new(),
+        })
+        .collect()
     }
 
-    /// Roughly how much disk `wishes` will take.
-    pub fn size_mb(&self, wishes: &[Wish]) -> u64 {
-        let new = wishes.iter().filter(|wish| self.installation(wish).is_none());
+    /// Roughly how much disk `specs` will take.
+    pub fn size_mb(&self, specs: &[InstallSpec]) -> u64 {
+        let new = specs.iter().filter(|spec| self.installation(spec).is_none());
         let base = if self.inventory.root.is_none() { DEBIAN_BASE_MB } else { 0 };
-        let libraries = wishes.iter().filter(|wish| !self.has(wish)).map(Wish::libraries_mb);
-        base + new.map(|wish| wish.install().size_mb).chain(libraries).sum::<u64>()
+        let libraries = specs.iter().filter(|spec| !self.has(spec)).map(InstallSpec::libraries_mb);
+        base + new.map(|spec| spec.install().size_mb).chain(libraries).sum::<u64>()
     }
 
     pub fn free_mb(&self) -> Result<u64> {
@@ -118,40 +122,40 @@ impl Installer {
         Ok((disk.f_bavail * disk.f_frsize) >> 20)
     }
 
-    /// Fails, before anything is downloaded, if a program that `wishes` need is missing.
-    pub fn check_helpers(&self, wishes: &[Wish]) -> Result<()> {
-        let needs_conda = wishes.iter().any(|wish| self.wanted(wish).prefix.is_some_and(|new| new.tree.is_empty()));
-        self.helpers.check(self.inventory.root.is_none(), needs_conda)
+    /// Fails, before anything is downloaded, if a program that `specs` need is missing.
+    pub fn check_tools(&self, specs: &[InstallSpec]) -> Result<()> {
+        let needs_conda = specs.iter().any(|spec| self.wanted(spec).prefix.is_some_and(|new| new.tree.is_empty()));
+        self.tools.check(self.inventory.root.is_none(), needs_conda)
     }
 
-    pub fn draft(&self, wishes: &[Wish]) -> Result<Draft> {
-        let mut wanted: Vec<_> = wishes.iter().map(|wish| self.wanted(wish)).collect();
-        let mut packages: BTreeSet<_> = wanted.iter().flat_map(|one| one.debian.clone()).collect();
+    pub fn draft(&self, specs: &[InstallSpec]) -> Result<Draft> {
+        let mut wanted: Vec<_> = specs.iter().map(|spec| self.wanted(spec)).collect();
+        let mut packages: BTreeSet<_> = wanted.iter().flat_map(|installation| installation.debian.clone()).collect();
         packages.extend(self.inventory.root.iter().flat_map(|root| root.packages.clone()));
         let mut made = Vec::new();
         let root = thread::scope(|scope| {
-            scope.spawn(|| made = self.make_prefixes(wishes, &mut wanted));
+            scope.spawn(|| made = self.make_prefixes(specs, &mut wanted));
             self.root_with(packages)
         });
         // The ledger may be on this disk too, and matters more than saving a download.
         let mut errors = made.iter().filter_map(|made: &Result<()>| made.as_ref().err()).chain(root.as_ref().err());
         if errors.any(|error| matches!(error, InstallError::DiskFull)) {
-            self.forget_downloads();
+            self.delete_downloads();
         }
         let next = Installed::new(self.store.clone(), Inventory { root: Some(root?), installed: wanted });
         let lost = || InstallError::Refused("its files are missing; remove it and install it again".into());
-        let toolchains = wishes.iter().zip(&next.inventory.installed).zip(made).map(|((wish, one), made)| {
-            (wish.clone(), made.and_then(|()| next.toolchain(&wish.language, one).ok_or_else(lost)))
+        let toolchains = specs.iter().zip(&next.inventory.installed).zip(made).map(|((spec, installation), made)| {
+            (spec.clone(), made.and_then(|()| next.toolchain(&spec.language, installation).ok_or_else(lost)))
         });
         Ok(Draft { toolchains: toolchains.collect(), next })
     }
 
     /// Makes the drafted toolchains of `passed` the ones that jobs get.
-    pub fn commit(&mut self, draft: Draft, passed: &[Wish]) -> Result<()> {
+    pub fn commit(&mut self, draft: Draft, passed: &[InstallSpec]) -> Result<()> {
         let Inventory { root, installed } = draft.next.inventory.clone();
         drop(draft);
-        let has_passed = |one: &Installation| passed.iter().any(|wish| wish.is(one));
-        let kept = self.inventory.installed.iter().filter(|one| !has_passed(one)).cloned();
+        let has_passed = |installation: &Installation| passed.iter().any(|spec| spec.describes(installation));
+        let kept = self.inventory.installed.iter().filter(|installation| !has_passed(installation)).cloned();
         let installed = kept.chain(installed.into_iter().filter(has_passed)).collect();
         // A first root is worth keeping, even if nothing has passed on it.
         let root = if passed.is_empty() { self.inventory.root.clone().or(root) } else { root };
@@ -159,18 +163,21 @@ impl Installer {
     }
 
     /// Removes `unwanted` with their caches, and the Debian packages that nothing else needs.
-    pub fn remove(&mut self, catalogue: &Catalogue, unwanted: &[Wish]) -> Result<()> {
+    pub fn remove(&mut self, catalogue: &Catalogue, unwanted: &[InstallSpec]) -> Result<()> {
         let mut next = self.inventory.clone();
-        next.installed.retain(|one| !unwanted.iter().any(|wish| wish.is(one)));
-        for one in &next.installed {
+        next.installed.retain(|installation| !unwanted.iter().any(|spec| spec.describes(installation)));
+        for installation in &next.installed {
             let mut needed =
-                catalogue.find(&one.language).into_iter().flat_map(|it| &it.install).flat_map(|it| &it.with);
-            if let Some(name) = needed.find(|&name| unwanted.iter().any(|wish| wish.to_string() == *name)) {
-                return Err(InstallError::Refused(format!("{} needs {name}; remove both, or neither", one.language)));
+                catalogue.find(&installation.language).into_iter().flat_map(|it| &it.install).flat_map(|it| &it.with);
+            if let Some(name) = needed.find(|&name| unwanted.iter().any(|spec| spec.to_string() == *name)) {
+                return Err(InstallError::Refused(format!(
+                    "{} needs {name}; remove both, or neither",
+                    installation.language
+                )));
             }
         }
         let present = Installed::new(self.store.clone(), self.inventory.clone());
-        let going = unwanted.iter().filter_map(|wish| present.toolchain(&wish.language, self.installation(wish)?));
+        let going = unwanted.iter().filter_map(|spec| present.toolchain(&spec.language, self.installation(spec)?));
         self.stale = going.map(|toolchain| toolchain.cache(&self.store.data_dir)).collect();
         drop(present);
 
@@ -178,50 +185,52 @@ impl Installer {
         // First what needs no room, since a full disk is a usual reason to remove.
         self.replace(next.clone())?;
         if next.root.is_some() {
-            next.root = Some(self.root_with(next.installed.iter().flat_map(|one| one.debian.clone()).collect())?);
+            next.root = Some(
+                self.root_with(next.installed.iter().flat_map(|installation| installation.debian.clone()).collect())?,
+            );
             self.replace(next)?;
         }
         Ok(())
     }
 
     /// Until this is called, an installation that is run again downloads nothing twice.
-    pub fn forget_downloads(&self) {
-        self.helpers.delete(&self.store.folder.join("downloads"));
+    pub fn delete_downloads(&self) {
+        self.tools.delete(&self.store.folder.join("downloads"));
     }
 
-    fn installation(&self, wish: &Wish) -> Option<&Installation> {
-        self.inventory.find(&wish.language.name, &wish.version)
+    fn installation(&self, spec: &InstallSpec) -> Option<&Installation> {
+        self.inventory.find(&spec.language.name, &spec.version)
     }
 
     /// Its prefix has no tree yet, unless there is one with just these contents.
-    fn wanted(&self, wish: &Wish) -> Installation {
-        let prefix = wish.conda().map(|conda| {
-            let present = self.installation(wish).and_then(|one| one.prefix.as_ref());
-            let libraries = libraries::merge(present.map(|prefix| &prefix.libraries), wish);
+    fn wanted(&self, spec: &InstallSpec) -> Installation {
+        let prefix = spec.conda().map(|conda| {
+            let present = self.installation(spec).and_then(|installation| installation.prefix.as_ref());
+            let libraries = libraries::merge(present.map(|prefix| &prefix.libraries), spec);
             let mut known = present.into_iter().chain(self.inventory.prefixes());
             let same = known.find(|known| known.conda == conda && known.libraries == libraries);
             same.cloned().unwrap_or(Prefix { conda, libraries, ..Prefix::default() })
         });
-        let debian = wish.install().debian.iter().cloned().collect();
-        Installation { language: wish.language.name.clone(), version: wish.version.clone(), debian, prefix }
+        let debian = spec.install().debian.iter().cloned().collect();
+        Installation { language: spec.language.name.clone(), version: spec.version.clone(), debian, prefix }
     }
 
-    fn make_prefixes(&self, wishes: &[Wish], wanted: &mut [Installation]) -> Vec<Result<()>> {
+    fn make_prefixes(&self, specs: &[InstallSpec], wanted: &mut [Installation]) -> Vec<Result<()>> {
         let mut known: Vec<_> = self.inventory.prefixes().cloned().collect();
-        let make = |(wish, one): (&Wish, &mut Installation)| {
-            if let Some(prefix) = one.prefix.as_mut().filter(|prefix| prefix.tree.is_empty()) {
-                *prefix = self.make_prefix(wish, prefix, &known)?;
+        let make = |(spec, installation): (&InstallSpec, &mut Installation)| {
+            if let Some(prefix) = installation.prefix.as_mut().filter(|prefix| prefix.tree.is_empty()) {
+                *prefix = self.make_prefix(spec, prefix, &known)?;
                 known.push(prefix.clone());
             }
             Ok(())
         };
-        wishes.iter().zip(wanted).map(make).collect()
+        specs.iter().zip(wanted).map(make).collect()
     }
 
     fn replace(&mut self, inventory: Inventory) -> Result<()> {
         self.store.write(&inventory)?;
         self.inventory = inventory;
-        self.sweep();
+        self.delete_unused();
         Ok(())
     }
 
@@ -231,11 +240,11 @@ impl Installer {
     }
 
     /// Deletes what the inventory does not name. False if some of it is still in use.
-    fn sweep(&self) -> bool {
+    fn delete_unused(&self) -> bool {
         let trees = fs::read_dir(self.store.tree("")).into_iter().flatten().flatten();
         let unnamed = trees.filter(|tree| self.inventory.trees().all(|name| tree.file_name() != **name));
         let unneeded = unnamed.map(|tree| tree.path()).chain(self.stale.iter().filter(|path| path.exists()).cloned());
-        unneeded.filter(|folder| seize(folder).map(|_held| self.helpers.delete(folder)).is_none()).count() == 0
+        unneeded.filter(|folder| lock_if_unleased(folder).map(|_held| self.tools.delete(folder)).is_none()).count() == 0
     }
 
     fn downloads(&self, kind: &str) -> Result<PathBuf> {
@@ -248,6 +257,6 @@ impl Installer {
 impl Drop for Installer {
     fn drop(&mut self) {
         // A server lets go of what was replaced within a second or so. What a long job holds goes the next time.
-        (0..12).take_while(|_| !self.sweep()).for_each(|_| thread::sleep(Duration::from_millis(250)));
+        (0..12).take_while(|_| !self.delete_unused()).for_each(|_| thread::sleep(Duration::from_millis(250)));
     }
 }

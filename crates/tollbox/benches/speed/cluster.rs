@@ -17,11 +17,11 @@ struct Cluster<'a> {
     bench: &'a Bench,
     workers: Vec<Child>,
     services: Child,
-    places: Places,
+    endpoints: Endpoints,
 }
 
 #[derive(Deserialize)]
-struct Places {
+struct Endpoints {
     gateway: String,
     workers: Vec<String>,
     database: String,
@@ -39,25 +39,25 @@ impl<'a> Cluster<'a> {
         let script = concat!(env!("CARGO_MANIFEST_DIR"), "/../../localnet/services.js");
         let mut services =
             Command::new("node").arg(script).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-        let places: Places =
+        let endpoints: Endpoints =
             serde_json::from_str(&first_line(&mut services)).expect("needs nats-server and postgresql");
         let start = |url: &String| {
             let mut worker = tollbox(bench, "worker").args(["--queue-url", url]).args(flags).spawn().unwrap();
             assert!(first_line(&mut worker).contains("taking jobs"));
             worker
         };
-        Self { bench, workers: places.workers[..workers].iter().map(start).collect(), services, places }
+        Self { bench, workers: endpoints.workers[..workers].iter().map(start).collect(), services, endpoints }
     }
 
     fn gateway(&self, flags: &[&str]) -> Server {
         let mut command = tollbox(self.bench, "serve");
-        command.args(["--queue-url", &self.places.gateway, "--database-url", &self.places.database]).args(flags);
+        command.args(["--queue-url", &self.endpoints.gateway, "--database-url", &self.endpoints.database]).args(flags);
         Server::start(command)
     }
 
-    fn written_to_log(&self) -> f64 {
+    fn wal_bytes(&self) -> f64 {
         let asked = ["-Atc", "SELECT pg_current_wal_insert_lsn() - '0/0'"];
-        printed(Command::new("psql").arg(&self.places.database).args(asked)).parse().unwrap()
+        stdout_of(Command::new("psql").arg(&self.endpoints.database).args(asked)).parse().unwrap()
     }
 }
 
@@ -89,8 +89,8 @@ fn added_time(bench: &Bench, cluster: &Cluster) {
 }
 
 fn costs(bench: &Bench, cluster: &Cluster) {
-    let Places { database, pids, .. } = &cluster.places;
-    let key = printed(tollbox(bench, "keys").args(["create", "--balance", "1000000", "--database-url", database]));
+    let Endpoints { database, pids, .. } = &cluster.endpoints;
+    let key = stdout_of(tollbox(bench, "keys").args(["create", "--balance", "1000000", "--database-url", database]));
     for (kind, flags) in [("free call", &[][..]), ("call on a key", &["--require-key"])] {
         let (gateway, jobs) = (cluster.gateway(flags), 150 * bench.options.seconds as usize);
         let run = |jobs: usize| {
@@ -98,15 +98,15 @@ fn costs(bench: &Bench, cluster: &Cluster) {
             measure::in_parallel(CALLERS, share);
             (jobs / CALLERS * CALLERS) as f64
         };
-        let spent = || [gateway.serving.pid(), pids.broker, pids.database].map(microseconds_spent);
+        let spent = || [gateway.serving.pid(), pids.broker, pids.database].map(cpu_microseconds);
         run(10 * CALLERS);
-        let (log_before, before, done, after) = (cluster.written_to_log(), spent(), run(jobs), spent());
+        let (log_before, before, done, after) = (cluster.wal_bytes(), spent(), run(jobs), spent());
         let parts = ["gateway", "NATS", "PostgreSQL"].into_iter().take(2 + flags.len());
         for (part, spent) in parts.zip(after.iter().zip(before).map(|(after, before)| after - before)) {
             println!("| CPU time of a {kind}: {part} | {:.0} µs | | | | |", spent / done);
         }
         if !flags.is_empty() {
-            let written = (cluster.written_to_log() - log_before) / done;
+            let written = (cluster.wal_bytes() - log_before) / done;
             println!("| PostgreSQL's log, for a {kind} | {written:.0} bytes | | | | |");
         }
     }
@@ -133,12 +133,12 @@ fn tollbox(bench: &Bench, action: &str) -> Command {
     command
 }
 
-fn printed(command: &mut Command) -> String {
+fn stdout_of(command: &mut Command) -> String {
     String::from_utf8(command.output().unwrap().stdout).unwrap().trim().into()
 }
 
 /// By a process and its children, living and dead.
-fn microseconds_spent(pid: u32) -> f64 {
+fn cpu_microseconds(pid: u32) -> f64 {
     let ticks = |stat: String| {
         // After the name come the state and ten more fields, and then four times in hundredths of a second.
         let times = stat.rsplit(") ").next().unwrap().split(' ').skip(11).take(4);

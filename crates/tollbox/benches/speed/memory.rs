@@ -4,7 +4,7 @@ use std::thread;
 use std::time::Duration;
 
 use serde_json::json;
-use tollbox_languages::{Catalogue, Set, Wish};
+use tollbox_languages::{Catalogue, InstallSpec, Set};
 
 use crate::common::memory_mib;
 use crate::contenders::{Bench, Server};
@@ -20,8 +20,8 @@ pub fn idle(bench: &Bench) {
     };
     report("idle after its start", 2, 150.0);
     let catalogue = Catalogue::load(&bench.options.data_dir.join("catalogue")).unwrap();
-    for wish in Wish::of_set(&catalogue, Set::Core).unwrap() {
-        let job = json!({ "language": wish.language.name, "code": wish.language.example, "stdin": "42" });
+    for spec in InstallSpec::of_set(&catalogue, Set::Core).unwrap() {
+        let job = json!({ "language": spec.language.name, "code": spec.language.example, "stdin": "42" });
         assert_eq!(server.send("/api/code/execute", &[], &job).body()["status"], "ok", "install the core set");
     }
     report("idle after a call in each core language", 32, 400.0);

@@ -17,14 +17,14 @@ const EXECUTE: &str = "/api/code/execute";
 const FLUSHES: usize = 3;
 
 /// A server that charges, with its chain, facilitator and buyer.
-struct Shop {
+struct PaidServer {
     server: Server,
     signer: Child,
     signatures: Lines<BufReader<ChildStdout>>,
     folder: TempDir,
 }
 
-impl Shop {
+impl PaidServer {
     /// `command` is the binary, or something that runs it.
     fn open(mut command: Command) -> Self {
         let script = concat!(env!("CARGO_MANIFEST_DIR"), "/../../localnet/signer.js");
@@ -47,7 +47,7 @@ impl Shop {
     }
 }
 
-impl Drop for Shop {
+impl Drop for PaidServer {
     fn drop(&mut self) {
         // Waiting closes its input, which ends it.
         _ = self.signer.wait();
@@ -57,9 +57,9 @@ impl Drop for Shop {
 pub fn challenges(bench: &Bench) {
     let mut on_one_core = Command::new("taskset");
     on_one_core.args(["--cpu-list", "0", TOLLBOX]);
-    let shop = Shop::open(on_one_core);
+    let paid_server = PaidServer::open(on_one_core);
     let (address, body) =
-        (shop.server.serving.url.trim_start_matches("http://"), bench.python_job("print(1)").to_string());
+        (paid_server.server.serving.url.trim_start_matches("http://"), bench.python_job("print(1)").to_string());
     let unpaid = format!("POST {EXECUTE} HTTP/1.1\r\nHost: {address}\r\nContent-Length: {}\r\n\r\n{body}", body.len());
     let health = format!("GET /health HTTP/1.1\r\nHost: {address}\r\n\r\n");
     let round = Duration::from_secs(bench.options.seconds) / ROUNDS as u32;
@@ -93,16 +93,16 @@ fn flood(address: &str, request: &str, status: &str, time: Duration) -> f64 {
 }
 
 pub fn paid_call(bench: &Bench) {
-    let mut shop = Shop::open(Command::new(TOLLBOX));
+    let mut paid_server = PaidServer::open(Command::new(TOLLBOX));
     let header = |reply: &ureq::http::Response<_>, name| reply.headers()[name].to_str().unwrap().to_owned();
-    let challenge = header(&shop.server.send(EXECUTE, &[], &bench.python_job("")), "payment-required");
-    let twin = shop.free_twin();
-    let mut probe = tempfile::tempfile_in(shop.folder.path()).unwrap();
+    let challenge = header(&paid_server.server.send(EXECUTE, &[], &bench.python_job("")), "payment-required");
+    let twin = paid_server.free_twin();
+    let mut probe = tempfile::tempfile_in(paid_server.folder.path()).unwrap();
     let [mut added, mut facilitator, mut flushes] = [const { Vec::new() }; 3];
     for number in 0..200 {
-        let (job, payment) = (bench.python_job(&format!("print(1)  # {number}")), shop.sign(&challenge));
+        let (job, payment) = (bench.python_job(&format!("print(1)  # {number}")), paid_server.sign(&challenge));
         let mut timing = String::new();
-        let [paid, free] = [&shop.server, &twin].map(|server| {
+        let [paid, free] = [&paid_server.server, &twin].map(|server| {
             std::thread::sleep(measure::PAUSE);
             milliseconds(|| {
                 let reply = server.send(EXECUTE, &[("payment-signature", &payment)], &job);
@@ -124,16 +124,17 @@ pub fn paid_call(bench: &Bench) {
 }
 
 pub fn key_calls(bench: &Bench) {
-    let shop = Shop::open(Command::new(TOLLBOX));
+    let paid_server = PaidServer::open(Command::new(TOLLBOX));
     let mut create = Command::new(TOLLBOX);
-    let key = create.args(["keys", "create", "--balance", "1000000", "--data-dir"]).arg(shop.folder.path()).output();
+    let key =
+        create.args(["keys", "create", "--balance", "1000000", "--data-dir"]).arg(paid_server.folder.path()).output();
     let bearer = format!("Bearer {}", String::from_utf8(key.unwrap().stdout).unwrap().trim());
     let call = |server: &Server, number| {
         let job = bench.python_job(&format!("print(1)  # {number}"));
         assert_eq!(server.send(EXECUTE, &[("authorization", &bearer)], &job).body()["stdout"], "1\n");
     };
-    let twin = shop.free_twin();
-    let (on_key, free) = (|number| call(&shop.server, number), |number| call(&twin, number));
+    let twin = paid_server.free_twin();
+    let (on_key, free) = (|number| call(&paid_server.server, number), |number| call(&twin, number));
     let samples = measure::throughput(bench.options.seconds, 16, &[&on_key, &free]);
     samples.report("Calls on a key, against free ones, 16 callers", "/s", AtLeast(0.8));
 }

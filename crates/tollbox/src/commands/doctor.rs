@@ -21,13 +21,13 @@ pub struct Doctor {
 impl Doctor {
     pub async fn execute(mut self) -> Result<ExitCode> {
         let mut findings = tollbox_sandbox::diagnose().await;
-        let mut passed_over = Vec::new();
+        let mut notes = Vec::new();
         if findings[0].remedy.is_none() {
             // These are our own examples, so they may be tried even where no cgroup can be had.
             self.sandboxing.allow_weak_limits = true;
             let engine = self.sandboxing.engine(false)?;
             for trial in engine.offer(None, false).await? {
-                passed_over.extend(
+                notes.extend(
                     trial
                         .result
                         .as_ref()
@@ -45,14 +45,14 @@ impl Doctor {
         }
         let healthy = findings.iter().all(|finding| finding.remedy.is_none());
         if self.json {
-            say(json!({ "success": healthy, "findings": findings, "notes": passed_over }));
+            say(json!({ "success": healthy, "findings": findings, "notes": notes }));
         } else {
             for Finding { subject, detail, remedy } in findings {
                 let mark = if remedy.is_none() { style("ok  ").green() } else { style("FAIL").red() };
                 say(format_args!("{mark} {subject}: {detail}"));
                 remedy.iter().flat_map(|remedy| remedy.lines()).for_each(|line| say(format_args!("     {line}")));
             }
-            passed_over.iter().for_each(|note| say(format_args!("{} {note}", style("note").yellow())));
+            notes.iter().for_each(|note| say(format_args!("{} {note}", style("note").yellow())));
         }
         Ok(if healthy { ExitCode::SUCCESS } else { ExitCode::FAILURE })
     }

@@ -7,9 +7,9 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Subcommand};
 use futures_util::{StreamExt, stream};
 use serde_json::json;
-use tollbox_languages::{Set, Store, Wish, find_on_host};
+use tollbox_languages::{InstallSpec, Set, Store, find_on_host};
 
-use super::install::{Installing, verdict};
+use super::install::{InstallOptions, trial_line};
 use super::say;
 use crate::settings::Sandboxing;
 
@@ -49,7 +49,7 @@ pub struct Install {
     #[arg(long)]
     dry_run: bool,
     #[command(flatten)]
-    installing: Installing,
+    options: InstallOptions,
 }
 
 #[derive(Args)]
@@ -58,7 +58,7 @@ pub struct Remove {
     #[arg(value_name = "NAME[@VERSION]", required = true, value_delimiter = ',')]
     names: Vec<String>,
     #[command(flatten)]
-    installing: Installing,
+    options: InstallOptions,
 }
 
 #[derive(Args)]
@@ -136,25 +136,25 @@ impl List {
 
 impl Install {
     async fn execute(self) -> Result<ExitCode> {
-        let catalogue = self.installing.sandboxing.storage.catalogue()?;
-        let mut wishes = self.set.map(|set| Wish::of_set(&catalogue, set)).transpose()?.unwrap_or_default();
+        let catalogue = self.options.sandboxing.storage.catalogue()?;
+        let mut specs = self.set.map(|set| InstallSpec::of_set(&catalogue, set)).transpose()?.unwrap_or_default();
         for name in self.names.iter().filter(|name| !name.trim().is_empty()) {
-            wishes.push(Wish::parse(&catalogue, name)?);
+            specs.push(InstallSpec::parse(&catalogue, name)?);
         }
-        let wishes = Wish::completed(&catalogue, wishes)?;
-        self.installing.open()?.install(&self.installing, wishes, self.dry_run).await
+        let specs = InstallSpec::with_dependencies(&catalogue, specs)?;
+        self.options.open()?.install(&self.options, specs, self.dry_run).await
     }
 }
 
 impl Remove {
     fn execute(self) -> Result<ExitCode> {
-        let catalogue = self.installing.sandboxing.storage.catalogue()?;
-        let mut session = self.installing.open()?;
+        let catalogue = self.options.sandboxing.storage.catalogue()?;
+        let mut session = self.options.open()?;
         let mut unwanted = Vec::new();
         for name in &self.names {
-            let wish = Wish::parse(&catalogue, name)?;
-            let mut versions = session.installer.versions(&wish.language);
-            versions.retain(|one| !name.contains('@') || one.version == wish.version);
+            let spec = InstallSpec::parse(&catalogue, name)?;
+            let mut versions = session.installer.versions(&spec.language);
+            versions.retain(|installed| !name.contains('@') || installed.version == spec.version);
             ensure!(!versions.is_empty(), "{name} is not installed in the data folder");
             unwanted.extend(versions);
         }
@@ -183,7 +183,7 @@ impl Check {
         ensure!(!toolchains.is_empty(), "no language is installed; `tollbox languages install --set core`");
         let engine = self.sandboxing.engine(false)?;
         let trials = stream::iter(toolchains).map(|toolchain| engine.examine(toolchain)).buffered(engine.slots());
-        let trials = trials.inspect(|trial| _ = (!self.json).then(|| say(verdict(&trial.language, &trial.result))));
+        let trials = trials.inspect(|trial| _ = (!self.json).then(|| say(trial_line(&trial.language, &trial.result))));
         let trials: Vec<_> = trials.collect().await;
 
         let failed = BTreeSet::from_iter(trials.iter().filter(|trial| trial.result.is_err()).map(|it| &it.language));

@@ -2,9 +2,9 @@ use std::process::ExitCode;
 
 use anyhow::{Result, bail, ensure};
 use clap::{Args, Subcommand};
-use tollbox_languages::{Language, Manager, Wish};
+use tollbox_languages::{InstallSpec, Language, Manager};
 
-use super::install::Installing;
+use super::install::InstallOptions;
 
 #[derive(Subcommand)]
 pub enum Packages {
@@ -20,13 +20,13 @@ pub struct Install {
     #[arg(required = true)]
     packages: Vec<String>,
     #[command(flatten)]
-    installing: Installing,
+    options: InstallOptions,
 }
 
 impl Packages {
     pub async fn execute(self) -> Result<ExitCode> {
-        let Self::Install(Install { target, packages, installing }) = self;
-        let catalogue = installing.sandboxing.storage.catalogue()?;
+        let Self::Install(Install { target, packages, options }) = self;
+        let catalogue = options.sandboxing.storage.catalogue()?;
         let (name, version) = target.split_once('@').unwrap_or((&target, ""));
         let manager = match name.to_lowercase().as_str() {
             "pip" | "pypi" => Manager::Pip,
@@ -36,21 +36,22 @@ impl Packages {
                 None => bail!("libraries can be installed for `python` and for `npm`, and not for `{name}`"),
             },
         };
-        let session = installing.open()?;
-        let mut wishes = Vec::new();
+        let session = options.open()?;
+        let mut specs = Vec::new();
         for language in catalogue.languages().iter().filter(|language| manager_of(language) == Some(manager)) {
-            let only = (!version.is_empty()).then(|| Wish::new(language, version)).transpose()?;
+            let only = (!version.is_empty()).then(|| InstallSpec::new(language, version)).transpose()?;
             let installed = session.installer.versions(language).into_iter();
-            let chosen = installed.filter(|one| only.as_ref().is_none_or(|only| only.version == one.version));
-            wishes.extend(chosen.map(|one| Wish { libraries: packages.clone(), ..one }));
+            let chosen =
+                installed.filter(|installed| only.as_ref().is_none_or(|only| only.version == installed.version));
+            specs.extend(chosen.map(|installed| InstallSpec { libraries: packages.clone(), ..installed }));
         }
         let language = if manager == Manager::Pip { "python" } else { "javascript" };
         ensure!(
-            !wishes.is_empty(),
+            !specs.is_empty(),
             "libraries go in a toolchain that tollbox installed; first run `tollbox languages install {language}{}`",
             &target[name.len()..]
         );
-        session.install(&installing, wishes, false).await
+        session.install(&options, specs, false).await
     }
 }
 

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
-use tollbox_languages::{Catalogue, Language, Set, Wish};
+use tollbox_languages::{Catalogue, InstallSpec, Language, Set};
 
 use crate::support::{assert_has, has, shared, tollbox};
 
@@ -17,7 +17,7 @@ fn catalogue() -> Catalogue {
 
 fn languages_of_the_set() -> BTreeMap<String, Arc<Language>> {
     let set: Set = serde_json::from_value(env::var("TEST_SET").unwrap_or("core".into()).into()).unwrap();
-    let members = Wish::of_set(&catalogue(), set).unwrap();
+    let members = InstallSpec::of_set(&catalogue(), set).unwrap();
     members.into_iter().map(|member| (member.language.name.clone(), member.language)).collect()
 }
 

@@ -6,14 +6,16 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::support::{Server, assert_has, data_dir, eventually, execute_request, heard, shared, tollbox, with};
+use crate::support::{
+    Server, assert_has, data_dir, eventually, execute_request, read_until_closed, shared, tollbox, with,
+};
 
 fn hello() -> Value {
     json!({ "language": "bash", "code": "echo hello" })
 }
 
 fn call(server: &Server, headers: &str) -> String {
-    heard(server.raw(execute_request(headers, &hello())))
+    read_until_closed(server.raw(execute_request(headers, &hello())))
 }
 
 #[track_caller]
@@ -48,7 +50,10 @@ fn nor_can_it_open_a_websocket_or_reach_mcp() {
     let upgrade = "Connection: Upgrade, close\r\nUpgrade: websocket\r\nSec-WebSocket-Version: 13\r\nSec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==";
     for (line, rest) in [("GET /api/v2/connect", upgrade), ("POST /mcp", "Connection: close")] {
         for foreign in ["Host: localhost\r\nOrigin: https://page.example", "Host: page.example"] {
-            assert_status(&heard(shared().raw(format!("{line} HTTP/1.1\r\n{foreign}\r\n{rest}\r\n\r\n"))), 403);
+            assert_status(
+                &read_until_closed(shared().raw(format!("{line} HTTP/1.1\r\n{foreign}\r\n{rest}\r\n\r\n"))),
+                403,
+            );
         }
     }
 }
@@ -65,7 +70,7 @@ fn the_operator_can_allow_a_page_and_a_name() {
     );
     let preflight = "OPTIONS /verify HTTP/1.1\r\nHost: localhost\r\nOrigin: http://localhost:3000\r\nConnection: close\r\n\
         Access-Control-Request-Method: POST\r\nAccess-Control-Request-Headers: authorization\r\n\r\n";
-    assert!(heard(server.raw(preflight)).contains("access-control-allow-headers: authorization"));
+    assert!(read_until_closed(server.raw(preflight)).contains("access-control-allow-headers: authorization"));
     for (headers, status) in [
         ("Host: code.example\r\n", 200),
         ("Host: public.example\r\n", 200),
@@ -158,7 +163,7 @@ fn jobs_wait_for_memory_and_then_pass() {
 #[test]
 fn slow_senders_and_readers_are_cut_off_and_slow_jobs_are_not() {
     let server = Server::start(&["--client-timeout-ms=1000", "--job-memory-mb=600"]);
-    assert_eq!(heard(server.raw("POST /verify HTTP/1.1\r\nHost: loc")), "");
+    assert_eq!(read_until_closed(server.raw("POST /verify HTTP/1.1\r\nHost: loc")), "");
 
     let mut dripping = server.raw("POST /verify HTTP/1.1\r\nHost: localhost\r\nContent-Length: 99999\r\n\r\n");
     let listening = dripping.try_clone().unwrap();
@@ -167,7 +172,7 @@ fn slow_senders_and_readers_are_cut_off_and_slow_jobs_are_not() {
             thread::sleep(Duration::from_millis(100))
         }
     });
-    assert!(heard(listening).contains("too slowly"));
+    assert!(read_until_closed(listening).contains("too slowly"));
 
     // The unread answer holds so much memory that the next job can start only once its reader is cut off.
     let large =
@@ -176,7 +181,7 @@ fn slow_senders_and_readers_are_cut_off_and_slow_jobs_are_not() {
     unread.peek(&mut [0]).unwrap();
     let slow = json!({ "language": "bash", "code": "sleep 1.5", "limits": { "memoryMb": 590 } });
     assert_has(&server.post("/api/code/execute", &slow), json!({ "status": "ok" }));
-    assert!(heard(unread).len() < 40 << 20);
+    assert!(read_until_closed(unread).len() < 40 << 20);
 }
 
 #[test]

@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use crate::support::{Server, assert_has, eventually, execute_request, heard, shared, tollbox};
+use crate::support::{Server, assert_has, eventually, execute_request, read_until_closed, shared, tollbox};
 
 fn logged(flags: &[&str]) -> (Server, impl Fn() -> String) {
     shared();
@@ -23,12 +23,13 @@ fn the_log_has_each_requests_id_and_nothing_that_its_caller_sent() {
     let (server, log) = logged(&[]);
     let headers = "Authorization: Bearer canary\r\nPayment-Signature: canary\r\nX-Request-Id: canary with spaces\r\n";
     let job = json!({ "language": "python", "code": "print('canary'); canary", "stdin": "canary" });
-    assert!(heard(server.raw(execute_request(headers, &job))).contains("NameError"));
+    assert!(read_until_closed(server.raw(execute_request(headers, &job))).contains("NameError"));
     for path in ["/key/canary/verify", "/verify?api_key=canary", "/canary"] {
         server.post(path, &json!({ "language": "canary", "code": "", "tests": "" }));
     }
     assert!(
-        heard(server.raw(execute_request("X-Request-Id: trace-7\r\n", &job))).contains("x-request-id: trace-7\r\n")
+        read_until_closed(server.raw(execute_request("X-Request-Id: trace-7\r\n", &job)))
+            .contains("x-request-id: trace-7\r\n")
     );
     let expected = json!({ "level": "INFO", "route": "/api/code/execute", "status": 200, "span": { "id": "trace-7" } });
     assert_has(&line_with(&log, "trace-7"), expected);

@@ -7,7 +7,9 @@ use std::{fs, thread};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
 
-use crate::support::{BINARY, Server, assert_has, eventually, execute_request, heard, isolated, shared, tollbox};
+use crate::support::{
+    BINARY, Server, assert_has, eventually, execute_request, isolated, read_until_closed, shared, tollbox,
+};
 
 fn processes() -> impl Iterator<Item = PathBuf> {
     fs::read_dir("/proc").unwrap().flatten().map(|entry| entry.path())
@@ -160,7 +162,7 @@ fn a_job_whose_keeper_is_killed_runs_again() {
     children(server.process.id()).into_iter().flat_map(children).for_each(kill);
     eventually(|| sleeper(&marker).is_some_and(|again| Some(again) != first));
     kill(sleeper(&marker).unwrap());
-    assert!(heard(connection).contains(r#""stdout":"woke\n""#));
+    assert!(read_until_closed(connection).contains(r#""stdout":"woke\n""#));
 }
 
 #[test]
@@ -175,7 +177,7 @@ fn sigterm_lets_jobs_finish_and_a_second_one_does_not() {
         } else {
             server.signal(Signal::TERM)
         }
-        assert_eq!(heard(connection).contains("woke"), is_patient);
+        assert_eq!(read_until_closed(connection).contains("woke"), is_patient);
         assert_eq!(server.process.wait().unwrap().success(), is_patient);
         eventually(|| !is_sleeping(&marker));
     }

@@ -148,7 +148,7 @@ pub fn execute_request(headers: &str, body: &Value) -> String {
 }
 
 /// All that arrives until the connection ends.
-pub fn heard(mut connection: TcpStream) -> String {
+pub fn read_until_closed(mut connection: TcpStream) -> String {
     let mut bytes = Vec::new();
     _ = std::io::Read::read_to_end(&mut connection, &mut bytes);
     String::from_utf8_lossy(&bytes).into()

@@ -101,11 +101,11 @@ impl Line {
             Err(error) => {
                 let cause = error.to_string().replace(" line 1 column", " column");
                 let rest = text.get(error.column().saturating_sub(1)..).unwrap_or_default();
-                let remedy = match rest.starts_with("NaN") || rest.starts_with("Infinity") {
+                let hint = match rest.starts_with("NaN") || rest.starts_with("Infinity") {
                     true => "put NaN and Infinity in quotes",
                     false => "each job goes on one line of its own",
                 };
-                Err(("invalid_json", format!("it is not JSON ({cause}); {remedy}")))
+                Err(("invalid_json", format!("it is not JSON ({cause}); {hint}")))
             }
         }
     }

@@ -14,8 +14,8 @@ use super::jobs::JobFile;
 
 const FORMAT: u8 = 1;
 /// How every record of that format starts.
-const OPENING: &[u8] = br#"{"format":1,"line":"#;
-const REMEDY: &str = "delete it to start afresh, or choose another with --output";
+const RECORD_PREFIX: &[u8] = br#"{"format":1,"line":"#;
+const HINT: &str = "delete it to start afresh, or choose another with --output";
 
 /// One line of results. It has `passed` and `result`, or else `code` and `error`.
 #[derive(Default, Serialize, Deserialize)]
@@ -50,12 +50,12 @@ impl Record {
 
     pub fn answered(self, answer: &[u8]) -> serde_json::Result<Self> {
         #[derive(Deserialize)]
-        struct Gist {
+        struct Verdicts {
             success: Option<bool>,
             verdict: Option<String>,
             status: Option<String>,
         }
-        let Gist { success, verdict, status } = serde_json::from_slice(answer)?;
+        let Verdicts { success, verdict, status } = serde_json::from_slice(answer)?;
         let passed = success.or(verdict.map(|it| it == "pass")).unwrap_or(status.is_some_and(|it| it == "ok"));
         let result = RawValue::from_string(String::from_utf8_lossy(answer).replace('\n', ""))?;
         Ok(Self { passed: Some(passed), result: Some(result), ..self })
@@ -76,7 +76,7 @@ pub struct Journal {
     length: u64,
     index: Index,
     /// How many results it had when it was opened.
-    inherited: u64,
+    resumed: u64,
     run_id: String,
 }
 
@@ -86,16 +86,19 @@ impl Journal {
         let is_new = !path.exists();
         let file = File::options().read(true).append(true).create(true).open(path)?;
         file.try_lock().map_err(|_| anyhow!("another batch is writing to it"))?;
-        let mut opening = [0; OPENING.len()];
-        let read = file.read_at(&mut opening, 0)?;
-        ensure!(OPENING.starts_with(&opening[..read]), "it holds something else than results; {REMEDY}");
+        let mut prefix = [0; RECORD_PREFIX.len()];
+        let read = file.read_at(&mut prefix, 0)?;
+        ensure!(RECORD_PREFIX.starts_with(&prefix[..read]), "it holds something else than results; {HINT}");
 
-        let (mut index, mut length, mut inherited) = (Index::new()?, 0, 0);
+        let (mut index, mut length, mut resumed) = (Index::new()?, 0, 0);
         let (mut reader, mut text) = (BufReader::new(&file), Vec::new());
         while reader.read_until(b'\n', &mut text)? > 0 && text.ends_with(b"\n") {
             if let Ok(record @ Record { passed: Some(_), .. }) = serde_json::from_slice(&text) {
-                inherited += u64::from(index.get(record.line)?.is_none());
-                index.set(record.line, Place { offset: length, length: text.len() as u64, digest: record.digest() })?;
+                resumed += u64::from(index.get(record.line)?.is_none());
+                index.set(
+                    record.line,
+                    IndexEntry { offset: length, length: text.len() as u64, digest: record.digest() },
+                )?;
             }
             length += text.len() as u64;
             text.clear();
@@ -106,11 +109,11 @@ impl Journal {
         let path = path.canonicalize()?;
         let run_id = fs::read_to_string(beside(&path, "run")).ok().filter(|id| !is_new && id.len() == 32);
         let run_id = run_id.map_or_else(|| start_run(&path), Ok)?;
-        Ok(Self { path, file, length, index, inherited, run_id })
+        Ok(Self { path, file, length, index, resumed, run_id })
     }
 
     /// Counts the jobs, and those that have results. Fails, before anything runs, if a result is another job's.
-    pub fn survey(&self, jobs: &JobFile) -> Result<(u64, u64)> {
+    pub fn count_jobs(&self, jobs: &JobFile) -> Result<(u64, u64)> {
         let (mut total, mut done) = (0, 0);
         for line in jobs.lines()? {
             let line = line?;
@@ -118,11 +121,11 @@ impl Journal {
             let number = line.number;
             match self.index.get(number)? {
                 None => {}
-                Some(place) if place.digest == line.parse().record.digest() => done += 1,
-                Some(_) => bail!("it has a result for line {number}, which is another job now; {REMEDY}"),
+                Some(entry) if entry.digest == line.parse().record.digest() => done += 1,
+                Some(_) => bail!("it has a result for line {number}, which is another job now; {HINT}"),
             }
         }
-        ensure!(done == self.inherited, "it has results for lines that hold no job now; {REMEDY}");
+        ensure!(done == self.resumed, "it has results for lines that hold no job now; {HINT}");
         Ok((total, done))
     }
 
@@ -139,9 +142,9 @@ impl Journal {
         let mut text = serde_json::to_vec(record)?;
         text.push(b'\n');
         self.file.write_all(&text)?;
-        let place = Place { offset: self.length, length: text.len() as u64, digest: record.digest() };
-        self.length += place.length;
-        Ok(self.index.set(record.line, place)?)
+        let entry = IndexEntry { offset: self.length, length: text.len() as u64, digest: record.digest() };
+        self.length += entry.length;
+        Ok(self.index.set(record.line, entry)?)
     }
 
     /// Rewrites the file in the order of the jobs, and shows each record to `visit`.
@@ -150,9 +153,9 @@ impl Journal {
         let mut sorted = BufWriter::new(File::create(&draft)?);
         sorted.get_ref().set_permissions(self.file.metadata()?.permissions())?;
         for line in 1..=self.index.last_line {
-            let Some(place) = self.index.get(line)? else { continue };
-            let mut text = vec![0; place.length as usize];
-            self.file.read_exact_at(&mut text, place.offset)?;
+            let Some(entry) = self.index.get(line)? else { continue };
+            let mut text = vec![0; entry.length as usize];
+            self.file.read_exact_at(&mut text, entry.offset)?;
             visit(&serde_json::from_slice(&text)?);
             sorted.write_all(&text)?;
         }
@@ -179,7 +182,7 @@ struct Index {
     last_line: u64,
 }
 
-struct Place {
+struct IndexEntry {
     offset: u64,
     length: u64,
     digest: u64,
@@ -192,18 +195,18 @@ impl Index {
         Ok(Self { file: tempfile::tempfile()?, last_line: 0 })
     }
 
-    fn set(&mut self, line: u64, Place { offset, length, digest }: Place) -> io::Result<()> {
+    fn set(&mut self, line: u64, IndexEntry { offset, length, digest }: IndexEntry) -> io::Result<()> {
         self.last_line = self.last_line.max(line);
         let entry = [offset, length, digest].map(u64::to_ne_bytes);
         self.file.write_all_at(entry.as_flattened(), line.saturating_mul(Self::ENTRY_BYTES))
     }
 
-    fn get(&self, line: u64) -> io::Result<Option<Place>> {
+    fn get(&self, line: u64) -> io::Result<Option<IndexEntry>> {
         let mut entry = [[0; 8]; 3];
         if line <= self.last_line && self.last_line > 0 {
             self.file.read_exact_at(entry.as_flattened_mut(), line * Self::ENTRY_BYTES)?;
         }
         let [offset, length, digest] = entry.map(u64::from_ne_bytes);
-        Ok((length > 0).then_some(Place { offset, length, digest }))
+        Ok((length > 0).then_some(IndexEntry { offset, length, digest }))
     }
 }

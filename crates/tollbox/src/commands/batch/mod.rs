@@ -1,10 +1,10 @@
 //! `batch`: runs a file of jobs. Memory holds only the jobs in flight, and a count for each task.
 //!
-//! `jobs` reads the file, `courier` gets each job its answer, `journal` keeps the results, and `summary` adds them up.
+//! `jobs` reads the file, `retrying_client` gets each job its answer, `journal` keeps the results, and `summary` adds them up.
 
-mod courier;
 mod jobs;
 mod journal;
+mod retrying_client;
 mod summary;
 
 use std::path::{Path, PathBuf};
@@ -14,11 +14,11 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use clap::{Args, value_parser};
-use courier::Courier;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use jobs::JobFile;
 use journal::{Journal, Record};
-use summary::Tally;
+use retrying_client::RetryingClient;
+use summary::Totals;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::task::JoinSet;
 
@@ -57,7 +57,7 @@ impl Batch {
         let service = self.destination.open(true)?;
         let unusable = || format!("cannot keep the results in {}", output.display());
         let mut journal = Journal::open(&output).with_context(unusable)?;
-        let (total, resumed) = journal.survey(&jobs).with_context(unusable)?;
+        let (total, resumed) = journal.count_jobs(&jobs).with_context(unusable)?;
         if resumed > 0 {
             eprintln!("Resuming: {} has {resumed} of {total} results.", output.display());
         }
@@ -76,9 +76,9 @@ impl Batch {
             anyhow::bail!("{cause:#}\n{done} of {total} results are in {output}; the same command resumes");
         }
 
-        let mut tally = Tally::default();
-        journal.finish(|record| tally.add(record)).with_context(unusable)?;
-        let summary = tally.summary(&self.k, resumed, &output);
+        let mut totals = Totals::default();
+        journal.finish(|record| totals.add(record)).with_context(unusable)?;
+        let summary = totals.summary(&self.k, resumed, &output);
         if self.json {
             say(serde_json::to_string(&summary)?);
         } else {
@@ -102,25 +102,25 @@ impl Batch {
             Service::Local(local) => 2 * local.engine.slots(),
             Service::Remote(_) => PARALLEL_ON_A_SERVER,
         });
-        let courier = Arc::new(Courier::new(service, journal.run_id(), progress.clone()));
+        let client = Arc::new(RetryingClient::new(service, journal.run_id(), progress.clone()));
         let (mut lines, mut in_flight, mut bad_lines) = (jobs.lines()?, JoinSet::new(), 0);
-        let mut fault = None;
+        let mut fatal_error = None;
         loop {
             // After a fault, the jobs in flight are still waited for: they may be paid for.
-            while fault.is_none()
+            while fatal_error.is_none()
                 && in_flight.len() < parallel
                 && let Some(line) = lines.next().transpose()?
             {
                 if !journal.has(line.number)? {
-                    in_flight.spawn(courier.clone().deliver(line.parse()));
+                    in_flight.spawn(client.clone().run(line.parse()));
                 }
             }
             let record: Record = match in_flight.join_next().await.transpose()? {
-                None => return fault.map_or(Ok(()), Err),
+                None => return fatal_error.map_or(Ok(()), Err),
                 Some(Ok(record)) => record,
                 Some(Err(error)) => {
-                    courier.stop_retrying();
-                    fault.get_or_insert(error);
+                    client.stop_retrying();
+                    fatal_error.get_or_insert(error);
                     continue;
                 }
             };
@@ -137,9 +137,9 @@ impl Batch {
 }
 
 fn progress_bar(total: u64, done: u64) -> Result<ProgressBar> {
-    let look =
+    let style =
         ProgressStyle::with_template("{bar:32.green/dim} {human_pos}/{human_len}  {elapsed}, {eta} left  {msg}")?;
-    let bar = ProgressBar::new(total).with_style(look.progress_chars("━╸━")).with_finish(ProgressFinish::AndClear);
+    let bar = ProgressBar::new(total).with_style(style.progress_chars("━╸━")).with_finish(ProgressFinish::AndClear);
     bar.set_position(done);
     bar.reset_eta();
     bar.enable_steady_tick(Duration::from_millis(250));

@@ -12,7 +12,7 @@ use super::journal::Record;
 const USUAL_KS: [u32; 4] = [1, 5, 10, 100];
 
 #[derive(Default)]
-pub struct Tally {
+pub struct Totals {
     passed: u64,
     failed: u64,
     errors: u64,
@@ -42,7 +42,7 @@ pub struct Summary {
     output: String,
 }
 
-impl Tally {
+impl Totals {
     /// A refused job is a failed sample of its task: the code may be the cause, and leaving it out would flatter.
     pub fn add(&mut self, record: &Record) {
         *match record.passed {

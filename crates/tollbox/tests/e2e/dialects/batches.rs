@@ -1,6 +1,6 @@
 use serde_json::{Value, json};
 
-use super::{Home, balance};
+use super::{DataDir, balance};
 use crate::support::{assert_has, shared};
 
 fn execute(code: &str) -> Value {
@@ -55,9 +55,9 @@ fn an_invalid_job_is_refused_by_its_index() {
 
 #[test]
 fn a_batch_costs_the_sum_of_its_prices_and_needs_no_room_in_the_queue() {
-    let home = Home::new();
+    let data_dir = DataDir::new();
     let (key, server) =
-        (home.key(&["--balance", "0.50"]), home.serve(&["--require-key", "--slots", "1", "--queue", "0"]));
+        (data_dir.key(&["--balance", "0.50"]), data_dir.serve(&["--require-key", "--slots", "1", "--queue", "0"]));
     let path = format!("/key/{key}/api/batch");
     assert_has(&server.post("/api/batch", &one_of_each()), json!({ "http": 401 }));
     assert_has(&server.post(&path, &json!({ "jobs": [execute("1"), {}] })), json!({ "http": 400 }));

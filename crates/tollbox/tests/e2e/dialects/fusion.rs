@@ -1,6 +1,6 @@
 use serde_json::{Value, json};
 
-use super::{Home, request};
+use super::{DataDir, request};
 use crate::support::{assert_has, shared, with};
 
 /// All eight fields, as verl sends them.
@@ -109,8 +109,8 @@ fn a_bad_request_is_a_422() {
 
 #[test]
 fn load_is_queued_and_then_shed_with_504() {
-    let home = Home::new();
-    let server = home.serve(&["--slots", "1", "--queue", "1", "--max-timeout-ms", "600000"]);
+    let data_dir = DataDir::new();
+    let server = data_dir.serve(&["--slots", "1", "--queue", "1", "--max-timeout-ms", "600000"]);
     let hog =
         json!({ "language": "python", "code": "import time; time.sleep(600)", "limits": { "timeoutMs": 600_000 } });
     let hog = request(&server, "POST", "/api/code/execute", &[("accept", "text/event-stream")], &hog.to_string());
@@ -124,7 +124,7 @@ fn load_is_queued_and_then_shed_with_504() {
         assert_has(&answers.recv().unwrap(), json!({ "status": "Success" }));
     });
 
-    let server = home.serve(&["--caller-rate", "1"]);
+    let server = data_dir.serve(&["--caller-rate", "1"]);
     let statuses = [(); 2].map(|()| server.post("/run_code", &body("python", "1"))["http"].clone());
     assert_eq!(statuses, [200, 504]);
 }

@@ -6,7 +6,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde_json::{Value, json};
 
-use super::{Home, balance, request};
+use super::{DataDir, balance, request};
 use crate::support::{Server, tollbox};
 
 fn runs() -> [(&'static str, Value); 7] {
@@ -25,8 +25,9 @@ fn runs() -> [(&'static str, Value); 7] {
 
 #[test]
 fn a_peers_run_costs_what_execute_does_and_a_refusal_nothing() {
-    let home = Home::new();
-    let (key, server) = (home.key(&["--balance", "0.14"]), home.serve(&["--require-key", "--price", "execute=0.02"]));
+    let data_dir = DataDir::new();
+    let (key, server) =
+        (data_dir.key(&["--balance", "0.14"]), data_dir.serve(&["--require-key", "--price", "execute=0.02"]));
     let post = |path, key, body: &Value| request(&server, "POST", path, &[("x-auth-token", key)], &body.to_string());
     for (path, body) in runs() {
         assert_eq!([post(path, "", &body).status(), post(path, "wrong", &body).status()], [401; 2], "{path}");
@@ -42,10 +43,10 @@ fn a_peers_run_costs_what_execute_does_and_a_refusal_nothing() {
 
 #[test]
 fn a_key_travels_in_a_header_or_the_url_and_is_never_logged() {
-    let home = Home::new();
-    let (key, log) = (home.key(&[]), home.0.path().join("log"));
+    let data_dir = DataDir::new();
+    let (key, log) = (data_dir.key(&[]), data_dir.0.path().join("log"));
     let mut command = tollbox();
-    command.args(["serve", "--cold", "--require-key", "--log-level", "debug", "--data-dir"]).arg(home.0.path());
+    command.args(["serve", "--cold", "--require-key", "--log-level", "debug", "--data-dir"]).arg(data_dir.0.path());
     command.stderr(File::create(&log).unwrap());
     let server = Server::of(command);
     let basic = |pair: String| format!("Basic {}", BASE64_STANDARD.encode(pair));

@@ -18,9 +18,9 @@ use ureq::http::{Request, Response};
 use crate::support::{Server, data_dir, shared, tollbox};
 
 /// A data folder of one test's own, so that no other server sees its keys or runs its submissions.
-struct Home(TempDir);
+struct DataDir(TempDir);
 
-impl Home {
+impl DataDir {
     fn new() -> Self {
         // After the shared server, which has tried every toolchain by then.
         shared();

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use tungstenite::stream::MaybeTlsStream;
 use tungstenite::{Message, WebSocket};
 
-use super::{Home, balance, get};
+use super::{DataDir, balance, get};
 use crate::support::{Server, assert_has, eventually, has, shared, with};
 
 fn body(language: &str, code: &str) -> Value {
@@ -114,16 +114,16 @@ impl Socket {
     fn open(server: &Server, query: &str, first: &[Value]) -> Self {
         let url = format!("{}/api/v2/connect{query}", server.url.replace("http", "ws"));
         let mut socket = Self(tungstenite::connect(url).unwrap().0);
-        first.iter().for_each(|message| socket.say(message.clone()));
+        first.iter().for_each(|message| socket.send(message.clone()));
         socket
     }
 
-    fn say(&mut self, message: Value) {
+    fn send(&mut self, message: Value) {
         self.0.send(message.to_string().into()).unwrap();
     }
 
     /// A message, or the code that it closes with.
-    fn hear(&mut self) -> Value {
+    fn receive(&mut self) -> Value {
         match self.0.read().unwrap() {
             Message::Close(frame) => u16::from(frame.unwrap().code).into(),
             message => serde_json::from_slice(&message.into_data()).unwrap(),
@@ -133,14 +133,14 @@ impl Socket {
     #[track_caller]
     fn expect(&mut self, messages: Value) {
         for message in messages.as_array().unwrap() {
-            assert_has(&self.hear(), message.clone());
+            assert_has(&self.receive(), message.clone());
         }
     }
 
     fn rest(mut self) -> Vec<Value> {
-        let mut messages = vec![self.hear()];
+        let mut messages = vec![self.receive()];
         while !messages.last().unwrap().is_number() {
-            messages.push(self.hear());
+            messages.push(self.receive());
         }
         messages
     }
@@ -150,14 +150,14 @@ fn init(language: &str, code: &str) -> Value {
     with(body(language, code), json!({ "type": "init", "stdin": "dropped", "run_timeout": 60_000 }))
 }
 
-fn typing(text: &str) -> Value {
+fn stdin_message(text: &str) -> Value {
     json!({ "type": "data", "stream": "stdin", "data": text })
 }
 
 #[test]
 fn a_socket_carries_live_input_and_signals() {
     let code = "#include <stdio.h>\n#include <unistd.h>\nint main() { int n; while (scanf(\"%d\", &n) == 1) { printf(\"%d\", n * n); fflush(stdout); } }";
-    let mut socket = Socket::open(shared(), "", &[init("c", code), typing("3\n")]);
+    let mut socket = Socket::open(shared(), "", &[init("c", code), stdin_message("3\n")]);
     socket.expect(json!([
         { "type": "runtime", "language": "c", "version": "~." },
         { "type": "stage", "stage": "compile" },
@@ -165,9 +165,9 @@ fn a_socket_carries_live_input_and_signals() {
         { "type": "stage", "stage": "run" },
         { "type": "data", "stream": "stdout", "data": "9" },
     ]));
-    socket.say(typing("4\n"));
+    socket.send(stdin_message("4\n"));
     socket.expect(json!([{ "data": "16" }]));
-    socket.say(json!({ "type": "signal", "signal": "SIGTERM" }));
+    socket.send(json!({ "type": "signal", "signal": "SIGTERM" }));
     socket.expect(json!([{ "type": "exit", "stage": "run", "code": null, "signal": "SIGTERM" }, 4999]));
 
     let failed = json!([{ "type": "runtime" }, {}, { "data": "~error" }, { "stage": "compile", "code": 1 }, 4999]);
@@ -177,7 +177,7 @@ fn a_socket_carries_live_input_and_signals() {
 #[test]
 fn a_sockets_messages_count_against_the_memory_for_requests() {
     let server = Server::start(&["--request-memory-mb=1"]);
-    let messages = Socket::open(&server, "", &[init("bash", "sleep 9"), typing(&"x".repeat(2 << 20))]).rest();
+    let messages = Socket::open(&server, "", &[init("bash", "sleep 9"), stdin_message(&"x".repeat(2 << 20))]).rest();
     assert_has(&messages[messages.len() - 2], json!({ "type": "error", "message": "~memory" }));
 }
 
@@ -189,7 +189,7 @@ fn a_socket_closes_with_pistons_codes() {
         (vec![], 4001),
         (vec![init("pyton", "")], 4002),
         (vec![json!("text")], 4002),
-        (vec![typing("a")], 4003),
+        (vec![stdin_message("a")], 4003),
         (vec![waits.clone(), json!({ "type": "data", "stream": "stdout", "data": "" })], 4004),
         (vec![waits.clone(), json!({ "type": "signal", "signal": "SIGNONE" })], 4005),
     ] {
@@ -199,9 +199,9 @@ fn a_socket_closes_with_pistons_codes() {
 
 #[test]
 fn a_socket_needs_a_key_and_a_caller_who_leaves_frees_the_slot_and_can_start_again() {
-    let home = Home::new();
-    let key = home.key(&["--balance", "0.20"]);
-    let server = home.serve(&["--require-key", "--slots", "1", "--max-timeout-ms", "600000"]);
+    let data_dir = DataDir::new();
+    let key = data_dir.key(&["--balance", "0.20"]);
+    let server = data_dir.serve(&["--require-key", "--slots", "1", "--max-timeout-ms", "600000"]);
     assert_has(&get(&server, "/api/v2/connect"), json!({ "http": 401 }));
     let init = with(
         init("python", "import os, time\nos.write(1, input().encode()); time.sleep(600)"),
@@ -209,7 +209,7 @@ fn a_socket_needs_a_key_and_a_caller_who_leaves_frees_the_slot_and_can_start_aga
     );
     for word in ["first", "second"] {
         let mut socket =
-            Socket::open(&server, &format!("?api_key={key}"), &[init.clone(), typing(&format!("{word}\n"))]);
+            Socket::open(&server, &format!("?api_key={key}"), &[init.clone(), stdin_message(&format!("{word}\n"))]);
         socket.expect(json!([{ "type": "runtime" }, { "stage": "run" }, { "data": word }]));
     }
     eventually(|| balance(&server, &key) == "0.00");

@@ -3,7 +3,7 @@ use std::io::BufRead;
 use serde_json::{Value, json};
 use ureq::http::Response;
 
-use super::{Home, balance, request};
+use super::{DataDir, balance, request};
 use crate::support::{Server, assert_has, eventually, shared, with};
 
 const EXECUTE: &str = "/api/code/execute";
@@ -28,8 +28,8 @@ fn text(events: &[(String, Value)], stream: &str) -> String {
 
 #[test]
 fn output_comes_while_the_program_runs_and_a_reader_who_leaves_frees_the_slot() {
-    let home = Home::new();
-    let server = home.serve(&["--slots", "1", "--queue", "0", "--max-timeout-ms", "600000"]);
+    let data_dir = DataDir::new();
+    let server = data_dir.serve(&["--slots", "1", "--queue", "0", "--max-timeout-ms", "600000"]);
     let code = "import time\nprint('early', end='', flush=True)\ntime.sleep(600)";
     let mut events = events(open(&server, EXECUTE, code, json!({ "limits": { "timeoutMs": 600_000 } })));
     assert_eq!(events.next().unwrap(), ("stdout".into(), json!({ "text": "early" })));
@@ -59,8 +59,8 @@ fn a_stream_ends_with_its_routes_answer_and_stops_at_the_output_limit() {
 
 #[test]
 fn a_stream_is_charged_once_and_has_its_receipt() {
-    let home = Home::new();
-    let (key, server) = (home.key(&["--balance", "1"]), home.serve(&["--require-key"]));
+    let data_dir = DataDir::new();
+    let (key, server) = (data_dir.key(&["--balance", "1"]), data_dir.serve(&["--require-key"]));
     assert_eq!(open(&server, EXECUTE, "1", json!({})).status(), 401);
     let headers = [("accept", "text/event-stream"), ("x-auth-token", &key), ("idempotency-key", "one")];
     let body = json!({ "language": "python", "code": "import os; os.write(1, os.urandom(8).hex().encode())" });

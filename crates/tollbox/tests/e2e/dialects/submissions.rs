@@ -6,7 +6,7 @@ use std::net::TcpListener;
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use super::{Home, balance, get};
+use super::{DataDir, balance, get};
 use crate::support::{Server, assert_has, eventually, with};
 
 fn python(code: &str) -> Value {
@@ -24,8 +24,9 @@ fn finished(server: &Server, path: &str) -> Value {
 
 #[test]
 fn a_batch_pays_for_its_valid_runs_and_only_their_owner_reads_them() {
-    let home = Home::new();
-    let (key, other, server) = (home.key(&["--balance", "1"]), home.key(&[]), home.serve(&["--require-key"]));
+    let data_dir = DataDir::new();
+    let (key, other, server) =
+        (data_dir.key(&["--balance", "1"]), data_dir.key(&[]), data_dir.serve(&["--require-key"]));
     let post = |submissions: Value| {
         let body = json!({ "submissions": submissions }).to_string();
         server.send("POST", &format!("/key/{key}/submissions/batch?wait=true"), body.as_bytes())
@@ -54,16 +55,17 @@ fn a_batch_pays_for_its_valid_runs_and_only_their_owner_reads_them() {
     assert_has(&get(&server, &format!("/key/{other}/submissions")), json!({ "submissions": [] }));
     assert_eq!(balance(&server, &key), "0.60");
 
-    let free = home.serve(&[]);
+    let free = data_dir.serve(&[]);
     assert_has(&get(&free, &format!("/submissions/{first}")), json!({ "http": 404 }));
     assert_has(&get(&free, "/submissions"), json!({ "http": 403 }));
 }
 
 #[test]
 fn unfinished_submissions_survive_a_crash_and_are_charged_once() {
-    let home = Home::new();
-    let (key, flags) = (home.key(&["--balance", "1"]), ["--require-key", "--slots", "1", "--max-timeout-ms", "600000"]);
-    let (mut server, path) = (home.serve(&flags), format!("/key/{key}/submissions"));
+    let data_dir = DataDir::new();
+    let (key, flags) =
+        (data_dir.key(&["--balance", "1"]), ["--require-key", "--slots", "1", "--max-timeout-ms", "600000"]);
+    let (mut server, path) = (data_dir.serve(&flags), format!("/key/{key}/submissions"));
     let done = format!("{path}/{}", token(&server.post(&format!("{path}?wait=true"), &python("print(0)"))));
     let endless = with(python("import time; time.sleep(600)"), json!({ "wall_time_limit": 600 }));
     let [running, waiting] =
@@ -74,7 +76,7 @@ fn unfinished_submissions_survive_a_crash_and_are_charged_once() {
     server.process.wait().unwrap();
 
     // Under this ceiling the endless one ends.
-    let server = home.serve(&["--require-key", "--max-timeout-ms", "3000"]);
+    let server = data_dir.serve(&["--require-key", "--max-timeout-ms", "3000"]);
     assert_has(&finished(&server, &running), json!({ "status": { "id": 5 } }));
     assert_has(&finished(&server, &waiting), json!({ "stdout": "1\n" }));
     assert_has(&get(&server, &done), json!({ "stdout": "0\n" }));
@@ -83,8 +85,9 @@ fn unfinished_submissions_survive_a_crash_and_are_charged_once() {
 
 #[test]
 fn a_flood_holds_up_no_other_caller() {
-    let home = Home::new();
-    let ([flood, other], server) = ([(); 2].map(|()| home.key(&[])), home.serve(&["--require-key", "--slots", "1"]));
+    let data_dir = DataDir::new();
+    let ([flood, other], server) =
+        ([(); 2].map(|()| data_dir.key(&[])), data_dir.serve(&["--require-key", "--slots", "1"]));
     let slow = json!({ "submissions": vec![python("import time; time.sleep(1)"); 20] }).to_string();
     let mut last = Value::Null;
     for _ in 0..5 {
@@ -97,12 +100,12 @@ fn a_flood_holds_up_no_other_caller() {
 
 #[test]
 fn submissions_expire_and_a_full_store_refuses_for_nothing() {
-    let home = Home::new();
-    let server = home.serve(&["--keep-submissions", "1s"]);
+    let data_dir = DataDir::new();
+    let server = data_dir.serve(&["--keep-submissions", "1s"]);
     let path = format!("/submissions/{}", token(&server.post("/submissions", &python("1"))));
     eventually(|| get(&server, &path)["http"] == 404);
 
-    let (key, full) = (home.key(&["--balance", "1"]), home.serve(&["--require-key", "--submissions-mb", "0"]));
+    let (key, full) = (data_dir.key(&["--balance", "1"]), data_dir.serve(&["--require-key", "--submissions-mb", "0"]));
     let path = format!("/key/{key}/submissions");
     assert_has(&full.post(&path, &python("1")), json!({ "http": 503, "error": "~--submissions-mb" }));
     assert_eq!(balance(&full, &key), "1.00");
@@ -123,8 +126,8 @@ fn answer(listener: &TcpListener, head: &str) -> (String, Value) {
 fn a_callback_goes_only_to_a_listed_host_and_follows_no_redirect() {
     let [listed, unlisted] = [(); 2].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
     let [host, other] = [&listed, &unlisted].map(|listener| listener.local_addr().unwrap().to_string());
-    let home = Home::new();
-    let server = home.serve(&["--callback-host", &host]);
+    let data_dir = DataDir::new();
+    let server = data_dir.serve(&["--callback-host", &host]);
     let submit = |path, url: String| server.post(path, &with(python("print(1)"), json!({ "callback_url": url })));
     let refused = submit("/submissions", format!("http://{other}/"));
     assert_has(&refused, json!({ "http": 422, "callback_url": ["~--callback-host"] }));

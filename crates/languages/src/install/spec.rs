@@ -13,7 +13,7 @@ const LIBRARY_MB: u64 = 60;
 
 /// One version of a language that can be installed.
 #[derive(Clone)]
-pub struct Wish {
+pub struct InstallSpec {
     pub language: Arc<Language>,
     /// Empty for the default.
     pub version: String,
@@ -21,7 +21,7 @@ pub struct Wish {
     pub libraries: Vec<String>,
 }
 
-impl Wish {
+impl InstallSpec {
     /// Reads `NAME` or `NAME@VERSION`.
     pub fn parse(catalogue: &Catalogue, text: &str) -> Result<Self> {
         let (name, version) = text.split_once('@').unwrap_or((text, ""));
@@ -44,29 +44,29 @@ impl Wish {
 
     /// The members of `set`, the most used first.
     pub fn of_set(catalogue: &Catalogue, set: Set) -> Result<Vec<Self>> {
-        let mut wishes = Vec::new();
+        let mut specs = Vec::new();
         for language in catalogue.languages() {
             let Some(install) = language.install.as_ref().filter(|install| install.set <= set) else { continue };
             let others = install.other_versions.iter().filter(|_| set == Set::All);
             for version in [""].into_iter().chain(others.map(String::as_str)) {
                 let libraries = if set >= Set::Popular { install.popular_libraries.clone() } else { Vec::new() };
-                wishes.push(Self { libraries, ..Self::new(language, version)? });
+                specs.push(Self { libraries, ..Self::new(language, version)? });
             }
         }
-        wishes.sort_by_key(|wish| (!wish.version.is_empty(), wish.install().set));
-        Ok(wishes)
+        specs.sort_by_key(|spec| (!spec.version.is_empty(), spec.install().set));
+        Ok(specs)
     }
 
-    /// Each of `wishes` once, after the languages that it is installed `with`.
-    pub fn completed(catalogue: &Catalogue, wishes: Vec<Self>) -> Result<Vec<Self>> {
+    /// Each of `specs` once, after the languages that it is installed `with`.
+    pub fn with_dependencies(catalogue: &Catalogue, specs: Vec<Self>) -> Result<Vec<Self>> {
         let mut all: Vec<Self> = Vec::new();
-        for wish in wishes {
+        for spec in specs {
             // Only one level, so a file names all that its language needs.
-            let needed = wish.install().with.iter().map(|name| Self::parse(catalogue, name));
-            for one in needed.collect::<Result<Vec<_>>>()?.into_iter().chain([wish]) {
-                match all.iter_mut().find(|known| known.to_string() == one.to_string()) {
-                    Some(known) => known.libraries.extend(one.libraries),
-                    None => all.push(one),
+            let needed = spec.install().with.iter().map(|name| Self::parse(catalogue, name));
+            for spec in needed.collect::<Result<Vec<_>>>()?.into_iter().chain([spec]) {
+                match all.iter_mut().find(|known| known.to_string() == spec.to_string()) {
+                    Some(known) => known.libraries.extend(spec.libraries),
+                    None => all.push(spec),
                 }
             }
         }
@@ -92,12 +92,12 @@ impl Wish {
         self.libraries.len() as u64 * LIBRARY_MB
     }
 
-    pub(super) fn is(&self, one: &Installation) -> bool {
-        one.language == self.language.name && one.version == self.version
+    pub(super) fn describes(&self, installation: &Installation) -> bool {
+        installation.language == self.language.name && installation.version == self.version
     }
 }
 
-impl fmt::Display for Wish {
+impl fmt::Display for InstallSpec {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         let at = if self.version.is_empty() { "" } else { "@" };
         formatter.pad(&format!("{}{at}{}", self.language.name, self.version))
@@ -116,7 +116,7 @@ mod tests {
     fn a_version_picks_its_package() {
         let catalogue = built_in();
         let conda =
-            |text| Wish::parse(&catalogue, text).map(|wish| (wish.to_string(), wish.conda().unwrap().join(" ")));
+            |text| InstallSpec::parse(&catalogue, text).map(|spec| (spec.to_string(), spec.conda().unwrap().join(" ")));
         assert_eq!(conda("Python3@3.9").unwrap(), ("python@3.9".into(), "python=3.9 pip".into()));
         assert_eq!(conda("node@v24").unwrap(), ("javascript".into(), "nodejs=24".into()));
         assert_eq!(conda("java@25").unwrap().1, "openjdk=25");
@@ -129,8 +129,12 @@ mod tests {
     fn each_set_holds_what_its_languages_need() {
         let catalogue = built_in();
         for set in [Set::Core, Set::Popular, Set::All] {
-            let members = Wish::of_set(&catalogue, set).unwrap();
-            assert_eq!(Wish::completed(&catalogue, members.clone()).unwrap().len(), members.len(), "{set:?}");
+            let members = InstallSpec::of_set(&catalogue, set).unwrap();
+            assert_eq!(
+                InstallSpec::with_dependencies(&catalogue, members.clone()).unwrap().len(),
+                members.len(),
+                "{set:?}"
+            );
         }
     }
 

@@ -19,11 +19,11 @@ const NAMESPACES: &str = "Run this as root, or allow user namespaces and give th
                           sudo usermod --add-subuids 200000-265535 --add-subgids 200000-265535 $USER";
 const LINES_KEPT: usize = 12;
 
-pub struct Helpers {
+pub struct Tools {
     report: Arc<dyn Fn(Progress) + Send + Sync>,
 }
 
-impl Helpers {
+impl Tools {
     pub fn new(report: Arc<dyn Fn(Progress) + Send + Sync>) -> Self {
         Self { report }
     }
@@ -41,18 +41,18 @@ impl Helpers {
             ("micromamba", MICROMAMBA, needs_conda),
         ];
         match programs.into_iter().find(|&(program, _, needed)| needed && which::which(program).is_err()) {
-            Some((program, remedy, _)) => Err(InstallError::MissingHelper { program, remedy }),
+            Some((program, hint, _)) => Err(InstallError::MissingTool { program, hint }),
             None => self.run("make namespaces", NAMESPACES, &mut shell("true")),
         }
     }
 
     /// `step` completes "cannot …".
-    pub fn run(&self, step: &str, remedy: &'static str, command: &mut Command) -> Result<()> {
+    pub fn run(&self, step: &str, hint: &'static str, command: &mut Command) -> Result<()> {
         let (output, input) = io::pipe()?;
         let child = command.stdin(Stdio::null()).stdout(input.try_clone()?).stderr(input).spawn();
         // The command holds our ends of the pipe, and the output would never end.
         command.stdout(Stdio::null()).stderr(Stdio::null());
-        let mut child = child.map_err(|_| InstallError::MissingHelper { program: "setpriv", remedy: UTIL_LINUX })?;
+        let mut child = child.map_err(|_| InstallError::MissingTool { program: "setpriv", hint: UTIL_LINUX })?;
         let (mut last, mut is_full) = (VecDeque::new(), false);
         for line in BufReader::new(output).split(b'\n').map_while(io::Result::ok) {
             let line = String::from_utf8_lossy(&line).trim().to_owned();
@@ -64,7 +64,7 @@ impl Helpers {
         match child.wait()?.success() {
             true => Ok(()),
             false if is_full => Err(InstallError::DiskFull),
-            false => Err(InstallError::Failed { step: step.into(), said: Vec::from(last).join("\n"), remedy }),
+            false => Err(InstallError::Failed { step: step.into(), output: Vec::from(last).join("\n"), hint }),
         }
     }
 

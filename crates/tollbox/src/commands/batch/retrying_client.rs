@@ -16,13 +16,13 @@ use super::journal::Record;
 use crate::commands::service::{Refusal, Reply, Service};
 
 /// How long one job is tried again before the batch stops.
-const PATIENCE: Duration = Duration::from_secs(10 * 60);
+const RETRY_TIMEOUT: Duration = Duration::from_secs(10 * 60);
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(15);
 /// A job can be the cause of its own 500, so that is soon left as the line's error.
-const TRIES_AFTER_A_FAULT: u32 = 3;
+const MAX_TRIES_ON_500: u32 = 3;
 
-pub struct Courier {
+pub struct RetryingClient {
     service: Service,
     run_id: String,
     progress: ProgressBar,
@@ -31,18 +31,18 @@ pub struct Courier {
     stopping: watch::Sender<bool>,
 }
 
-impl Courier {
+impl RetryingClient {
     pub fn new(service: Service, run_id: &str, progress: ProgressBar) -> Self {
         Self { service, run_id: run_id.into(), progress, has_replied: false.into(), stopping: watch::Sender::default() }
     }
 
     /// What is wrong with the job goes in its record. An `Err` would befall every other job too.
-    pub async fn deliver(self: Arc<Self>, Job { record, request }: Job) -> Result<Record> {
+    pub async fn run(self: Arc<Self>, Job { record, request }: Job) -> Result<Record> {
         let Some((route, body)) = request else { return Ok(record) };
         // The same in every try, and after a resume, so a server that charges answers a repeat for nothing.
         let key = format!("{}-{}-{}", self.run_id, record.line, record.digest.as_deref().unwrap_or_default());
         let headers = HeaderMap::from_iter([(HeaderName::from_static("idempotency-key"), key.try_into()?)]);
-        let reply = match self.insist(route, body, headers).await {
+        let reply = match self.post_with_retries(route, body, headers).await {
             Ok(reply) => reply,
             // One toolchain is broken, and the other languages' jobs can go on.
             Err(error) if matches!(self.service, Service::Local(_)) => {
@@ -70,15 +70,15 @@ impl Courier {
     }
 
     /// Gives the first outcome that another try would not change, or the last.
-    async fn insist(&self, route: Route, body: Bytes, headers: HeaderMap) -> Result<Reply> {
-        let (mut first_failure, mut faults, mut pause) = (None, 0, FIRST_PAUSE);
+    async fn post_with_retries(&self, route: Route, body: Bytes, headers: HeaderMap) -> Result<Reply> {
+        let (mut first_failure, mut internal_errors, mut pause) = (None, 0, FIRST_PAUSE);
         loop {
             let outcome = self.service.post(route, body.clone(), headers.clone()).await;
             let has_replied = self.has_replied.fetch_or(outcome.is_ok(), Ordering::Relaxed);
             let wait = match &outcome {
                 Ok(reply) if reply.status() == StatusCode::INTERNAL_SERVER_ERROR => {
-                    faults += 1;
-                    (faults < TRIES_AFTER_A_FAULT).then_some(pause)
+                    internal_errors += 1;
+                    (internal_errors < MAX_TRIES_ON_500).then_some(pause)
                 }
                 Ok(reply) => matches!(reply.status().as_u16(), 408 | 429 | 502..=504)
                     .then(|| retry_after(reply).unwrap_or_default().max(pause)),
@@ -88,7 +88,7 @@ impl Courier {
                 }
             };
             let waited = first_failure.get_or_insert_with(Instant::now).elapsed();
-            let Some(wait) = wait.filter(|&wait| waited + wait < PATIENCE) else {
+            let Some(wait) = wait.filter(|&wait| waited + wait < RETRY_TIMEOUT) else {
                 self.progress.set_message("");
                 return outcome;
             };
