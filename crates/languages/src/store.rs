@@ -48,14 +48,14 @@ pub(crate) struct DebianRoot {
     pub tree: String,
     /// Changes when a package's version does, but not when others come and go.
     pub edition: String,
-    /// Those that were asked for, without their dependencies.
+    /// The packages that were asked for, without their dependencies.
     pub packages: BTreeSet<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Installation {
     pub language: String,
-    /// As it was asked for; empty for the default.
+    /// The version as it was asked for; empty for the default.
     pub version: String,
     pub debian: BTreeSet<String>,
     pub prefix: Option<Prefix>,
@@ -65,16 +65,16 @@ pub(crate) struct Installation {
 pub(crate) struct Prefix {
     pub tree: String,
     pub conda: Vec<String>,
-    /// As they were asked of pip or npm.
+    /// The libraries, as they were given to pip or npm.
     pub libraries: BTreeSet<String>,
     pub importable: Vec<String>,
 }
 
-/// One reading of the store.
+/// A snapshot of the store, with a lease on each of its trees.
 pub struct Installed {
     store: Store,
     pub(crate) inventory: Inventory,
-    /// By tree. One is missing if a later change overtook this reading.
+    /// By tree. A lease is missing if its tree was deleted just after the inventory was read.
     leases: BTreeMap<String, Arc<File>>,
 }
 
@@ -116,13 +116,28 @@ impl Store {
         let text = toml::to_string(&Stored { format: FORMAT, content: inventory }).map_err(io::Error::other)?;
         let draft = self.folder.join("installed.draft");
         fs::write(&draft, text)?;
-        // The trees must outlive a power cut before anything names them.
+        // Flush the new trees first, or after a power cut the inventory could name incomplete ones.
         rustix::fs::syncfs(File::open(&draft)?)?;
         fs::rename(draft, self.inventory_path())
     }
 
     pub(crate) fn tree(&self, name: &str) -> PathBuf {
         self.folder.join("trees").join(name)
+    }
+
+    /// An unused name in `trees/`.
+    pub(crate) fn new_tree_name(kind: &str) -> String {
+        format!("{kind}-{:012x}", fastrand::u64(..1 << 48))
+    }
+
+    pub(crate) fn downloads(&self) -> PathBuf {
+        self.folder.join("downloads")
+    }
+
+    /// Creates the download cache of one package manager.
+    pub(crate) fn downloads_of(&self, manager: &str) -> io::Result<PathBuf> {
+        let folder = self.downloads().join(manager);
+        fs::create_dir_all(&folder).map(|()| folder)
     }
 
     fn inventory_path(&self) -> PathBuf {
@@ -191,7 +206,7 @@ pub fn lease(folder: &Path) -> Option<Arc<File>> {
     File::open(folder).ok().filter(|lease| lease.try_lock_shared().is_ok() && folder.exists()).map(Arc::new)
 }
 
-/// `None` while a folder is leased. No lease is given until the file is closed, so none is for half a folder.
+/// Locks a folder for deletion, unless it is leased. While the lock is held, nobody can lease a half-deleted folder.
 pub(crate) fn lock_if_unleased(folder: &Path) -> Option<File> {
     File::open(folder).ok().filter(|file| file.try_lock().is_ok())
 }

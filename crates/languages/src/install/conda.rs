@@ -1,8 +1,10 @@
 //! Prefixes from conda-forge, for what Debian lacks and for other versions.
 
-use super::tools::shell;
-use super::{InstallSpec, Installer, Result};
-use crate::store::{PREFIX_DIR, Prefix};
+use super::error::Result;
+use super::libraries;
+use super::spec::InstallSpec;
+use super::tools::{Tools, shell};
+use crate::store::{PREFIX_DIR, Prefix, Store};
 
 const HINT: &str = "Check the version, the network and the mirror in ~/.condarc; then run the same command again.";
 
@@ -10,33 +12,37 @@ const CREATE: &str = r#"tree=$1; shift
     micromamba create --yes --prefix "$tree" --override-channels --channel conda-forge "$@"
     chmod -R a+rX "$tree""#;
 
-impl Installer {
-    /// A prefix with the contents of `wanted`. It starts from the nearest of those `known`, and shares its files.
-    pub(super) fn make_prefix(&self, spec: &InstallSpec, wanted: &Prefix, known: &[Prefix]) -> Result<Prefix> {
-        let fitting =
-            known.iter().filter(|prefix| prefix.conda == wanted.conda && prefix.libraries.is_subset(&wanted.libraries));
-        let base = fitting.max_by_key(|prefix| prefix.libraries.len());
-        if let Some(same) = base.filter(|base| base.libraries == wanted.libraries) {
-            return Ok(same.clone());
-        }
-        let name = self.new_tree(wanted.conda[0].split(['=', '<', '>']).next().unwrap_or_default());
-        let tree = self.store.tree(&name);
-        if let Some(base) = base {
-            let mut copy = shell(r#"cp -al "$1" "$2""#);
-            self.tools.run("copy a toolchain", HINT, copy.arg(self.store.tree(&base.tree)).arg(&tree))?;
-        } else {
-            let packages = wanted.conda.join(" ");
-            self.tools.announce(&format!("Installing from conda-forge: {packages}"));
-            let cache = self.downloads("conda")?;
-            let mut create = shell(CREATE);
-            create.arg(&tree).args(["--relocate-prefix", PREFIX_DIR]).args(&wanted.conda);
-            create.args(spec.install().conda_alone.then_some("--no-deps"));
-            create.env("MAMBA_ROOT_PREFIX", cache.join("root")).env("CONDA_PKGS_DIRS", &cache);
-            create.env("XDG_CACHE_HOME", cache.join("root"));
-            self.tools.run(&format!("install {packages} from conda-forge"), HINT, &mut create)?;
-        }
-        let is_new = |library: &&String| base.is_none_or(|base| !base.libraries.contains(*library));
-        let importable = self.add_libraries(spec, &tree, wanted.libraries.iter().filter(is_new).cloned().collect())?;
-        Ok(Prefix { tree: name, importable, ..wanted.clone() })
+/// A prefix with the contents of `wanted`. It starts as a hard-linked copy of the nearest `known` one, if any fits.
+pub fn make_prefix(
+    store: &Store,
+    tools: &Tools,
+    spec: &InstallSpec,
+    wanted: &Prefix,
+    known: &[Prefix],
+) -> Result<Prefix> {
+    let fitting =
+        known.iter().filter(|prefix| prefix.conda == wanted.conda && prefix.libraries.is_subset(&wanted.libraries));
+    let base = fitting.max_by_key(|prefix| prefix.libraries.len());
+    if let Some(same) = base.filter(|base| base.libraries == wanted.libraries) {
+        return Ok(same.clone());
     }
+    let name = Store::new_tree_name(wanted.conda[0].split(['=', '<', '>']).next().unwrap_or_default());
+    let tree = store.tree(&name);
+    if let Some(base) = base {
+        let mut copy = shell(r#"cp -al "$1" "$2""#);
+        tools.run("copy a toolchain", HINT, copy.arg(store.tree(&base.tree)).arg(&tree))?;
+    } else {
+        let packages = wanted.conda.join(" ");
+        tools.announce(&format!("Installing from conda-forge: {packages}"));
+        let cache = store.downloads_of("conda")?;
+        let mut create = shell(CREATE);
+        create.arg(&tree).args(["--relocate-prefix", PREFIX_DIR]).args(&wanted.conda);
+        create.args(spec.install().conda_alone.then_some("--no-deps"));
+        create.env("MAMBA_ROOT_PREFIX", cache.join("root")).env("CONDA_PKGS_DIRS", &cache);
+        create.env("XDG_CACHE_HOME", cache.join("root"));
+        tools.run(&format!("install {packages} from conda-forge"), HINT, &mut create)?;
+    }
+    let is_new = |library: &&String| base.is_none_or(|base| !base.libraries.contains(*library));
+    let importable = libraries::add(tools, spec, &tree, wanted.libraries.iter().filter(is_new).cloned().collect())?;
+    Ok(Prefix { tree: name, importable, ..wanted.clone() })
 }

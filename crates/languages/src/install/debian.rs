@@ -7,9 +7,9 @@ use std::{env, fs};
 
 use tollbox_sandbox::{OWN_ETC, OWN_ETC_FILES};
 
-use super::tools::shell;
-use super::{Installer, Result};
-use crate::store::{DebianRoot, JOBS_ETC};
+use super::error::Result;
+use super::tools::{Tools, shell};
+use crate::store::{DebianRoot, JOBS_ETC, Store};
 
 const SUITE: &str = "trixie";
 const HINT: &str = "Check the network, or name another mirror with --debian-mirror; then run the same command again.";
@@ -20,7 +20,7 @@ const BOOTSTRAP: &str = r#"
         --dpkgopt='path-exclude=/usr/share/man/*' --dpkgopt='path-include=/usr/share/man/man[1-9]' \
         --dpkgopt='path-exclude=/usr/share/locale/*' --aptopt='APT::Sandbox::User "root"' "$@""#;
 
-// dpkg replaces the files of /usr, so they can be shared. Its scripts edit the others in place.
+// dpkg replaces the files of /usr, so they can be hard links. Its scripts edit other files in place.
 const COPY: &str = r#"mkdir "$2"; cd "$1"
     for part in *; do
         case $part in usr) cp -al usr "$2" ;; etc.jobs) ;; *) cp -a "$part" "$2" ;; esac
@@ -41,14 +41,19 @@ const FINISH: &str = r#"cd "$1"; etc=$2 own=$3; shift 3
     rm -rf apt resolv.conf hostname machine-id mailname shadow* gshadow* passwd- group- sub[ug]id*
     for file; do ln -sf "$own/$file" "$file"; done"#;
 
-impl Installer {
+pub struct RootBuilder<'a> {
+    pub store: &'a Store,
+    pub tools: &'a Tools,
+    pub mirror: Option<&'a str>,
+}
+
+impl RootBuilder<'_> {
     /// A root that holds just `packages`: the present one if it does, else a new tree.
-    pub(super) fn root_with(&self, packages: BTreeSet<String>) -> Result<DebianRoot> {
-        let present = self.inventory.root.as_ref();
+    pub fn build(&self, present: Option<&DebianRoot>, packages: BTreeSet<String>) -> Result<DebianRoot> {
         if let Some(same) = present.filter(|root| root.packages == packages) {
             return Ok(same.clone());
         }
-        let tree = self.new_tree("debian");
+        let tree = Store::new_tree_name("debian");
         let root = self.store.tree(&tree);
         let sources = self.sources();
         if let Some(present) = present {
@@ -96,7 +101,7 @@ impl Installer {
         let mut command = shell(ENTER);
         let kept = env::vars_os().filter(|(name, _)| name.to_string_lossy().to_lowercase().ends_with("_proxy"));
         command.env_clear().envs(kept).env("PATH", "/usr/sbin:/usr/bin:/sbin:/bin").env("LC_ALL", "C.UTF-8");
-        command.env("DEBIAN_FRONTEND", "noninteractive").arg(root).arg(self.downloads("apt")?).arg(program);
+        command.env("DEBIAN_FRONTEND", "noninteractive").arg(root).arg(self.store.downloads_of("apt")?).arg(program);
         let proxies = apt_output("apt-config", &["dump", "--format", "%f=%v%n", "Acquire"]);
         let proxies = proxies.lines().filter(|line| line.to_lowercase().contains("::proxy=") && !line.ends_with('='));
         let options = ["Acquire::Retries=3", "Acquire::Languages=none", "Dpkg::Use-Pty=false"];
@@ -110,7 +115,7 @@ impl Installer {
         let known = apt_output("apt-get", &["indextargets", "--format", "$(LABEL) $(REPO_URI)"]);
         let mirror = |label: &str| known.lines().find_map(|line| line.strip_prefix(label));
         let line = |mirror: &str, suffix| format!("deb {mirror} {SUITE}{suffix} main");
-        match (&self.debian_mirror, mirror("Debian ")) {
+        match (self.mirror, mirror("Debian ")) {
             (Some(chosen), _) => vec![line(chosen.trim(), "")],
             (None, Some(main)) => {
                 let security = mirror("Debian-Security ").map(|mirror| line(mirror, "-security"));
@@ -127,7 +132,7 @@ fn apt_output(program: &str, arguments: &[&str]) -> String {
     output.map(|output| String::from_utf8_lossy(&output.stdout).into_owned()).unwrap_or_default()
 }
 
-/// Of every package in `root`.
+/// The version of every package in `root`.
 fn versions(root: &Path) -> Result<BTreeMap<String, String>> {
     let status = fs::read_to_string(root.join("var/lib/dpkg/status"))?;
     let field = |record: &str, name| Some(record.lines().find_map(|line| line.strip_prefix(name))?.to_owned());

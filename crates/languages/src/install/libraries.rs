@@ -1,17 +1,19 @@
-//! Libraries from pip and npm. They use the host's settings, and run no code of what they install.
+//! Libraries from pip and npm. Both use the host's settings, and run none of a library's code.
 
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use super::tools::shell;
-use super::{InstallSpec, Installer, Result};
+use super::error::Result;
+use super::spec::InstallSpec;
+use super::tools::{Tools, shell};
 use crate::Manager;
 use crate::store::PREFIX_DIR;
 
 const HINT: &str = "Check the names, the network and the mirror in pip's or npm's own settings. \
                       A library must come ready built, since no install script is run.";
 
-/// Puts the prefix where jobs will see it, since scripts are given its path. The host's own `/opt` stays in view.
+/// Runs a command with the prefix mounted where jobs will see it, because pip and npm write that path into scripts.
+/// The host's own `/opt` stays visible.
 const IN_PLACE: &str = r#"tree=$1 prefix=$2; shift 2
     cd /opt; mount -t tmpfs tmpfs /opt
     for part in *; do
@@ -51,19 +53,17 @@ impl Manager {
     }
 }
 
-impl Installer {
-    /// Gives all that can then be imported.
-    pub(super) fn add_libraries(&self, spec: &InstallSpec, tree: &Path, libraries: Vec<String>) -> Result<Vec<String>> {
-        let Some(manager) = spec.install().manager else { return Ok(Vec::new()) };
-        if !libraries.is_empty() {
-            let names = libraries.join(" ");
-            self.tools.announce(&format!("Installing for {spec}: {names}"));
-            let mut command = shell(IN_PLACE);
-            command.arg(tree).arg(PREFIX_DIR).args(manager.command().split(' ')).args(libraries);
-            self.tools.run(&format!("install {names}"), HINT, &mut command)?;
-        }
-        Ok(manager.importable(tree))
+/// Installs `libraries` in the prefix at `tree`. Returns every name that can then be imported.
+pub fn add(tools: &Tools, spec: &InstallSpec, tree: &Path, libraries: Vec<String>) -> Result<Vec<String>> {
+    let Some(manager) = spec.install().manager else { return Ok(Vec::new()) };
+    if !libraries.is_empty() {
+        let names = libraries.join(" ");
+        tools.announce(&format!("Installing for {spec}: {names}"));
+        let mut command = shell(IN_PLACE);
+        command.arg(tree).arg(PREFIX_DIR).args(manager.command().split(' ')).args(libraries);
+        tools.run(&format!("install {names}"), HINT, &mut command)?;
     }
+    Ok(manager.importable(tree))
 }
 
 /// The language's own libraries, those `present` and those requested. A later `name==2` replaces `name`.
@@ -81,7 +81,7 @@ pub fn merge(present: Option<&BTreeSet<String>>, spec: &InstallSpec) -> BTreeSet
     merged
 }
 
-/// Without its version. An npm scope starts with `@` too.
+/// A library's name without its version. An npm scope starts with `@` too.
 fn name(library: &str) -> &str {
     let end = library.char_indices().skip(1).find(|&(_, c)| "=<>!~@[ ".contains(c));
     end.map_or(library, |(end, _)| &library[..end])

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::{InstallError, Result};
+use super::error::{InstallError, Result};
 use crate::definition::Install;
 use crate::store::Installation;
 use crate::{Catalogue, Language, Set};
@@ -17,7 +17,7 @@ pub struct InstallSpec {
     pub language: Arc<Language>,
     /// Empty for the default.
     pub version: String,
-    /// Beyond those that the language always has.
+    /// Libraries beyond those that the language always has.
     pub libraries: Vec<String>,
 }
 
@@ -61,7 +61,7 @@ impl InstallSpec {
     pub fn with_dependencies(catalogue: &Catalogue, specs: Vec<Self>) -> Result<Vec<Self>> {
         let mut all: Vec<Self> = Vec::new();
         for spec in specs {
-            // Only one level, so a file names all that its language needs.
+            // Dependencies are not followed further, so a language's file must name them all.
             let needed = spec.install().with.iter().map(|name| Self::parse(catalogue, name));
             for spec in needed.collect::<Result<Vec<_>>>()?.into_iter().chain([spec]) {
                 match all.iter_mut().find(|known| known.to_string() == spec.to_string()) {
@@ -77,7 +77,7 @@ impl InstallSpec {
         self.language.install.as_ref().expect("`new` refuses a language that cannot be installed")
     }
 
-    /// The packages of its prefix, if it has one.
+    /// The conda-forge packages, or `None` if the language needs no prefix.
     pub(super) fn conda(&self) -> Option<Vec<String>> {
         let Install { conda, versioned, .. } = self.install();
         let mut packages = conda.clone();

@@ -1,4 +1,4 @@
-//! Runs the programs that do the installing.
+//! Runs the external programs that install packages: mmdebstrap, apt, micromamba, pip and npm.
 
 use std::collections::VecDeque;
 use std::io::{self, BufRead, BufReader};
@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use rustix::process::geteuid;
 
-use super::{InstallError, Progress, Result};
+use super::error::{InstallError, Result};
 
 const UTIL_LINUX: &str = "install util-linux, 2.38 or later";
 const UIDMAP: &str = "an ordinary user needs it to unpack Debian's packages: sudo apt-get install uidmap";
@@ -18,6 +18,12 @@ const MICROMAMBA: &str =
 const NAMESPACES: &str = "Run this as root, or allow user namespaces and give this user a range of ids, as in: \
                           sudo usermod --add-subuids 200000-265535 --add-subgids 200000-265535 $USER";
 const LINES_KEPT: usize = 12;
+
+pub enum Progress<'a> {
+    Step(&'a str),
+    /// A line of a tool's output.
+    Detail(&'a str),
+}
 
 pub struct Tools {
     report: Arc<dyn Fn(Progress) + Send + Sync>,
@@ -46,11 +52,11 @@ impl Tools {
         }
     }
 
-    /// `step` completes "cannot …".
+    /// `step` names the action in an error, after "cannot".
     pub fn run(&self, step: &str, hint: &'static str, command: &mut Command) -> Result<()> {
         let (output, input) = io::pipe()?;
         let child = command.stdin(Stdio::null()).stdout(input.try_clone()?).stderr(input).spawn();
-        // The command holds our ends of the pipe, and the output would never end.
+        // `command` still holds write ends of the pipe. Close them, or the output never reaches EOF.
         command.stdout(Stdio::null()).stderr(Stdio::null());
         let mut child = child.map_err(|_| InstallError::MissingTool { program: "setpriv", hint: UTIL_LINUX })?;
         let (mut last, mut is_full) = (VecDeque::new(), false);
@@ -61,14 +67,16 @@ impl Tools {
             last.extend(Some(format!("  {line}")).filter(|_| !line.is_empty()));
             last.drain(..last.len().saturating_sub(LINES_KEPT));
         }
-        match child.wait()?.success() {
-            true => Ok(()),
-            false if is_full => Err(InstallError::DiskFull),
-            false => Err(InstallError::Failed { step: step.into(), output: Vec::from(last).join("\n"), hint }),
+        if child.wait()?.success() {
+            Ok(())
+        } else if is_full {
+            Err(InstallError::DiskFull)
+        } else {
+            Err(InstallError::Failed { step: step.into(), output: Vec::from(last).join("\n"), hint })
         }
     }
 
-    /// What is left is deleted the next time.
+    /// Ignores failure, since the next installer deletes whatever is left.
     pub fn delete(&self, folder: &Path) {
         _ = self.run("delete", "", shell(r#"rm -rf --one-file-system "$1""#).arg(folder));
     }

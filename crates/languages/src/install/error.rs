@@ -1,0 +1,34 @@
+//! Why an installation or a removal failed. Each message says what the operator can do.
+
+use std::io;
+
+use crate::{CatalogueError, StoreError};
+
+#[derive(Debug, thiserror::Error)]
+pub enum InstallError {
+    #[error("{0}")]
+    Refused(String),
+    #[error("{program} is needed and is not on PATH; {hint}")]
+    MissingTool { program: &'static str, hint: &'static str },
+    #[error("cannot {step}:\n{output}\n{hint}")]
+    Failed { step: String, output: String, hint: &'static str },
+    #[error("the disk is full; free some space or choose another --data-dir, then run the same command again")]
+    DiskFull,
+    #[error("cannot write to the data folder: {0}")]
+    Unwritable(io::Error),
+    #[error(transparent)]
+    Store(#[from] StoreError),
+    #[error(transparent)]
+    Catalogue(#[from] CatalogueError),
+}
+
+impl From<io::Error> for InstallError {
+    fn from(error: io::Error) -> Self {
+        match error.kind() {
+            io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => Self::DiskFull,
+            _ => Self::Unwritable(error),
+        }
+    }
+}
+
+pub type Result<T, E = InstallError> = std::result::Result<T, E>;

@@ -1,0 +1,230 @@
+//! Drafts, commits and removes installations.
+
+use std::collections::BTreeSet;
+use std::fs::{self, File};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+use std::{io, thread};
+
+use super::debian::RootBuilder;
+use super::error::{InstallError, Result};
+use super::spec::InstallSpec;
+use super::tools::{Progress, Tools};
+use super::{conda, libraries};
+use crate::store::{DebianRoot, Installation, Installed, Inventory, Prefix, lock_if_unleased};
+use crate::{Catalogue, Language, Store, Toolchain};
+
+const DEBIAN_BASE_MB: u64 = 200;
+
+/// The one writer of a store. Dropping it deletes the trees that nothing needs.
+pub struct Installer {
+    store: Store,
+    inventory: Inventory,
+    tools: Tools,
+    debian_mirror: Option<String>,
+    /// The caches of removed toolchains, to delete once nothing uses them.
+    stale: Vec<PathBuf>,
+    _lock: File,
+}
+
+/// New trees that no job sees yet.
+pub struct Draft {
+    next: Installed,
+    /// The toolchain that was made for each spec, or why none was.
+    pub toolchains: Vec<(InstallSpec, Result<Toolchain>)>,
+}
+
+impl Installer {
+    /// Waits for any other installer to finish.
+    pub fn open(
+        store: Store,
+        debian_mirror: Option<String>,
+        report: impl Fn(Progress) + Send + Sync + 'static,
+    ) -> Result<Self> {
+        fs::create_dir_all(store.tree(""))?;
+        let lock = File::create(store.folder.join("lock"))?;
+        if lock.try_lock().is_err() {
+            report(Progress::Step("Waiting for another installation to finish"));
+            lock.lock()?;
+        }
+        let tools = Tools::new(Arc::new(report));
+        let installer =
+            Self { inventory: store.read()?.inventory, store, tools, debian_mirror, stale: Vec::new(), _lock: lock };
+        installer.delete_unused();
+        Ok(installer)
+    }
+
+    /// Whether `spec` is installed just as the catalogue describes it.
+    pub fn has(&self, spec: &InstallSpec) -> bool {
+        self.installation(spec).is_some_and(|installation| *installation == self.wanted(spec))
+    }
+
+    /// The installed versions of a language.
+    pub fn versions(&self, language: &Arc<Language>) -> Vec<InstallSpec> {
+        let own = self.inventory.installed.iter().filter(|installation| installation.language == language.name);
+        own.map(|installation| InstallSpec {
+            language: language.clone(),
+            version: installation.version.clone(),
+            libraries: Vec::new(),
+        })
+        .collect()
+    }
+
+    /// Roughly how much disk `specs` will take.
+    pub fn size_mb(&self, specs: &[InstallSpec]) -> u64 {
+        let new = specs.iter().filter(|spec| self.installation(spec).is_none());
+        let base = if self.inventory.root.is_none() { DEBIAN_BASE_MB } else { 0 };
+        let libraries = specs.iter().filter(|spec| !self.has(spec)).map(InstallSpec::libraries_mb);
+        base + new.map(|spec| spec.install().size_mb).chain(libraries).sum::<u64>()
+    }
+
+    pub fn free_mb(&self) -> Result<u64> {
+        let disk = rustix::fs::statvfs(&self.store.folder).map_err(io::Error::from)?;
+        Ok((disk.f_bavail * disk.f_frsize) >> 20)
+    }
+
+    /// Fails, before anything is downloaded, if a program that `specs` need is missing.
+    pub fn check_tools(&self, specs: &[InstallSpec]) -> Result<()> {
+        let needs_conda = specs.iter().any(|spec| self.wanted(spec).prefix.is_some_and(|new| new.tree.is_empty()));
+        self.tools.check(self.inventory.root.is_none(), needs_conda)
+    }
+
+    pub fn draft(&self, specs: &[InstallSpec]) -> Result<Draft> {
+        let mut wanted: Vec<_> = specs.iter().map(|spec| self.wanted(spec)).collect();
+        let mut packages: BTreeSet<_> = wanted.iter().flat_map(|installation| installation.debian.clone()).collect();
+        packages.extend(self.inventory.root.iter().flat_map(|root| root.packages.clone()));
+        let mut made = Vec::new();
+        let root = thread::scope(|scope| {
+            scope.spawn(|| made = self.make_prefixes(specs, &mut wanted));
+            self.root_with(packages)
+        });
+        // The ledger may be on this disk too, and matters more than saving a download.
+        let mut errors = made.iter().filter_map(|made: &Result<()>| made.as_ref().err()).chain(root.as_ref().err());
+        if errors.any(|error| matches!(error, InstallError::DiskFull)) {
+            self.delete_downloads();
+        }
+        let next = Installed::new(self.store.clone(), Inventory { root: Some(root?), installed: wanted });
+        let lost = || InstallError::Refused("its files are missing; remove it and install it again".into());
+        let toolchains = specs.iter().zip(&next.inventory.installed).zip(made).map(|((spec, installation), made)| {
+            (spec.clone(), made.and_then(|()| next.toolchain(&spec.language, installation).ok_or_else(lost)))
+        });
+        Ok(Draft { toolchains: toolchains.collect(), next })
+    }
+
+    /// Puts the drafted toolchains that `passed` their trial into use.
+    pub fn commit(&mut self, draft: Draft, passed: &[InstallSpec]) -> Result<()> {
+        let Inventory { root, installed } = draft.next.inventory.clone();
+        drop(draft);
+        let has_passed = |installation: &Installation| passed.iter().any(|spec| spec.describes(installation));
+        let kept = self.inventory.installed.iter().filter(|installation| !has_passed(installation)).cloned();
+        let installed = kept.chain(installed.into_iter().filter(has_passed)).collect();
+        // A first root is worth keeping, even if nothing has passed on it.
+        let root = if passed.is_empty() { self.inventory.root.clone().or(root) } else { root };
+        self.replace(Inventory { root, installed })
+    }
+
+    /// Removes `unwanted` with their caches, and the Debian packages that nothing else needs.
+    pub fn remove(&mut self, catalogue: &Catalogue, unwanted: &[InstallSpec]) -> Result<()> {
+        let mut next = self.inventory.clone();
+        next.installed.retain(|installation| !unwanted.iter().any(|spec| spec.describes(installation)));
+        for installation in &next.installed {
+            let mut needed =
+                catalogue.find(&installation.language).into_iter().flat_map(|it| &it.install).flat_map(|it| &it.with);
+            if let Some(name) = needed.find(|&name| unwanted.iter().any(|spec| spec.to_string() == *name)) {
+                return Err(InstallError::Refused(format!(
+                    "{} needs {name}; remove both, or neither",
+                    installation.language
+                )));
+            }
+        }
+        let present = Installed::new(self.store.clone(), self.inventory.clone());
+        let going = unwanted.iter().filter_map(|spec| present.toolchain(&spec.language, self.installation(spec)?));
+        self.stale = going.map(|toolchain| toolchain.cache(&self.store.data_dir)).collect();
+        drop(present);
+
+        next.root = next.root.filter(|_| !next.installed.is_empty());
+        // Delete prefixes first. A new root needs disk space, and a full disk is a usual reason to remove.
+        self.replace(next.clone())?;
+        if next.root.is_some() {
+            let packages = next.installed.iter().flat_map(|installation| installation.debian.clone()).collect();
+            next.root = Some(self.root_with(packages)?);
+            self.replace(next)?;
+        }
+        Ok(())
+    }
+
+    /// Downloads are kept until this is called, so that a repeated installation fetches nothing twice.
+    pub fn delete_downloads(&self) {
+        self.tools.delete(&self.store.downloads());
+    }
+
+    fn installation(&self, spec: &InstallSpec) -> Option<&Installation> {
+        self.inventory.find(&spec.language.name, &spec.version)
+    }
+
+    /// What `spec` asks for. The prefix's tree is empty, unless an installed one has exactly these contents.
+    fn wanted(&self, spec: &InstallSpec) -> Installation {
+        let prefix = spec.conda().map(|conda| {
+            let present = self.installation(spec).and_then(|installation| installation.prefix.as_ref());
+            let libraries = libraries::merge(present.map(|prefix| &prefix.libraries), spec);
+            let mut known = present.into_iter().chain(self.inventory.prefixes());
+            let same = known.find(|known| known.conda == conda && known.libraries == libraries);
+            same.cloned().unwrap_or(Prefix { conda, libraries, ..Prefix::default() })
+        });
+        let debian = spec.install().debian.iter().cloned().collect();
+        Installation { language: spec.language.name.clone(), version: spec.version.clone(), debian, prefix }
+    }
+
+    fn make_prefixes(&self, specs: &[InstallSpec], wanted: &mut [Installation]) -> Vec<Result<()>> {
+        let mut known: Vec<_> = self.inventory.prefixes().cloned().collect();
+        let make = |(spec, installation): (&InstallSpec, &mut Installation)| {
+            if let Some(prefix) = installation.prefix.as_mut().filter(|prefix| prefix.tree.is_empty()) {
+                *prefix = conda::make_prefix(&self.store, &self.tools, spec, prefix, &known)?;
+                known.push(prefix.clone());
+            }
+            Ok(())
+        };
+        specs.iter().zip(wanted).map(make).collect()
+    }
+
+    fn replace(&mut self, inventory: Inventory) -> Result<()> {
+        self.store.write(&inventory)?;
+        self.inventory = inventory;
+        self.delete_unused();
+        Ok(())
+    }
+
+    fn root_with(&self, packages: BTreeSet<String>) -> Result<DebianRoot> {
+        let builder = RootBuilder { store: &self.store, tools: &self.tools, mirror: self.debian_mirror.as_deref() };
+        builder.build(self.inventory.root.as_ref(), packages)
+    }
+
+    /// Deletes what the inventory does not name. False if some of it is still in use.
+    fn delete_unused(&self) -> bool {
+        let trees = fs::read_dir(self.store.tree("")).into_iter().flatten().flatten();
+        let unnamed = trees.filter(|tree| self.inventory.trees().all(|name| tree.file_name() != **name));
+        let unneeded = unnamed.map(|tree| tree.path()).chain(self.stale.iter().filter(|path| path.exists()).cloned());
+        let mut deleted_all = true;
+        for folder in unneeded {
+            match lock_if_unleased(&folder) {
+                Some(_lock) => self.tools.delete(&folder),
+                None => deleted_all = false,
+            }
+        }
+        deleted_all
+    }
+}
+
+impl Drop for Installer {
+    fn drop(&mut self) {
+        // A server releases a replaced toolchain within a second or so. One that a long job holds is deleted by the
+        // next installer.
+        for _ in 0..12 {
+            if self.delete_unused() {
+                break;
+            }
+            thread::sleep(Duration::from_millis(250));
+        }
+    }
+}
