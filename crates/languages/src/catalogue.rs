@@ -18,9 +18,17 @@ pub enum CatalogueError {
     #[error("cannot read the folder of languages: {0}")]
     Unreadable(#[from] io::Error),
     #[error("the language file {file} is wrong: {cause}")]
-    Invalid { file: String, cause: String },
+    Invalid { file: String, cause: DefinitionError },
     #[error("unknown language `{name}`; the nearest known are {nearest}")]
     Unknown { name: String, nearest: String },
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum DefinitionError {
+    #[error(transparent)]
+    Toml(Box<toml::de::Error>),
+    #[error("`main` names no file")]
+    NoMainFile,
 }
 
 pub struct Catalogue {
@@ -69,7 +77,7 @@ impl Catalogue {
         self.find(name).ok_or_else(unknown)
     }
 
-    /// The language of a source file. Where several share an extension, the one with it as an alias has it.
+    /// The language of a source file. If several share the extension, the one that has it as an alias wins.
     pub fn of_file(&self, path: &str) -> Option<&Arc<Language>> {
         let by_alias = path.rsplit_once('.').and_then(|(_, extension)| self.find(extension));
         by_alias.into_iter().chain(&self.languages).find(|language| language.is_source(path))
@@ -94,11 +102,11 @@ fn add_built_in(folder: &Dir<'static>, files: &mut BTreeMap<String, Bytes>) {
     folder.dirs().for_each(|folder| add_built_in(folder, files));
 }
 
-fn parse(name: &str, text: &[u8], files: &BTreeMap<String, Bytes>) -> Result<Language, String> {
+fn parse(name: &str, text: &[u8], files: &BTreeMap<String, Bytes>) -> Result<Language, DefinitionError> {
     let text = String::from_utf8_lossy(text).replace("\r\n", "\n");
-    let mut language: Language = toml::from_str(&text).map_err(|error| error.to_string())?;
+    let mut language: Language = toml::from_str(&text).map_err(|error| DefinitionError::Toml(error.into()))?;
     if language.main.is_empty() {
-        return Err("`main` names no file".into());
+        return Err(DefinitionError::NoMainFile);
     }
     let is_used = |folder: &str| folder == name || language.uses.iter().any(|used| used == folder);
     let support = files.iter().filter(|(path, _)| path.split_once('/').is_some_and(|(folder, _)| is_used(folder)));

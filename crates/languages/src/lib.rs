@@ -9,7 +9,7 @@ mod store;
 mod toolchain;
 mod version;
 
-pub use catalogue::{Catalogue, CatalogueError};
+pub use catalogue::{Catalogue, CatalogueError, DefinitionError};
 pub use definition::{Call, Language, Manager, Pattern, Recipe, Set, Step, Verify, Warm};
 pub use host::find_on_host;
 pub use install::{Draft, InstallError, InstallSpec, Installer, Progress};

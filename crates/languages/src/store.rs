@@ -25,7 +25,9 @@ pub(crate) const JOBS_ETC: &str = "etc.jobs";
 #[derive(Debug, thiserror::Error)]
 pub enum StoreError {
     #[error("cannot use {}: {cause}", .path.display())]
-    Unusable { path: PathBuf, cause: String },
+    Unreadable { path: PathBuf, cause: io::Error },
+    #[error("cannot use {}: {cause}", .path.display())]
+    Malformed { path: PathBuf, cause: Box<toml::de::Error> },
     #[error("{} was written by a later tollbox; upgrade this one", .0.display())]
     TooNew(PathBuf),
 }
@@ -92,16 +94,16 @@ impl Store {
 
     pub fn read(&self) -> Result<Installed, StoreError> {
         let path = self.inventory_path();
-        let unusable = |cause: &dyn ToString| StoreError::Unusable { path: path.clone(), cause: cause.to_string() };
+        let malformed = |cause| StoreError::Malformed { path: path.clone(), cause: Box::new(cause) };
         let inventory = match fs::read_to_string(&path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Inventory::default(),
-            Err(error) => return Err(unusable(&error)),
+            Err(cause) => return Err(StoreError::Unreadable { path, cause }),
             Ok(text) => {
-                let stored: Stored<toml::Table> = toml::from_str(&text).map_err(|error| unusable(&error))?;
+                let stored: Stored<toml::Table> = toml::from_str(&text).map_err(malformed)?;
                 if stored.format > FORMAT {
                     return Err(StoreError::TooNew(path));
                 }
-                stored.content.try_into().map_err(|error| unusable(&error))?
+                stored.content.try_into().map_err(malformed)?
             }
         };
         Ok(Installed::new(self.clone(), inventory))

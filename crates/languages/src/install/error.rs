@@ -6,8 +6,16 @@ use crate::{CatalogueError, StoreError};
 
 #[derive(Debug, thiserror::Error)]
 pub enum InstallError {
-    #[error("{0}")]
-    Refused(String),
+    #[error("{language} has no [install] section in its file")]
+    NotInstallable { language: String },
+    #[error("{language} takes a version made of numbers, such as 3.12")]
+    InvalidVersion { language: String },
+    #[error("{language} comes in one version only; leave out the @")]
+    HasOneVersion { language: String },
+    #[error("{language} needs {dependency}; remove both, or neither")]
+    StillNeeded { language: String, dependency: String },
+    #[error("its files are missing; remove it and install it again")]
+    FilesMissing,
     #[error("{program} is needed and is not on PATH; {hint}")]
     MissingTool { program: &'static str, hint: &'static str },
     #[error("cannot {step}:\n{output}\n{hint}")]

@@ -105,9 +105,11 @@ impl Installer {
             self.delete_downloads();
         }
         let next = Installed::new(self.store.clone(), Inventory { root: Some(root?), installed: wanted });
-        let lost = || InstallError::Refused("its files are missing; remove it and install it again".into());
         let toolchains = specs.iter().zip(&next.inventory.installed).zip(made).map(|((spec, installation), made)| {
-            (spec.clone(), made.and_then(|()| next.toolchain(&spec.language, installation).ok_or_else(lost)))
+            (
+                spec.clone(),
+                made.and_then(|()| next.toolchain(&spec.language, installation).ok_or(InstallError::FilesMissing)),
+            )
         });
         Ok(Draft { toolchains: toolchains.collect(), next })
     }
@@ -132,10 +134,10 @@ impl Installer {
             let mut needed =
                 catalogue.find(&installation.language).into_iter().flat_map(|it| &it.install).flat_map(|it| &it.with);
             if let Some(name) = needed.find(|&name| unwanted.iter().any(|spec| spec.to_string() == *name)) {
-                return Err(InstallError::Refused(format!(
-                    "{} needs {name}; remove both, or neither",
-                    installation.language
-                )));
+                return Err(InstallError::StillNeeded {
+                    language: installation.language.clone(),
+                    dependency: name.clone(),
+                });
             }
         }
         let present = Installed::new(self.store.clone(), self.inventory.clone());

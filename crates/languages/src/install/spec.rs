@@ -29,13 +29,14 @@ impl InstallSpec {
     }
 
     pub fn new(language: &Arc<Language>, version: &str) -> Result<Self> {
-        let refuse = |why: &str| Err(InstallError::Refused(format!("{} {why}", language.name)));
-        let Some(install) = &language.install else { return refuse("has no [install] section in its file") };
-        if !version.split('.').all(|part| part.parse::<u32>().is_ok()) && !version.is_empty() {
-            return refuse("takes a version made of numbers, such as 3.12");
+        let Some(install) = &language.install else {
+            return Err(InstallError::NotInstallable { language: language.name.clone() });
+        };
+        if !version.is_empty() && version.split('.').any(|part| part.parse::<u32>().is_err()) {
+            return Err(InstallError::InvalidVersion { language: language.name.clone() });
         }
-        if install.versioned.is_none() && !version.is_empty() {
-            return refuse("comes in one version only; leave out the @");
+        if !version.is_empty() && install.versioned.is_none() {
+            return Err(InstallError::HasOneVersion { language: language.name.clone() });
         }
         let is_default = install.versioned.iter().any(|name| install.conda.contains(&format!("{name}={version}")));
         let version = if is_default { "" } else { version };

@@ -31,6 +31,32 @@ pub struct Job {
     pub request: Option<(Route, Bytes)>,
 }
 
+/// Why a line is not a job.
+#[derive(Debug, thiserror::Error)]
+enum LineError {
+    #[error("a job is limited to {} MiB", LONGEST_LINE >> 20)]
+    TooLong,
+    #[error("it is not UTF-8 text; save the file as UTF-8")]
+    NotUtf8,
+    #[error("it is not JSON ({cause}); {hint}")]
+    NotJson { cause: String, hint: &'static str },
+    #[error("a line is one JSON object; `jq -c '.[]'` makes lines of a list")]
+    NotAnObject,
+    #[error("`type` must be one of {known}")]
+    UnknownType { known: String },
+}
+
+impl LineError {
+    /// The code that the API gives the same mistake.
+    fn code(&self) -> &'static str {
+        match self {
+            Self::TooLong => "too_large",
+            Self::NotUtf8 | Self::NotJson { .. } => "invalid_json",
+            Self::NotAnObject | Self::UnknownType { .. } => "invalid_request",
+        }
+    }
+}
+
 impl JobFile {
     /// The jobs are read twice, so those from a pipe are first copied to a file.
     pub fn open(path: &Path) -> io::Result<Self> {
@@ -80,32 +106,31 @@ impl Line {
             let given = |name| fields.get(name).filter(|value| !value.is_null()).cloned();
             (record.id, record.task_id) = (given("id"), given("taskId").or_else(|| given("task_id")));
             let route = Route::named(fields.get("type").and_then(Value::as_str).unwrap_or_default())
-                .map_err(|names| ("invalid_request", format!("`type` must be one of {names}")))?;
+                .map_err(|known| LineError::UnknownType { known })?;
             let body = Value::Object(fields).to_string();
             (record.kind, record.digest) = (Some(route.name().into()), Some(sha256(body.as_bytes())[..16].into()));
             Ok((route, body.into()))
         });
         match request {
             Ok(request) => Job { record, request: Some(request) },
-            Err((code, error)) => Job { record: record.refused(code, &error), request: None },
+            Err(error) => Job { record: record.refused(error.code(), &error.to_string()), request: None },
         }
     }
 
-    fn fields(&self) -> Result<Map<String, Value>, (&'static str, String)> {
-        let too_long = || ("too_large", format!("a job is limited to {} MiB", LONGEST_LINE >> 20));
-        let text = str::from_utf8(content(self.text.as_ref().ok_or_else(too_long)?))
-            .map_err(|_| ("invalid_json", "it is not UTF-8 text; save the file as UTF-8".into()))?;
+    fn fields(&self) -> Result<Map<String, Value>, LineError> {
+        let bytes = content(self.text.as_ref().ok_or(LineError::TooLong)?);
+        let text = str::from_utf8(bytes).map_err(|_| LineError::NotUtf8)?;
         match serde_json::from_str(text) {
             Ok(Value::Object(fields)) => Ok(fields),
-            Ok(_) => Err(("invalid_request", "a line is one JSON object; `jq -c '.[]'` makes lines of a list".into())),
+            Ok(_) => Err(LineError::NotAnObject),
             Err(error) => {
-                let cause = error.to_string().replace(" line 1 column", " column");
                 let rest = text.get(error.column().saturating_sub(1)..).unwrap_or_default();
-                let hint = match rest.starts_with("NaN") || rest.starts_with("Infinity") {
-                    true => "put NaN and Infinity in quotes",
-                    false => "each job goes on one line of its own",
+                let hint = if rest.starts_with("NaN") || rest.starts_with("Infinity") {
+                    "put NaN and Infinity in quotes"
+                } else {
+                    "each job goes on one line of its own"
                 };
-                Err(("invalid_json", format!("it is not JSON ({cause}); {hint}")))
+                Err(LineError::NotJson { cause: error.to_string().replace(" line 1 column", " column"), hint })
             }
         }
     }
