@@ -10,22 +10,22 @@ use serde_json::{Map, Value};
 use tollbox_pay::sha256;
 use tollbox_server::Route;
 
-use super::journal::Record;
+use super::record::Record;
 
-/// That of a request.
+/// The same as the limit on a request's body.
 const LONGEST_LINE: u64 = 32 << 20;
 
 pub struct JobFile(File);
 
 pub struct Line {
-    /// From 1, blank lines included.
+    /// Counted from 1, blank lines included.
     pub number: u64,
     /// `None` if it is too long.
     text: Option<Vec<u8>>,
 }
 
 pub struct Job {
-    /// Lacks only the outcome. If the line is bad, it has that too.
+    /// The record without its outcome, or with its error if the line is bad.
     pub record: Record,
     /// `None` if the line is bad.
     pub request: Option<(Route, Bytes)>,

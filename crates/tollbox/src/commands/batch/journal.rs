@@ -6,69 +6,11 @@ use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow, bail, ensure};
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
-use serde_json::value::RawValue;
 
 use super::jobs::JobFile;
+use super::record::{RECORD_PREFIX, Record};
 
-const FORMAT: u8 = 1;
-/// How every record of that format starts.
-const RECORD_PREFIX: &[u8] = br#"{"format":1,"line":"#;
 const HINT: &str = "delete it to start afresh, or choose another with --output";
-
-/// One line of results. It has `passed` and `result`, or else `code` and `error`.
-#[derive(Default, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Record {
-    format: u8,
-    pub line: u64,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub id: Option<Value>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub task_id: Option<Value>,
-    #[serde(rename = "type", skip_serializing_if = "Option::is_none")]
-    pub kind: Option<String>,
-    /// Of the job, in 16 hexadecimal digits, to tell whether its line has changed.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub digest: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub passed: Option<bool>,
-    /// Kept as text: an answer echoes its cases, and so may nest deeper than a parser allows.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    result: Option<Box<RawValue>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    code: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub error: Option<String>,
-}
-
-impl Record {
-    pub fn new(line: u64) -> Self {
-        Self { format: FORMAT, line, ..Self::default() }
-    }
-
-    pub fn answered(self, answer: &[u8]) -> serde_json::Result<Self> {
-        #[derive(Deserialize)]
-        struct Verdicts {
-            success: Option<bool>,
-            verdict: Option<String>,
-            status: Option<String>,
-        }
-        let Verdicts { success, verdict, status } = serde_json::from_slice(answer)?;
-        let passed = success.or(verdict.map(|it| it == "pass")).unwrap_or(status.is_some_and(|it| it == "ok"));
-        let result = RawValue::from_string(String::from_utf8_lossy(answer).replace('\n', ""))?;
-        Ok(Self { passed: Some(passed), result: Some(result), ..self })
-    }
-
-    pub fn refused(self, code: &str, error: &str) -> Self {
-        Self { code: Some(code.into()), error: Some(error.into()), ..self }
-    }
-
-    fn digest(&self) -> u64 {
-        self.digest.as_deref().and_then(|digest| u64::from_str_radix(digest, 16).ok()).unwrap_or(0)
-    }
-}
 
 pub struct Journal {
     path: PathBuf,
@@ -81,7 +23,7 @@ pub struct Journal {
 }
 
 impl Journal {
-    /// Takes up the results in the file. Errors are not taken up, so their lines are tried again.
+    /// Loads the results that the file has. Records of errors are skipped, so their lines are tried again.
     pub fn open(path: &Path) -> Result<Self> {
         let is_new = !path.exists();
         let file = File::options().read(true).append(true).create(true).open(path)?;
@@ -129,7 +71,7 @@ impl Journal {
         Ok((total, done))
     }
 
-    /// Tells this run from any other of the same jobs. It lasts until the run is finished.
+    /// Distinguishes this run from others of the same jobs. A resumed run keeps its id.
     pub fn run_id(&self) -> &str {
         &self.run_id
     }
@@ -147,7 +89,7 @@ impl Journal {
         Ok(self.index.set(record.line, entry)?)
     }
 
-    /// Rewrites the file in the order of the jobs, and shows each record to `visit`.
+    /// Rewrites the file in the order of the jobs, and passes each record to `visit`.
     pub fn finish(self, mut visit: impl FnMut(&Record)) -> Result<()> {
         let draft = beside(&self.path, "sorted");
         let mut sorted = BufWriter::new(File::create(&draft)?);

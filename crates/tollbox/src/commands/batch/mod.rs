@@ -1,9 +1,10 @@
 //! `batch`: runs a file of jobs. Memory holds only the jobs in flight, and a count for each task.
 //!
-//! `jobs` reads the file, `retrying_client` gets each job its answer, `journal` keeps the results, and `summary` adds them up.
+//! `jobs` reads the file, `retrying_client` sends each job, `journal` stores each `record`, and `summary` adds them up.
 
 mod jobs;
 mod journal;
+mod record;
 mod retrying_client;
 mod summary;
 
@@ -16,7 +17,8 @@ use anyhow::{Context, Result, ensure};
 use clap::{Args, value_parser};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use jobs::JobFile;
-use journal::{Journal, Record};
+use journal::Journal;
+use record::Record;
 use retrying_client::RetryingClient;
 use summary::Totals;
 use tokio::signal::unix::{SignalKind, signal};
@@ -26,7 +28,7 @@ use super::say;
 use super::service::{Destination, Service};
 
 const PARALLEL_ON_A_SERVER: usize = 16;
-/// The rest are in the results.
+/// Further bad lines appear only in the results file.
 const BAD_LINES_SHOWN: u64 = 20;
 
 #[derive(Args)]
@@ -106,7 +108,7 @@ impl Batch {
         let (mut lines, mut in_flight, mut bad_lines) = (jobs.lines()?, JoinSet::new(), 0);
         let mut fatal_error = None;
         loop {
-            // After a fault, the jobs in flight are still waited for: they may be paid for.
+            // After a fatal error, still wait for the jobs in flight, which may have been paid for.
             while fatal_error.is_none()
                 && in_flight.len() < parallel
                 && let Some(line) = lines.next().transpose()?

@@ -1,4 +1,4 @@
-//! Gets one job its answer, through a busy or restarting server, and pays for it once.
+//! Sends a job, and retries while the server is busy or restarting. A job is paid for at most once.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -12,14 +12,14 @@ use tokio::sync::watch;
 use tollbox_server::Route;
 
 use super::jobs::Job;
-use super::journal::Record;
+use super::record::Record;
 use crate::commands::service::{Refusal, Reply, Service};
 
 /// How long one job is tried again before the batch stops.
 const RETRY_TIMEOUT: Duration = Duration::from_secs(10 * 60);
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(15);
-/// A job can be the cause of its own 500, so that is soon left as the line's error.
+/// A job can be the cause of its own 500, so after this many the 500 is recorded as the line's error.
 const MAX_TRIES_ON_500: u32 = 3;
 
 pub struct RetryingClient {
@@ -36,10 +36,10 @@ impl RetryingClient {
         Self { service, run_id: run_id.into(), progress, has_replied: false.into(), stopping: watch::Sender::default() }
     }
 
-    /// What is wrong with the job goes in its record. An `Err` would befall every other job too.
+    /// A problem with this job goes in its record. `Err` is for a problem that every other job would meet too.
     pub async fn run(self: Arc<Self>, Job { record, request }: Job) -> Result<Record> {
         let Some((route, body)) = request else { return Ok(record) };
-        // The same in every try, and after a resume, so a server that charges answers a repeat for nothing.
+        // The key is the same in every try and after a resume, so a repeat is never charged.
         let key = format!("{}-{}-{}", self.run_id, record.line, record.digest.as_deref().unwrap_or_default());
         let headers = HeaderMap::from_iter([(HeaderName::from_static("idempotency-key"), key.try_into()?)]);
         let reply = match self.post_with_retries(route, body, headers).await {
@@ -56,7 +56,7 @@ impl RetryingClient {
         let refusal = Refusal::of(&reply);
         match reply.status().as_u16() {
             400 | 409 | 413 | 500 => {
-                // A place in the request's body is not a place in the file.
+                // Drop the position, which refers to the request's body and not to the file.
                 let error = refusal.error.split(" at line 1 column ").next().unwrap_or_default();
                 Ok(record.refused(&refusal.code, error))
             }
@@ -69,7 +69,7 @@ impl RetryingClient {
         self.stopping.send_replace(true);
     }
 
-    /// Gives the first outcome that another try would not change, or the last.
+    /// Returns the first outcome that a retry would not change, or the last one when time runs out.
     async fn post_with_retries(&self, route: Route, body: Bytes, headers: HeaderMap) -> Result<Reply> {
         let (mut first_failure, mut internal_errors, mut pause) = (None, 0, FIRST_PAUSE);
         loop {
@@ -93,7 +93,7 @@ impl RetryingClient {
                 return outcome;
             };
             self.progress.set_message("waiting for the server");
-            // Jobs that were refused together should not come back together.
+            // Jitter, so that jobs that were refused together do not retry together.
             let wait = wait.mul_f64(1.0 + fastrand::f64() / 2.0);
             if tokio::time::timeout(wait, self.stopping.subscribe().wait_for(|&stop| stop)).await.is_ok() {
                 return outcome;

@@ -1,4 +1,4 @@
-//! What a batch came to.
+//! A batch's totals and pass@k.
 
 use std::collections::{BTreeMap, HashMap};
 use std::fmt::{self, Display, Formatter};
@@ -7,7 +7,7 @@ use std::path::Path;
 
 use serde::Serialize;
 
-use super::journal::Record;
+use super::record::Record;
 
 const USUAL_KS: [u32; 4] = [1, 5, 10, 100];
 
@@ -43,7 +43,7 @@ pub struct Summary {
 }
 
 impl Totals {
-    /// A refused job is a failed sample of its task: the code may be the cause, and leaving it out would flatter.
+    /// A refused job is a failed sample of its task: the code may be the cause, and leaving it out would inflate pass@k.
     pub fn add(&mut self, record: &Record) {
         *match record.passed {
             Some(true) => &mut self.passed,

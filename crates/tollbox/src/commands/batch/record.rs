@@ -1,0 +1,62 @@
+//! One line of a batch's results.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+const FORMAT: u8 = 1;
+/// How every record of that format starts.
+pub const RECORD_PREFIX: &[u8] = br#"{"format":1,"line":"#;
+
+/// A record has `passed` and `result`, or else `code` and `error`.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Record {
+    format: u8,
+    pub line: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub id: Option<Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub task_id: Option<Value>,
+    #[serde(rename = "type", skip_serializing_if = "Option::is_none")]
+    pub kind: Option<String>,
+    /// 16 hexadecimal digits of the job's hash, to tell whether its line has changed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub digest: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub passed: Option<bool>,
+    /// Kept as text: an answer echoes its cases, and so may nest deeper than a parser allows.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    result: Option<Box<RawValue>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    code: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+}
+
+impl Record {
+    pub fn new(line: u64) -> Self {
+        Self { format: FORMAT, line, ..Self::default() }
+    }
+
+    pub fn answered(self, answer: &[u8]) -> serde_json::Result<Self> {
+        #[derive(Deserialize)]
+        struct Verdicts {
+            success: Option<bool>,
+            verdict: Option<String>,
+            status: Option<String>,
+        }
+        let Verdicts { success, verdict, status } = serde_json::from_slice(answer)?;
+        let passed = success.or(verdict.map(|it| it == "pass")).unwrap_or(status.is_some_and(|it| it == "ok"));
+        let result = RawValue::from_string(String::from_utf8_lossy(answer).replace('\n', ""))?;
+        Ok(Self { passed: Some(passed), result: Some(result), ..self })
+    }
+
+    pub fn refused(self, code: &str, error: &str) -> Self {
+        Self { code: Some(code.into()), error: Some(error.into()), ..self }
+    }
+
+    pub fn digest(&self) -> u64 {
+        self.digest.as_deref().and_then(|digest| u64::from_str_radix(digest, 16).ok()).unwrap_or(0)
+    }
+}
