@@ -10,7 +10,7 @@ use std::{env, fs};
 use tollbox_sandbox::Entry;
 
 use crate::definition::OnHost;
-use crate::{Language, Toolchain};
+use crate::{Language, Toolchain, paths};
 
 /// Programs, libraries and their data. Not all of `/usr`: applications keep their secrets in `/usr/src` and
 /// `/usr/local/etc`.
@@ -94,7 +94,7 @@ fn entries(host: &OnHost, prefix: Option<PathBuf>) -> Vec<(PathBuf, Entry)> {
 
 /// A pattern that names an unset variable matches nothing.
 fn expand(patterns: &[String]) -> impl Iterator<Item = PathBuf> {
-    patterns.iter().flat_map(shellexpand::env).flat_map(|pattern| glob::glob(&pattern)).flatten().flatten()
+    patterns.iter().flat_map(shellexpand::env).flat_map(|pattern| paths::matching(Path::new("."), &pattern))
 }
 
 fn ask_version_manager(command: &[String]) -> Option<PathBuf> {

@@ -5,6 +5,7 @@ mod definition;
 mod host;
 mod install;
 mod outline;
+mod paths;
 mod store;
 mod toolchain;
 mod version;

@@ -6,8 +6,8 @@ use std::path::Path;
 use super::error::Result;
 use super::spec::InstallSpec;
 use super::tools::{Tools, shell};
-use crate::Manager;
 use crate::store::PREFIX_DIR;
+use crate::{Manager, paths};
 
 const HINT: &str = "Check the names, the network and the mirror in pip's or npm's own settings. \
                       A library must come ready built, since no install script is run.";
@@ -42,8 +42,7 @@ impl Manager {
             }
             Self::Npm => ("node_modules/", ["lib/node_modules/[a-z0-9]*/", "lib/node_modules/@*/*/"]),
         };
-        let top = glob::Pattern::escape(&prefix.to_string_lossy());
-        let paths = patterns.iter().flat_map(|pattern| glob::glob(&format!("{top}/{pattern}"))).flatten().flatten();
+        let paths = patterns.iter().flat_map(|pattern| paths::matching(prefix, pattern));
         let names = paths.filter_map(|path| Some(path.to_str()?.rsplit_once(folder)?.1.trim_end_matches(".py").into()));
         let is_library = |name: &String| {
             let is_module = self == Self::Npm || !name.contains(['.', '-']) && !name.starts_with('_');
