@@ -5,6 +5,7 @@ use std::{env, error::Error, path::PathBuf, process::Command};
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=shim");
     println!("cargo::rerun-if-changed=src/inside/seal.rs");
+    println!("cargo::rerun-if-changed=src/inside/abi.rs");
     for shim in ["fork", "flush"] {
         let status = Command::new(env::var("RUSTC")?)
             .args([

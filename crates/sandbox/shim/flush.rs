@@ -6,26 +6,17 @@
 
 #![no_std]
 
+#[path = "../src/inside/abi.rs"]
+mod abi;
+
 use core::ffi::{c_char, c_int, c_void};
 use core::mem::transmute;
 use core::ptr::null_mut;
 
-/// SIGILL, SIGTRAP, SIGABRT, SIGBUS, SIGFPE, SIGSEGV, and SIGXCPU, which comes before the kill at a limit.
-const FATAL: [c_int; 7] = [4, 5, 6, 7, 8, 11, 24];
-const SA_ONSTACK: c_int = 0x0800_0000;
-const SA_NODEFER: c_int = 0x4000_0000;
-const SA_RESETHAND: c_int = c_int::MIN;
+use abi::*;
 
-#[repr(C)]
-struct Action {
-    handler: extern "C" fn(c_int),
-    mask: [u64; 16],
-    flags: c_int,
-    restorer: usize,
-}
-
-#[repr(C)]
-struct Stack(*mut c_void, c_int, usize);
+/// Init sends SIGXCPU at a limit, shortly before it kills.
+const FATAL: [c_int; 7] = [SIGILL, SIGTRAP, SIGABRT, SIGBUS, SIGFPE, SIGSEGV, SIGXCPU];
 
 #[link(name = "c")]
 unsafe extern "C" {
@@ -36,8 +27,8 @@ unsafe extern "C" {
     fn dlsym(handle: *mut c_void, name: *const c_char) -> *mut c_void;
     fn fflush_unlocked(stream: *mut c_void) -> c_int;
     fn setbuf(stream: *mut c_void, buffer: *mut c_char);
-    fn sigaction(signal: c_int, action: *const Action, old: *mut Action) -> c_int;
-    fn sigaltstack(stack: *const Stack, old: *mut Stack) -> c_int;
+    fn sigaction(signal: c_int, action: *const SignalAction, old: *mut SignalAction) -> c_int;
+    fn sigaltstack(stack: *const SignalStack, old: *mut SignalStack) -> c_int;
 }
 
 #[used]
@@ -48,16 +39,20 @@ extern "C" fn install() {
     // After a stack overflow the handler needs a stack of its own.
     const SIZE: usize = 64 << 10;
     static mut SIGNAL_STACK: [u8; SIZE] = [0; SIZE];
-    let action =
-        Action { handler: flush_and_die, mask: [0; 16], flags: SA_ONSTACK | SA_NODEFER | SA_RESETHAND, restorer: 0 };
+    let action = SignalAction {
+        handler: flush_and_die,
+        mask: [0; 16],
+        flags: SA_ONSTACK | SA_NODEFER | SA_RESETHAND,
+        restorer: 0,
+    };
     // SAFETY: the structs have the layouts of `stack_t` and `sigaction`, and only the kernel uses `SIGNAL_STACK`.
     unsafe {
-        sigaltstack(&Stack((&raw mut SIGNAL_STACK).cast(), 0, SIZE), null_mut());
+        sigaltstack(&SignalStack { base: (&raw mut SIGNAL_STACK).cast(), flags: 0, size: SIZE }, null_mut());
         FATAL.iter().for_each(|&signal| _ = sigaction(signal, &action, null_mut()));
     }
     // SAFETY: the path is a C string, and nothing has been written to the stream yet.
     unsafe {
-        if access(c"/tmp/.tollbox/live".as_ptr(), 0) == 0 {
+        if access(c"/tmp/.tollbox/live".as_ptr(), F_OK) == 0 {
             setbuf(stdout, null_mut());
         }
     }
@@ -68,7 +63,8 @@ extern "C" fn flush_and_die(signal: c_int) {
     // symbols are `std::cout` and `std::ostream::flush`; a `cout` that was never constructed starts with null.
     unsafe {
         fflush_unlocked(stdout);
-        let (cout, flush) = (dlsym(null_mut(), c"_ZSt4cout".as_ptr()), dlsym(null_mut(), c"_ZNSo5flushEv".as_ptr()));
+        let cout = dlsym(RTLD_DEFAULT as *mut c_void, c"_ZSt4cout".as_ptr());
+        let flush = dlsym(RTLD_DEFAULT as *mut c_void, c"_ZNSo5flushEv".as_ptr());
         if !cout.is_null() && !flush.is_null() && *cout.cast::<usize>() != 0 {
             transmute::<*mut c_void, extern "C" fn(*mut c_void)>(flush)(cout);
         }

@@ -1,54 +1,34 @@
 //! Turns any runtime that can call `fork` into a template.
 //!
-//! This object is preloaded into the runtime. Once the runtime has started up, it sets `TOLLBOX_FORK_JOBS` and
-//! calls `fork`. That call never returns in the template, which stays here and serves requests from inits. It returns 0 once in
-//! every fork, already sealed in a sandbox. So the template's heap stays as it was, and no runtime needs to know
-//! how a sandbox is entered.
+//! This object is preloaded into the runtime. Once the runtime has started up, it sets `TOLLBOX_FORK_JOBS` and calls
+//! `fork`. That call never returns in the template, which stays here and serves requests from inits. It returns 0 once
+//! in every fork, already sealed in a sandbox. So the template's heap stays as it was, and no runtime needs to know how
+//! a sandbox is entered.
 
 #![no_std]
 
+#[path = "../src/inside/abi.rs"]
+mod abi;
 #[path = "../src/inside/seal.rs"]
 mod seal;
 
 use core::arch::asm;
-use core::ffi::{c_char, c_int, c_long, c_void};
+use core::ffi::{c_char, c_int, c_void};
 use core::mem::{size_of, transmute, zeroed};
 use core::ptr::null_mut;
 
+use abi::*;
 use seal::{CHANNEL, MAX_FDS, SealSpec, setns, unshare};
 
 type Fork = unsafe extern "C" fn() -> c_int;
 
-const RTLD_NEXT: *mut c_void = -1isize as *mut c_void;
-const O_CLOEXEC: c_int = 0o2_000_000;
-const STDERR: c_int = 2;
-const SIGCHLD: c_int = 17;
-const CLONE_VM: c_int = 0x100;
-const CLONE_VFORK: c_int = 0x4000;
-const CLONE_THREAD: c_int = 0x1_0000;
-const CLONE_NEWPID: c_int = 0x2000_0000;
 const SHARE_MEMORY_AND_WAIT: c_int = CLONE_VM | CLONE_VFORK | SIGCHLD;
-const SYS_CLONE: c_long = if cfg!(target_arch = "x86_64") { 56 } else { 220 };
-const SYS_EXIT: c_long = if cfg!(target_arch = "x86_64") { 60 } else { 93 };
 
-#[repr(C)]
-struct IoVec(*mut SealSpec, usize);
-
+/// An `SCM_RIGHTS` control message.
 #[repr(C)]
 struct Rights {
-    length: usize,
-    level_and_kind: [c_int; 2],
+    header: ControlHeader,
     fds: [c_int; MAX_FDS],
-}
-
-#[repr(C)]
-struct Message {
-    address: [usize; 2],
-    parts: *mut IoVec,
-    part_count: usize,
-    rights: *mut Rights,
-    rights_length: usize,
-    flags: c_int,
 }
 
 #[link(name = "c")]
@@ -58,7 +38,7 @@ unsafe extern "C" {
     safe fn usleep(microseconds: u32) -> c_int;
     fn dlsym(handle: *mut c_void, name: *const c_char) -> *mut c_void;
     fn getenv(name: *const c_char) -> *mut c_char;
-    fn recvmsg(fd: c_int, message: *mut Message, flags: c_int) -> isize;
+    fn recvmsg(fd: c_int, message: *mut MessageHeader, flags: c_int) -> isize;
     fn unsetenv(name: *const c_char) -> c_int;
     fn waitpid(pid: c_int, status: *mut c_int, options: c_int) -> c_int;
 }
@@ -69,7 +49,7 @@ unsafe extern "C" {
 pub unsafe extern "C" fn fork() -> c_int {
     // SAFETY: the names are C strings, and the next `fork` in the search order is the C library's.
     unsafe {
-        let real = transmute::<*mut c_void, Fork>(dlsym(RTLD_NEXT, c"fork".as_ptr()));
+        let real = transmute::<*mut c_void, Fork>(dlsym(RTLD_NEXT as *mut c_void, c"fork".as_ptr()));
         if getenv(c"TOLLBOX_FORK_JOBS".as_ptr()).is_null() {
             return real();
         }
@@ -86,19 +66,20 @@ fn serve(real: Fork) {
     loop {
         // SAFETY: both are plain integers throughout.
         let (mut spec, mut rights) = unsafe { zeroed::<(SealSpec, Rights)>() };
-        let mut message = Message {
-            address: [0; 2],
-            parts: &mut IoVec(&mut spec, size_of::<SealSpec>()),
+        let mut message = MessageHeader {
+            address: null_mut(),
+            address_length: 0,
+            parts: &mut IoVec { base: (&raw mut spec).cast(), length: size_of::<SealSpec>() },
             part_count: 1,
-            rights: &mut rights,
-            rights_length: size_of::<Rights>(),
+            control: (&raw mut rights).cast(),
+            control_length: size_of::<Rights>(),
             flags: 0,
         };
         // SAFETY: `message` has the layout of `msghdr` and points at live buffers of the stated sizes.
         if unsafe { recvmsg(CHANNEL, &mut message, 0) } != size_of::<SealSpec>() as isize || message.flags != 0 {
             _exit(0);
         }
-        let count = (rights.length - (size_of::<Rights>() - size_of::<[c_int; MAX_FDS]>())) / size_of::<c_int>();
+        let count = (rights.header.length - size_of::<ControlHeader>()) / size_of::<c_int>();
         let fds = &rights.fds[..count];
         // SAFETY: the template has one thread, as checked above, and `real` is the C library's `fork`.
         if setns(fds[0], CLONE_NEWPID) == 0 && unsafe { fork_orphan(real) } {
@@ -129,7 +110,7 @@ fn require_one_thread() {
         }
         usleep(1000);
     }
-    seal::write_all(STDERR, b"it has more than one thread, so it cannot be forked safely\n");
+    seal::write_all(STDERR_FILENO, b"it has more than one thread, so it cannot be forked safely\n");
     _exit(1)
 }
 

@@ -10,6 +10,8 @@
 //!
 //! Each ends when the server's end of its socket closes, so none outlives the server.
 
+mod abi;
+mod abi_check;
 mod children;
 mod files;
 mod init;

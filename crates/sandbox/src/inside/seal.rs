@@ -4,6 +4,8 @@
 
 use core::ffi::{CStr, c_char, c_int, c_long, c_ulong};
 
+use super::abi::*;
+
 /// Where a sealed process finds its channel to init, and a template its socket.
 pub const CHANNEL: c_int = 3;
 /// Init's pidfd, the channel, the three standard streams, and at most five cgroups.
@@ -19,26 +21,7 @@ pub struct SealSpec {
     pub filter: [u64; 256],
 }
 
-#[repr(C)]
-struct Filter(u16, *const u64);
-
-const CLONE_NEWNS: c_int = 0x2_0000;
-const CLONE_NEWCGROUP: c_int = 0x200_0000;
-const CLONE_NEWUTS: c_int = 0x400_0000;
-const CLONE_NEWIPC: c_int = 0x800_0000;
-const CLONE_NEWUSER: c_int = 0x1000_0000;
-const CLONE_NEWNET: c_int = 0x4000_0000;
 pub const SHARED_WITH_INIT: c_int = CLONE_NEWNS | CLONE_NEWUTS | CLONE_NEWIPC | CLONE_NEWNET;
-
-const PR_SET_DUMPABLE: c_int = 4;
-const PR_SET_SECCOMP: c_int = 22;
-const PR_CAPBSET_DROP: c_int = 24;
-const PR_SET_NO_NEW_PRIVS: c_int = 38;
-const SECCOMP_MODE_FILTER: c_ulong = 2;
-const CAPABILITY_VERSION_3: u32 = 0x2008_0522;
-const SYS_CLOSE_RANGE: c_long = 436;
-const O_WRONLY: c_int = 1;
-const EINVAL: c_int = 22;
 
 unsafe extern "C" {
     pub safe fn setns(fd: c_int, kinds: c_int) -> c_int;
@@ -111,8 +94,8 @@ fn drop_capabilities() -> Step {
 
 fn install_filter(spec: &SealSpec) -> Step {
     let instructions = spec.filter.get(..spec.filter_length as usize).ok_or("read the seccomp filter")?;
-    let filter = Filter(instructions.len() as u16, instructions.as_ptr());
-    // SAFETY: `Filter` has the layout of `sock_fprog` and points at that many instructions.
+    let filter = FilterProgram { length: instructions.len() as u16, instructions: instructions.as_ptr() };
+    // SAFETY: `filter` has the layout of `sock_fprog` and points at that many instructions.
     check(unsafe { prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) } == 0, "install the seccomp filter")
 }
 
