@@ -171,6 +171,10 @@ impl VersionWish {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+    use proptest::string::string_regex;
+    use proptest::test_runner::RngSeed;
+
     use super::*;
 
     #[test]
@@ -213,25 +217,27 @@ mod tests {
         assert!(wrong.is_empty(), "{}", wrong.join("\n"));
     }
 
-    #[test]
-    fn fuzzed_versions_and_ranges_are_read_or_match_nothing() {
-        let offered = ["3.11.7", "0.0.1", "18446744073709551615.1"].map(|output| Version::find(output).unwrap());
-        let samples = [
-            ">=3.9 <3.12",
-            "~=3.11",
-            "!=3.*,===1",
-            "^0.0.1 || 3.x",
-            "1.2.3 - 4",
-            "3.11.7-rc.1+build",
-            "~>1.2",
-            ">1 <=2.*",
-        ];
-        tollbox_fuzz::fuzz(&samples, 5000, |text| {
-            let text = String::from_utf8_lossy(text);
+    /// Operators, numbers at the edges of their types and stray characters, in any order.
+    const NEARLY_A_RANGE: &str = concat!(
+        r"([<>=!~^]{1,3}|[0-9]{1,2}(\.([0-9]{1,2}|[x*])){0,3}|9007199254740993|1844674407370955161[56]",
+        r"|[ ,.v*+-]| - |\|\||-rc\.1|(?s:.)){0,12}",
+    );
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            cases: 10 * ProptestConfig::default().cases,
+            rng_seed: RngSeed::Fixed(1),
+            failure_persistence: None,
+            ..ProptestConfig::default()
+        })]
+
+        #[test]
+        fn fuzzed_versions_and_ranges_are_read_or_match_nothing(text in string_regex(NEARLY_A_RANGE).unwrap()) {
+            let offered = ["3.11.7", "0.0.1", "18446744073709551615.1"].map(|output| Version::find(output).unwrap());
             VersionWish::parse(&text).choose(&offered, |version| version);
             if let Some(found) = Version::find(&text) {
-                assert!(VersionWish::parse(&found.text).choose(&[&found], |version| version).is_some());
+                prop_assert!(VersionWish::parse(&found.text).choose(&[&found], |version| version).is_some());
             }
-        });
+        }
     }
 }
