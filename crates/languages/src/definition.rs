@@ -24,9 +24,9 @@ pub struct Language {
     pub main: Vec<String>,
     /// Matches the source file that holds a program's `main`.
     pub main_pattern: Option<Pattern>,
-    /// Reads an integer and prints its square.
+    /// A program that reads an integer and prints its square.
     pub example: String,
-    /// Compiles, and then ends with a status other than 0.
+    /// A program that compiles, and then ends with a status other than 0.
     pub failing: Option<String>,
     /// The executable that `{program}` stands for.
     pub program: String,
@@ -51,7 +51,7 @@ pub struct Language {
     pub prepare: Option<Step>,
     pub build: Option<Step>,
     pub run: Step,
-    /// Finds errors and runs nothing. Without it, the build does.
+    /// Finds errors without running the program. If there is none, the build step is used.
     pub check: Option<Step>,
     pub plots: Option<Plots>,
     pub syntax: Option<Syntax>,
@@ -92,16 +92,16 @@ pub struct Install {
     pub with: Vec<String>,
     pub debian: Vec<String>,
     pub conda: Vec<String>,
-    /// Leave out what the conda-forge packages depend on, which Debian's supply.
+    /// Skip the conda-forge packages' dependencies, because the Debian packages supply them.
     pub conda_alone: bool,
     /// The conda-forge package that gives `NAME@VERSION`.
     pub versioned: Option<String>,
     /// The versions that the set `all` holds beside the default.
     pub other_versions: Vec<String>,
-    /// What installs libraries in its prefix.
+    /// The package manager that installs libraries in the prefix.
     pub manager: Option<Manager>,
     pub libraries: Vec<String>,
-    /// Those that the sets `popular` and `all` add.
+    /// The libraries that the sets `popular` and `all` add.
     pub popular_libraries: Vec<String>,
     /// Folders of the Debian root that it needs, besides `/usr` and `/etc`.
     pub mounts: Vec<String>,
@@ -109,7 +109,7 @@ pub struct Install {
     pub links: BTreeMap<String, String>,
 }
 
-/// Each holds those before it.
+/// Each set includes those before it.
 #[derive(Clone, Copy, Debug, Default, Deserialize, PartialEq, Eq, PartialOrd, Ord)]
 #[serde(rename_all = "lowercase")]
 pub enum Set {
@@ -204,7 +204,7 @@ pub struct Call {
     pub lists: Pattern,
     /// Matches the parts of a declared type to leave out of that count, such as a map and all within it.
     pub not_lists: Pattern,
-    /// Functions can come into being as the code runs, so a name that the parser missed is still tried.
+    /// Functions can be defined as the code runs, so a name that the parser missed is still tried.
     #[serde(default)]
     pub dynamic: bool,
 }

@@ -33,12 +33,12 @@ const SYSTEM: [&str; 16] = [
     "/etc/alternatives",
 ];
 
-/// The one that the host's shell would run comes first.
+/// The toolchain that the host's shell would run comes first.
 pub fn find_on_host(language: &Arc<Language>) -> Vec<Toolchain> {
     let Some(host) = &language.host else { return Vec::new() };
     let prefixes: Vec<_> = expand(&host.prefixes).flat_map(fs::canonicalize).collect();
     let on_path: Vec<_> = which::which_all(&language.program).into_iter().flatten().collect();
-    // A version manager's shim is in no toolchain, and is the only reason to ask the manager.
+    // Ask the version manager only if the first match is in no toolchain, as its shim would be.
     let managed = on_path
         .first()
         .filter(|first| locate(first, &prefixes).is_none())
@@ -86,7 +86,7 @@ fn entries(host: &OnHost, prefix: Option<PathBuf>) -> Vec<(PathBuf, Entry)> {
     let system = SYSTEM.iter().map(PathBuf::from).filter(|path| path.exists());
     let system = system.map(|path| (path.clone(), fs::read_link(&path).map_or(Entry::Mount(path), Entry::Link)));
     let mounts = expand(&host.configuration).chain(prefix).map(|path| (path.clone(), Entry::Mount(path)));
-    // Copied, since each mount costs every sandbox time.
+    // These are copied, since each mount costs every sandbox time.
     let copies = ["/etc/ld.so.cache", "/etc/os-release", "/etc/protocols", "/etc/services"];
     let copies = copies.iter().filter_map(|path| Some((path.into(), Entry::File(fs::read(path).ok()?.into()))));
     system.chain(mounts).chain(copies).collect()
@@ -99,7 +99,7 @@ fn expand(patterns: &[String]) -> impl Iterator<Item = PathBuf> {
 
 fn ask_version_manager(command: &[String]) -> Option<PathBuf> {
     let (program, arguments) = command.split_first()?;
-    // From `/`, so that the answer does not depend on a version file in the current folder.
+    // Run in `/`, so that the answer does not depend on a version file in the current folder.
     let output = Command::new(program).args(arguments).current_dir("/").stdin(Stdio::null()).output().ok()?;
     output.status.success().then(|| String::from_utf8_lossy(&output.stdout).trim().into())
 }

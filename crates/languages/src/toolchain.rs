@@ -11,7 +11,7 @@ use tollbox_sandbox::{Command, Disk, Entry, HOME, Layout};
 use crate::definition::Variant;
 use crate::{Language, Step};
 
-/// Holds the language's support files, as the catalogue does.
+/// Where jobs see the language's support files, laid out as in the catalogue.
 const SUPPORT_DIR: &str = "/opt/tollbox";
 const PREPARED_DIR: &str = "/opt/prepared";
 /// Jobs do not see dpkg's records, but each package's changelog starts with its version.
@@ -26,7 +26,7 @@ pub struct Toolchain {
     pub stamp: String,
     /// Libraries that can be imported, if it was installed.
     pub packages: Vec<String>,
-    /// Keep its files from being deleted.
+    /// These keep the toolchain's files from being deleted.
     pub leases: Vec<Arc<File>>,
 }
 
@@ -35,7 +35,7 @@ pub struct Toolchain {
 pub struct Blanks<'a> {
     pub entry: &'a str,
     pub sources: &'a [String],
-    /// The caller's own, for a compiler.
+    /// The caller's compiler options.
     pub options: &'a [String],
     pub memory_mb: u64,
 }
@@ -51,7 +51,7 @@ impl Toolchain {
         format!("{}-{:.16x}", self.language.name, hash.finalize())
     }
 
-    /// Holds its pass, and what its `prepare` step made.
+    /// The folder that records that the toolchain passed its trial, and holds what its `prepare` step made.
     pub fn cache(&self, data_dir: &Path) -> PathBuf {
         data_dir.join("cache").join(self.fingerprint())
     }

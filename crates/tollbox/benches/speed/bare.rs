@@ -45,7 +45,7 @@ impl Bare {
         Self { root, scratch, idle: Mutex::default() }
     }
 
-    /// Saves `files` in a new folder, runs a shell command there, and gives its output.
+    /// Saves `files` in a new folder, runs a shell command there, and returns its output.
     pub fn run(&self, command: &str, files: &[(&str, &str)]) -> String {
         let folder = self.save(files);
         let idle = self.idle.lock().unwrap().pop();

@@ -26,7 +26,7 @@ pub fn memory(bench: &Bench) {
     );
 }
 
-/// Runs that many jobs in the local sandbox. Gives the command's own peak in MiB, and its time in seconds.
+/// Runs that many jobs in the local sandbox. Returns the command's own peak in MiB, and its time in seconds.
 fn run(bench: &Bench, lines: usize) -> (f64, f64) {
     let folder = tempfile::tempdir().unwrap();
     let mut jobs = BufWriter::new(File::create(folder.path().join("jobs.jsonl")).unwrap());

@@ -137,7 +137,7 @@ fn stdout_of(command: &mut Command) -> String {
     String::from_utf8(command.output().unwrap().stdout).unwrap().trim().into()
 }
 
-/// By a process and its children, living and dead.
+/// The CPU time of a process and its descendants, living and dead.
 fn cpu_microseconds(pid: u32) -> f64 {
     let ticks = |stat: String| {
         // After the name come the state and ten more fields, and then four times in hundredths of a second.

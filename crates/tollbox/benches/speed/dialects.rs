@@ -6,7 +6,7 @@ use crate::contenders::Bench;
 use crate::measure::Target::{AtLeast, AtMost};
 use crate::measure::{self, CALLERS, Contender};
 
-/// Its name, its path, its request for some code, and where its answer has the output.
+/// A dialect's name, its path, its request for some code, and where its answer has the output.
 type Dialect = (&'static str, &'static str, fn(String) -> Value, &'static str);
 
 const NATIVE: Dialect = ("", "/api/code/execute", |code| json!({ "language": "python", "code": code }), "/stdout");

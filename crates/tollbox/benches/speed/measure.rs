@@ -25,7 +25,7 @@ fn next_number() -> usize {
     NUMBER.fetch_add(1, Ordering::Relaxed)
 }
 
-/// Takes turns, after one turn each to warm caches.
+/// Measures the contenders in turn, after one call each to warm caches.
 pub fn interleave(turns: usize, contenders: &[Contender], measure: impl Fn(Contender) -> f64) -> Samples {
     contenders.iter().for_each(|contender| contender(next_number()));
     let mut samples = vec![Vec::new(); contenders.len()];
@@ -55,7 +55,7 @@ pub fn paused(turns: usize, pause: Duration, contenders: &[Contender]) -> Sample
     })
 }
 
-/// Calls a second, with no pauses.
+/// Calls per second, with no pauses.
 pub fn throughput(seconds: u64, callers: usize, contenders: &[Contender]) -> Samples {
     let round = Duration::from_secs(seconds) / ROUNDS as u32;
     interleave(ROUNDS, contenders, |contender| {

@@ -10,7 +10,7 @@ use crate::common::memory_mib;
 use crate::contenders::{Bench, Server};
 use crate::measure::Target::AtMost;
 
-/// On a server of its own, since the other groups fill pools too.
+/// Starts a server of its own, since the other groups fill pools too.
 pub fn idle(bench: &Bench) {
     let server = Server::free(&bench.options.data_dir);
     let report = |state: &str, seconds, target: f64| {

@@ -68,7 +68,7 @@ pub fn challenges(bench: &Bench) {
     Samples(vec![challenges, healths]).report("402s on one core, against `/health`", "/s", AtLeast(0.25));
 }
 
-/// Answers a second. The client parses nothing, so that the server is the limit.
+/// Returns the answers per second. The client parses nothing, so that the server is the limit.
 fn flood(address: &str, request: &str, status: &str, time: Duration) -> f64 {
     let mut connections: Vec<_> = (0..64).map(|_| TcpStream::connect(address).unwrap()).collect();
     let mut answer = Vec::new();

@@ -33,13 +33,17 @@ pub struct Client {
 }
 
 impl Client {
-    /// Adds the language and limits to `body`. `sources` are the files that tell the language.
+    /// Adds the language and limits to `body`. Without `--language`, the names of `sources` decide it.
     pub async fn call(&self, route: Route, sources: &[impl AsRef<Path>], mut body: Value) -> Result<Value> {
         let language = self.language(sources, &body)?;
         for (field, value) in [("timeoutMs", self.timeout_ms), ("memoryMb", self.memory_mb)] {
-            value.inspect(|&value| body["limits"][field] = value.into());
+            if let Some(value) = value {
+                body["limits"][field] = value.into();
+            }
         }
-        self.language_version.as_ref().inspect(|&version| body["version"] = json!(version));
+        if let Some(version) = &self.language_version {
+            body["version"] = json!(version);
+        }
         body["language"] = json!(language);
         let service = self.destination.open(route == Route::Test)?;
         let reply = service.post(route, body.to_string().into(), HeaderMap::new()).await?;

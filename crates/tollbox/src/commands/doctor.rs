@@ -27,13 +27,9 @@ impl Doctor {
             self.sandboxing.allow_weak_limits = true;
             let engine = self.sandboxing.engine(false)?;
             for trial in engine.offer(None, false).await? {
-                notes.extend(
-                    trial
-                        .result
-                        .as_ref()
-                        .err()
-                        .map(|why| format!("{} ({}) is not offered: {why}", trial.language, trial.program.display())),
-                );
+                if let Err(why) = &trial.result {
+                    notes.push(format!("{} ({}) is not offered: {why}", trial.language, trial.program.display()));
+                }
             }
             let names: Vec<_> = engine.languages().into_iter().map(|offer| offer.name).collect();
             let remedy = names.is_empty().then(|| "Install one, as in: tollbox languages install python".into());

@@ -1,4 +1,4 @@
-//! What installing languages and installing libraries share: say the size, draft, try, commit.
+//! The steps that installing languages and libraries share: print the size, draft, run the trials, commit.
 
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
@@ -15,7 +15,7 @@ use tollbox_languages::{InstallSpec, Installer, Progress, Store};
 use super::say;
 use crate::settings::Sandboxing;
 
-/// How many toolchains are committed together, and so the most that an interruption undoes.
+/// How many toolchains are committed together, and so the most that an interruption can lose.
 const COMMIT_SIZE: usize = 16;
 
 #[derive(Args)]
@@ -82,7 +82,7 @@ impl Session {
             }
             failed.extend(self.install_batch(&engine, batch).await?);
         }
-        // An upgraded dependency voids the passes of other languages, and a server should not have to renew them.
+        // An upgraded dependency invalidates other languages' trials. Repeat them now, so that a server need not.
         self.spinner.set_message("Trying the other languages");
         engine.offer(None, false).await?;
         drop(engine);
@@ -96,7 +96,7 @@ impl Session {
         Ok(ExitCode::SUCCESS)
     }
 
-    /// Gives those that failed.
+    /// Returns the specs that failed.
     async fn install_batch(&mut self, engine: &Engine, batch: &[InstallSpec]) -> Result<Vec<InstallSpec>> {
         let mut draft = block_in_place(|| self.installer.draft(batch))?;
         self.spinner.set_message("Warming caches, and trying each language in the sandbox");
@@ -115,7 +115,7 @@ impl Session {
     }
 }
 
-/// One line, or more for a failure, on how a toolchain fared.
+/// The result of a toolchain's trial, for the terminal. A failure may take several lines.
 pub fn trial_line(name: &str, result: &Result<String, String>) -> String {
     match result {
         Ok(version) => format!("{} {name:<16}{version}", style("ok  ").green()),

@@ -183,7 +183,11 @@ impl Check {
         ensure!(!toolchains.is_empty(), "no language is installed; `tollbox languages install --set core`");
         let engine = self.sandboxing.engine(false)?;
         let trials = stream::iter(toolchains).map(|toolchain| engine.examine(toolchain)).buffered(engine.slots());
-        let trials = trials.inspect(|trial| _ = (!self.json).then(|| say(trial_line(&trial.language, &trial.result))));
+        let trials = trials.inspect(|trial| {
+            if !self.json {
+                say(trial_line(&trial.language, &trial.result));
+            }
+        });
         let trials: Vec<_> = trials.collect().await;
 
         let failed = BTreeSet::from_iter(trials.iter().filter(|trial| trial.result.is_err()).map(|it| &it.language));

@@ -55,7 +55,7 @@ impl Packages {
     }
 }
 
-/// A language that is itself a library, with no versions of its own, takes no others.
+/// `None` for a language that is itself a pip or npm library, which has no versions of its own.
 fn manager_of(language: &Language) -> Option<Manager> {
     language.install.as_ref().filter(|install| install.versioned.is_some())?.manager
 }

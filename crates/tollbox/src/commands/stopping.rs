@@ -1,4 +1,4 @@
-//! How a server ends: gently at the first signal, and at once at the second.
+//! How a server ends: gracefully at the first signal, and at once at the second.
 
 use std::process::ExitCode;
 
@@ -6,7 +6,7 @@ use anyhow::Result;
 use futures_util::future::BoxFuture;
 use tokio::signal::unix::{SignalKind, signal};
 
-/// `serve` is given a future that tells it when to finish what it has in hand.
+/// `serve` is given a future that resolves when it should finish its current work and return.
 pub async fn gracefully(serve: impl AsyncFnOnce(BoxFuture<'static, ()>) -> Result<()>) -> Result<ExitCode> {
     let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
     let (drain, draining) = tokio::sync::oneshot::channel();

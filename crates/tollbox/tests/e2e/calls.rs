@@ -13,7 +13,7 @@ use crate::support::{has, shared, with};
 struct Functions {
     /// Functions that return their argument, by the shape of the values that they take; see `random`.
     identity: BTreeMap<String, String>,
-    /// By the name of what they do; see `task`.
+    /// Functions by the name of their task; see `task`.
     tasks: BTreeMap<String, String>,
     /// What the language calls the error that `check` throws.
     error: Option<String>,

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::support::{Server, assert_has, shared, tollbox};
 
-/// Runs a command in a folder that holds `files`, and gives what it did and any `out.xml` that it wrote.
+/// Runs a command in a folder that holds `files`, and returns what it did and any `out.xml` that it wrote.
 fn run(files: &[(&str, &str)], args: &[&str]) -> Value {
     shared();
     let folder = tempfile::tempdir().unwrap();

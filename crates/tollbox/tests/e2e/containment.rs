@@ -1,4 +1,4 @@
-//! Each way that the engine starts a job leads into the sandbox. The sandbox's own tests say what it holds against.
+//! Each way that the engine starts a job leads into the sandbox. The sandbox crate tests what the sandbox stops.
 
 use std::fs;
 use std::io::Write;
@@ -12,7 +12,7 @@ use crate::support::{Server, assert_has, eventually, shared, with};
 
 const SEALED: &str = "CapEff:0000000000000000 CapBnd:0000000000000000 NoNewPrivs:1 Seccomp:2 sealed\n";
 
-/// Generous, for an emulated machine.
+/// Posts with generous limits, for an emulated machine.
 fn post(server: &Server, path: &str, job: Value) -> Value {
     server.post(path, &with(json!({ "limits": { "timeoutMs": 60000, "compileTimeoutMs": 60000 } }), job))
 }
@@ -66,7 +66,7 @@ fn the_other_templates_forks_are_sealed() {
     );
 }
 
-/// Perl runs a `BEGIN` block as it compiles, which makes its check a compiler that does as it is told.
+/// Perl runs a `BEGIN` block as it compiles, which makes its check a compiler that runs the caller's code.
 #[test]
 fn portable_a_compiler_is_sealed_and_limited_as_a_program_is() {
     assert_sealed("/api/check", json!({ "language": "perl" }), "BEGIN { system PROBE }", "/data/compile/stdout");

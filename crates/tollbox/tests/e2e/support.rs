@@ -56,7 +56,7 @@ pub fn shared() -> &'static Server {
 
 impl Server {
     pub fn start(flags: &[&str]) -> Self {
-        // After the shared one, which has tried every toolchain by then.
+        // Wait for the shared server, so that each toolchain's trial is already cached.
         shared();
         let mut command = tollbox();
         command.arg("serve").args(flags);
@@ -147,7 +147,7 @@ pub fn execute_request(headers: &str, body: &Value) -> String {
     format!("{head}Content-Length: {}\r\n\r\n{body}", body.len())
 }
 
-/// All that arrives until the connection ends.
+/// Everything that the server sends, until it closes the connection.
 pub fn read_until_closed(mut connection: TcpStream) -> String {
     let mut bytes = Vec::new();
     _ = std::io::Read::read_to_end(&mut connection, &mut bytes);

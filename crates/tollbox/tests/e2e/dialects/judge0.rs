@@ -14,7 +14,7 @@ use crate::support::{assert_has, has, shared, with};
 const PYTHON: u32 = 71;
 const C: u32 = 50;
 
-/// It is finished when it is stored, so no other server of the data folder has any part in it.
+/// Waits for the result. The submission is stored already finished, so no other server can claim it.
 fn submit(id: u32, code: &str, more: Value) -> Value {
     shared().post("/submissions/?wait=true&fields=*", &with(json!({ "language_id": id, "source_code": code }), more))
 }

@@ -1,4 +1,4 @@
-//! Batches, streams and the peers' APIs. Their real clients are in `clients/`, and x402 is in `localnet/`.
+//! Batches, streams and the Piston, Judge0 and SandboxFusion APIs. Their real clients are in `clients/`, and x402 is in `localnet/`.
 
 mod batches;
 mod fusion;
@@ -22,7 +22,7 @@ struct DataDir(TempDir);
 
 impl DataDir {
     fn new() -> Self {
-        // After the shared server, which has tried every toolchain by then.
+        // Wait for the shared server, so that each toolchain's trial is already cached.
         shared();
         let folder = tempfile::tempdir().unwrap();
         symlink(data_dir().join("cache"), folder.path().join("cache")).unwrap();

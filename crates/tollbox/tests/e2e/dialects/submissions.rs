@@ -75,7 +75,7 @@ fn unfinished_submissions_survive_a_crash_and_are_charged_once() {
     server.signal(Signal::KILL);
     server.process.wait().unwrap();
 
-    // Under this ceiling the endless one ends.
+    // This ceiling stops the endless submission.
     let server = data_dir.serve(&["--require-key", "--max-timeout-ms", "3000"]);
     assert_has(&finished(&server, &running), json!({ "status": { "id": 5 } }));
     assert_has(&finished(&server, &waiting), json!({ "stdout": "1\n" }));
@@ -112,7 +112,7 @@ fn submissions_expire_and_a_full_store_refuses_for_nothing() {
     assert_has(&full.post(&format!("{path}?wait=true"), &python("print(1)")), json!({ "stdout": "1\n" }));
 }
 
-/// Takes one request, and gives its first line and its body.
+/// Takes one request, and returns its first line and its body.
 fn answer(listener: &TcpListener, head: &str) -> (String, Value) {
     let mut stream = BufReader::new(listener.accept().unwrap().0);
     let lines: Vec<_> = (&mut stream).lines().map(Result::unwrap).take_while(|line| !line.is_empty()).collect();
