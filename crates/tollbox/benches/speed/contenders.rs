@@ -6,9 +6,9 @@ use std::process::{Command, Stdio};
 use serde_json::{Value, json};
 use tollbox_languages::{Catalogue, Store, find_on_host};
 
-use crate::Options;
 use crate::bare::Bare;
 use crate::common::{Serving, TOLLBOX, from_caller};
+use crate::options::Options;
 
 pub struct Bench {
     pub options: Options,

@@ -15,14 +15,14 @@ mod dialects;
 mod languages;
 mod measure;
 mod memory;
+mod options;
 mod payments;
 mod python;
 mod scaling;
 
-use std::path::PathBuf;
-
 use clap::Parser;
 use contenders::Bench;
+use options::Options;
 
 type Group = fn(&Bench);
 
@@ -46,33 +46,21 @@ const GROUPS: &[(&str, Group)] = &[
 ];
 
 #[derive(Parser)]
-pub struct Options {
+struct Arguments {
     /// The groups of rows to measure [default: all]
     #[arg(value_parser = GROUPS.iter().map(|group| group.0).collect::<Vec<_>>())]
     groups: Vec<String>,
-    /// Python problems in HumanEval's format, as JSON Lines, gzipped or not
-    #[arg(long)]
-    dataset: Option<PathBuf>,
-    /// The server's data folder, with any installed languages
-    #[arg(long, default_value = concat!(env!("CARGO_TARGET_TMPDIR"), "/data"))]
-    data_dir: PathBuf,
-    /// The languages of the `hellos` group, with commas between [default: all]
-    #[arg(long)]
-    only: Option<String>,
-    /// How long each contender of a throughput row runs
-    #[arg(long, default_value_t = 20)]
-    seconds: u64,
-    /// The lines of the `batch` group
-    #[arg(long, default_value_t = 100_000)]
-    batch_lines: usize,
+    #[command(flatten)]
+    options: Options,
     /// Cargo passes this
     #[arg(long, hide = true)]
     bench: bool,
 }
 
 fn main() {
-    let bench = Bench::start(Options::parse());
+    let Arguments { groups, options, .. } = Arguments::parse();
+    let bench = Bench::start(options);
     println!("| Work | tollbox | bare | ratio (spread) | target | bubblewrap |\n|---|---|---|---|---|---|");
-    let wanted = |name: &str| bench.options.groups.is_empty() || bench.options.groups.iter().any(|group| group == name);
+    let wanted = |name: &str| groups.is_empty() || groups.iter().any(|group| group == name);
     GROUPS.iter().filter(|(name, _)| wanted(name)).for_each(|(_, group)| group(&bench));
 }
