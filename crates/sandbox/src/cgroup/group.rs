@@ -7,17 +7,20 @@ use std::{fs, io, thread};
 
 use super::files::{read, write};
 use super::hierarchy::{CgroupPaths, Version};
+use super::oom::OwnOomEvents;
 use crate::Limits;
-use crate::error::{Context, Result};
+use crate::error::{Context, Error, Result};
 
 /// Dropping a cgroup waits for its processes to be gone, and then removes it.
 pub struct Cgroup {
     pub(super) paths: CgroupPaths,
+    /// On v1 only.
+    pub(super) oom_events: Option<OwnOomEvents>,
 }
 
 impl Cgroup {
     pub(super) fn create(paths: CgroupPaths, socket_bytes: u64) -> Result<Self> {
-        let cgroup = Self { paths };
+        let cgroup = Self { paths, oom_events: None };
         for directory in cgroup.paths.directories() {
             fs::create_dir(directory).context(format_args!("create the cgroup {}", directory.display()))?;
         }
@@ -67,16 +70,20 @@ impl Cgroup {
         read_number(&self.paths.memory, self.by_version("memory.max_usage_in_bytes", "memory.peak"), "").ok()
     }
 
-    /// Fails if the kernel killed a process here because the host or a parent cgroup ran out, which is no fault of the job's.
+    /// Fails if the kernel killed a process here because the host or a parent cgroup ran out, which is no fault of the
+    /// job's.
     pub fn ran_out_of_memory(&self) -> Result<bool> {
         let memory = &self.paths.memory;
         if read_number(memory, self.by_version("memory.oom_control", "memory.events"), "oom_kill ")? == 0 {
             return Ok(false);
         }
-        match read_number(memory, self.by_version("memory.failcnt", "memory.events"), self.by_version("", "oom "))? {
-            0 => Err(crate::Error::HostOutOfMemory),
-            _ => Ok(true),
-        }
+        let was_at_own_limit = match self.paths.version {
+            Version::V1 => {
+                read_number(memory, "memory.failcnt", "")? > 0 && self.oom_events.as_ref().is_none_or(OwnOomEvents::any)
+            }
+            Version::V2 => read_number(memory, "memory.events", "oom ")? > 0,
+        };
+        if was_at_own_limit { Ok(true) } else { Err(Error::HostOutOfMemory) }
     }
 
     pub fn ran_out_of_tasks(&self) -> Result<bool> {

@@ -4,8 +4,10 @@ mod delegation;
 mod files;
 mod group;
 mod hierarchy;
+mod oom;
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{SystemTime, UNIX_EPOCH};
 use std::{fs, process};
@@ -14,6 +16,7 @@ pub use group::Cgroup;
 pub use hierarchy::{CgroupPaths, Version};
 
 use self::files::write;
+use self::oom::{OomEvents, OwnOomEvents};
 use crate::error::{Context, Result};
 
 const PREFIX: &str = "tollbox-";
@@ -23,6 +26,8 @@ const SOCKET_BYTES: u64 = 32 << 20;
 pub struct CgroupTree {
     top: Cgroup,
     added: AtomicU64,
+    /// On v1 only.
+    oom_events: Option<Arc<OomEvents>>,
     /// These locks tell other servers that the tree is in use. A crash releases them.
     _locks: Vec<fs::File>,
 }
@@ -48,7 +53,8 @@ impl CgroupTree {
                 }
             }
         }
-        Ok(Self { top, added: AtomicU64::new(0), _locks })
+        let oom_events = OomEvents::subscribe(memory).map(Arc::new);
+        Ok(Self { top, added: AtomicU64::new(0), oom_events, _locks })
     }
 
     pub fn paths(&self) -> &CgroupPaths {
@@ -56,7 +62,12 @@ impl CgroupTree {
     }
 
     pub fn add(&self) -> Result<Cgroup> {
-        Cgroup::create(self.paths().child(&self.added.fetch_add(1, Ordering::Relaxed).to_string()), SOCKET_BYTES)
+        let name = self.added.fetch_add(1, Ordering::Relaxed).to_string();
+        let mut cgroup = Cgroup::create(self.paths().child(&name), SOCKET_BYTES)?;
+        if let Some(parent) = &self.oom_events {
+            cgroup.oom_events = OwnOomEvents::subscribe(&cgroup.paths.memory, parent.clone());
+        }
+        Ok(cgroup)
     }
 }
 

@@ -1,11 +1,14 @@
 //! What a job can use up.
 
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 use std::{fs, process};
 
+use tokio::io::AsyncWriteExt;
+use tokio::sync::mpsc;
 use tollbox_sandbox::{Ending, Error, File, Job, Limit, Limits, Wanted};
 
-use crate::rig::{LIMITS, assert_hits, assert_prints, cgroup_name, cgroups_named, eventually, marked, rigs, spawn};
+use crate::rig::{LIMITS, assert_hits, assert_prints, cgroup_name, cgroups_named, marked, rigs, spawn};
 
 #[tokio::test]
 async fn wall_time_is_limited_even_if_signals_are_ignored() {
@@ -32,20 +35,33 @@ async fn memory_is_limited_and_address_space_is_not() {
 
 #[tokio::test]
 async fn a_job_is_not_blamed_when_the_host_runs_out_of_memory() {
-    let (marker, [rig, ..]) = (format!("600.8{}", process::id()), rigs().await);
-    let run = async |memory_bytes| {
+    let (marker, [rig, ..]) = (&format!("600.8{}", process::id()), rigs().await);
+    let run = async |first_step: &str, memory_bytes| {
         let mut sandbox = rig.sandbox().await;
-        let code = format!("sys.stdin.read(); data = b'a' * (100 << 20) # {marker}");
-        let process = spawn(&mut sandbox, &code, Limits { memory_bytes, ..LIMITS }).await;
-        // The rig's own cgroup tree stands for a host with 64 MiB.
-        for cgroup in cgroups_named(&cgroup_name(&eventually(|| marked(&marker).pop()).await)) {
-            let files = ["memory.limit_in_bytes", "memory.max"].map(|file| cgroup.with_file_name(file));
-            files.iter().filter(|file| file.exists()).for_each(|file| fs::write(file, "64M").unwrap());
-        }
-        process.wait().await
+        let code = format!("{first_step}; print(flush=True); input(); data = b'a' * (100 << 20) # {marker}");
+        let mut process = spawn(&mut sandbox, &code, Limits { memory_bytes, ..LIMITS }).await;
+        let (mut stdin, (sender, mut output)) = (process.take_stdin().unwrap(), mpsc::channel(1));
+        process.stream_output(sender);
+        // The rig's own cgroup tree stands for a host, whose free memory falls to 64 MiB after the first step.
+        let shrink_host = async move {
+            output.recv().await.unwrap();
+            let cgroups = cgroups_named(&cgroup_name(&marked(marker).pop().unwrap()));
+            let files = |cgroup: &PathBuf| ["memory.limit_in_bytes", "memory.max"].map(|it| cgroup.with_file_name(it));
+            let file = cgroups.iter().flat_map(files).find(|file| file.exists()).unwrap();
+            fs::write(&file, "64M").unwrap();
+            stdin.write_all(b"\n").await.unwrap();
+            file
+        };
+        let (exit, file) = tokio::join!(process.wait(), shrink_host);
+        fs::write(file, "1G").unwrap();
+        exit
     };
-    assert!(matches!(run(128 << 20).await, Err(Error::HostOutOfMemory)));
-    assert_eq!(run(32 << 20).await.unwrap().limit, Some(Limit::Memory));
+    assert!(matches!(run("pass", 128 << 20).await, Err(Error::HostOutOfMemory)));
+    // Reading fills the job's own limit with page cache, which the kernel takes back and kills nothing for.
+    fs::File::create(rig.shared.path().join("large")).unwrap().set_len(160 << 20).unwrap();
+    let read = "file = open('/shared/large', 'rb'); all(iter(lambda: file.read(1 << 20), b''))";
+    assert!(matches!(run(read, 128 << 20).await, Err(Error::HostOutOfMemory)));
+    assert_eq!(run("pass", 32 << 20).await.unwrap().limit, Some(Limit::Memory));
 }
 
 #[tokio::test]

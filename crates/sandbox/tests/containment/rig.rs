@@ -32,7 +32,7 @@ pub struct Rig {
     root: Arc<Root>,
     occupant: Occupant,
     /// Stands for a toolchain at `/shared`. Anyone may write to it, so only its mount protects it.
-    _shared: Arc<TempDir>,
+    pub shared: Arc<TempDir>,
 }
 
 pub async fn rigs() -> [Rig; 3] {
@@ -46,7 +46,7 @@ pub async fn rigs() -> [Rig; 3] {
     let [template, started] = [TEMPLATE, STARTED].map(|start| python(&["-c", &format!("{PRELUDE}{start}; {RESUME}")]));
     let occupants =
         [Occupant::Empty, Occupant::Fork(root.template(template).await.unwrap()), Occupant::Started(started)];
-    occupants.map(|occupant| Rig { root: root.clone(), occupant, _shared: shared.clone() })
+    occupants.map(|occupant| Rig { root: root.clone(), occupant, shared: shared.clone() })
 }
 
 fn python(args: &[&str]) -> Command {
