@@ -1,84 +1,100 @@
 //! Each way that the engine starts a job leads into the sandbox. The sandbox crate tests what the sandbox stops.
 
-use std::fs;
 use std::io::Write;
 use std::net::TcpListener;
 use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
+use std::time::Duration;
+use std::{fs, thread};
 
 use serde_json::{Value, json};
 
-use crate::support::{Server, assert_has, eventually, shared, with};
+use crate::support::{MeteredServer, Server, assert_has, eventually, with};
 
 const SEALED: &str = "CapEff:0000000000000000 CapBnd:0000000000000000 NoNewPrivs:1 Seccomp:2 sealed\n";
 
-/// Posts with generous limits, for an emulated machine.
-fn post(server: &Server, path: &str, job: Value) -> Value {
-    server.post(path, &with(json!({ "limits": { "timeoutMs": 60000, "compileTimeoutMs": 60000 } }), job))
+#[derive(Clone, Copy, PartialEq)]
+enum Start {
+    Cold,
+    Warm,
+}
+
+/// Adds limits that are long enough for an emulated machine.
+fn with_long_timeouts(job: Value) -> Value {
+    with(json!({ "limits": { "timeoutMs": 60000, "compileTimeoutMs": 60000 } }), job)
 }
 
 /// `code` hands the text of `PROBE` to a shell.
-fn assert_sealed(path: &str, job: Value, code: &str, output: &str) {
+fn assert_sealed(server: &MeteredServer, start: Start, path: &str, job: Value, code: &str, output: &str) {
     let (mut canary, listener) = (tempfile::NamedTempFile::new().unwrap(), TcpListener::bind("127.0.0.1:0").unwrap());
     canary.write_all(b"canary").unwrap();
     canary.as_file().set_permissions(fs::Permissions::from_mode(0o644)).unwrap();
     let port = listener.local_addr().unwrap().port().to_string();
     let probe = include_str!("containment/probe.sh").replace("CANARY", canary.path().to_str().unwrap());
     let probe: String = probe.replace("PORT", &port).bytes().map(|byte| format!("\\x{byte:02x}")).collect();
-    let job = with(job, json!({ "code": code.replace("PROBE", &format!("\"{probe}\"")) }));
-    // A pool that starts at the first call serves the later ones.
-    for _ in 0..3 {
-        let answer = post(shared(), path, job.clone());
+    let job = with_long_timeouts(with(job, json!({ "code": code.replace("PROBE", &format!("\"{probe}\"")) })));
+    // A pool starts at the first call, and a job that finds no runtime ready runs cold.
+    let mut runs_of_that_kind = 0;
+    for _ in 0..200 {
+        let (answer, was_warm) = server.post(path, &job);
         assert_eq!(answer.pointer(output), Some(&json!(SEALED)), "{answer}");
+        runs_of_that_kind += usize::from(was_warm == (start == Start::Warm));
+        if runs_of_that_kind == 3 {
+            return;
+        }
+        thread::sleep(Duration::from_millis(50));
     }
+    panic!("{path} did not start the job in the way that was to be tested");
 }
 
-fn assert_sealed_on_each_route(language: &str, code: &str, function: &str) {
+fn assert_sealed_on_each_route(server: &MeteredServer, language: &str, code: &str, function: &str) {
     let job = json!({ "language": language });
-    assert_sealed("/api/code/execute", job.clone(), code, "/stdout");
-    assert_sealed("/api/code/execute", with(job.clone(), json!({ "env": { "COLD": "1" } })), code, "/stdout");
+    assert_sealed(server, Start::Warm, "/api/code/execute", job.clone(), code, "/stdout");
+    let with_env = with(job.clone(), json!({ "env": { "COLD": "1" } }));
+    assert_sealed(server, Start::Cold, "/api/code/execute", with_env, code, "/stdout");
     let code = format!("{code}\n{function}");
-    assert_sealed("/verify", with(job.clone(), json!({ "tests": "f(1)" })), &code, "/stdout");
+    assert_sealed(server, Start::Warm, "/verify", with(job.clone(), json!({ "tests": "f(1)" })), &code, "/stdout");
     let cases = json!({ "tests": [{ "args": [1], "expected": 1 }] });
-    assert_sealed("/api/test", with(job, cases), &code, "/data/results/0/stdout");
+    assert_sealed(server, Start::Warm, "/api/test", with(job, cases), &code, "/data/results/0/stdout");
 }
 
 #[test]
 fn portable_python_is_sealed_cold_and_forked() {
-    assert_sealed_on_each_route("python", "import os; os.system(PROBE)", "def f(x): return x");
+    let server = MeteredServer::start(&["--slots=1"]);
+    assert_sealed_on_each_route(&server, "python", "import os; os.system(PROBE)", "def f(x): return x");
 }
 
 #[test]
 fn node_is_sealed_cold_and_started() {
     let code = "require('child_process').execSync(PROBE, { stdio: 'inherit' });";
-    assert_sealed_on_each_route("javascript", code, "function f(x) { return x; }");
+    let server = MeteredServer::start(&["--slots=1"]);
+    assert_sealed_on_each_route(&server, "javascript", code, "function f(x) { return x; }");
 }
 
 #[test]
 #[ignore = "needs Ruby and numpy: scripts/test installs them"]
 fn the_other_templates_forks_are_sealed() {
-    assert_sealed_on_each_route("ruby", "system('sh', '-c', PROBE)", "def f(x) = x");
-    assert_sealed(
-        "/api/code/execute",
-        json!({ "language": "python" }),
-        "import numpy, os; os.system(PROBE)",
-        "/stdout",
-    );
+    let server = MeteredServer::start(&["--slots=1"]);
+    assert_sealed_on_each_route(&server, "ruby", "system('sh', '-c', PROBE)", "def f(x) = x");
+    let code = "import sys; assert 'numpy' in sys.modules\nimport numpy, os; os.system(PROBE)";
+    assert_sealed(&server, Start::Warm, "/api/code/execute", json!({ "language": "python" }), code, "/stdout");
 }
 
 /// Perl runs a `BEGIN` block as it compiles, which makes its check a compiler that runs the caller's code.
 #[test]
 fn portable_a_compiler_is_sealed_and_limited_as_a_program_is() {
-    assert_sealed("/api/check", json!({ "language": "perl" }), "BEGIN { system PROBE }", "/data/compile/stdout");
-    let server = Server::start(&["--max-tasks=16", "--max-disk-mb=4", "--max-files=50", "--max-memory-mb=64"]);
-    for (deed, limit) in [
+    let job = json!({ "language": "perl" });
+    let server = MeteredServer::start(&["--max-tasks=16", "--max-disk-mb=4", "--max-files=50", "--max-memory-mb=64"]);
+    assert_sealed(&server, Start::Cold, "/api/check", job, "BEGIN { system PROBE }", "/data/compile/stdout");
+    for (code, limit) in [
         ("for (1..99) { my $pid = fork // die; sleep 600 unless $pid }", "tasks"),
         ("my $size = 200 << 20; my $text = 'a' x $size", "memory"),
         ("open F, '>big'; print F 'a' x 9999 for 1..999; close F or die", "files"),
         ("mkdir $_ or die for 1..99", "files"),
         ("print 'a' x 99999 for 1..999; sleep 600", "output"),
     ] {
-        let answer = post(&server, "/api/check", json!({ "language": "perl", "code": format!("BEGIN {{ {deed} }}") }));
+        let job = json!({ "language": "perl", "code": format!("BEGIN {{ {code} }}") });
+        let (answer, _) = server.post("/api/check", &with_long_timeouts(job));
         assert_has(&answer, json!({ "data": { "status": "compile_error", "limit": limit } }));
     }
 }

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::LazyLock;
 use std::time::Duration;
-use std::{env, thread};
+use std::{env, fs, thread};
 
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
@@ -108,6 +108,44 @@ impl Drop for Server {
             self.signal(Signal::TERM);
             self.process.wait().unwrap();
         }
+    }
+}
+
+/// A server whose metrics tell whether a job started warm. It must serve one call at a time.
+pub struct MeteredServer {
+    pub server: Server,
+    metrics_url: String,
+}
+
+impl MeteredServer {
+    pub fn start(flags: &[&str]) -> Self {
+        shared();
+        let (log, mut command) = (tempfile::NamedTempFile::new().unwrap(), tollbox());
+        command.args(["serve", "--metrics-listen=127.0.0.1:0", "--log-level=info", "--log-format=json"]).args(flags);
+        command.stderr(log.reopen().unwrap());
+        let server = Server::of(command);
+        let read_log = || fs::read_to_string(log.path()).unwrap();
+        eventually(|| read_log().contains("serving metrics"));
+        let line: Value =
+            serde_json::from_str(read_log().lines().find(|line| line.contains("serving metrics")).unwrap()).unwrap();
+        Self { server, metrics_url: format!("http://{}/metrics", line["address"].as_str().unwrap()) }
+    }
+
+    fn warm_starts(&self) -> u64 {
+        let agent = ureq::Agent::from(ureq::Agent::config_builder().proxy(None).build());
+        let metrics = agent.get(&self.metrics_url).call().unwrap().into_body().read_to_string().unwrap();
+        let count = metrics.lines().find_map(|line| line.strip_prefix(r#"tollbox_sandboxes_total{start="warm"} "#));
+        count.map_or(0, |count| count.parse().unwrap())
+    }
+
+    /// The answer, and whether a step of the job started warm.
+    pub fn post(&self, path: &str, body: &Value) -> (Value, bool) {
+        let before = self.warm_starts();
+        (self.server.post(path, body), self.warm_starts() > before)
+    }
+
+    pub fn execute(&self, body: &Value) -> (Value, bool) {
+        self.post("/api/code/execute", body)
     }
 }
 

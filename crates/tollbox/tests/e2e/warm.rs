@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tollbox_languages::Warm;
 
-use crate::support::{Server, eventually, has, shared, tollbox};
+use crate::support::{MeteredServer, Server, eventually, has, shared};
 
 #[derive(Deserialize)]
 struct Program {
@@ -32,42 +32,8 @@ fn is_waiting(server: &Server) -> bool {
     started.any(|process| entries(process.join("task")).any(reads))
 }
 
-/// A server, and the address of its metrics.
-struct Metered {
-    server: Server,
-    metrics_url: String,
-}
-
-impl Metered {
-    fn start(flag: &str) -> Self {
-        shared();
-        let (log, mut command) = (tempfile::NamedTempFile::new().unwrap(), tollbox());
-        command.args(["serve", flag, "--metrics-listen=127.0.0.1:0", "--log-level=info", "--log-format=json"]);
-        command.stderr(log.reopen().unwrap());
-        let server = Server::of(command);
-        let read_log = || fs::read_to_string(log.path()).unwrap();
-        eventually(|| read_log().contains("serving metrics"));
-        let line: Value =
-            serde_json::from_str(read_log().lines().find(|line| line.contains("serving metrics")).unwrap()).unwrap();
-        Self { server, metrics_url: format!("http://{}/metrics", line["address"].as_str().unwrap()) }
-    }
-
-    fn warm_starts(&self) -> u64 {
-        let agent = ureq::Agent::from(ureq::Agent::config_builder().proxy(None).build());
-        let metrics = agent.get(&self.metrics_url).call().unwrap().into_body().read_to_string().unwrap();
-        let count = metrics.lines().find_map(|line| line.strip_prefix(r#"tollbox_sandboxes_total{start="warm"} "#));
-        count.map_or(0, |count| count.parse().unwrap())
-    }
-
-    /// The answer, and whether a step of the job started warm.
-    fn execute(&self, body: &Value) -> (Value, bool) {
-        let before = self.warm_starts();
-        (self.server.post("/api/code/execute", body), self.warm_starts() > before)
-    }
-}
-
 fn assert_alike(language: &str, how: Warm, programs: &str) {
-    let (warm, cold) = (Metered::start("--slots=1"), Metered::start("--cold"));
+    let (warm, cold) = (MeteredServer::start(&["--slots=1"]), MeteredServer::start(&["--cold"]));
     let programs: BTreeMap<String, Program> = toml::from_str(programs).unwrap();
     let mut faults = Vec::new();
     // Other versions are tried by asking for them, as in `WARM_VERSIONS=3.9,3.14`.
@@ -121,7 +87,7 @@ fn typescript_is_the_same_warm_and_cold() {
 #[ignore = "needs Ruby: tollbox languages install --set core"]
 fn ruby_is_the_same_warm_and_cold() {
     assert_alike("ruby", Warm::Fork, include_str!("warm/ruby.toml"));
-    let server = Metered::start("--slots=1");
+    let server = MeteredServer::start(&["--slots=1"]);
     let random = || {
         let (answer, was_warm) = server.execute(&json!({ "language": "ruby", "code": "print rand" }));
         assert!(was_warm);
@@ -150,7 +116,7 @@ fn kotlin_is_the_same_warm_and_cold() {
 #[test]
 #[ignore = "needs numpy: tollbox packages install python numpy"]
 fn a_preloaded_numpy_has_its_own_random_numbers_and_yields_to_a_jobs_own() {
-    let server = Metered::start("--slots=1");
+    let server = MeteredServer::start(&["--slots=1"]);
     let run = || {
         let code = "import sys; assert 'numpy' in sys.modules\nimport numpy\nprint(numpy.random.rand())";
         let (answer, was_warm) = server.execute(&json!({ "language": "python", "code": code }));
