@@ -133,6 +133,13 @@ fn versions_stand_side_by_side_with_their_libraries() {
 }
 
 #[test]
+#[ignore = "needs the core set and python@3.9"]
+fn a_compatible_release_keeps_its_minor_version() {
+    let job = json!({ "language": "python", "version": "~=3.9.1", "code": "" });
+    assert_has(&shared().post("/api/code/execute", &job), json!({ "version": "~3.9." }));
+}
+
+#[test]
 #[ignore = "needs the core set"]
 fn a_job_learns_nothing_of_the_hosts_names_or_mirrors() {
     let code = "ls -d /etc/{apt,resolv.conf,hostname,shadow,machine-id} /var/* 2>/dev/null; whoami";

@@ -33,9 +33,12 @@ fn children(parent: u32) -> Vec<u32> {
     processes().filter(is_child).filter_map(|path| path.file_name()?.to_str()?.parse().ok()).collect()
 }
 
-fn cgroups_of(server: u32) -> usize {
+/// The top cgroup of a server's sandboxes, in each hierarchy.
+fn cgroups_of(server: u32) -> Vec<PathBuf> {
     let all = walkdir::WalkDir::new("/sys/fs/cgroup").into_iter().filter_entry(|entry| entry.file_type().is_dir());
-    all.flatten().filter(|entry| entry.file_name().to_string_lossy().starts_with(&format!("tollbox-{server}-"))).count()
+    let prefix = format!("tollbox-{server}-");
+    let own = all.flatten().filter(|entry| entry.file_name().to_string_lossy().starts_with(&prefix));
+    own.map(walkdir::DirEntry::into_path).collect()
 }
 
 /// Starts a long job, which lasts while the connection is held.
@@ -122,9 +125,9 @@ fn a_stopped_server_leaves_nothing_behind() {
     let pid = server.process.id();
     assert_has(&server.execute("python", "print(1)"), json!({ "status": "ok" }));
     let keepers = children(pid);
-    assert!(!keepers.is_empty() && cgroups_of(pid) > 0);
+    assert!(!keepers.is_empty() && !cgroups_of(pid).is_empty());
     drop(server);
-    assert_eq!(cgroups_of(pid), 0);
+    assert_eq!(cgroups_of(pid).len(), 0);
     assert!(keepers.iter().all(|keeper| fs::metadata(format!("/proc/{keeper}")).is_err()));
 }
 
@@ -136,7 +139,8 @@ fn jobs_die_with_the_server_and_the_next_start_clears_up() {
     server.process.wait().unwrap();
     eventually(|| !is_sleeping(&marker));
     eventually(|| {
-        tollbox().args(["languages", "list"]).output().unwrap().status.success() && cgroups_of(server.process.id()) == 0
+        tollbox().args(["languages", "list"]).output().unwrap().status.success()
+            && cgroups_of(server.process.id()).is_empty()
     });
 }
 
@@ -163,6 +167,49 @@ fn a_job_whose_keeper_is_killed_runs_again() {
     eventually(|| sleeper(&marker).is_some_and(|again| Some(again) != first));
     kill(sleeper(&marker).unwrap());
     assert!(read_until_closed(connection).contains(r#""stdout":"woke\n""#));
+}
+
+#[test]
+fn a_build_that_was_killed_from_outside_is_not_kept() {
+    let server = Server::start(&[]);
+    // The compiler takes a second or more to evaluate this.
+    let code =
+        "constexpr long sum(long n) { long all = 0; for (long i = 0; i < 100000; i++) all += i % n; return all; }
+template <long N> constexpr long total = sum(N) + total<N - 1>;
+template <> constexpr long total<0> = 0;
+int main() { return total<12> < 0; }";
+    let job = json!({ "language": "cpp", "code": code, "limits": { "compileTimeoutMs": 60000 } });
+    let cgroup = format!("/tollbox-{}-", server.process.id());
+    let is_its_compiler = |process: &PathBuf| {
+        let has = |file, text: &str| fs::read_to_string(process.join(file)).is_ok_and(|all| all.contains(text));
+        has("comm", "cc1plus") && has("cgroup", &cgroup)
+    };
+    // The compiler's driver survives its child, and exits as it would for a syntax error.
+    thread::scope(|scope| {
+        let caller = scope.spawn(|| server.post("/api/code/execute", &job));
+        eventually(|| {
+            let compilers = processes().filter(is_its_compiler);
+            compilers.filter_map(|path| path.file_name()?.to_str()?.parse().ok()).for_each(kill);
+            caller.is_finished()
+        });
+        assert_has(&caller.join().unwrap(), json!({ "status": "compile_error", "limit": null }));
+    });
+    assert_has(&server.post("/api/code/execute", &job), json!({ "status": "ok" }));
+}
+
+#[test]
+fn a_job_is_not_blamed_when_the_servers_memory_runs_out() {
+    let server = Server::start(&[]);
+    // The cgroup that holds all the server's sandboxes stands for a machine that has 128 MiB left.
+    let names = ["memory.limit_in_bytes", "memory.max"];
+    let mut limits = cgroups_of(server.process.id()).into_iter().flat_map(|cgroup| names.map(|name| cgroup.join(name)));
+    fs::write(limits.find(|file| file.exists()).unwrap(), "128M").unwrap();
+    let run = |memory_mb: u64| {
+        let job = json!({ "language": "python", "code": "b'a' * (200 << 20)", "limits": { "memoryMb": memory_mb } });
+        server.post("/api/code/execute", &job)
+    };
+    assert_has(&run(256), json!({ "http": 500, "status": null }));
+    assert_has(&run(64), json!({ "http": 200, "status": "memory_limit" }));
 }
 
 #[test]
