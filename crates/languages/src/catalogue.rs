@@ -15,7 +15,7 @@ static BUILT_IN: Dir = include_dir!("$CARGO_MANIFEST_DIR/../../catalogue");
 
 #[derive(Debug, thiserror::Error)]
 pub enum CatalogueError {
-    #[error("cannot read the folder of languages: {0}")]
+    #[error("cannot read the directory of languages: {0}")]
     Unreadable(#[from] io::Error),
     #[error("the language file {file} is wrong: {cause}")]
     Invalid { file: String, cause: DefinitionError },
@@ -32,19 +32,19 @@ pub enum DefinitionError {
 }
 
 pub struct Catalogue {
-    folder: PathBuf,
+    directory: PathBuf,
     languages: Vec<Arc<Language>>,
 }
 
 impl Catalogue {
-    /// The built-in languages, added to or replaced by the files in `folder`, if it exists.
-    pub fn load(folder: &Path) -> Result<Self, CatalogueError> {
+    /// The built-in languages, added to or replaced by the files in `directory`, if it exists.
+    pub fn load(directory: &Path) -> Result<Self, CatalogueError> {
         let mut files = BTreeMap::new();
         add_built_in(&BUILT_IN, &mut files);
-        if folder.exists() {
-            for entry in WalkDir::new(folder).follow_links(true) {
+        if directory.exists() {
+            for entry in WalkDir::new(directory).follow_links(true) {
                 let path = entry.map_err(io::Error::from)?.into_path();
-                if let Some(name) = path.strip_prefix(folder).ok().filter(|_| path.is_file()) {
+                if let Some(name) = path.strip_prefix(directory).ok().filter(|_| path.is_file()) {
                     files.insert(name.to_string_lossy().into_owned(), fs::read(&path)?.into());
                 }
             }
@@ -54,11 +54,11 @@ impl Catalogue {
             let language = parse(file.strip_suffix(".toml")?, &files[file], &files);
             Some(language.map(Arc::new).map_err(|cause| CatalogueError::Invalid { file: file.clone(), cause }))
         });
-        Ok(Self { folder: folder.into(), languages: languages.collect::<Result<_, _>>()? })
+        Ok(Self { directory: directory.into(), languages: languages.collect::<Result<_, _>>()? })
     }
 
     pub fn reload(&self) -> Result<Self, CatalogueError> {
-        Self::load(&self.folder)
+        Self::load(&self.directory)
     }
 
     pub fn languages(&self) -> &[Arc<Language>] {
@@ -97,9 +97,9 @@ impl Catalogue {
     }
 }
 
-fn add_built_in(folder: &Dir<'static>, files: &mut BTreeMap<String, Bytes>) {
-    files.extend(folder.files().map(|file| (file.path().to_string_lossy().into_owned(), file.contents().into())));
-    folder.dirs().for_each(|folder| add_built_in(folder, files));
+fn add_built_in(directory: &Dir<'static>, files: &mut BTreeMap<String, Bytes>) {
+    files.extend(directory.files().map(|file| (file.path().to_string_lossy().into_owned(), file.contents().into())));
+    directory.dirs().for_each(|directory| add_built_in(directory, files));
 }
 
 fn parse(name: &str, text: &[u8], files: &BTreeMap<String, Bytes>) -> Result<Language, DefinitionError> {
@@ -108,8 +108,9 @@ fn parse(name: &str, text: &[u8], files: &BTreeMap<String, Bytes>) -> Result<Lan
     if language.main.is_empty() {
         return Err(DefinitionError::NoMainFile);
     }
-    let is_used = |folder: &str| folder == name || language.uses.iter().any(|used| used == folder);
-    let support = files.iter().filter(|(path, _)| path.split_once('/').is_some_and(|(folder, _)| is_used(folder)));
+    let is_used = |directory: &str| directory == name || language.uses.iter().any(|used| used == directory);
+    let support =
+        files.iter().filter(|(path, _)| path.split_once('/').is_some_and(|(directory, _)| is_used(directory)));
     language.support = support.map(|(path, content)| (path.clone(), content.clone())).collect();
     language.name = name.to_lowercase();
     language.text = text;
@@ -160,14 +161,14 @@ mod tests {
 
     #[test]
     fn a_dropped_file_adds_a_language_and_a_wrong_one_is_named() {
-        let folder = tempfile::tempdir().unwrap();
+        let directory = tempfile::tempdir().unwrap();
         let text = "\u{feff}title = 'Cat'\r\nextensions = ['cat']\r\nmain = ['main.cat']\r\nexample = '1764'\r\n\
                     program = 'cat'\r\nversion = ['cat', '--version']\r\nrun.command = ['cat', '{entry}']\r\n";
-        fs::write(folder.path().join("Cat.toml"), text).unwrap();
-        assert_eq!(Catalogue::load(folder.path()).unwrap().of_file("a.CAT").unwrap().name, "cat");
+        fs::write(directory.path().join("Cat.toml"), text).unwrap();
+        assert_eq!(Catalogue::load(directory.path()).unwrap().of_file("a.CAT").unwrap().name, "cat");
 
-        fs::write(folder.path().join("dog.toml"), "titel = 'Dog'").unwrap();
-        let error = Catalogue::load(folder.path()).err().unwrap().to_string();
+        fs::write(directory.path().join("dog.toml"), "titel = 'Dog'").unwrap();
+        let error = Catalogue::load(directory.path()).err().unwrap().to_string();
         assert!(error.contains("dog.toml") && error.contains("titel"), "{error}");
     }
 }

@@ -57,7 +57,7 @@ pub struct Language {
     pub syntax: Option<Syntax>,
     pub verify: Option<Verify>,
     pub call: Option<Call>,
-    /// The files in the folders named after this language and those it `uses`, by their paths in the catalogue.
+    /// The files in the directories named after this language and those it `uses`, by their paths in the catalogue.
     #[serde(skip)]
     pub support: BTreeMap<String, Bytes>,
     /// The data file itself.
@@ -72,7 +72,7 @@ pub struct OnHost {
     /// Asks a version manager which executable its shim stands for.
     #[serde(default)]
     pub which: Vec<String>,
-    /// Globs of folders that each hold one whole toolchain and nothing else. They may use `$VARIABLES`.
+    /// Globs of directories that each hold one whole toolchain and nothing else. They may use `$VARIABLES`.
     #[serde(default)]
     pub prefixes: Vec<String>,
     /// Globs of configuration that the toolchain reads.
@@ -103,7 +103,7 @@ pub struct Install {
     pub libraries: Vec<String>,
     /// The libraries that the sets `popular` and `all` add.
     pub popular_libraries: Vec<String>,
-    /// Folders of the Debian root that it needs, besides `/usr` and `/etc`.
+    /// Directories of the Debian root that it needs, besides `/usr` and `/etc`.
     pub mounts: Vec<String>,
     /// Symbolic links to make in the sandbox: each path, and its target.
     pub links: BTreeMap<String, String>,
@@ -222,7 +222,7 @@ impl Language {
 
 impl Step {
     pub fn takes_options(&self) -> bool {
-        self.command.iter().any(|word| word == "{options}")
+        self.command.iter().any(|argument| argument == "{options}")
     }
 }
 

@@ -63,11 +63,11 @@ pub fn find_on_host(language: &Arc<Language>) -> Vec<Toolchain> {
         .collect()
 }
 
-/// The path to run `found` by, and the folder to mount for it beyond the system's.
+/// The path to run `found` by, and the directory to mount for it beyond the system's.
 ///
-/// `None` if that folder is not known to hold a toolchain alone: `~/.local` and `~/.cargo` hold keys too.
+/// `None` if that directory is not known to hold a toolchain alone: `~/.local` and `~/.cargo` hold keys too.
 fn locate(found: &Path, known_prefixes: &[PathBuf]) -> Option<(PathBuf, Option<PathBuf>)> {
-    let is_system = |path: &Path| SYSTEM.iter().any(|folder| path.starts_with(folder));
+    let is_system = |path: &Path| SYSTEM.iter().any(|directory| path.starts_with(directory));
     let real = fs::canonicalize(found).ok()?;
     if is_system(&real) {
         return Some((if is_system(found) { found.into() } else { real }, None));
@@ -99,7 +99,7 @@ fn expand(patterns: &[String]) -> impl Iterator<Item = PathBuf> {
 
 fn ask_version_manager(command: &[String]) -> Option<PathBuf> {
     let (program, arguments) = command.split_first()?;
-    // Run in `/`, so that the answer does not depend on a version file in the current folder.
+    // Run in `/`, so that the answer does not depend on a version file in the current directory.
     let output = Command::new(program).args(arguments).current_dir("/").stdin(Stdio::null()).output().ok()?;
     output.status.success().then(|| String::from_utf8_lossy(&output.stdout).trim().into())
 }
@@ -109,7 +109,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_a_known_toolchain_folder_is_mounted() {
+    fn only_a_known_toolchain_directory_is_mounted() {
         let home = tempfile::tempdir_in("/tmp").unwrap();
         let [toolchain, local] = ["versions/3.12", ".local"].map(|prefix| home.path().join(prefix));
         for prefix in [&toolchain, &local] {

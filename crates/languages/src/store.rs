@@ -1,6 +1,6 @@
-//! The toolchains in the data folder.
+//! The toolchains in the data directory.
 //!
-//! `installed.toml` names folders of `trees/`: one Debian root, and conda-forge prefixes that are mounted over it.
+//! `installed.toml` names directories of `trees/`: one Debian root, and conda-forge prefixes that are mounted over it.
 //! A tree never changes once it is named there, and is not deleted while any process holds a lease on it. So a job
 //! sees a whole toolchain, whatever is being installed or removed.
 
@@ -35,7 +35,7 @@ pub enum StoreError {
 #[derive(Clone)]
 pub struct Store {
     pub(crate) data_dir: PathBuf,
-    pub(crate) folder: PathBuf,
+    pub(crate) directory: PathBuf,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -89,7 +89,7 @@ struct Stored<T> {
 
 impl Store {
     pub fn at(data_dir: &Path) -> Self {
-        Self { data_dir: data_dir.into(), folder: data_dir.join("toolchains") }
+        Self { data_dir: data_dir.into(), directory: data_dir.join("toolchains") }
     }
 
     pub fn read(&self) -> Result<Installed, StoreError> {
@@ -116,7 +116,7 @@ impl Store {
 
     pub(crate) fn write(&self, inventory: &Inventory) -> io::Result<()> {
         let text = toml::to_string(&Stored { format: FORMAT, content: inventory }).map_err(io::Error::other)?;
-        let draft = self.folder.join("installed.draft");
+        let draft = self.directory.join("installed.draft");
         fs::write(&draft, text)?;
         // Flush the new trees first, or after a power cut the inventory could name incomplete ones.
         rustix::fs::syncfs(File::open(&draft)?)?;
@@ -124,7 +124,7 @@ impl Store {
     }
 
     pub(crate) fn tree(&self, name: &str) -> PathBuf {
-        self.folder.join("trees").join(name)
+        self.directory.join("trees").join(name)
     }
 
     /// An unused name in `trees/`.
@@ -133,17 +133,17 @@ impl Store {
     }
 
     pub(crate) fn downloads(&self) -> PathBuf {
-        self.folder.join("downloads")
+        self.directory.join("downloads")
     }
 
     /// Creates the download cache of one package manager.
     pub(crate) fn downloads_of(&self, manager: &str) -> io::Result<PathBuf> {
-        let folder = self.downloads().join(manager);
-        fs::create_dir_all(&folder).map(|()| folder)
+        let directory = self.downloads().join(manager);
+        fs::create_dir_all(&directory).map(|()| directory)
     }
 
     fn inventory_path(&self) -> PathBuf {
-        self.folder.join("installed.toml")
+        self.directory.join("installed.toml")
     }
 }
 
@@ -203,14 +203,14 @@ impl Installed {
     }
 }
 
-/// Keeps a folder from being deleted until the file is closed.
-pub fn lease(folder: &Path) -> Option<Arc<File>> {
-    File::open(folder).ok().filter(|lease| lease.try_lock_shared().is_ok() && folder.exists()).map(Arc::new)
+/// Keeps a directory from being deleted until the file is closed.
+pub fn lease(directory: &Path) -> Option<Arc<File>> {
+    File::open(directory).ok().filter(|lease| lease.try_lock_shared().is_ok() && directory.exists()).map(Arc::new)
 }
 
-/// Locks a folder for deletion, unless it is leased. While the lock is held, nobody can lease a half-deleted folder.
-pub(crate) fn lock_if_unleased(folder: &Path) -> Option<File> {
-    File::open(folder).ok().filter(|file| file.try_lock().is_ok())
+/// Locks a directory for deletion, unless it is leased. The lock stops anyone from leasing it half-deleted.
+pub(crate) fn lock_if_unleased(directory: &Path) -> Option<File> {
+    File::open(directory).ok().filter(|file| file.try_lock().is_ok())
 }
 
 #[cfg(test)]
@@ -232,7 +232,7 @@ mod tests {
         let data = tempfile::tempdir().unwrap();
         let store = Store::at(data.path());
         assert_eq!(store.read().unwrap().inventory, Inventory::default());
-        fs::create_dir(&store.folder).unwrap();
+        fs::create_dir(&store.directory).unwrap();
         fs::write(store.inventory_path(), FORMAT_1).unwrap();
         let inventory = store.read().unwrap().inventory;
         assert!(inventory.find("python", "3.9").is_some() && inventory.trees().eq(["debian-a", "python-b"]));

@@ -30,9 +30,9 @@ pub struct Toolchain {
     pub leases: Vec<Arc<File>>,
 }
 
-/// What a job fills into a command.
+/// A job's values for the placeholders in a command, such as `{entry}`.
 #[derive(Clone, Copy, Default)]
-pub struct Blanks<'a> {
+pub struct Placeholders<'a> {
     pub entry: &'a str,
     pub sources: &'a [String],
     /// The caller's compiler options.
@@ -51,7 +51,7 @@ impl Toolchain {
         format!("{}-{:.16x}", self.language.name, hash.finalize())
     }
 
-    /// The folder that records that the toolchain passed its trial, and holds what its `prepare` step made.
+    /// The directory that records that the toolchain passed its trial, and holds what its `prepare` step made.
     pub fn cache(&self, data_dir: &Path) -> PathBuf {
         data_dir.join("cache").join(self.fingerprint())
     }
@@ -66,12 +66,12 @@ impl Toolchain {
         let mut entries = self.entries.clone();
         entries
             .extend(support.map(|(path, content)| (Path::new(SUPPORT_DIR).join(path), Entry::File(content.clone()))));
-        entries.extend(prepared.map(|folder| (PREPARED_DIR.into(), Entry::Mount(folder.into()))));
+        entries.extend(prepared.map(|directory| (PREPARED_DIR.into(), Entry::Mount(directory.into()))));
         Layout { entries, system_facts: self.language.system_facts, disk }
     }
 
-    pub fn command(&self, step: &Step, variant: Option<&Variant>, blanks: Blanks) -> Command {
-        let mut command = self.fill(&step.command, &step.env, blanks);
+    pub fn command(&self, step: &Step, variant: Option<&Variant>, placeholders: Placeholders) -> Command {
+        let mut command = self.fill(&step.command, &step.env, placeholders);
         command.env.extend(variant.into_iter().flat_map(|variant| variant.env.clone()));
         command
     }
@@ -79,29 +79,32 @@ impl Toolchain {
     pub fn version_command(&self) -> Command {
         let package = self.language.install.iter().flat_map(|install| &install.debian).next();
         let of_package = package.map(|name| ["sh", "-c", DEBIAN_VERSION, name].map(String::from));
-        let words = of_package.as_ref().filter(|_| self.language.version.is_empty());
-        self.fill(words.map_or(&self.language.version[..], |words| words), &BTreeMap::new(), Blanks::default())
+        let arguments = match &of_package {
+            Some(arguments) if self.language.version.is_empty() => arguments,
+            _ => &self.language.version[..],
+        };
+        self.fill(arguments, &BTreeMap::new(), Placeholders::default())
     }
 
-    fn fill(&self, words: &[String], env: &BTreeMap<String, String>, blanks: Blanks) -> Command {
+    fn fill(&self, arguments: &[String], env: &BTreeMap<String, String>, placeholders: Placeholders) -> Command {
         let bin = self.program.parent().unwrap_or(&self.program);
         let values = [
             ("{program}", self.program.display().to_string()),
             ("{prefix}", bin.parent().unwrap_or(bin).display().to_string()),
             ("{support}", SUPPORT_DIR.into()),
             ("{prepared}", PREPARED_DIR.into()),
-            ("{memory_mb}", blanks.memory_mb.to_string()),
-            // Last, so that a file's name is never searched for blanks.
-            ("{entry}", as_operand(blanks.entry)),
+            ("{memory_mb}", placeholders.memory_mb.to_string()),
+            // Last, so that a file's name is never searched for placeholders.
+            ("{entry}", as_operand(placeholders.entry)),
         ];
-        let fill = |word: &String| {
-            let used = values.iter().filter(|(blank, _)| word.contains(blank));
-            used.fold(word.clone(), |word, (blank, value)| word.replace(blank, value))
+        let fill = |argument: &String| {
+            let used = values.iter().filter(|(name, _)| argument.contains(name));
+            used.fold(argument.clone(), |argument, (name, value)| argument.replace(name, value))
         };
-        let argv = words.iter().flat_map(|word| match word.as_str() {
-            "{sources}" => blanks.sources.iter().map(|source| as_operand(source)).collect(),
-            "{options}" => blanks.options.to_vec(),
-            _ => vec![fill(word)],
+        let argv = arguments.iter().flat_map(|argument| match argument.as_str() {
+            "{sources}" => placeholders.sources.iter().map(|source| as_operand(source)).collect(),
+            "{options}" => placeholders.options.to_vec(),
+            _ => vec![fill(argument)],
         });
         let path = format!("{}:/usr/local/bin:/usr/bin:/bin", bin.display());
         let basics = [("PATH", &*path), ("HOME", HOME), ("USER", "sandbox"), ("LANG", "C.UTF-8")];

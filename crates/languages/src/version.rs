@@ -30,7 +30,7 @@ impl fmt::Display for Version {
 }
 
 /// What a caller's `version` asks for.
-pub enum VersionWish {
+pub enum VersionRequest {
     /// Empty or `*`: the language's default.
     Default,
     Latest,
@@ -141,7 +141,7 @@ impl Clause {
     }
 }
 
-impl VersionWish {
+impl VersionRequest {
     pub fn parse(request: &str) -> Self {
         match request.trim().to_lowercase().as_str() {
             "" | "*" => Self::Default,
@@ -181,7 +181,8 @@ mod tests {
     fn every_kind_of_request_is_met() {
         let offered =
             ["Python 3.11.7", "3.9.18", "x86_64 v3.12.1", "3.1.4"].map(|output| Version::find(output).unwrap());
-        let choose = |request| VersionWish::parse(request).choose(&offered, |version| version).map(Version::to_string);
+        let choose =
+            |request| VersionRequest::parse(request).choose(&offered, |version| version).map(Version::to_string);
         for (request, chosen) in [
             ("", "3.11.7"),
             (" * ", "3.11.7"),
@@ -208,7 +209,7 @@ mod tests {
         let versions: Vec<_> = lines.next().unwrap().split(' ').map(|text| Version::find(text).unwrap()).collect();
         let mut wrong = Vec::new();
         for (expected, range) in lines.map(|line| line.split_once(' ').unwrap()) {
-            let admits = |version| VersionWish::parse(range).choose(&[version], |version| *version).is_some();
+            let admits = |version| VersionRequest::parse(range).choose(&[version], |version| *version).is_some();
             let actual: String = versions.iter().map(|version| if admits(version) { 'x' } else { '.' }).collect();
             if actual != expected {
                 wrong.push(format!("{range}: {actual}, not {expected}"));
@@ -234,9 +235,9 @@ mod tests {
         #[test]
         fn fuzzed_versions_and_ranges_are_read_or_match_nothing(text in string_regex(NEARLY_A_RANGE).unwrap()) {
             let offered = ["3.11.7", "0.0.1", "18446744073709551615.1"].map(|output| Version::find(output).unwrap());
-            VersionWish::parse(&text).choose(&offered, |version| version);
+            VersionRequest::parse(&text).choose(&offered, |version| version);
             if let Some(found) = Version::find(&text) {
-                prop_assert!(VersionWish::parse(&found.text).choose(&[&found], |version| version).is_some());
+                prop_assert!(VersionRequest::parse(&found.text).choose(&[&found], |version| version).is_some());
             }
         }
     }

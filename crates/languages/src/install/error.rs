@@ -22,7 +22,7 @@ pub enum InstallError {
     Failed { step: String, output: String, hint: &'static str },
     #[error("the disk is full; free some space or choose another --data-dir, then run the same command again")]
     DiskFull,
-    #[error("cannot write to the data folder: {0}")]
+    #[error("cannot write to the data directory: {0}")]
     Unwritable(io::Error),
     #[error(transparent)]
     Store(#[from] StoreError),

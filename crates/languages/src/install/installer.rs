@@ -43,7 +43,7 @@ impl Installer {
         report: impl Fn(Progress) + Send + Sync + 'static,
     ) -> Result<Self> {
         fs::create_dir_all(store.tree(""))?;
-        let lock = File::create(store.folder.join("lock"))?;
+        let lock = File::create(store.directory.join("lock"))?;
         if lock.try_lock().is_err() {
             report(Progress::Step("Waiting for another installation to finish"));
             lock.lock()?;
@@ -80,7 +80,7 @@ impl Installer {
     }
 
     pub fn free_mb(&self) -> Result<u64> {
-        let disk = rustix::fs::statvfs(&self.store.folder).map_err(io::Error::from)?;
+        let disk = rustix::fs::statvfs(&self.store.directory).map_err(io::Error::from)?;
         Ok((disk.f_bavail * disk.f_frsize) >> 20)
     }
 
@@ -208,9 +208,9 @@ impl Installer {
         let unnamed = trees.filter(|tree| self.inventory.trees().all(|name| tree.file_name() != **name));
         let unneeded = unnamed.map(|tree| tree.path()).chain(self.stale.iter().filter(|path| path.exists()).cloned());
         let mut deleted_all = true;
-        for folder in unneeded {
-            match lock_if_unleased(&folder) {
-                Some(_lock) => self.tools.delete(&folder),
+        for directory in unneeded {
+            match lock_if_unleased(&directory) {
+                Some(_lock) => self.tools.delete(&directory),
                 None => deleted_all = false,
             }
         }

@@ -36,14 +36,15 @@ impl Manager {
 
     /// The names that code can import from `prefix`.
     fn importable(self, prefix: &Path) -> Vec<String> {
-        let (folder, patterns) = match self {
+        let (directory, patterns) = match self {
             Self::Pip => {
                 ("site-packages/", ["lib/python3.*/site-packages/[a-zA-Z]*/", "lib/python3.*/site-packages/*.py"])
             }
             Self::Npm => ("node_modules/", ["lib/node_modules/[a-z0-9]*/", "lib/node_modules/@*/*/"]),
         };
         let paths = patterns.iter().flat_map(|pattern| paths::matching(prefix, pattern));
-        let names = paths.filter_map(|path| Some(path.to_str()?.rsplit_once(folder)?.1.trim_end_matches(".py").into()));
+        let names =
+            paths.filter_map(|path| Some(path.to_str()?.rsplit_once(directory)?.1.trim_end_matches(".py").into()));
         let is_library = |name: &String| {
             let is_module = self == Self::Npm || !name.contains(['.', '-']) && !name.starts_with('_');
             is_module && !["pip", "npm", "corepack"].contains(&name.as_str())

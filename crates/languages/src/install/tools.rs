@@ -77,8 +77,8 @@ impl Tools {
     }
 
     /// Ignores failure, since the next installer deletes whatever is left.
-    pub fn delete(&self, folder: &Path) {
-        _ = self.run("delete", "", shell(r#"rm -rf --one-file-system "$1""#).arg(folder));
+    pub fn delete(&self, directory: &Path) {
+        _ = self.run("delete", "", shell(r#"rm -rf --one-file-system "$1""#).arg(directory));
     }
 }
 

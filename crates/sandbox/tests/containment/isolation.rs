@@ -10,15 +10,15 @@ use std::{fs, process};
 
 use tollbox_sandbox::Ending;
 
-use crate::rig::{assert_prints, attempts, cgroup_name, cgroups_named, eventually, marked, rigs};
+use crate::fixture::{assert_prints, attempts, cgroup_name, cgroups_named, eventually, fixtures, marked};
 
 #[tokio::test]
 async fn a_job_cannot_read_a_canary_file() {
     let canary = tempfile::NamedTempFile::new().unwrap();
     canary.as_file().set_permissions(fs::Permissions::from_mode(0o644)).unwrap();
     let open = |root| format!("open('{root}{}')", canary.path().display());
-    // On the host it lies beside the folder that is mounted at /shared.
-    let beside = |folder| format!("open('{folder}/{}')", canary.path().file_name().unwrap().display());
+    // On the host it lies beside the directory that is mounted at /shared.
+    let beside = |directory| format!("open('{directory}/{}')", canary.path().file_name().unwrap().display());
     let ways = [open(""), open("/proc/1/root"), open("/proc/self/root/../.."), beside("/shared/.."), beside("/shared")];
     assert_prints(&attempts(&ways.each_ref().map(String::as_str)), "ENOENT\n".repeat(5).trim_end()).await;
 }
@@ -53,7 +53,7 @@ async fn a_job_reaches_its_own_loopback_and_not_the_hosts() {
 #[tokio::test]
 async fn jobs_side_by_side_share_no_namespace_or_cgroup_and_under_root_no_user() {
     let marker = format!("600.1{}", process::id());
-    let ([a, b, c], code) = (rigs().await, format!("os.execv('/bin/sleep', ['sleep', '{marker}'])"));
+    let ([a, b, c], code) = (fixtures().await, format!("os.execv('/bin/sleep', ['sleep', '{marker}'])"));
     let mut jobs = Box::pin(async { tokio::join!(a.run(a.job(&code)), b.run(b.job(&code)), c.run(c.job(&code))) });
     let look = eventually(|| Some(marked(&marker)).filter(|found| found.len() == 3));
     let found = tokio::select! { found = look => found, exits = &mut jobs => panic!("{exits:?}") };
@@ -92,9 +92,9 @@ print([name for name in os.listdir('/proc') if name != str(os.getpid())], os.get
 }
 
 #[tokio::test]
-async fn only_the_scratch_folders_are_writable() {
-    let folders = ["/box", "/tmp", "/home/sandbox", "/dev/shm", "", "/shared", "/etc", "/dev", "/opt/tollbox"];
-    let writes = folders.map(|folder| format!("open('{folder}/canary', 'w')"));
+async fn only_the_scratch_directories_are_writable() {
+    let directories = ["/box", "/tmp", "/home/sandbox", "/dev/shm", "", "/shared", "/etc", "/dev", "/opt/tollbox"];
+    let writes = directories.map(|directory| format!("open('{directory}/canary', 'w')"));
     let expected = ["allowed\n".repeat(4), "EROFS\n".repeat(5)].concat();
     assert_prints(&attempts(&writes.each_ref().map(String::as_str)), expected.trim_end()).await;
 }
@@ -140,11 +140,11 @@ for flags in (0, socket.SOCK_NONBLOCK):
 
 #[tokio::test]
 async fn a_template_with_a_second_thread_is_refused() {
-    let [rig, ..] = rigs().await;
-    let refusal = rig.template("import _thread; _thread.start_new_thread(time.sleep, (600,))").await.err();
+    let [fixture, ..] = fixtures().await;
+    let refusal = fixture.template("import _thread; _thread.start_new_thread(time.sleep, (600,))").await.err();
     assert!(refusal.expect("it was accepted").to_string().contains("more than one thread"));
     // As Ruby's timer does, this one ends just before the fork.
-    rig.template("import threading; thread = threading.Thread(); thread.start(); thread.join()").await.unwrap();
+    fixture.template("import threading; thread = threading.Thread(); thread.start(); thread.join()").await.unwrap();
 }
 
 #[cfg(target_arch = "x86_64")]
@@ -153,22 +153,22 @@ async fn a_32_bit_call_ends_the_job() {
     // `getpid` through `int 0x80`.
     let code = "import mmap; page = mmap.mmap(-1, 4096, prot=7); page.write(bytes.fromhex('b814000000cd80c3'))
 ctypes.CFUNCTYPE(None)(ctypes.addressof(ctypes.c_char.from_buffer(page)))()";
-    for rig in rigs().await {
+    for fixture in fixtures().await {
         // The second is a kernel that has no such calls.
-        assert!(matches!(rig.run(rig.job(code)).await.ending, Ending::Signal(libc::SIGSYS | libc::SIGSEGV)));
+        assert!(matches!(fixture.run(fixture.job(code)).await.ending, Ending::Signal(libc::SIGSYS | libc::SIGSEGV)));
     }
 }
 
 #[tokio::test]
 async fn a_job_sees_nothing_of_the_job_before_it() {
-    let code = "paths = [f'{folder}/mark' for folder in ('/box', '/tmp', '/home/sandbox', '/dev/shm')]
+    let code = "paths = [f'{directory}/mark' for directory in ('/box', '/tmp', '/home/sandbox', '/dev/shm')]
 print(any(map(os.path.exists, paths)), hasattr(sys, 'mark'), ctypes.CDLL(None).shmget(7, 1, 0) >= 0)
 sys.mark = [open(path, 'w') for path in paths]
 assert ctypes.CDLL(None).shmget(7, 1, 0o1600) >= 0
 os.kill(1, signal.SIGKILL)";
-    for rig in rigs().await {
+    for fixture in fixtures().await {
         for _ in 0..2 {
-            assert_eq!(rig.prints(code).await, "False False False");
+            assert_eq!(fixture.prints(code).await, "False False False");
         }
     }
 }
@@ -176,14 +176,14 @@ os.kill(1, signal.SIGKILL)";
 #[tokio::test]
 async fn a_job_leaves_no_process_mount_or_cgroup_behind() {
     let mounts = fs::read_to_string("/proc/self/mountinfo").unwrap();
-    for (index, rig) in rigs().await.into_iter().enumerate() {
+    for (index, fixture) in fixtures().await.into_iter().enumerate() {
         for hang_up in [false, true] {
             let marker = format!("600.2{index}{}{}", u8::from(hang_up), process::id());
             let code = format!(
                 "child = subprocess.Popen(['/bin/sleep', '{marker}'], start_new_session=True); child.wait()
 os.closerange(0, 3); subprocess.Popen(['/bin/sleep', '{marker}'], start_new_session=True)"
             );
-            let mut job = Box::pin(rig.run(rig.job(&code)));
+            let mut job = Box::pin(fixture.run(fixture.job(&code)));
             let child = tokio::select! { child = eventually(|| marked(&marker).pop()) => child, exit = &mut job => panic!("{exit:?}") };
             let cgroup = cgroup_name(&child);
             assert!(!cgroups_named(&cgroup).is_empty());

@@ -8,7 +8,7 @@ use tokio::io::AsyncWriteExt;
 use tokio::sync::mpsc;
 use tollbox_sandbox::{Ending, Error, File, Job, Limit, Limits, Wanted};
 
-use crate::rig::{LIMITS, assert_hits, assert_prints, cgroup_name, cgroups_named, marked, rigs, spawn};
+use crate::fixture::{LIMITS, assert_hits, assert_prints, cgroup_name, cgroups_named, fixtures, marked, spawn};
 
 #[tokio::test]
 async fn wall_time_is_limited_even_if_signals_are_ignored() {
@@ -35,14 +35,14 @@ async fn memory_is_limited_and_address_space_is_not() {
 
 #[tokio::test]
 async fn a_job_is_not_blamed_when_the_host_runs_out_of_memory() {
-    let (marker, [rig, ..]) = (&format!("600.8{}", process::id()), rigs().await);
+    let (marker, [fixture, ..]) = (&format!("600.8{}", process::id()), fixtures().await);
     let run = async |first_step: &str, memory_bytes| {
-        let mut sandbox = rig.sandbox().await;
+        let mut sandbox = fixture.sandbox().await;
         let code = format!("{first_step}; print(flush=True); input(); data = b'a' * (100 << 20) # {marker}");
         let mut process = spawn(&mut sandbox, &code, Limits { memory_bytes, ..LIMITS }).await;
         let (mut stdin, (sender, mut output)) = (process.take_stdin().unwrap(), mpsc::channel(1));
         process.stream_output(sender);
-        // The rig's own cgroup tree stands for a host, whose free memory falls to 64 MiB after the first step.
+        // The fixture's own cgroup tree stands for a host, whose free memory falls to 64 MiB after the first step.
         let shrink_host = async move {
             output.recv().await.unwrap();
             let cgroups = cgroups_named(&cgroup_name(&marked(marker).pop().unwrap()));
@@ -58,7 +58,7 @@ async fn a_job_is_not_blamed_when_the_host_runs_out_of_memory() {
     };
     assert!(matches!(run("pass", 128 << 20).await, Err(Error::HostOutOfMemory)));
     // Reading fills the job's own limit with page cache, which the kernel takes back and kills nothing for.
-    fs::File::create(rig.shared.path().join("large")).unwrap().set_len(160 << 20).unwrap();
+    fs::File::create(fixture.shared.path().join("large")).unwrap().set_len(160 << 20).unwrap();
     let read = "file = open('/shared/large', 'rb'); all(iter(lambda: file.read(1 << 20), b''))";
     assert!(matches!(run(read, 128 << 20).await, Err(Error::HostOutOfMemory)));
     assert_eq!(run("pass", 32 << 20).await.unwrap().limit, Some(Limit::Memory));
@@ -96,9 +96,9 @@ for _ in range(200):
     while held < 200 << 20: held += sender.send(bytes(1 << 20))
   except BlockingIOError: pass
 print(held < 200 << 20)";
-    for rig in rigs().await {
+    for fixture in fixtures().await {
         // On v2 they count as its memory.
-        let exit = rig.run(rig.job(code)).await;
+        let exit = fixture.run(fixture.job(code)).await;
         assert!(exit.limit == Some(Limit::Memory) || exit.stdout.into_text() == "True\n");
     }
 }
@@ -128,10 +128,10 @@ async fn output_is_limited_and_its_ends_are_kept() {
 
 #[tokio::test]
 async fn input_arrives_whole_and_a_signal_ends_the_job() {
-    for rig in rigs().await {
-        let job =
-            rig.job("print(len(open('/dev/stdin', 'rb').read()), flush=True); os.kill(os.getpid(), signal.SIGTERM)");
-        let exit = rig.run(Job { stdin: vec![0; 300_000].into(), ..job }).await;
+    for fixture in fixtures().await {
+        let job = fixture
+            .job("print(len(open('/dev/stdin', 'rb').read()), flush=True); os.kill(os.getpid(), signal.SIGTERM)");
+        let exit = fixture.run(Job { stdin: vec![0; 300_000].into(), ..job }).await;
         assert_eq!((exit.ending, &*exit.stdout.into_text()), (Ending::Signal(libc::SIGTERM), "300000\n"));
     }
 }
@@ -139,13 +139,13 @@ async fn input_arrives_whole_and_a_signal_ends_the_job() {
 #[tokio::test]
 async fn only_regular_files_come_back() {
     let code = "open('kept.out', 'w').write('x'); os.chmod('kept.out', 0); os.mkfifo('pipe.out')
-os.symlink('/etc/passwd', 'link.out'); os.symlink('/etc', 'folder')";
-    for rig in rigs().await {
-        let collect = vec![Wanted { patterns: vec!["*.out".into(), "folder/*".into()], bytes: 1 << 20 }];
-        let (_, collected) = rig.run_and_collect(Job { collect: collect.clone(), ..rig.job(code) }).await;
+os.symlink('/etc/passwd', 'link.out'); os.symlink('/etc', 'directory')";
+    for fixture in fixtures().await {
+        let collect = vec![Wanted { patterns: vec!["*.out".into(), "directory/*".into()], bytes: 1 << 20 }];
+        let (_, collected) = fixture.run_and_collect(Job { collect: collect.clone(), ..fixture.job(code) }).await;
         assert_eq!(collected[0].files, [File::new("kept.out", "x")]);
         let (_, sparse) =
-            rig.run_and_collect(Job { collect, ..rig.job("open('big.out', 'w').truncate(64 << 20)") }).await;
+            fixture.run_and_collect(Job { collect, ..fixture.job("open('big.out', 'w').truncate(64 << 20)") }).await;
         assert!(sparse[0].is_partial && sparse[0].files.is_empty());
     }
 }
@@ -155,11 +155,11 @@ async fn placing_and_collecting_files_is_off_the_programs_clock() {
     // Init searches the sandbox once for each request, which for this many takes far longer than the program may.
     let search = |index| Wanted { patterns: vec![format!("**/*[a-z]*{index}*.out"), "a.out".into()], bytes: 1 << 10 };
     let limits = Limits { wall_time: Duration::from_secs(1), ..LIMITS };
-    let [_, rig, _] = rigs().await;
+    let [_, fixture, _] = fixtures().await;
     for count in (10..).map(|exponent| 1 << exponent) {
-        let job = Job { limits, collect: (0..count).map(search).collect(), ..rig.job("open('a.out', 'w')") };
+        let job = Job { limits, collect: (0..count).map(search).collect(), ..fixture.job("open('a.out', 'w')") };
         let started = Instant::now();
-        let (exit, collected) = rig.run_and_collect(job).await;
+        let (exit, collected) = fixture.run_and_collect(job).await;
         assert_eq!((exit.limit, exit.ending, collected.len()), (None, Ending::Code(0), count));
         assert!(exit.wall_time < limits.wall_time);
         if started.elapsed() > 2 * limits.wall_time {
@@ -170,10 +170,10 @@ async fn placing_and_collecting_files_is_off_the_programs_clock() {
 
 #[tokio::test]
 async fn a_job_whose_files_do_not_fit_never_runs() {
-    for rig in rigs().await {
-        let mut job = rig.job("print('ran')");
+    for fixture in fixtures().await {
+        let mut job = fixture.job("print('ran')");
         job.files.push(File::new("large", vec![0; 9 << 20]));
-        let exit = rig.run(job).await;
+        let exit = fixture.run(job).await;
         assert_eq!((exit.limit, exit.ending), (Some(Limit::Files), Ending::Signal(libc::SIGXFSZ)));
         assert_eq!(exit.stdout.into_text(), "");
     }

@@ -2,7 +2,7 @@
 //! that was started ahead of it. `scripts/test-protections` shows that each test fails without its protection.
 #![allow(clippy::unwrap_used)]
 
+mod fixture;
 mod isolation;
 mod limits;
 mod processes;
-mod rig;

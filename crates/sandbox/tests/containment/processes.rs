@@ -7,7 +7,7 @@ use tokio::io::AsyncWriteExt;
 use tokio::sync::mpsc;
 use tollbox_sandbox::{Command, Ending, File, Launch, Limit, Limits, Wanted};
 
-use crate::rig::{LIMITS, eventually, marked, printed, rigs, spawn};
+use crate::fixture::{LIMITS, eventually, fixtures, marked, printed, spawn};
 
 /// Code that leaves a process outside its own process group, holding its streams open.
 fn leave_daemon(marker: &str) -> String {
@@ -16,9 +16,9 @@ fn leave_daemon(marker: &str) -> String {
 
 #[tokio::test]
 async fn processes_in_turn_share_files_and_each_has_its_own_limits() {
-    for rig in rigs().await {
-        let mut sandbox = rig.sandbox().await;
-        let first = rig.spawn_main(&mut sandbox, "data = b'a' * (60 << 20); open('log', 'w').write('first')").await;
+    for fixture in fixtures().await {
+        let mut sandbox = fixture.sandbox().await;
+        let first = fixture.spawn_main(&mut sandbox, "data = b'a' * (60 << 20); open('log', 'w').write('first')").await;
         assert!(first.wait().await.unwrap().peak_memory_bytes > 60 << 20);
 
         let tight = Limits { memory_bytes: 40 << 20, ..LIMITS };
@@ -40,24 +40,24 @@ async fn a_later_process_is_sealed_like_the_first() {
 print([line for line in lines if line.startswith(('Cap', 'NoNewPrivs', 'Seccomp', 'SigBlk', 'Uid'))])
 print(os.listdir('/proc/self/fd'), sorted(os.environ), open('/proc/self/limits').read())
 print(ctypes.CDLL(None, use_errno=True).umount2(b'/box', 2), errno.errorcode[ctypes.get_errno()])";
-    for rig in rigs().await {
-        let mut sandbox = rig.sandbox().await;
-        let first = printed(rig.spawn_main(&mut sandbox, code).await.wait().await.unwrap());
+    for fixture in fixtures().await {
+        let mut sandbox = fixture.sandbox().await;
+        let first = printed(fixture.spawn_main(&mut sandbox, code).await.wait().await.unwrap());
         assert!(first.contains(r"SigBlk:\t0000000000000000") && first.ends_with("-1 EPERM"), "{first}");
         assert_eq!(printed(spawn(&mut sandbox, code, LIMITS).await.wait().await.unwrap()), first);
         sandbox.reset().await.unwrap();
-        assert_eq!(printed(rig.spawn_main(&mut sandbox, code).await.wait().await.unwrap()), first);
+        assert_eq!(printed(fixture.spawn_main(&mut sandbox, code).await.wait().await.unwrap()), first);
     }
 }
 
 #[tokio::test]
 async fn two_processes_run_at_once_and_a_limit_stops_only_one() {
     let marker = format!("600.3{}", process::id());
-    for rig in rigs().await {
-        let mut sandbox = rig.sandbox().await;
+    for fixture in fixtures().await {
+        let mut sandbox = fixture.sandbox().await;
         let echo =
             "signal.signal(signal.SIGTERM, lambda *_: os._exit(7))\nwhile True: print(input().upper(), flush=True)";
-        let mut echo = rig.spawn_main(&mut sandbox, echo).await;
+        let mut echo = fixture.spawn_main(&mut sandbox, echo).await;
         let (mut stdin, signaller, (sender, mut output)) =
             (echo.take_stdin().unwrap(), echo.signaller(), mpsc::channel(1));
         echo.stream_output(sender);
@@ -83,8 +83,8 @@ async fn two_processes_run_at_once_and_a_limit_stops_only_one() {
 
 #[tokio::test]
 async fn dropping_a_process_kills_it_and_spares_the_sandbox() {
-    let (marker, [rig, ..]) = (format!("600.4{}", process::id()), rigs().await);
-    let mut sandbox = rig.sandbox().await;
+    let (marker, [fixture, ..]) = (format!("600.4{}", process::id()), fixtures().await);
+    let mut sandbox = fixture.sandbox().await;
     let mut reader = spawn(&mut sandbox, "print(input())", LIMITS).await;
     let sleeper = spawn(&mut sandbox, &format!("subprocess.run(['/bin/sleep', '{marker}'])"), LIMITS).await;
     // The marker is among the arguments of Python, and of its child.
@@ -99,7 +99,7 @@ async fn dropping_a_process_kills_it_and_spares_the_sandbox() {
 async fn a_reset_leaves_no_trace() {
     let marker = format!("600.5{}", process::id());
     let code = format!(
-        "libc, paths = ctypes.CDLL(None), [f'{{folder}}/mark' for folder in ('/box', '/tmp', '/home/sandbox', '/dev/shm')]
+        "libc, paths = ctypes.CDLL(None), [f'{{top}}/mark' for top in ('/box', '/tmp', '/home/sandbox', '/dev/shm')]
 traces = [*map(os.path.exists, paths), libc.shmget(7, 1, 0) >= 0, libc.mq_open(b'/mark', 0) >= 0,
   len(open('/proc/self/net/tcp').readlines()) > 1, os.stat('/box').st_mode & 0o777 != 0o755]
 for path in paths: open(path, 'wb').write(bytes(3 << 19))
@@ -109,10 +109,10 @@ server = socket.create_server(('127.0.0.1', 8000)); socket.create_connection(ser
 {}; os.write(1, str(any(traces)).encode()); time.sleep(600)",
         leave_daemon(&marker)
     );
-    for rig in rigs().await {
-        let mut sandbox = rig.sandbox().await;
+    for fixture in fixtures().await {
+        let mut sandbox = fixture.sandbox().await;
         for _ in 0..3 {
-            let (mut process, (sender, mut output)) = (rig.spawn_main(&mut sandbox, &code).await, mpsc::channel(1));
+            let (mut process, (sender, mut output)) = (fixture.spawn_main(&mut sandbox, &code).await, mpsc::channel(1));
             process.stream_output(sender);
             let reset = async {
                 assert_eq!(output.recv().await.unwrap().1, "False");
@@ -127,17 +127,17 @@ server = socket.create_server(('127.0.0.1', 8000)); socket.create_connection(ser
 
 #[tokio::test]
 async fn a_template_does_not_fork_beside_a_running_process() {
-    let [_, rig, _] = rigs().await;
-    let mut sandbox = rig.sandbox().await;
-    let _running = rig.spawn_main(&mut sandbox, "time.sleep(600)").await;
+    let [_, fixture, _] = fixtures().await;
+    let mut sandbox = fixture.sandbox().await;
+    let _running = fixture.spawn_main(&mut sandbox, "time.sleep(600)").await;
     let refusal = sandbox.spawn(Launch::Resume(Vec::new()), LIMITS).await.err().expect("it forked");
     assert!(refusal.to_string().contains("another process is running"), "{refusal}");
 }
 
 #[tokio::test]
 async fn the_init_of_a_one_shot_job_keeps_one_capability() {
-    let (marker, [rig, ..]) = (format!("600.6{}", process::id()), rigs().await);
-    let mut job = Box::pin(rig.run(rig.job(&format!("os.execv('/bin/sleep', ['sleep', '{marker}'])"))));
+    let (marker, [fixture, ..]) = (format!("600.6{}", process::id()), fixtures().await);
+    let mut job = Box::pin(fixture.run(fixture.job(&format!("os.execv('/bin/sleep', ['sleep', '{marker}'])"))));
     let found =
         tokio::select! { found = eventually(|| marked(&marker).pop()) => found, exit = &mut job => panic!("{exit:?}") };
     let status = fs::read_to_string(found.join("status")).unwrap();
@@ -148,8 +148,8 @@ async fn the_init_of_a_one_shot_job_keeps_one_capability() {
 
 #[tokio::test]
 async fn a_process_that_stops_its_neighbours_cannot_outlive_the_sandbox() {
-    let (marker, [rig, ..]) = (format!("600.7{}", process::id()), rigs().await);
-    let mut sandbox = rig.sandbox().await;
+    let (marker, [fixture, ..]) = (format!("600.7{}", process::id()), fixtures().await);
+    let mut sandbox = fixture.sandbox().await;
     let code = format!(
         "end = time.time() + 100 # {marker}
 while time.time() < end: ctypes.CDLL(None).kill(-1, signal.SIGSTOP)"

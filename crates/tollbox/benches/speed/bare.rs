@@ -16,7 +16,7 @@ use tollbox_sandbox::Entry;
 pub struct Bare {
     /// bubblewrap's arguments for the root.
     root: Vec<String>,
-    /// The folder that all work is in, and each shell's home.
+    /// The directory that all work is in, and each shell's home.
     scratch: TempDir,
     idle: Mutex<Vec<Child>>,
 }
@@ -45,9 +45,9 @@ impl Bare {
         Self { root, scratch, idle: Mutex::default() }
     }
 
-    /// Saves `files` in a new folder, runs a shell command there, and returns its output.
+    /// Saves `files` in a new directory, runs a shell command there, and returns its output.
     pub fn run(&self, command: &str, files: &[(&str, &str)]) -> String {
-        let folder = self.save(files);
+        let directory = self.save(files);
         let idle = self.idle.lock().unwrap().pop();
         let start = || {
             Command::new("bwrap").args(&self.root).arg("/bin/sh").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()
@@ -56,7 +56,7 @@ impl Bare {
         writeln!(
             shell.stdin.as_mut().unwrap(),
             "cd {}; {{ {command}; }} </dev/null; printf '%s\\0' $?",
-            folder.path().display()
+            directory.path().display()
         )
         .unwrap();
         let mut output = Vec::new();
@@ -72,17 +72,18 @@ impl Bare {
 
     /// Runs `argv` in a cold bubblewrap: new namespaces, with no cgroup or seccomp filter.
     pub fn bubblewrap(&self, argv: &[&str], files: &[(&str, &str)]) -> String {
-        let folder = self.save(files);
+        let directory = self.save(files);
         let options = iter::once("--unshare-all").chain(self.root.iter().map(String::as_str));
-        let output = Command::new("bwrap").args(options).arg("--chdir").arg(folder.path()).args(argv).output().unwrap();
+        let output =
+            Command::new("bwrap").args(options).arg("--chdir").arg(directory.path()).args(argv).output().unwrap();
         assert!(output.status.success(), "{argv:?}: {}", String::from_utf8_lossy(&output.stderr));
         String::from_utf8(output.stdout).unwrap()
     }
 
     fn save(&self, files: &[(&str, &str)]) -> TempDir {
-        let folder = tempfile::tempdir_in(&self.scratch).unwrap();
-        files.iter().for_each(|(name, content)| fs::write(folder.path().join(name), content).unwrap());
-        folder
+        let directory = tempfile::tempdir_in(&self.scratch).unwrap();
+        files.iter().for_each(|(name, content)| fs::write(directory.path().join(name), content).unwrap());
+        directory
     }
 }
 

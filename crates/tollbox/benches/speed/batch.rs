@@ -28,8 +28,8 @@ pub fn memory(bench: &Bench) {
 
 /// Runs that many jobs in the local sandbox. Returns the command's own peak in MiB, and its time in seconds.
 fn run(bench: &Bench, lines: usize) -> (f64, f64) {
-    let folder = tempfile::tempdir().unwrap();
-    let mut jobs = BufWriter::new(File::create(folder.path().join("jobs.jsonl")).unwrap());
+    let directory = tempfile::tempdir().unwrap();
+    let mut jobs = BufWriter::new(File::create(directory.path().join("jobs.jsonl")).unwrap());
     for line in 0..lines {
         let code = format!("print({line})");
         let job = json!({ "type": "execute", "taskId": line / SAMPLES, "language": "python", "code": code });
@@ -38,7 +38,7 @@ fn run(bench: &Bench, lines: usize) -> (f64, f64) {
     jobs.flush().unwrap();
 
     let mut command = Command::new(TOLLBOX);
-    command.args(["batch", "jobs.jsonl", "--json", "--data-dir"]).arg(&bench.options.data_dir).current_dir(&folder);
+    command.args(["batch", "jobs.jsonl", "--json", "--data-dir"]).arg(&bench.options.data_dir).current_dir(&directory);
     let (started, mut peak_kib) = (Instant::now(), 0.0);
     let mut batch = command.stdout(Stdio::piped()).spawn().unwrap();
     while batch.try_wait().unwrap().is_none() {

@@ -68,14 +68,18 @@ pub fn hellos(bench: &Bench) {
         let samples = hello.measure(bench, |contenders| {
             measure::paused(hello.turns, Duration::from_millis(hello.pause_ms), contenders)
         });
-        samples.inspect(|samples| samples.report(hello.work, "ms", AtMost(hello.target)));
+        if let Some(samples) = samples {
+            samples.report(hello.work, "ms", AtMost(hello.target));
+        }
     }
 }
 
 pub fn javascript_sustained(bench: &Bench) {
     let samples =
         HELLOS[0].measure(bench, |contenders| measure::throughput(bench.options.seconds, CALLERS, contenders));
-    samples.inspect(|samples| samples.report("JavaScript hello, four callers", "/s", AtLeast(0.9)));
+    if let Some(samples) = samples {
+        samples.report("JavaScript hello, four callers", "/s", AtLeast(0.9));
+    }
 }
 
 pub fn builds(bench: &Bench) {

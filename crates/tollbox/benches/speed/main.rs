@@ -1,7 +1,7 @@
 //! Times tollbox over HTTP beside the bare toolchain and a cold bubblewrap, interleaved in one run.
 //!
 //! ```text
-//! cargo bench --bench speed -- [--dataset humaneval.jsonl.gz] [--data-dir FOLDER] [GROUP…]
+//! cargo bench --bench speed -- [--dataset humaneval.jsonl.gz] [--data-dir DIRECTORY] [GROUP…]
 //! ```
 #![allow(clippy::unwrap_used)]
 

@@ -9,7 +9,7 @@ pub struct Options {
     /// Python problems in HumanEval's format, as JSON Lines, gzipped or not
     #[arg(long)]
     pub dataset: Option<PathBuf>,
-    /// The server's data folder, with any installed languages
+    /// The server's data directory, with any installed languages
     #[arg(long, default_value = concat!(env!("CARGO_TARGET_TMPDIR"), "/data"))]
     pub data_dir: PathBuf,
     /// The languages of the `hellos` group, with commas between [default: all]

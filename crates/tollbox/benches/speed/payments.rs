@@ -21,7 +21,7 @@ struct PaidServer {
     server: Server,
     signer: Child,
     signatures: Lines<BufReader<ChildStdout>>,
-    folder: TempDir,
+    directory: TempDir,
 }
 
 impl PaidServer {
@@ -31,14 +31,14 @@ impl PaidServer {
         let mut signer = Command::new("node").arg(script).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         let mut signatures = BufReader::new(signer.stdout.take().unwrap()).lines();
         let flags = signatures.next().expect("the local chain did not start; run scripts/localnet").unwrap();
-        let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
-        command.arg("serve").args(flags.split(' ')).arg("--data-dir").arg(folder.path()).stderr(Stdio::null());
-        Self { server: Server::start(command), signer, signatures, folder }
+        let directory = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
+        command.arg("serve").args(flags.split(' ')).arg("--data-dir").arg(directory.path()).stderr(Stdio::null());
+        Self { server: Server::start(command), signer, signatures, directory }
     }
 
     /// A free server with the same toolchains, which the benchmark's own may not have.
     fn free_twin(&self) -> Server {
-        Server::free(self.folder.path())
+        Server::free(self.directory.path())
     }
 
     fn sign(&mut self, challenge: &str) -> String {
@@ -97,7 +97,7 @@ pub fn paid_call(bench: &Bench) {
     let header = |reply: &ureq::http::Response<_>, name| reply.headers()[name].to_str().unwrap().to_owned();
     let challenge = header(&paid_server.server.send(EXECUTE, &[], &bench.python_job("")), "payment-required");
     let twin = paid_server.free_twin();
-    let mut probe = tempfile::tempfile_in(paid_server.folder.path()).unwrap();
+    let mut probe = tempfile::tempfile_in(paid_server.directory.path()).unwrap();
     let [mut added, mut facilitator, mut flushes] = [const { Vec::new() }; 3];
     for number in 0..200 {
         let (job, payment) = (bench.python_job(&format!("print(1)  # {number}")), paid_server.sign(&challenge));
@@ -126,8 +126,10 @@ pub fn paid_call(bench: &Bench) {
 pub fn key_calls(bench: &Bench) {
     let paid_server = PaidServer::open(Command::new(TOLLBOX));
     let mut create = Command::new(TOLLBOX);
-    let key =
-        create.args(["keys", "create", "--balance", "1000000", "--data-dir"]).arg(paid_server.folder.path()).output();
+    let key = create
+        .args(["keys", "create", "--balance", "1000000", "--data-dir"])
+        .arg(paid_server.directory.path())
+        .output();
     let bearer = format!("Bearer {}", String::from_utf8(key.unwrap().stdout).unwrap().trim());
     let call = |server: &Server, number| {
         let job = bench.python_job(&format!("print(1)  # {number}"));

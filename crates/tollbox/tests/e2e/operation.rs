@@ -214,18 +214,18 @@ fn a_job_is_not_blamed_when_the_servers_memory_runs_out() {
 
 #[test]
 fn sigterm_lets_jobs_finish_and_a_second_one_does_not() {
-    for is_patient in [true, false] {
+    for lets_job_finish in [true, false] {
         let mut server = Server::start(&[]);
         let ((connection, marker), _idle) = (occupy(&server), server.raw(""));
         server.signal(Signal::TERM);
         eventually(|| TcpStream::connect(&server.url["http://".len()..]).is_err());
-        if is_patient {
+        if lets_job_finish {
             kill(sleeper(&marker).unwrap())
         } else {
             server.signal(Signal::TERM)
         }
-        assert_eq!(read_until_closed(connection).contains("woke"), is_patient);
-        assert_eq!(server.process.wait().unwrap().success(), is_patient);
+        assert_eq!(read_until_closed(connection).contains("woke"), lets_job_finish);
+        assert_eq!(server.process.wait().unwrap().success(), lets_job_finish);
         eventually(|| !is_sleeping(&marker));
     }
 }

@@ -174,8 +174,13 @@ pub fn with(mut base: Value, more: Value) -> Value {
 
 #[track_caller]
 pub fn eventually(mut holds: impl FnMut() -> bool) {
-    let waited = (0..3000).take_while(|_| !holds()).inspect(|_| thread::sleep(Duration::from_millis(20))).count();
-    assert!(waited < 3000, "it never happened");
+    for _ in 0..3000 {
+        if holds() {
+            return;
+        }
+        thread::sleep(Duration::from_millis(20));
+    }
+    panic!("it never happened");
 }
 
 /// The text of a call to execute. `headers` are whole lines.

@@ -48,9 +48,9 @@ fn assert_verdicts(language: &str, examples: &str) {
                      names: Option<&Vec<String>>| {
         let answer = shared().post("/verify", &json!({ "language": language, "code": code, "tests": tests, "limits": { "timeoutMs": 40000, "compileTimeoutMs": 60000 } }));
         let mut expected = json!({ "verdict": verdict, "reason": format!("~{}", reason.map_or("", String::as_str)) });
-        names.inspect(|names| {
-            expected["tests"] = names.iter().map(|name| json!({ "name": format!("~{name}") })).collect()
-        });
+        if let Some(names) = names {
+            expected["tests"] = names.iter().map(|name| json!({ "name": format!("~{name}") })).collect();
+        }
         let is_broken = answer["status"] == "compile_error" && reason.is_none_or(|reason| !reason.contains("compile"));
         if !has(&answer, &expected)
             || (answer["exitCode"] == 0) != (verdict == "pass")

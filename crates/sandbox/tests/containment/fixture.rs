@@ -28,14 +28,14 @@ pub const LIMITS: Limits = Limits {
     output_written: 1 << 20,
 };
 
-pub struct Rig {
+pub struct Fixture {
     root: Arc<Root>,
     occupant: Occupant,
     /// Stands for a toolchain at `/shared`. Anyone may write to it, so only its mount protects it.
     pub shared: Arc<TempDir>,
 }
 
-pub async fn rigs() -> [Rig; 3] {
+pub async fn fixtures() -> [Fixture; 3] {
     let shared = Arc::new(tempfile::tempdir().unwrap());
     fs::set_permissions(shared.path(), fs::Permissions::from_mode(0o777)).unwrap();
     let system = ["/usr", "/bin", "/lib", "/lib64"].map(PathBuf::from).into_iter().filter(|path| path.exists());
@@ -46,7 +46,7 @@ pub async fn rigs() -> [Rig; 3] {
     let [template, started] = [TEMPLATE, STARTED].map(|start| python(&["-c", &format!("{PRELUDE}{start}; {RESUME}")]));
     let occupants =
         [Occupant::Empty, Occupant::Fork(root.template(template).await.unwrap()), Occupant::Started(started)];
-    occupants.map(|occupant| Rig { root: root.clone(), occupant, shared: shared.clone() })
+    occupants.map(|occupant| Fixture { root: root.clone(), occupant, shared: shared.clone() })
 }
 
 fn python(args: &[&str]) -> Command {
@@ -56,7 +56,7 @@ fn python(args: &[&str]) -> Command {
     }
 }
 
-impl Rig {
+impl Fixture {
     pub fn job(&self, code: &str) -> Job {
         let launch = match self.occupant {
             Occupant::Empty => Launch::Command(python(&["main.py"])),
@@ -82,7 +82,7 @@ impl Rig {
         self.sandbox().await.run(job).await.unwrap()
     }
 
-    /// Starts `code` as this rig's kind of process. The sandbox must not have a `main.py` yet.
+    /// Starts `code` as this fixture's kind of process. The sandbox must not have a `main.py` yet.
     pub async fn spawn_main(&self, sandbox: &mut Sandbox, code: &str) -> Process {
         let Job { launch, files, limits, .. } = self.job(code);
         assert!(sandbox.put_files(files).await.unwrap());
@@ -106,8 +106,8 @@ pub fn printed(exit: Exit) -> String {
 }
 
 pub async fn assert_prints(code: &str, expected: &str) {
-    for (rig, kind) in rigs().await.iter().zip(["cold", "forked", "started"]) {
-        assert_eq!(rig.prints(code).await, expected, "{kind}");
+    for (fixture, kind) in fixtures().await.iter().zip(["cold", "forked", "started"]) {
+        assert_eq!(fixture.prints(code).await, expected, "{kind}");
     }
 }
 
@@ -121,8 +121,8 @@ pub fn attempts(statements: &[&str]) -> String {
 
 pub async fn assert_hits(limit: Limit, limits: Limits, code: &str) -> Vec<Exit> {
     let mut exits = Vec::new();
-    for rig in rigs().await {
-        let exit = rig.run(Job { limits, ..rig.job(code) }).await;
+    for fixture in fixtures().await {
+        let exit = fixture.run(Job { limits, ..fixture.job(code) }).await;
         assert_eq!(exit.limit, Some(limit), "{exit:?}");
         assert_ne!(exit.ending, Ending::Code(0));
         exits.push(exit);
