@@ -118,7 +118,10 @@ test("a gateway", async (t) => {
     }
     const tasks = `/proc/${stack.server.pid}/task`;
     const children = readdirSync(tasks).map((task) => readFileSync(`${tasks}/${task}/children`, "utf8"));
-    assert.equal(children.join(""), "");
+    // A gateway parses source code, in helper processes, and starts nothing else.
+    for (const pid of children.join("").match(/\d+/g) ?? []) {
+      assert.match(readFileSync(`/proc/${pid}/cmdline`, "utf8"), /internal-analyze/);
+    }
   });
 
   await t.test("carries a request of 32 MiB, and an answer as large", async () => {

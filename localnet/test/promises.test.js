@@ -57,6 +57,32 @@ describe("no payment, no run", { concurrency: 3 }, () => {
     assert.deepEqual(await stack.states(), []);
   });
 
+  it("no code is parsed and no glob compiled until the payment or the balance is checked", async (t) => {
+    const [stack, wallet] = await setUp(t);
+    const createKey = async (balance) => (await stack.cli("keys", "create", "--balance", balance)).trim();
+    const [poor, rich] = [await createKey("0.01"), await createKey("1.00")];
+    // Only that work can find these faults, so a 400 shows that it was done.
+    const ambiguous = { language: "python", code: "def f(x): 1\ndef g(x): 1", tests: [{ input: 1, expected: 1 }] };
+    const badGlob = { jobs: [{ type: "execute", ...job(), artifacts: ["["] }] };
+    for (const [path, price, request, code] of [
+      ["/api/test", "0.15", ambiguous, "ambiguous_function"],
+      ["/api/batch", "0.10", badGlob, "invalid_request"],
+    ]) {
+      const call = (options) => stack.call(request, { path, ...options });
+      for (const payment of [
+        await stack.sign(wallet, { price, validBefore: String(seconds() - 1) }),
+        await stack.sign(newWallet(), { price, from: wallet.address }),
+      ]) {
+        assertError(await call({ payment }), 402, "payment_required");
+      }
+      assertError(await call({ key: poor }), 402, "insufficient_credit");
+      assertError(await call({ payment: await stack.sign(wallet, { price }) }), 400, code);
+      assertError(await call({ key: rich }), 400, code);
+    }
+    assert.equal((await stack.get("/api/credits", { key: rich })).body.data.balance, "1.00");
+    await stack.assertBooks("0", 0);
+  });
+
   it("a forged payment does not hold the nonce of a real one", async (t) => {
     const [stack, wallet] = await setUp(t);
     const payment = await stack.sign(wallet);
@@ -399,9 +425,10 @@ describe("free work is bounded", { concurrency: 3 }, () => {
     const [payment, request, other] = [await stack.sign(wallet), job(), await chain.fundedWallet("1.00")];
     let slow;
     stack.fault("settle", async ({ proceed }) => {
+      const settled = await proceed();
       slow = stack.buy(other, job("time.sleep(5)"));
       await until("the only slot is taken", async () => (await stack.runs()) === 2);
-      return proceed();
+      return settled;
     });
     assertError(await stack.call(request, { payment }), 503, "settlement_pending", /is settled, but/);
     await slow;

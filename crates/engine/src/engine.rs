@@ -1,182 +1,84 @@
-use std::path::PathBuf;
+//! A job's life: it is validated, planned, queued and run.
+
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use tokio::sync::{Notify, Semaphore};
-use tollbox_languages::{Catalogue, Toolchain};
-use tollbox_sandbox::Host;
+use crate::analysis::Analyzer;
+use crate::answer::Answer;
+use crate::config::Config;
+use crate::console::Console;
+use crate::error::{Error, Result};
+use crate::executor::{Executor, PlannedJob, RunContext, Runnable};
+use crate::job::{Job, Task};
+use crate::limits::Policy;
+use crate::plan::{self, Targets};
+use crate::queue::{Queue, Slot};
+use crate::registry::{LanguageInfo, Registry, ToolchainInfo};
 
-use crate::error::{Error, Result, internal};
-use crate::memory::{Budget, Memory};
-use crate::queue::Queue;
-use crate::registry::Registry;
-use crate::run::BuildCache;
-use crate::runtime::{LocalRuntimes, Site};
-use crate::{Held, Job, LanguageInfo, Plan, Policy, Slot, ToolchainInfo, Trial, Workers};
-
-const TEND_EVERY: Duration = Duration::from_secs(10);
-
-pub struct Config {
-    pub data_dir: PathBuf,
-    pub policy: Policy,
-    /// Jobs that run at once; by default what the machine can serve.
-    pub slots: Option<usize>,
-    /// Jobs that may wait.
-    pub queue: usize,
-    /// Keep sandboxes and templates ready ahead of calls.
-    pub warm: bool,
-    /// What waiting sandboxes may hold together.
-    pub pool_memory_mb: Option<u32>,
-    pub build_cache_mb: Option<u32>,
-    /// What running jobs may hold together.
-    pub job_memory_mb: Option<u32>,
-    pub allow_weak_limits: bool,
-}
-
-impl Config {
-    /// Each size that is not set is a share of what this process may use.
-    fn budget(&self) -> Budget {
-        let usual = Budget::of_machine(tollbox_sandbox::memory_bytes());
-        let or_usual = |mb: Option<u32>, usual| mb.map_or(usual, |mb| u64::from(mb) << 20);
-        Budget {
-            jobs: or_usual(self.job_memory_mb, usual.jobs),
-            pools: or_usual(self.pool_memory_mb, usual.pools),
-            build_cache: or_usual(self.build_cache_mb, usual.build_cache),
-            ..usual
-        }
-    }
-}
-
+/// The same on one machine and on a gateway; only its executor differs.
 pub struct Engine {
     registry: Arc<Registry>,
-    executor: Executor,
+    executor: Arc<dyn Executor>,
+    analyzer: Arc<Analyzer>,
     queue: Queue,
     slots: AtomicUsize,
     policy: Policy,
-    memory: Arc<Memory>,
 }
 
-/// What runs the jobs.
-enum Executor {
-    Own(LocalRuntimes),
-    Workers(Arc<dyn Workers>),
+/// A job that has passed the cheap checks. Nothing costly has been done for it.
+pub struct ValidJob {
+    engine: Arc<Engine>,
+    job: Job,
+    targets: Targets,
+    time_needed: Duration,
+}
+
+/// A job that has passed every check, and needs only a slot.
+pub struct ReadyJob {
+    runnable: Runnable,
+    console: Option<Console>,
+    generated_bytes: usize,
 }
 
 impl Engine {
-    /// An engine that offers no language until [`Engine::offer`] is called.
-    pub fn start(config: Config, catalogue: Catalogue) -> Result<Arc<Self>> {
-        let budget = config.budget();
-        let Config { data_dir, mut policy, slots, queue, warm, .. } = config;
-        let host = Host::open(config.allow_weak_limits)?;
-        // No job may ask for more than all of them have.
-        policy.ceilings.memory_mb = policy.ceilings.memory_mb.min(budget.jobs >> 20);
-        // One for each core, so that a job is as fast on a full server as on an idle one.
-        let slots = slots.unwrap_or(std::thread::available_parallelism().map_or(1, usize::from));
-        let (memory, out_of_memory) = (Memory::new(budget.jobs), Arc::new(Notify::new()));
-        let site = Site {
-            host,
-            data_dir,
-            policy,
-            slots,
-            warm,
-            pool_memory: Arc::new(Semaphore::new((budget.pools >> 20) as usize)),
-            builds: BuildCache::new(budget.build_cache),
-            build_bytes: budget.one_build,
-            memory: memory.clone(),
-            out_of_memory: out_of_memory.clone(),
-        };
-        let (registry, queue) = (Registry::new(catalogue), Queue::new(slots, queue));
-        let executor = Executor::Own(LocalRuntimes::new(registry.clone(), Arc::new(site)));
-        let engine = Arc::new(Self { registry, executor, queue, slots: slots.into(), policy, memory });
-        let tended = Arc::downgrade(&engine);
-        tokio::spawn(async move {
-            loop {
-                let is_short = tokio::time::timeout(TEND_EVERY, out_of_memory.notified()).await.is_ok();
-                let Some(engine) = tended.upgrade() else { return };
-                _ = engine.local_runtimes().map(if is_short {
-                    LocalRuntimes::release_memory
-                } else {
-                    LocalRuntimes::tend
-                });
-            }
-        });
-        Ok(engine)
-    }
-
-    /// An engine that runs nothing itself, and offers no language until [`Engine::restock`] is called.
-    pub fn gateway(config: Config, catalogue: Catalogue, workers: Arc<dyn Workers>) -> Arc<Self> {
+    pub(crate) fn new(
+        config: &Config,
+        slots: usize,
+        registry: Arc<Registry>,
+        executor: Arc<dyn Executor>,
+    ) -> Arc<Self> {
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
         Arc::new(Self {
-            registry: Registry::new(catalogue),
-            executor: Executor::Workers(workers),
-            queue: Queue::new(1, config.queue),
-            slots: 0.into(),
+            registry,
+            executor,
+            analyzer: Analyzer::start(cores, config.budget().analysis),
+            queue: Queue::new(slots.max(1), config.queue),
+            slots: slots.into(),
             policy: config.policy,
-            memory: Memory::new(config.budget().jobs),
         })
     }
 
     /// Tells a gateway what its workers have, with each language's default version first.
-    pub fn restock(&self, stock: Vec<ToolchainInfo>, slots: usize) {
-        self.registry.list_stock(stock);
+    pub fn set_workers(&self, toolchains: Vec<ToolchainInfo>, slots: usize) {
+        self.registry.set_toolchains(toolchains);
         self.slots.store(slots, Ordering::Relaxed);
         // With no worker, the jobs that wait still get their turns, in which they are refused.
         self.queue.resize(slots.max(1));
     }
 
     /// What a worker tells its gateways.
-    pub fn stock(&self) -> Vec<ToolchainInfo> {
-        self.registry.stock()
-    }
-
-    /// Finds the toolchains of one language, or of all, and offers those that work in the sandbox.
-    ///
-    /// One that worked before and has not changed is not tried again, unless `afresh`.
-    pub async fn offer(&self, language: Option<&str>, afresh: bool) -> Result<Vec<Trial>> {
-        self.local_runtimes()?.stock(language, afresh).await
-    }
-
-    /// Tries a toolchain in every way, without offering it.
-    pub async fn examine(&self, toolchain: Toolchain) -> Trial {
-        match self.local_runtimes() {
-            Ok(local_runtimes) => local_runtimes.examine(toolchain).await,
-            Err(error) => {
-                let (language, program) = (toolchain.language.name.clone(), toolchain.program);
-                Trial { language, program, result: Err(error.to_string()) }
-            }
-        }
-    }
-
-    /// From now on, offers what is installed and withdraws what is removed.
-    pub fn follow_installations(self: &Arc<Self>) {
-        let followed = Arc::downgrade(self);
-        tokio::spawn(async move {
-            while let Some(engine) = followed.upgrade()
-                && let Ok(local_runtimes) = engine.local_runtimes()
-            {
-                match local_runtimes.restock().await {
-                    Ok(true) => engine.warm_up(),
-                    Ok(false) => {}
-                    Err(error) => tracing::warn!(%error, "cannot take up what was installed"),
-                }
-                drop(engine);
-                tokio::time::sleep(Duration::from_millis(500)).await;
-            }
-        });
-    }
-
-    /// Starts the templates of default versions, so that the first call is fast too.
-    pub fn warm_up(&self) {
-        _ = self.local_runtimes().map(LocalRuntimes::warm_up);
+    pub fn toolchains(&self) -> Vec<ToolchainInfo> {
+        self.registry.toolchains()
     }
 
     pub fn languages(&self) -> Vec<LanguageInfo> {
-        self.registry.offers()
+        self.registry.languages()
     }
 
     /// The installed language of this name or alias.
     pub fn language(&self, language: &str) -> Result<LanguageInfo> {
-        self.check_workers_for(language)?;
+        self.check_connected(language)?;
         self.registry.language(language)
     }
 
@@ -184,44 +86,37 @@ impl Engine {
         self.policy
     }
 
-    /// Counts an answer against the memory for jobs, until its reader has taken it.
-    pub fn hold(&self, bytes: u64) -> Held {
-        self.memory.count(bytes)
-    }
-
-    /// A gateway's are those of its workers, and change as they come and go.
+    /// A gateway's slots are those of its workers, and change as they come and go.
     pub fn slots(&self) -> usize {
         self.slots.load(Ordering::Relaxed)
     }
 
     pub fn has_weak_limits(&self) -> bool {
-        self.local_runtimes().is_ok_and(LocalRuntimes::has_weak_limits)
+        self.executor.has_weak_limits()
     }
 
-    /// Whether a job could run now.
-    pub async fn check(&self) -> Result<()> {
-        match &self.executor {
-            Executor::Own(local_runtimes) => local_runtimes.check().await,
-            Executor::Workers(workers) => workers.check(),
-        }
+    /// Fails unless a job could run now.
+    pub async fn check_ready(&self) -> Result<()> {
+        self.executor.check_ready().await
     }
 
-    /// Runs none of the submitted code.
-    pub async fn accept(self: &Arc<Self>, job: Job) -> Result<Plan> {
-        self.accept_under(self.policy, job).await
+    /// Costs no more than reading the request did, so it may come before payment.
+    pub fn validate(self: &Arc<Self>, job: Job) -> Result<ValidJob> {
+        self.validate_under(self.policy, job)
     }
 
     /// For a worker, which holds a job to its gateway's limits. Only the disk is sized before the job comes.
-    pub async fn accept_under(&self, policy: Policy, job: Job) -> Result<Plan> {
+    pub fn validate_under(self: &Arc<Self>, policy: Policy, job: Job) -> Result<ValidJob> {
         let policy = Policy { disk_mb: self.policy.disk_mb, disk_files: self.policy.disk_files, ..policy };
-        self.check_workers_for(&job.submission.language)?;
-        let target = self.registry.choose(&job.submission.language, &job.submission.version, policy)?;
-        match &self.executor {
-            Executor::Own(_) => Plan::new(self.registry.clone(), target, job).await,
-            Executor::Workers(workers) => {
-                Plan::remote(self.registry.clone(), target, job, workers.clone(), self.memory.clone()).await
-            }
-        }
+        self.check_connected(&job.submission.language)?;
+        let checker = if let Task::Test(suite) = &job.task { suite.checker.as_ref() } else { None };
+        let targets = Targets {
+            code: self.registry.target(&job.submission.language, &job.submission.version, policy)?,
+            checker: checker.map(|checker| self.registry.target(&checker.language, "", policy)).transpose()?,
+        };
+        let time_needed = plan::validate(&job, &targets)?;
+        self.executor.check_targets(&targets)?;
+        Ok(ValidJob { engine: self.clone(), job, targets, time_needed })
     }
 
     /// Refuses as [`Engine::slot`] would now, and takes no place.
@@ -234,18 +129,48 @@ impl Engine {
         self.queue.wait(caller).await
     }
 
-    fn local_runtimes(&self) -> Result<&LocalRuntimes> {
-        match &self.executor {
-            Executor::Own(local_runtimes) => Ok(local_runtimes),
-            Executor::Workers(_) => Err(internal("a gateway has no toolchains")),
-        }
+    /// A gateway that is cut off from its workers cannot tell what is installed, so it asks the caller to come back.
+    fn check_connected(&self, language: &str) -> Result<()> {
+        self.registry.definition(language).and_then(|_| self.executor.check_connected())
+    }
+}
+
+impl ValidJob {
+    /// The longest that its builds and one run can take. Further cases use whatever time they are given.
+    pub fn time_needed(&self) -> Duration {
+        self.time_needed
     }
 
-    /// A gateway that is cut off from its workers cannot tell what is installed, so it asks the caller to come back.
-    fn check_workers_for(&self, language: &str) -> Result<()> {
-        match &self.executor {
-            Executor::Own(_) => Ok(()),
-            Executor::Workers(workers) => self.registry.known(language).and_then(|_| workers.check()),
-        }
+    /// The name and version of the language that it runs in.
+    pub fn language(&self) -> (String, String) {
+        (self.targets.code.language.name.clone(), self.targets.code.version.to_string())
+    }
+
+    /// Parses the job's code, which can take seconds, so it comes after payment is checked. None of the code runs.
+    pub async fn plan(self, caller: &str) -> Result<ReadyJob> {
+        let Self { engine, job, targets, time_needed } = self;
+        let plan = plan::plan(&job, &targets, &engine.analyzer, caller).await?;
+        let generated_bytes = plan.generated_bytes();
+        let runnable = engine.executor.bind(PlannedJob { job, targets, plan, time_needed })?;
+        Ok(ReadyJob { runnable, console: None, generated_bytes })
+    }
+}
+
+impl ReadyJob {
+    /// The memory that planning took, which the request's size says little about.
+    pub fn generated_bytes(&self) -> usize {
+        self.generated_bytes
+    }
+
+    /// Lets a plain run be watched and typed to. Other jobs tell a console nothing.
+    pub fn attach(&mut self, console: Console) {
+        self.console = Some(console);
+    }
+
+    /// Cases that have not started by `deadline` are skipped, and the last gets what time is left.
+    ///
+    /// Dropping the future kills the job and frees the slot.
+    pub async fn run(self, slot: Slot, deadline: Option<Instant>) -> Result<Answer> {
+        (self.runnable)(RunContext { slot, deadline, console: self.console }).await
     }
 }

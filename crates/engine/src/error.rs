@@ -9,8 +9,8 @@ pub enum Error {
     UnknownLanguage { name: String, nearest: Vec<String> },
     #[error("{0} is not installed on this server; its operator can run `tollbox languages install {0}`")]
     NotInstalled(String),
-    #[error("no version of {language} matches `{}`; installed: {}", quoted(.wish), .installed.join(", "))]
-    UnknownVersion { language: String, wish: String, installed: Vec<String> },
+    #[error("no version of {language} matches `{}`; installed: {}", quoted(.requested), .installed.join(", "))]
+    UnknownVersion { language: String, requested: String, installed: Vec<String> },
     #[error("cannot tell which function to call; set `function` to one of {}", .0.join(", "))]
     AmbiguousFunction(Vec<String>),
     #[error("the queue is full; try again shortly")]

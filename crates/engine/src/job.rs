@@ -7,11 +7,11 @@ use std::collections::BTreeMap;
 use bytes::Bytes;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 use tollbox_sandbox::File;
 
-use crate::RequestedLimits;
-use crate::remote::as_json;
+use crate::compare::Compare;
+use crate::json::Json;
+use crate::limits::RequestedLimits;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Job {
@@ -90,14 +90,15 @@ pub struct Case {
 #[derive(Clone, Serialize, Deserialize)]
 pub enum Input {
     Absent,
-    Value(#[serde(with = "as_json")] Value),
-    Args(#[serde(with = "as_json")] Vec<Value>),
-    Stdin(#[serde(with = "as_json")] Value),
+    Value(Json),
+    /// An array.
+    Args(Json),
+    Stdin(Json),
 }
 
 #[derive(Clone, Serialize, Deserialize)]
 pub enum Expectation {
-    Value(#[serde(with = "as_json")] Value),
+    Value(Json),
     /// An error of this type, or of any if it is empty.
     Throws(String),
 }
@@ -111,20 +112,48 @@ pub enum Mode {
     Stdin,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum Compare {
-    /// Byte for byte; numbers with no tolerance.
-    Exact,
-    /// Word by word, whatever white space is between.
-    Tokens,
-    /// Lines, or the items of the returned list, in any order.
-    Unordered,
-}
-
 /// Code that defines `check(input, expected, actual)` and returns true for a right answer.
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Checker {
     pub language: String,
     pub code: String,
+}
+
+impl Case {
+    /// The bytes of its input and expected value.
+    pub fn json_size(&self) -> usize {
+        let expected = if let Expectation::Value(value) = &self.expectation { value.text().len() } else { 0 };
+        self.input.json().text().len() + expected
+    }
+}
+
+impl Input {
+    /// `null` if absent.
+    pub fn json(&self) -> Json {
+        match self {
+            Self::Absent => Json::default(),
+            Self::Value(json) | Self::Args(json) | Self::Stdin(json) => json.clone(),
+        }
+    }
+}
+
+/// Binary formats hold the limits as JSON text, which keeps their numbers exact.
+mod as_json {
+    use serde::de::{DeserializeOwned, Error as _};
+    use serde::ser::Error as _;
+    use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+    pub fn serialize<T: Serialize, S: Serializer>(value: &T, out: S) -> Result<S::Ok, S::Error> {
+        if out.is_human_readable() {
+            return value.serialize(out);
+        }
+        out.serialize_str(&serde_json::to_string(value).map_err(S::Error::custom)?)
+    }
+
+    pub fn deserialize<'a, T: DeserializeOwned, D: Deserializer<'a>>(from: D) -> Result<T, D::Error> {
+        if from.is_human_readable() {
+            return T::deserialize(from);
+        }
+        serde_json::from_str(&String::deserialize(from)?).map_err(D::Error::custom)
+    }
 }

@@ -1,34 +1,49 @@
 //! Job in, answer out. What the submitted code does is a value; an [`Error`] is the caller's request or our fault.
 //!
-//! A [`Job`] is first accepted, which is where every refusal happens and nothing runs. The [`Plan`] then waits
-//! for a [`Slot`] and runs in it. Dropping the future kills the job and frees the slot.
-//!
-//! On a gateway the same calls lead to [`Workers`], and jobs and answers travel as their `serde` forms.
+//! A [`Job`] becomes a [`ValidJob`] through checks that are cheap enough to come before payment. Planning, which parses
+//! its code, makes it a [`ReadyJob`]. That waits for a [`Slot`] and runs in it, here or on one of the [`Workers`].
 
+mod analysis;
+mod answer;
+mod blocking;
+mod compare;
+mod config;
+mod console;
 mod engine;
 mod error;
+mod execute;
+mod executor;
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
 mod job;
-mod judge;
+mod json;
 mod limits;
+mod local;
 mod memory;
-mod parsing;
 mod plan;
 mod queue;
 mod registry;
 mod remote;
-mod run;
 mod runtime;
+#[cfg(test)]
+mod testing;
 
-pub use engine::{Config, Engine};
+pub use analysis::{is_helper, run_helper};
+pub use answer::{
+    Answer, Artifact, CaseResult, CaseStatus, Compile, Encoding, LimitHit, Outcome, Raw, Status, TestReport,
+    TestResult, TestStatus, Verdict, Verification, clip, json_size,
+};
+pub use blocking::run as run_blocking;
+pub use compare::Compare;
+pub use config::Config;
+pub use console::{Console, Event, Terminal};
+pub use engine::{Engine, ReadyJob, ValidJob};
 pub use error::{Error, quoted};
-pub use job::{Case, Checker, Compare, Expectation, Input, Job, Mode, Source, Submission, Suite, Task};
-pub use judge::{CaseResult, CaseStatus, TestReport, TestResult, TestStatus, Verdict, Verification};
+pub use job::{Case, Checker, Expectation, Input, Job, Mode, Source, Submission, Suite, Task};
+pub use json::{Json, JsonError, Kind, Node, string_length};
 pub use limits::{Limits, MAX_FILES, Policy, RequestedLimits};
-pub use memory::Held;
-pub use plan::{Answer, Plan};
+pub use local::{LocalEngine, Trial};
 pub use queue::Slot;
-pub use registry::LanguageInfo;
-pub use remote::{RemoteJob, Requirement, ToolchainInfo, Workers};
-pub use run::{Artifact, Compile, Console, Encoding, Event, LimitHit, Outcome, Raw, Status, Terminal};
-pub use runtime::Trial;
+pub use registry::{LanguageInfo, ToolchainInfo};
+pub use remote::{RemoteJob, Requirement, Workers, gateway_engine};
 pub use tollbox_sandbox::{Error as SandboxError, File, Keystroke, Stream};

@@ -10,12 +10,13 @@ use crate::error::{Error, Result};
 
 pub const MAX_FILES: usize = 1000;
 pub(crate) const MAX_CASES: usize = 1000;
-/// Both streams together.
+/// What a job may write to both streams together.
 pub(crate) const OUTPUT_WRITTEN: u64 = 64 << 20;
-/// Of one answer as JSON, less room for all that is not output.
+/// The size of one answer as JSON, less room for all that is not output.
 pub(crate) const ANSWER_BYTES: usize = 60 << 20;
-/// Of those, what its artifacts may take.
+/// The part of [`ANSWER_BYTES`] that artifacts may take.
 pub(crate) const ARTIFACT_BYTES: usize = 44 << 20;
+/// The time for all the cases of one job.
 pub(crate) const ALL_CASES: Duration = Duration::from_secs(120);
 const BUILD_MEMORY_MB: u64 = 1024;
 

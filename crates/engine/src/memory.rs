@@ -1,4 +1,4 @@
-//! One bound on what running jobs, and the answers that wait for their readers, hold together.
+//! One bound on what running jobs hold together.
 
 use std::sync::Arc;
 
@@ -12,6 +12,8 @@ pub(crate) struct Budget {
     pub pools: u64,
     pub build_cache: u64,
     pub one_build: u64,
+    /// For one process that parses source code.
+    pub analysis: u64,
 }
 
 impl Budget {
@@ -22,6 +24,7 @@ impl Budget {
             pools: (total / 8).min(1 << 30),
             build_cache: (total / 32).min(256 << 20),
             one_build: total / 12,
+            analysis: (total / 8).clamp(128 << 20, 1 << 30),
         }
     }
 }
@@ -33,8 +36,8 @@ pub(crate) struct Memory {
     turn: Mutex<()>,
 }
 
-/// Given back when dropped.
-pub struct Held {
+/// Memory that is released when this is dropped.
+pub(crate) struct Reservation {
     memory: Arc<Memory>,
     bytes: u64,
 }
@@ -45,22 +48,17 @@ impl Memory {
     }
 
     /// Waits until there is room. What is larger than the whole waits to be alone.
-    pub async fn reserve(self: &Arc<Self>, bytes: u64) -> Held {
+    pub async fn reserve(self: &Arc<Self>, bytes: u64) -> Reservation {
         let bytes = bytes.min(self.total);
         let _turn = self.turn.lock().await;
         _ = self.used.subscribe().wait_for(|used| used + bytes <= self.total).await;
-        self.count(bytes)
-    }
-
-    /// For what is in memory already. Jobs wait for as long as that overdraws the whole.
-    pub fn count(self: &Arc<Self>, bytes: u64) -> Held {
         self.used.send_modify(|used| *used += bytes);
         gauge!("tollbox_job_memory_bytes").increment(bytes as f64);
-        Held { memory: self.clone(), bytes }
+        Reservation { memory: self.clone(), bytes }
     }
 }
 
-impl Drop for Held {
+impl Drop for Reservation {
     fn drop(&mut self) {
         self.memory.used.send_modify(|used| *used -= self.bytes);
         gauge!("tollbox_job_memory_bytes").decrement(self.bytes as f64);

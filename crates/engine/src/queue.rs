@@ -20,6 +20,8 @@ pub(crate) struct Queue(Arc<Mutex<State>>);
 struct State {
     slots: usize,
     places: usize,
+    /// Only the queue of jobs reports metrics.
+    is_metered: bool,
     running: usize,
     waiting: usize,
     /// Orders tickets and turns.
@@ -52,9 +54,14 @@ struct Ticket<'a> {
 
 impl Queue {
     pub fn new(slots: usize, places: usize) -> Self {
-        let queue = Self(Arc::new(State { places, ..State::default() }.into()));
+        let queue = Self(Arc::new(State { places, is_metered: true, ..State::default() }.into()));
         queue.resize(slots);
         queue
+    }
+
+    /// A queue for other work than jobs. It refuses nobody.
+    pub fn unbounded(slots: usize) -> Self {
+        Self(Arc::new(State { slots, places: usize::MAX, ..State::default() }.into()))
     }
 
     /// Jobs that are running keep their slots.
@@ -75,13 +82,15 @@ impl Queue {
 
     pub async fn wait(&self, caller: &str) -> Result<Slot> {
         let (caller, arrived) = (Arc::<str>::from(caller), Instant::now());
-        let (tell, answer) = oneshot::channel();
-        let number = self.0.lock().join(&caller, tell);
+        let (grant, answer) = oneshot::channel();
+        let number = self.0.lock().join(&caller, grant);
         let mut ticket = Ticket { queue: self, caller: caller.clone(), number, answer };
         if (&mut ticket.answer).await != Ok(true) {
             return Err(Error::Overloaded);
         }
-        histogram!("tollbox_queue_wait_seconds").record(arrived.elapsed());
+        if self.0.lock().is_metered {
+            histogram!("tollbox_queue_wait_seconds").record(arrived.elapsed());
+        }
         Ok(Slot { state: self.0.clone(), caller })
     }
 }
@@ -92,10 +101,10 @@ impl State {
         self.clock
     }
 
-    fn join(&mut self, caller: &Arc<str>, tell: oneshot::Sender<bool>) -> u64 {
+    fn join(&mut self, caller: &Arc<str>, grant: oneshot::Sender<bool>) -> u64 {
         let number = self.tick();
         let line = self.lines.entry(caller.clone()).or_insert(Line { turn: number, ..Line::default() });
-        line.waiting.insert(number, tell);
+        line.waiting.insert(number, grant);
         self.waiting += 1;
         if self.running >= self.slots && self.waiting > self.places {
             // Of equal lines the newcomer's gives way, since it has the newest ticket.
@@ -138,14 +147,16 @@ impl State {
         while self.running < self.slots
             && let waiting = self.lines.values_mut().filter(|line| !line.waiting.is_empty())
             && let Some(line) = waiting.min_by_key(|line| (line.running, line.turn))
-            && let Some((_, tell)) = line.waiting.pop_first()
+            && let Some((_, grant)) = line.waiting.pop_first()
         {
             (line.running, self.running, self.waiting) = (line.running + 1, self.running + 1, self.waiting - 1);
             // A ticket leaves its line before its receiver goes, so this arrives.
-            _ = tell.send(true);
+            _ = grant.send(true);
         }
-        gauge!("tollbox_jobs_running").set(self.running as f64);
-        gauge!("tollbox_jobs_waiting").set(self.waiting as f64);
+        if self.is_metered {
+            gauge!("tollbox_jobs_running").set(self.running as f64);
+            gauge!("tollbox_jobs_waiting").set(self.waiting as f64);
+        }
     }
 }
 

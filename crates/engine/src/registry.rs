@@ -1,37 +1,46 @@
-//! The languages on offer: this machine's, or on a gateway those of its workers.
+//! The available languages: this machine's, or on a gateway those of its workers.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use tollbox_languages::{Catalogue, Language, Version, VersionWish};
 
-use crate::error::{Error, Result, internal};
-use crate::runtime::Runtime;
-use crate::{Mode, Policy, ToolchainInfo};
+use crate::error::{Error, Result, quoted};
+use crate::job::Mode;
+use crate::limits::Policy;
+
+const MAX_VERSION_BYTES: usize = 1024;
 
 pub(crate) struct Registry {
     pub catalogue: Mutex<Arc<Catalogue>>,
     /// By language. The first of each is its default version.
-    items: Mutex<BTreeMap<String, Vec<Arc<Item>>>>,
+    entries: Mutex<BTreeMap<String, Vec<Entry>>>,
 }
 
 /// One version of a language.
-struct Item {
-    language: Arc<Language>,
-    version: Version,
-    packages: Vec<String>,
-    /// `None` on a gateway.
-    runtime: Option<Arc<Runtime>>,
+pub(crate) struct Entry {
+    pub language: Arc<Language>,
+    pub version: Version,
+    pub packages: Vec<String>,
 }
 
-/// What a job is checked against. On a gateway that is all it is good for.
+/// The language, version and limits that a job is planned for.
 #[derive(Clone)]
 pub(crate) struct Target {
-    item: Arc<Item>,
+    pub language: Arc<Language>,
+    pub version: Version,
     pub policy: Policy,
+}
+
+/// One version of a language that a worker has.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct ToolchainInfo {
+    pub language: String,
+    pub version: String,
+    pub packages: Vec<String>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -58,112 +67,87 @@ pub struct LanguageInfo {
 
 impl Registry {
     pub fn new(catalogue: Catalogue) -> Arc<Self> {
-        Arc::new(Self { catalogue: Arc::new(catalogue).into(), items: Mutex::default() })
+        Arc::new(Self { catalogue: Arc::new(catalogue).into(), entries: Mutex::default() })
     }
 
-    pub fn list_runtimes<'a>(&self, runtimes: impl Iterator<Item = &'a Arc<Runtime>>) {
-        self.list(runtimes.cloned().map(Item::of));
+    pub fn replace(&self, entries: impl Iterator<Item = Entry>) {
+        let mut listed = BTreeMap::<_, Vec<Entry>>::new();
+        for entry in entries {
+            let versions = listed.entry(entry.language.name.clone()).or_default();
+            match versions.iter_mut().find(|known| known.version == entry.version) {
+                // A job may go to either worker, so it can count only on what both have.
+                Some(known) => known.packages.retain(|package| entry.packages.contains(package)),
+                None => versions.push(entry),
+            }
+        }
+        *self.entries.lock() = listed;
     }
 
-    pub fn list_stock(&self, stock: Vec<ToolchainInfo>) {
-        self.list(stock.into_iter().filter_map(|ToolchainInfo { language, version, packages }| {
-            let Some(known) = self.known(&language).ok().filter(|known| known.name == language) else {
+    pub fn set_toolchains(&self, toolchains: Vec<ToolchainInfo>) {
+        self.replace(toolchains.into_iter().filter_map(|ToolchainInfo { language, version, packages }| {
+            let Some(known) = self.definition(&language).ok().filter(|known| known.name == language) else {
                 tracing::warn!(?language, "a worker has a language that this gateway's catalogue lacks");
                 return None;
             };
-            Some(Item { language: known, version: Version::find(&version)?, packages, runtime: None })
+            Some(Entry { language: known, version: Version::find(&version)?, packages })
         }));
     }
 
-    fn list(&self, items: impl Iterator<Item = Item>) {
-        let mut listed = BTreeMap::<_, Vec<Item>>::new();
-        for item in items {
-            let versions = listed.entry(item.language.name.clone()).or_default();
-            match versions.iter_mut().find(|known| known.version == item.version) {
-                // A job may go to either worker, so it can count only on what both have.
-                Some(known) => known.packages.retain(|package| item.packages.contains(package)),
-                None => versions.push(item),
-            }
-        }
-        let shared = |(name, versions): (_, Vec<_>)| (name, versions.into_iter().map(Arc::new).collect());
-        *self.items.lock() = listed.into_iter().map(shared).collect();
-    }
-
-    pub fn choose(&self, language: &str, version: &str, policy: Policy) -> Result<Target> {
-        let offered = self.versions_of(language)?;
-        let item = VersionWish::parse(version).choose(&offered, |item| &item.version).cloned().ok_or_else(|| {
-            let language = offered[0].language.name.clone();
-            Error::UnknownVersion { language, wish: version.into(), installed: versions(&offered) }
-        })?;
-        Ok(Target { item, policy })
-    }
-
-    pub fn offers(&self) -> Vec<LanguageInfo> {
-        self.items.lock().values().map(|items| offer(items)).collect()
-    }
-
-    pub fn language(&self, language: &str) -> Result<LanguageInfo> {
-        Ok(offer(&self.versions_of(language)?))
-    }
-
-    pub fn stock(&self) -> Vec<ToolchainInfo> {
-        let stock = |item: &Arc<Item>| ToolchainInfo {
-            language: item.language.name.clone(),
-            version: item.version.to_string(),
-            packages: item.packages.clone(),
+    pub fn toolchains(&self) -> Vec<ToolchainInfo> {
+        let info = |entry: &Entry| ToolchainInfo {
+            language: entry.language.name.clone(),
+            version: entry.version.to_string(),
+            packages: entry.packages.clone(),
         };
-        self.items.lock().values().flatten().map(stock).collect()
+        self.entries.lock().values().flatten().map(info).collect()
     }
 
-    pub fn known(&self, name: &str) -> Result<Arc<Language>> {
-        let catalogue = self.catalogue.lock().clone();
-        catalogue.find(name).cloned().ok_or_else(|| {
-            let nearest = catalogue.nearest(name).into_iter().map(String::from).collect();
-            Error::UnknownLanguage { name: name.into(), nearest }
+    pub fn target(&self, language: &str, version: &str, policy: Policy) -> Result<Target> {
+        if version.len() > MAX_VERSION_BYTES {
+            return Err(Error::Invalid(format!("`version` is limited to {MAX_VERSION_BYTES} bytes")));
+        }
+        self.with_versions(language, |entries| {
+            let entry = VersionWish::parse(version).choose(entries, |entry| &entry.version).ok_or_else(|| {
+                let language = entries[0].language.name.clone();
+                Error::UnknownVersion { language, requested: version.into(), installed: versions(entries) }
+            })?;
+            Ok(Target { language: entry.language.clone(), version: entry.version.clone(), policy })
         })
     }
 
-    fn versions_of(&self, language: &str) -> Result<Vec<Arc<Item>>> {
-        let language = &self.known(language)?.name;
-        self.items.lock().get(language).cloned().ok_or_else(|| Error::NotInstalled(language.clone()))
+    pub fn languages(&self) -> Vec<LanguageInfo> {
+        self.entries.lock().values().map(|entries| info(entries)).collect()
+    }
+
+    pub fn language(&self, language: &str) -> Result<LanguageInfo> {
+        self.with_versions(language, |entries| Ok(info(entries)))
+    }
+
+    /// The catalogue's entry for this name or alias, installed or not.
+    pub fn definition(&self, name: &str) -> Result<Arc<Language>> {
+        let catalogue = self.catalogue.lock().clone();
+        catalogue.find(name).cloned().ok_or_else(|| {
+            let name = quoted(name);
+            Error::UnknownLanguage { nearest: catalogue.nearest(&name).into_iter().map(String::from).collect(), name }
+        })
+    }
+
+    fn with_versions<T>(&self, language: &str, read: impl FnOnce(&[Entry]) -> Result<T>) -> Result<T> {
+        let name = &self.definition(language)?.name;
+        read(self.entries.lock().get(name).ok_or_else(|| Error::NotInstalled(name.clone()))?)
     }
 }
 
-impl Item {
-    fn of(runtime: Arc<Runtime>) -> Self {
-        let (language, packages) = (runtime.toolchain.language.clone(), runtime.toolchain.packages.clone());
-        Self { language, version: runtime.version.clone(), packages, runtime: Some(runtime) }
-    }
-}
-
-impl Target {
-    pub fn of(runtime: Arc<Runtime>) -> Self {
-        Self { policy: runtime.site.policy, item: Item::of(runtime).into() }
-    }
-
-    pub fn language(&self) -> &Language {
-        &self.item.language
-    }
-
-    pub fn version(&self) -> String {
-        self.item.version.to_string()
-    }
-
-    pub fn runtime(&self) -> Result<&Runtime> {
-        self.item.runtime.as_deref().ok_or_else(|| internal("a gateway runs no code"))
-    }
-}
-
-fn offer(items: &[Arc<Item>]) -> LanguageInfo {
-    let language = &items[0].language;
+fn info(entries: &[Entry]) -> LanguageInfo {
+    let language = &entries[0].language;
     LanguageInfo {
         name: language.name.clone(),
         title: language.title.clone(),
         aliases: language.aliases.clone(),
-        versions: versions(items),
+        versions: versions(entries),
         modes: [Mode::Stdin].into_iter().chain(language.call.as_ref().map(|_| Mode::Function)).collect(),
         verify: language.verify.is_some(),
-        packages: items[0].packages.clone(),
+        packages: entries[0].packages.clone(),
         example: language.example.clone(),
         main: language.main[0].clone(),
         compiled: language.build.is_some(),
@@ -171,6 +155,6 @@ fn offer(items: &[Arc<Item>]) -> LanguageInfo {
     }
 }
 
-fn versions(items: &[Arc<Item>]) -> Vec<String> {
-    items.iter().map(|item| item.version.to_string()).collect()
+fn versions(entries: &[Entry]) -> Vec<String> {
+    entries.iter().map(|entry| entry.version.to_string()).collect()
 }

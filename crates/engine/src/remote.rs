@@ -1,13 +1,24 @@
-//! What a gateway's engine needs of the machines that run its jobs.
+//! A gateway's engine, which plans jobs and sends them to workers.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use futures_util::future::BoxFuture;
-use serde::{Deserialize, Serialize};
+use futures_util::FutureExt;
+use futures_util::future::{BoxFuture, ready};
+use tollbox_languages::Catalogue;
 
-use crate::error::Result;
-use crate::{Answer, Console, Job, Policy};
+use crate::answer::Answer;
+use crate::config::Config;
+use crate::console::Console;
+use crate::engine::Engine;
+use crate::error::{Error, Result};
+use crate::executor::{Executor, PlannedJob, RunContext, Runnable};
+use crate::job::{Job, Task};
+use crate::limits::Policy;
+use crate::plan::Targets;
+use crate::registry::{Registry, ToolchainInfo};
 
+/// What a gateway needs of the machines that run its jobs.
 pub trait Workers: Send + Sync {
     /// Fails unless a job could be sent now.
     fn check(&self) -> Result<()>;
@@ -19,7 +30,7 @@ pub trait Workers: Send + Sync {
     fn run(&self, remote_job: RemoteJob) -> BoxFuture<'_, Result<Answer>>;
 }
 
-/// An accepted job, for a worker to accept again and run.
+/// A job that has been planned, for a worker to plan again and run.
 pub struct RemoteJob {
     /// With its language's own name and exact version.
     pub job: Job,
@@ -31,14 +42,6 @@ pub struct RemoteJob {
     pub console: Option<Console>,
 }
 
-/// One version of a language that a worker has.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct ToolchainInfo {
-    pub language: String,
-    pub version: String,
-    pub packages: Vec<String>,
-}
-
 pub struct Requirement {
     pub language: String,
     /// `None` if any will do.
@@ -46,30 +49,53 @@ pub struct Requirement {
 }
 
 impl Requirement {
-    pub fn is_met_by(&self, stock: &[ToolchainInfo]) -> bool {
+    pub fn is_met_by(&self, toolchains: &[ToolchainInfo]) -> bool {
         let fits = |version| self.version.as_ref().is_none_or(|needed| needed == version);
-        stock.iter().any(|it| it.language == self.language && fits(&it.version))
+        toolchains.iter().any(|it| it.language == self.language && fits(&it.version))
     }
 }
 
-/// For a field of JSON in a type that travels to or from a worker. Other formats hold it as text, which keeps its
-/// numbers exact and its depth its own.
-pub(crate) mod as_json {
-    use serde::de::{DeserializeOwned, Error as _};
-    use serde::ser::Error as _;
-    use serde::{Deserialize, Deserializer, Serialize, Serializer};
+struct RemoteExecutor(Arc<dyn Workers>);
 
-    pub fn serialize<T: Serialize, S: Serializer>(value: &T, out: S) -> Result<S::Ok, S::Error> {
-        if out.is_human_readable() {
-            return value.serialize(out);
-        }
-        out.serialize_str(&serde_json::to_string(value).map_err(S::Error::custom)?)
+/// An engine that runs nothing itself, and has no language until [`Engine::set_workers`] is called.
+pub fn gateway_engine(config: &Config, catalogue: Catalogue, workers: Arc<dyn Workers>) -> Arc<Engine> {
+    Engine::new(config, 0, Registry::new(catalogue), Arc::new(RemoteExecutor(workers)))
+}
+
+impl Executor for RemoteExecutor {
+    fn check_connected(&self) -> Result<()> {
+        self.0.check()
     }
 
-    pub fn deserialize<'a, T: DeserializeOwned, D: Deserializer<'a>>(from: D) -> Result<T, D::Error> {
-        if from.is_human_readable() {
-            return T::deserialize(from);
+    fn check_targets(&self, targets: &Targets) -> Result<()> {
+        match &targets.checker {
+            Some(checker) if !self.0.can_run(&requirements(targets)) => Err(Error::Invalid(format!(
+                "`checker.language`: no worker has both {} and {}",
+                targets.code.language.name, checker.language.name
+            ))),
+            _ => Ok(()),
         }
-        serde_json::from_str(&String::deserialize(from)?).map_err(D::Error::custom)
     }
+
+    fn check_ready(&self) -> BoxFuture<'_, Result<()>> {
+        ready(self.0.check()).boxed()
+    }
+
+    /// The plan was made only so that every refusal comes from the gateway, and is dropped.
+    fn bind(&self, PlannedJob { mut job, targets, time_needed, .. }: PlannedJob) -> Result<Runnable> {
+        let (workers, needs, policy) = (self.0.clone(), requirements(&targets), targets.code.policy);
+        job.submission.language = targets.code.language.name.clone();
+        job.submission.version = targets.code.version.to_string();
+        Ok(Box::new(move |RunContext { slot, deadline, console }| {
+            let console = console.filter(|_| matches!(job.task, Task::Run { .. }));
+            let job = RemoteJob { job, needs, policy, caller: slot.caller.to_string(), deadline, time_needed, console };
+            async move { (workers.run(job).await, slot).0 }.boxed()
+        }))
+    }
+}
+
+fn requirements(Targets { code, checker }: &Targets) -> Vec<Requirement> {
+    let checker = checker.iter().map(|checker| Requirement { language: checker.language.name.clone(), version: None });
+    let code = Requirement { language: code.language.name.clone(), version: Some(code.version.to_string()) };
+    [code].into_iter().chain(checker).collect()
 }

@@ -24,7 +24,7 @@ impl Output {
         self.tail.extend(rest);
     }
 
-    pub(crate) fn written(&self) -> u64 {
+    pub fn written(&self) -> u64 {
         self.written
     }
 

@@ -1,39 +1,50 @@
-//! What the routes share.
+//! What the routes share, and the one way in which they run jobs.
 
-use std::net::SocketAddr;
 use std::sync::Arc;
 
-use axum::http::uri::Authority;
-use axum::http::{HeaderMap, header};
+use axum::extract::State;
 use tollbox_engine::Engine;
 
-use crate::{Billing, Guard, Judge0};
+use crate::admission::{Call, Caller, Permit, Rejection, Reply, Work};
+use crate::billing::{Billing, no_key};
+use crate::http::ApiError;
 
-/// A host name and a port.
-const LONGEST_HOST: usize = 260;
+pub type AppState = State<Arc<App>>;
 
 pub struct App {
     pub engine: Arc<Engine>,
     /// `None` if calls are free.
     pub billing: Option<Billing>,
-    pub judge0: Judge0,
-    pub guard: Arc<Guard>,
-    /// The address that the server listens on.
-    pub address: SocketAddr,
-    /// Where callers reach it, if that is through a proxy.
-    pub public_url: Option<String>,
 }
 
 impl App {
-    /// The server's URL as this caller should know it, with no slash at the end.
-    pub(crate) fn base_url(&self, headers: &HeaderMap) -> String {
-        if let Some(url) = &self.public_url {
-            return url.trim_end_matches('/').into();
-        }
-        let host = headers.get(header::HOST).filter(|host| host.len() <= LONGEST_HOST);
-        match host.and_then(|host| Authority::try_from(host.as_bytes()).ok()) {
-            Some(host) => format!("http://{host}"),
-            None => format!("http://{}", self.address),
+    /// Payment is checked here, by what is bought and not by path, so no spelling of a path avoids it.
+    ///
+    /// `validate` makes the cheap checks, and is not called for a caller who offers no payment. Dropping this future
+    /// kills free work, and paid work carries on.
+    pub async fn admit(
+        &self,
+        caller: &Caller,
+        call: Call<'_>,
+        validate: impl FnOnce() -> Result<Work, ApiError>,
+    ) -> Result<Reply, Rejection> {
+        let Some(billing) = self.billing.as_ref().filter(|billing| !billing.is_free(call.routes)) else {
+            let address = caller.client.address.to_string();
+            caller.client.count_call(&address)?;
+            call.check_room(&self.engine, &address)?;
+            let permit = Permit::without_deadline(&self.engine, &address, Some(caller.client.clone()));
+            return Ok(Reply::free(validate()?.run_free(permit).await?));
+        };
+        billing.sell(&self.engine, caller, call, validate).await
+    }
+
+    /// The id of the caller's key, for what is free but not for all. Fails if a server that needs keys gets none.
+    pub async fn key_of(&self, caller: &Caller) -> Result<Option<String>, ApiError> {
+        let Some(Billing { payments, .. }) = &self.billing else { return Ok(None) };
+        match &caller.key {
+            Some(secret) => Ok(Some(payments.authenticate(secret).await?.id)),
+            None if payments.terms().is_none() => Err(no_key()),
+            None => Ok(None),
         }
     }
 }

@@ -1,22 +1,26 @@
 //! The HTTP routes. Each dialect converts to and from the engine's types.
+//!
+//! A request goes through `router`, `guard`, a dialect (`native`, `compat` or `mcp`), `app`, `billing` and `admission`.
 
 mod admission;
 mod app;
 mod billing;
 mod compat;
 mod discovery;
-mod error;
 mod guard;
 mod http;
 pub mod mcp;
 mod native;
 mod playground;
+mod route;
+mod router;
+mod schema;
 pub mod submissions;
 
-pub use app::App;
 pub use billing::{Billing, Price};
 pub use compat::judge0::{CallbackHost, Judge0};
-pub use error::ApiError;
-pub use guard::{Guard, Rules};
-pub use http::serve;
-pub use native::{Route, languages};
+pub use guard::Rules;
+pub use http::ApiError;
+pub use native::{call, languages};
+pub use route::Route;
+pub use router::Server;

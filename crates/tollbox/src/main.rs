@@ -48,19 +48,22 @@ enum Command {
     Keys(keys::Keys),
     /// Show the takings, list what is unsettled, export, back up, and check receipts
     Ledger(ledger::LedgerCommand),
-    /// Check this host, and say how to mend what it lacks
+    /// Check this host, and say how to fix what it lacks
     Doctor(doctor::Doctor),
 }
 
-#[tokio::main]
-async fn main() -> ExitCode {
+fn main() -> ExitCode {
+    if tollbox_engine::is_helper() {
+        return tollbox_engine::run_helper();
+    }
     tollbox_sandbox::unmap_large_buffers();
-    dispatch().await.unwrap_or_else(|error| {
+    dispatch().unwrap_or_else(|error| {
         eprintln!("{} {error:#}", style("error:").for_stderr().red().bold());
         ExitCode::from(2)
     })
 }
 
+#[tokio::main]
 async fn dispatch() -> anyhow::Result<ExitCode> {
     let Cli { command, logging, .. } = settings::parse()?;
     let _flush = logging.start();
@@ -75,7 +78,7 @@ async fn dispatch() -> anyhow::Result<ExitCode> {
         Command::Languages(languages) => languages.execute().await,
         Command::Packages(packages) => packages.execute().await,
         Command::Keys(keys) => keys.execute().await,
-        Command::Ledger(books) => books.execute().await,
+        Command::Ledger(ledger) => ledger.execute().await,
         Command::Doctor(doctor) => doctor.execute().await,
     }
 }

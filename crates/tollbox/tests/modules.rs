@@ -31,7 +31,12 @@ fn read_module(modules: &mut Modules, root: &Path, path: &Path, file: &Path, inl
     for item in tokens.split_inclusive(|token| is_body(token) || token.to_string() == ";") {
         let words = Vec::from_iter(item.iter().map(|token| token.to_string().replace(' ', "")));
         let has = |wanted: &str| words.iter().any(|word| word == wanted);
-        if has("[cfg(test)]") || words.iter().any(|word| word.starts_with("[path=")) {
+        if has("[cfg(test)]") {
+            continue;
+        }
+        // A module that is shared by path lies outside the crate's directory, and cannot use the crate.
+        if words.iter().any(|word| word.starts_with("[path=")) {
+            modules.insert(path.join(&words[words.len() - 2]), Module { file: "..".into(), ..Module::default() });
             continue;
         }
         if has("mod") {
@@ -60,6 +65,7 @@ fn paths(tokens: TokenStream, prefix: &Path) -> Vec<(String, PathBuf)> {
     let (mut found, mut previous) = (Vec::<(String, PathBuf)>::new(), [String::new(), String::new()]);
     for token in tokens {
         let (word, continues) = (token.to_string(), previous == [":", ":"]);
+        let is_alias = previous[1] == "as" && !found.is_empty();
         let mut start = || if continues { found.pop().unwrap_or_default().1 } else { prefix.into() };
         match token {
             TokenTree::Group(group) => {
@@ -68,9 +74,9 @@ fn paths(tokens: TokenStream, prefix: &Path) -> Vec<(String, PathBuf)> {
             }
             // A field or a method, and the keyword before an alias.
             TokenTree::Ident(_) if previous[1] == "." && previous[0] != "." || word == "as" => {}
-            TokenTree::Ident(_) if previous[1] == "as" && !found.is_empty() => {
-                let (_, written) = found.last().unwrap();
-                found.extend([(word.clone(), written.clone()), (String::new(), prefix.join(&word))]);
+            TokenTree::Ident(_) if is_alias => {
+                let written = found.last().unwrap().1.clone();
+                found.extend([(word.clone(), written), (String::new(), prefix.join(&word))]);
             }
             _ if matches!(token, TokenTree::Ident(_)) || word == "*" && (continues || prefix != "") => {
                 let written = if word == "self" && prefix != "" { start() } else { start().join(&word) };

@@ -15,14 +15,16 @@ use async_nats::jetstream::{self, Context, ErrorCode};
 use bytes::Bytes;
 use metrics::gauge;
 
-use crate::wire::{JOBS, PULSE, STREAM};
+use crate::error::Error;
+use crate::heartbeat::HEARTBEAT;
+use crate::wire::{JOBS, STREAM};
 
 /// Clears away the tickets and the consumer of a lane that nobody serves any more.
 const LIFETIME: Duration = Duration::from_secs(900);
 /// A ticket whose worker has been silent for this long is delivered again.
 const REDELIVERY: Duration = Duration::from_secs(5);
 /// Of one lane. Each idle slot is a waiting pull, and each busy one an unacknowledged ticket.
-const MOST_SLOTS: i64 = 1 << 20;
+const MAX_SLOTS: i64 = 1 << 20;
 /// The stream's `max_bytes`, halved until NATS accepts it. The largest holds 4,000 of the largest tickets.
 const MAX_STREAM_BYTES: i64 = 256 << 20;
 const MIN_STREAM_BYTES: i64 = 1 << 20;
@@ -35,12 +37,11 @@ const OVER_MEMORY_LIMIT: [ErrorCode; 3] = [
 pub(super) struct Queue(Context);
 
 impl Queue {
-    pub async fn open(client: Client) -> Result<Self, String> {
+    pub async fn open(client: Client) -> Result<Self, Error> {
         let mut context = jetstream::new(client);
-        context.set_timeout(2 * PULSE);
+        context.set_timeout(2 * HEARTBEAT);
         let queue = Self(context);
-        let advice = "the NATS server needs JetStream (`nats-server -js`), and this user a gateway's permissions";
-        queue.stream().await.map_err(|fault| format!("cannot use the queue: {fault}; {advice}"))?;
+        queue.stream().await.map_err(Error::Stream)?;
         Ok(queue)
     }
 
@@ -112,8 +113,8 @@ async fn consumer(stream: &Stream, lane: &str) -> Result<PullConsumer, ConsumerE
         filter_subject: format!("{JOBS}{lane}"),
         ack_policy: AckPolicy::Explicit,
         ack_wait: REDELIVERY,
-        max_waiting: MOST_SLOTS,
-        max_ack_pending: MOST_SLOTS,
+        max_waiting: MAX_SLOTS,
+        max_ack_pending: MAX_SLOTS,
         inactive_threshold: LIFETIME,
         ..Default::default()
     };

@@ -175,7 +175,7 @@ OPxWlzM7AtQ=
         let verifier = FileVerifier {
             trusted: vec![certificate.clone()],
             roots: RootCertStore::empty(),
-            algorithms: rustls::crypto::ring::default_provider().signature_verification_algorithms,
+            algorithms: Tls::default().client_config().unwrap().crypto_provider().signature_verification_algorithms,
             is_verify_full: false,
         };
         let host = ServerName::try_from("localhost").unwrap();

@@ -1,14 +1,20 @@
 //! Assembles an outline from a query's captures. Several patterns may each add to what is known of one node.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::time::Instant;
 
-use tree_sitter::{Node, Query, QueryCursor, QueryCursorOptions, StreamingIterator, Tree};
+use regex::Regex;
+use tree_sitter::{Node, Query, QueryCursor, StreamingIterator, Tree};
 
-use super::{Function, Outline, Parameter, Syntax};
+use super::types::{Function, Outline, Parameter};
 
 /// Definitions are near the top of a tree, and a query's cost grows with depth.
-const DEEPEST_MATCH: u32 = 100;
+const MAX_MATCH_DEPTH: u32 = 100;
+
+/// Patterns that find types in comments.
+pub struct DocumentedTypes {
+    pub parameter: Option<Regex>,
+    pub result: Option<Regex>,
+}
 
 /// A captured node, with its `kind.part` captures.
 struct Found<'a> {
@@ -19,8 +25,8 @@ struct Found<'a> {
 /// By kind, and then in the order of the source.
 type Captures<'a> = HashMap<&'a str, BTreeMap<(usize, usize), Found<'a>>>;
 
-pub fn outline(syntax: &Syntax, query: &Query, tree: &Tree, source: &str, deadline: Instant) -> Option<Outline> {
-    let mut captures = gather(query, tree, source, deadline)?;
+pub fn outline(documented: &DocumentedTypes, query: &Query, tree: &Tree, source: &str) -> Outline {
+    let mut captures = gather(query, tree, source);
     let mut take = |kind| captures.remove(kind).unwrap_or_default().into_values().collect::<Vec<_>>();
     let text = |node: Node| source.get(node.byte_range()).unwrap_or_default();
 
@@ -88,7 +94,7 @@ pub fn outline(syntax: &Syntax, query: &Query, tree: &Tree, source: &str, deadli
         function.is_called = users.clone().flatten().any(|&user| !found_functions[user].parts.contains_key("special"));
         function.is_used = users.next().is_some();
         let end = found_functions[index].node.end_byte();
-        read_documented_types(syntax, source.get(comments_start..end).unwrap_or_default(), function);
+        read_documented_types(documented, source.get(comments_start..end).unwrap_or_default(), function);
         comments_start = end;
     }
 
@@ -100,16 +106,14 @@ pub fn outline(syntax: &Syntax, query: &Query, tree: &Tree, source: &str, deadli
         Some((kind.strip_prefix("note.")?.into(), found.values().map(|found| text(found.node).into()).collect()))
     });
     let classes = classes.iter().map(name_of).collect();
-    Some(Outline { functions, classes, acts, has_errors: root.has_error(), notes: notes.collect() })
+    Outline { functions, classes, acts, has_errors: root.has_error(), notes: notes.collect() }
 }
 
-fn gather<'a>(query: &'a Query, tree: &'a Tree, source: &str, deadline: Instant) -> Option<Captures<'a>> {
+fn gather<'a>(query: &'a Query, tree: &'a Tree, source: &str) -> Captures<'a> {
     let mut captures = Captures::new();
     let mut cursor = QueryCursor::new();
-    cursor.set_max_start_depth(Some(DEEPEST_MATCH));
-    let mut is_late = |_: &_| Instant::now() > deadline;
-    let options = QueryCursorOptions::new().progress_callback(&mut is_late);
-    let mut matches = cursor.matches_with_options(query, tree.root_node(), source.as_bytes(), options);
+    cursor.set_max_start_depth(Some(MAX_MATCH_DEPTH));
+    let mut matches = cursor.matches(query, tree.root_node(), source.as_bytes());
     while let Some(found) = matches.next() {
         let named =
             || found.captures.iter().map(|capture| (query.capture_names()[capture.index as usize], capture.node));
@@ -124,7 +128,7 @@ fn gather<'a>(query: &'a Query, tree: &'a Tree, source: &str, deadline: Instant)
             }
         }
     }
-    (Instant::now() <= deadline).then_some(captures)
+    captures
 }
 
 /// In C and its kin a name sits at the bottom of its declarator, as in `*names[]`.
@@ -155,15 +159,15 @@ fn parameter(found: &Found, name: String, source: &str) -> Parameter {
     }
 }
 
-fn read_documented_types(syntax: &Syntax, text: &str, function: &mut Function) {
-    let documented = syntax.documented_parameter.iter().flat_map(|pattern| pattern.captures_iter(text));
+fn read_documented_types(patterns: &DocumentedTypes, text: &str, function: &mut Function) {
+    let documented = patterns.parameter.iter().flat_map(|pattern| pattern.captures_iter(text));
     let documented: HashMap<_, _> =
         documented.filter_map(|found| Some((found.name("name")?.as_str(), found.name("type")?.as_str()))).collect();
     for parameter in function.parameters.iter_mut().filter(|parameter| parameter.declared.is_none()) {
         parameter.declared = documented.get(&*parameter.name).map(|&declared| declared.into());
     }
     if function.returns.is_none() {
-        let found = syntax.documented_result.as_ref().and_then(|pattern| pattern.captures_iter(text).last());
+        let found = patterns.result.as_ref().and_then(|pattern| pattern.captures_iter(text).last());
         function.returns = found.and_then(|found| Some(found.name("type")?.as_str().into()));
     }
 }

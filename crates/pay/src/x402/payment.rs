@@ -252,7 +252,7 @@ mod tests {
 
     #[test]
     fn a_signature_with_a_high_s_is_not_the_payers() {
-        let mut transfer = Payment::from_json(&sample()).unwrap().transfer;
+        let mut transfer = Payment::from_json(sample()).unwrap().transfer;
         let low = k256::ecdsa::Signature::from_slice(&transfer.signature[..64]).unwrap();
         let high = k256::ecdsa::Signature::from_scalars(low.r(), -low.s()).unwrap();
         transfer.signature = [&high.to_vec()[..], &[27]].concat();
@@ -262,14 +262,14 @@ mod tests {
     /// Ledgers hold payments under this id and in this form.
     #[test]
     fn a_payments_id_and_stored_form_never_change() {
-        let payment = Payment::from_json(&sample()).unwrap();
+        let payment = Payment::from_json(sample()).unwrap();
         assert_eq!(payment.id(Network::BaseSepolia), "f7979c58a021826e9bd5a3d5eed57931");
         assert_eq!(payment.transfer.payload(), sample()["payload"]);
     }
 
     #[test]
     fn a_respelled_payment_is_the_same_payment() {
-        let (network, original) = (Network::BaseSepolia, Payment::from_json(&sample()).unwrap());
+        let (network, original) = (Network::BaseSepolia, Payment::from_json(sample()).unwrap());
         for (name, value) in [
             ("from", json!("0x0e874506b6576fa2e1f81cc3ade7e841fcfd5914")),
             ("nonce", json!(original.transfer.nonce().to_uppercase())),
@@ -333,7 +333,7 @@ mod tests {
 
         #[test]
         fn fuzzed_payments_never_pass_for_another_signed_transfer(json in damaged_payment()) {
-            let (network, original) = (Network::BaseSepolia, Payment::from_json(&sample()).unwrap().transfer);
+            let (network, original) = (Network::BaseSepolia, Payment::from_json(sample()).unwrap().transfer);
             let terms = Terms { network, pay_to: original.authorization.to };
             _ = Payment::from_header(&json);
             if let Ok(payment) = Payment::from_header(BASE64.encode(&json).as_bytes()) {

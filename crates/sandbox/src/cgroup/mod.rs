@@ -40,7 +40,10 @@ impl CgroupTree {
         }
         parent.directories().for_each(remove_stale_trees);
         let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
-        let top = Cgroup::create(parent.child(&format!("{PREFIX}{}-{:x}", process::id(), now.as_micros())), 1 << 40)?;
+        // The time tells apart servers in different PID namespaces, and the count the trees of one process.
+        static COUNT: AtomicU64 = AtomicU64::new(0);
+        let name = format!("{PREFIX}{}-{:x}-{}", process::id(), now.as_micros(), COUNT.fetch_add(1, Ordering::Relaxed));
+        let top = Cgroup::create(parent.child(&name), 1 << 40)?;
         let _locks = top.paths.directories().map(lock).collect::<Result<_>>()?;
         let memory = &top.paths.memory;
         // Swap would let a job outgrow its memory limit. The v2 file is absent where the kernel has no swap.

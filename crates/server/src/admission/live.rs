@@ -3,13 +3,13 @@
 use bytes::Bytes;
 use encoding_rs::{Decoder, UTF_8};
 use tokio::sync::oneshot;
-use tollbox_engine::{Answer, Console, Plan, Stream};
+use tollbox_engine::{Answer, Console, Stream, ValidJob};
 use tollbox_pay::Settlement;
 
-use super::Work;
-use crate::ApiError;
+use super::work::{Work, render_aside};
+use crate::http::ApiError;
 
-/// The job's end of a watched call.
+/// The job's side of a watched call.
 pub(crate) struct LiveRun {
     pub console: Console,
     /// Told once the job is paid for and has its slot. It is never told of a call that is refused or replayed.
@@ -22,19 +22,24 @@ pub(crate) struct Start {
 }
 
 impl LiveRun {
-    /// Its order must settle first.
+    /// The call must have `settle_first`.
     pub fn work(
         self,
-        mut plan: Plan,
+        job: ValidJob,
         render: impl FnOnce(Answer) -> Result<Bytes, ApiError> + Send + Sync + 'static,
     ) -> Work {
-        plan.attach(self.console);
-        Work::new(plan.time_needed(), async move |permit| {
-            let slot = permit.slot().await?;
-            let start = Start { settlement: permit.settlement.clone(), version: plan.language().1 };
-            self.start.send(start).map_err(|_| ApiError::invalid("the caller left before the job started"))?;
-            render(plan.run(slot, permit.finish_by()).await?)
-        })
+        let (_, version) = job.language();
+        Work::new(
+            job.time_needed(),
+            async move |permit| permit.plan(job).await,
+            async move |permit, mut job| {
+                job.attach(self.console);
+                let slot = permit.slot().await?;
+                let start = Start { settlement: permit.settlement.clone(), version };
+                self.start.send(start).map_err(|_| ApiError::invalid("the caller left before the job started"))?;
+                render_aside(job.run(slot, permit.finish_by()).await?, render).await
+            },
+        )
     }
 }
 

@@ -1,11 +1,11 @@
-//! What comes back through the door, as data and as HTTP.
+//! What an admitted call returns, as data and as HTTP.
 
 use std::convert::Infallible;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
 use axum::body::Body;
-use axum::http::{StatusCode, header};
+use axum::http::header;
 use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
 use http_body::{Frame, SizeHint};
@@ -14,8 +14,7 @@ use serde_json::value::RawValue;
 use tollbox_pay::x402::Challenge;
 use tollbox_pay::{Delivery, Refusal, Sale, Settlement, Timing};
 
-use crate::ApiError;
-use crate::http::json;
+use crate::http::{ApiError, json};
 
 const CHUNK: usize = 64 << 10;
 
@@ -39,18 +38,18 @@ pub(crate) struct Paid {
 
 #[derive(Debug, thiserror::Error)]
 #[error("{error}")]
-pub(crate) struct Rejection {
+pub struct Rejection {
     pub error: ApiError,
-    /// How to pay, if an x402 payment would mend it.
+    /// How to pay, if an x402 payment would fix it.
     pub challenge: Option<Box<Challenge>>,
-    /// Of a payment that could not be settled.
+    /// Describes a payment that could not be settled.
     pub settlement: Option<Box<Settlement>>,
-    /// Why not, until the shop has made `settlement` of it.
+    /// Why the payment was not settled. Billing turns this into `settlement`.
     pub not_settled: Option<String>,
 }
 
 impl Reply {
-    pub(super) fn free(body: Bytes) -> Self {
+    pub fn free(body: Bytes) -> Self {
         Self { body, paid: None }
     }
 }
@@ -74,27 +73,6 @@ impl From<Refusal> for Rejection {
     }
 }
 
-impl From<Refusal> for ApiError {
-    fn from(refusal: Refusal) -> Self {
-        let (status, code) = match refusal {
-            Refusal::Malformed(_) => (StatusCode::BAD_REQUEST, "invalid_payment"),
-            Refusal::UnfundableKey(_) => (StatusCode::BAD_REQUEST, "invalid_request"),
-            Refusal::UnknownKey => (StatusCode::UNAUTHORIZED, "unauthorized"),
-            Refusal::Declined(_) | Refusal::NotSettled(_) => (StatusCode::PAYMENT_REQUIRED, "payment_required"),
-            Refusal::InsufficientCredit { .. } => (StatusCode::PAYMENT_REQUIRED, "insufficient_credit"),
-            Refusal::Reused(_) => (StatusCode::CONFLICT, "payment_reused"),
-            Refusal::RateLimited { .. } => (StatusCode::TOO_MANY_REQUESTS, "rate_limited"),
-            Refusal::Unavailable(_) => (StatusCode::SERVICE_UNAVAILABLE, "payment_unavailable"),
-            Refusal::Pending(_) => (StatusCode::SERVICE_UNAVAILABLE, "settlement_pending"),
-        };
-        let mut error = Self::new(status, code, refusal.to_string());
-        if let Refusal::RateLimited { retry_after, .. } = refusal {
-            error.retry_seconds = retry_after.as_secs() + 1;
-        }
-        error
-    }
-}
-
 impl IntoResponse for Reply {
     fn into_response(self) -> Response {
         let Some(Paid { receipt, settlement, replayed, delivery, timing }) = self.paid else { return json(self.body) };
@@ -114,7 +92,7 @@ impl IntoResponse for Reply {
 }
 
 impl Rejection {
-    /// `render` puts an error in the dialect. A challenge is x402's to word, in any dialect.
+    /// `render` puts an error in the dialect. A challenge has x402's shape in any dialect.
     pub fn respond(self, render: impl FnOnce(ApiError) -> Response) -> Response {
         let Self { error, challenge: Some(challenge), settlement, .. } = self else { return render(self.error) };
         // One answer serves both versions: v2 reads the header, and v1 the body.
@@ -147,7 +125,7 @@ struct ChallengeBody<'a> {
     accepts: &'a RawValue,
 }
 
-/// A body that confirms its delivery as its last piece goes out, so that a download cut short counts as undelivered.
+/// A body that confirms its delivery as its last chunk goes out, so that a download cut short counts as undelivered.
 pub(crate) struct ConfirmingBody {
     pub rest: Bytes,
     pub delivery: Option<Delivery>,
@@ -159,12 +137,12 @@ impl http_body::Body for ConfirmingBody {
 
     fn poll_frame(mut self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<Option<Result<Frame<Bytes>, Infallible>>> {
         let length = self.rest.len().min(CHUNK);
-        let piece = self.rest.split_to(length);
+        let chunk = self.rest.split_to(length);
         let is_last = self.rest.is_empty();
         if let Some(delivery) = self.delivery.take_if(|_| is_last) {
             delivery.confirm();
         }
-        Poll::Ready((length > 0).then(|| Ok(Frame::data(piece))))
+        Poll::Ready((length > 0).then(|| Ok(Frame::data(chunk))))
     }
 
     fn size_hint(&self) -> SizeHint {

@@ -10,10 +10,10 @@ use serde_json::json;
 use tokio::time::Instant;
 use tollbox_pay::{Order, PaymentService, Settlement, Usdc, Work};
 
-use super::{Billing, no_key, order, payment_method};
-use crate::ApiError;
+use super::service::{Billing, no_key, order, payment_method};
 use crate::admission::{CLIENT_TIMEOUT, Caller, Rejection, Reply};
-use crate::native::{self, Description, Envelope, Shape, Text};
+use crate::http::{ApiError, Envelope, Text, read};
+use crate::schema::{Description, Shape};
 
 pub(crate) const PATH: &str = "/api/credits";
 /// What a probe with no amount is quoted.
@@ -61,7 +61,7 @@ impl Billing {
             let work = amount.map(|_| ShowBalance { payments: self.payments.clone(), secret: secret.into() });
             self.payments.sell(order, payment_method(payment, &offer), work.map_err(Rejection::from)).await
         };
-        self.conclude(sale.await, caller, &offer)
+        self.with_challenge(sale.await, caller, &offer)
     }
 
     pub(crate) async fn show_credits(&self, caller: &Caller) -> Result<Bytes, ApiError> {
@@ -70,7 +70,7 @@ impl Billing {
 }
 
 fn amount(body: &[u8]) -> Result<Usdc, ApiError> {
-    let Text(amount) = native::read::<CreditsRequest>(body)?.amount.unwrap_or_default();
+    let Text(amount) = read::<CreditsRequest>(body)?.amount.unwrap_or_default();
     match amount.parse() {
         Ok(amount) if amount >= Usdc::MIN_PAYMENT => Ok(amount),
         Ok(_) => Err(ApiError::invalid(format!("`amount` is at least {}", Usdc::MIN_PAYMENT))),

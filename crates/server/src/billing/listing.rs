@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::Value;
 use tollbox_pay::x402::Listing;
 
-use crate::native::Description;
+use crate::schema::Description;
 
 /// The listing rides in the 402's header and comes back in the payment's, and proxies allow a header 8 KiB. So only
 /// the request's own fields keep their descriptions, and the answer's inner parts go. `/openapi.json` has it all.

@@ -2,7 +2,7 @@ use std::str::FromStr;
 
 use tollbox_pay::Usdc;
 
-use crate::Route;
+use crate::route::Route;
 
 /// An operator's price for one route, written `verify=0.05`.
 #[derive(Clone, Copy, Debug)]
@@ -18,7 +18,7 @@ impl FromStr for Price {
         let (name, amount) = text.split_once('=').ok_or("a price is ROUTE=DOLLARS, such as verify=0.05")?;
         let name = name.trim().to_lowercase();
         let by_path = Route::ALL.into_iter().find(|route| name == route.path());
-        let route = Route::named(&name).or_else(|names| by_path.ok_or(format!("`{name}` is not one of {names}")))?;
+        let route = Route::named(&name).or_else(|known| by_path.ok_or(format!("`{name}` is not {known}")))?;
         let amount = amount.parse::<Usdc>().map_err(|error| error.to_string())?;
         if amount != Usdc::ZERO && amount < Usdc::MIN_PAYMENT {
             return Err(format!("a price is 0 or at least {}, since facilitators refuse less", Usdc::MIN_PAYMENT));

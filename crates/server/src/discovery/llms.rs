@@ -2,12 +2,12 @@
 
 use tollbox_engine::Engine;
 
-use super::{ABOUT, Cost, GUIDANCE, operations, terms};
-use crate::Billing;
-use crate::native::Description;
+use super::operations::{ABOUT, Cost, GUIDANCE, operations, terms};
+use crate::billing::Billing;
+use crate::schema::Description;
 
 pub(super) fn llms_txt(base_url: &str, engine: &Engine, billing: Option<&Billing>) -> String {
-    let languages: Vec<_> = engine.languages().into_iter().map(|offer| offer.name).collect();
+    let languages: Vec<_> = engine.languages().into_iter().map(|language| language.name).collect();
     let routes: String = operations(billing).iter().map(|(route, cost)| section(base_url, route, *cost)).collect();
     format!(
         "# tollbox\n\n> {ABOUT}\n\n{GUIDANCE}\n\nLanguages: {}.\n\n## Paying\n\n{}\n{routes}\n## More\n\n\

@@ -4,10 +4,11 @@ use serde_json::{Value, json};
 use tollbox_engine::LanguageInfo;
 use tollbox_pay::Usdc;
 
-use super::{ABOUT, Cost, GUIDANCE, operations, terms};
-use crate::billing::credits;
-use crate::native::{Description, Shape, batch, stream};
-use crate::{Billing, Route};
+use super::operations::{ABOUT, Cost, GUIDANCE, operations, terms};
+use crate::billing::{Billing, credits};
+use crate::native::{batch, describe, stream};
+use crate::route::Route;
+use crate::schema::{Description, Shape};
 
 pub(super) fn openapi(base_url: &str, billing: Option<&Billing>) -> Value {
     let status = object(json!({ "success": { "type": "boolean" }, "status": { "type": "string" } }));
@@ -24,7 +25,7 @@ pub(super) fn openapi(base_url: &str, billing: Option<&Billing>) -> Value {
     schema_in(&mut batch["requestBody"])["properties"]["jobs"]["items"] =
         json!({ "oneOf": Route::ALL.map(job_schema) });
     schema_in(&mut batch["responses"]["200"])["properties"]["data"]["properties"]["results"]["items"] =
-        json!({ "anyOf": Route::ALL.map(|route| route.describe().answer.schema) });
+        json!({ "anyOf": Route::ALL.map(|route| describe(route).answer.schema) });
     for route in Route::ALL.into_iter().filter(|route| route.streams()) {
         let about = "`stdout` and `stderr` events, each {text}; then `result` with the JSON answer, or `error`.";
         paths[route.path()]["post"]["responses"]["200"]["content"][stream::MEDIA_TYPE] =
@@ -57,7 +58,7 @@ fn schema_in(message: &mut Value) -> &mut Value {
 
 /// With the rules that the types do not hold, and that a challenge's header has no room for.
 fn request_schema(route: Route) -> Value {
-    let mut schema = route.describe().request.schema;
+    let mut schema = describe(route).request.schema;
     let fields = &mut schema["properties"];
     let limits = fields.pointer_mut("/limits/properties").and_then(Value::as_object_mut);
     for limit in limits.into_iter().flat_map(|limits| limits.values_mut()) {

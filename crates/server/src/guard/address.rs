@@ -4,9 +4,9 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 
 use axum::extract::{ConnectInfo, Request};
 
-use super::Guard;
+use super::state::Guard;
 
-/// The nearest hop that is not one of the operator's proxies. Anything before it is the caller's own word.
+/// The nearest hop that is not one of the operator's proxies. The caller could have forged anything before it.
 pub(super) fn of_caller(guard: &Guard, request: &Request) -> IpAddr {
     let peer = request.extensions().get::<ConnectInfo<SocketAddr>>();
     let mut address = peer.map_or(Ipv4Addr::UNSPECIFIED.into(), |peer| peer.ip().to_canonical());

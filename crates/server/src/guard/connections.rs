@@ -17,8 +17,10 @@ use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 use tower::{Service, ServiceExt};
 
+use super::address;
+use super::quota::Quota;
+use super::state::Guard;
 use super::timeouts::Connection;
-use super::{Guard, Quota, address};
 
 /// Bounds a request's headers, and what an idle connection holds.
 const BUFFER_BYTES: usize = 128 << 10;

@@ -12,15 +12,15 @@ use metrics::{counter, histogram};
 use tracing::Instrument;
 
 use super::address;
-use crate::App;
+use super::state::Guard;
 
 const REQUEST_ID: &str = "x-request-id";
 
 /// Logs the route's pattern and never the URL, which can hold a token.
-pub(super) async fn observe(State(app): State<Arc<App>>, mut request: Request, next: Next) -> Response {
+pub(super) async fn observe(State(guard): State<Arc<Guard>>, mut request: Request, next: Next) -> Response {
     let (id, started, method) = (request_id(request.headers()), Instant::now(), request.method().clone());
     let route = request.extensions().get::<MatchedPath>().map_or("unknown", MatchedPath::as_str).to_owned();
-    let address = address::of_caller(&app.guard, &request);
+    let address = address::of_caller(&guard, &request);
     request.extensions_mut().insert(ConnectInfo(SocketAddr::new(address, 0)));
     // At the highest level, so that a warning has its id whatever else is logged.
     let span = tracing::error_span!("request", id = id.to_str().unwrap_or_default());
@@ -40,7 +40,7 @@ pub(super) async fn observe(State(app): State<Arc<App>>, mut request: Request, n
     response
 }
 
-/// The caller's own, if it is plain enough to log.
+/// The caller's own id, if it is plain enough to log.
 fn request_id(headers: &HeaderMap) -> HeaderValue {
     let is_plain = |id: &&HeaderValue| {
         (1..=64).contains(&id.len())

@@ -9,22 +9,23 @@ use axum::http::uri::Authority;
 use axum::http::{HeaderValue, StatusCode, Uri, header};
 use tower_http::cors::{AllowHeaders, AllowOrigin, Any, CorsLayer};
 
-use crate::{ApiError, App, Route};
+use super::state::Guard;
+use crate::http::ApiError;
 
-pub(super) fn check(app: &App, Parts { headers, uri, .. }: &Parts) -> Result<(), ApiError> {
+pub(super) fn check(guard: &Guard, Parts { headers, uri, .. }: &Parts) -> Result<(), ApiError> {
     let forbidden = |message| Err(ApiError::new(StatusCode::FORBIDDEN, "forbidden", message));
     let host =
         uri.authority().map(|host| host.as_str().as_bytes()).or(headers.get(header::HOST).map(HeaderValue::as_bytes));
-    let public: Option<Uri> = app.public_url.as_ref().and_then(|url| url.parse().ok());
+    let public: Option<Uri> = guard.rules.public_url.as_ref().and_then(|url| url.parse().ok());
     let public = public.as_ref().and_then(Uri::authority);
-    if host.is_some_and(|host| checks_host(app) && !is_our_name(app, public, host)) {
+    if host.is_some_and(|host| guard.checks_host && !is_our_name(guard, public, host)) {
         return forbidden("this server does not answer to that `Host`; its operator can add it with --allow-host");
     }
     let is_allowed = |origin: &HeaderValue| {
         let page = origin.to_str().ok().and_then(|origin| origin.split_once("://")).map(|(_, page)| page.as_bytes());
         let mut own = [host, public.map(|public| public.as_str().as_bytes())].into_iter().flatten();
         own.any(|own| page.is_some_and(|page| page.eq_ignore_ascii_case(own)))
-            || lists(&app.guard.rules.origins, origin.as_bytes())
+            || lists(&guard.rules.origins, origin.as_bytes())
     };
     if !headers.get_all(header::ORIGIN).iter().all(is_allowed) {
         return forbidden("web pages of that `Origin` may not call; the operator can add it with --allow-origin");
@@ -41,13 +42,7 @@ pub(super) fn cors(origins: &[String]) -> Option<CorsLayer> {
     Some(layer.max_age(Duration::from_secs(600)))
 }
 
-/// A page gains nothing from reaching a server that wants a key or a payment, or that anyone can reach.
-fn checks_host(app: &App) -> bool {
-    let has_free_route = |billing: &crate::Billing| Route::ALL.into_iter().any(|route| billing.is_free(&[route]));
-    app.billing.as_ref().is_none_or(|billing| app.address.ip().is_loopback() && has_free_route(billing))
-}
-
-fn is_our_name(app: &App, public: Option<&Authority>, host: &[u8]) -> bool {
+fn is_our_name(guard: &Guard, public: Option<&Authority>, host: &[u8]) -> bool {
     let Ok(host) = Authority::try_from(host) else { return false };
     let name = host.host().trim_end_matches('.').to_ascii_lowercase();
     let address = name.trim_matches(['[', ']']).parse::<IpAddr>().ok().map(|address| address.to_canonical());
@@ -57,9 +52,9 @@ fn is_our_name(app: &App, public: Option<&Authority>, host: &[u8]) -> bool {
     // Nobody can register these.
     let is_private = address.is_some() || matches!(top, None | Some("local" | "internal"));
     is_local
-        || is_private && !app.address.ip().is_loopback()
+        || is_private && !guard.address.ip().is_loopback()
         || public.is_some_and(|public| public.host().eq_ignore_ascii_case(&name))
-        || lists(&app.guard.rules.hosts, name.as_bytes())
+        || lists(&guard.rules.hosts, name.as_bytes())
 }
 
 fn lists(list: &[String], item: &[u8]) -> bool {

@@ -1,4 +1,4 @@
-//! Something scarce, and how much of it each address has.
+//! A limited resource, and how much of it each address holds.
 
 use std::collections::HashMap;
 use std::net::IpAddr;
@@ -17,8 +17,8 @@ struct Used {
     by_address: HashMap<IpAddr, u64>,
 }
 
-/// Given back when dropped.
-pub(crate) struct Reservation {
+/// A share that is released when this is dropped.
+pub(super) struct Reservation {
     quota: Arc<Quota>,
     /// `None` for a proxy, which speaks for many.
     address: Option<IpAddr>,

@@ -9,9 +9,9 @@ use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
 use tokio::time::{Instant, Sleep, sleep};
 
-use super::Reservation;
+use super::quota::Reservation;
 
-/// Bytes a second. A caller who moves fewer runs out of patience in the end.
+/// A caller who moves fewer bytes than this runs out of time in the end.
 const MIN_BYTES_PER_SECOND: u32 = 16 << 10;
 
 /// Time that a caller may keep us waiting. Waiting spends it, and moving bytes earns it back.

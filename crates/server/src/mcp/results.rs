@@ -2,14 +2,18 @@
 
 use rmcp::model::{CallToolResult, ContentBlock, MetaObject, ResourceContents};
 use serde_json::{Map, Value, json};
+use tollbox_engine::{Json, Kind, Node};
 
-use super::Exchange;
+use super::backend::Exchange;
 use super::tools::LANGUAGE_FIELDS;
 
 /// A model's context is small, so this much is shown of any text, unless the call sets `limits.outputBytes`.
-const LONGEST_TEXT: usize = 16 << 10;
+const MAX_TEXT_BYTES: usize = 16 << 10;
 /// Models' APIs refuse a larger image, or a file that only has an image's name.
-const LARGEST_IMAGE: usize = 5_000_000;
+const MAX_IMAGE_BYTES: usize = 5_000_000;
+/// A tree takes fifty times the size of its JSON, so past this much in all, cases' values are shown as text.
+const MAX_CASE_VALUE_BYTES: usize = 512 << 10;
+const CASE_VALUES: [&str; 4] = ["input", "args", "expected", "actual"];
 /// How each kind of image starts, in base64.
 const IMAGES: [(&str, &str); 3] = [("iVBORw0KGgo", "image/png"), ("/9j/", "image/jpeg"), ("R0lGOD", "image/gif")];
 
@@ -29,37 +33,37 @@ pub(super) fn of_job(exchange: Exchange, request: &[u8], sets_own_limit: bool) -
                     json!({ "jws": receipt, "request": request, "response": response }),
                 );
             }
-            match serde_json::from_slice(&answer) {
-                Ok(answer) => present(answer, sets_own_limit),
-                // It echoes a case, and so can nest too deep to be read.
-                Err(_) => failure(String::from_utf8_lossy(&answer)),
+            let answer = String::from_utf8_lossy(&answer);
+            match Json::parse(&answer) {
+                Ok(answer) => present(answer.node(), sets_own_limit),
+                // An answer echoes its cases, and so can nest too deep for a client to read.
+                Err(_) => failure(answer),
             }
         }
     };
     result.with_meta((!meta.is_empty()).then_some(MetaObject(meta)))
 }
 
-pub(super) fn of_languages(answer: Result<Value, String>, arguments: &Value) -> CallToolResult {
-    let offers = match &answer {
+pub(super) fn of_languages(answer: Result<Value, String>, wanted: Option<&str>) -> CallToolResult {
+    let languages = match &answer {
         Ok(answer) => answer["data"]["languages"].as_array().map_or(&[][..], Vec::as_slice),
         Err(error) => return failure(error),
     };
-    let brief = |offer: &Value| Value::from_iter(LANGUAGE_FIELDS.map(|field| (field, offer[field].clone())));
-    let Some(wanted) = arguments["language"].as_str().map(str::trim).filter(|name| !name.is_empty()) else {
-        return CallToolResult::structured(json!({ "languages": Value::from_iter(offers.iter().map(brief)) }));
+    let brief = |info: &Value| Value::from_iter(LANGUAGE_FIELDS.map(|field| (field, info[field].clone())));
+    let Some(wanted) = wanted.map(str::trim).filter(|name| !name.is_empty()) else {
+        return CallToolResult::structured(json!({ "languages": Value::from_iter(languages.iter().map(brief)) }));
     };
     let letters = |name: &str| name.to_lowercase().replace([' ', '-', '_', '.'], "");
-    let is_wanted = |offer: &&Value| {
-        let names =
-            [&offer["name"], &offer["title"]].into_iter().chain(offer["aliases"].as_array().into_iter().flatten());
+    let is_wanted = |info: &&Value| {
+        let names = [&info["name"], &info["title"]].into_iter().chain(info["aliases"].as_array().into_iter().flatten());
         names.filter_map(Value::as_str).any(|name| letters(name) == letters(wanted))
     };
-    let Some(offer) = offers.iter().find(is_wanted) else {
-        let names = Vec::from_iter(offers.iter().filter_map(|offer| offer["name"].as_str()));
+    let Some(info) = languages.iter().find(is_wanted) else {
+        let names = Vec::from_iter(languages.iter().filter_map(|info| info["name"].as_str()));
         return failure(format!("that language is not installed; these are: {}", names.join(", ")));
     };
-    let mut language = brief(offer);
-    language["example"] = offer["example"].clone();
+    let mut language = brief(info);
+    language["example"] = info["example"].clone();
     CallToolResult::structured(json!({ "languages": [language] }))
 }
 
@@ -67,8 +71,8 @@ fn failure(error: impl Into<String>) -> CallToolResult {
     CallToolResult::error(vec![ContentBlock::text(error)])
 }
 
-fn present(mut answer: Value, sets_own_limit: bool) -> CallToolResult {
-    let mut answer = answer.get_mut("data").map(Value::take).unwrap_or(answer);
+fn present(answer: Node, sets_own_limit: bool) -> CallToolResult {
+    let mut answer = tree(answer.get("data").unwrap_or(answer), &mut { MAX_CASE_VALUE_BYTES });
     let artifacts = answer.get_mut("artifacts").and_then(Value::as_array_mut).into_iter().flatten();
     let attachments = Vec::from_iter(artifacts.filter_map(Value::as_object_mut).filter_map(detach));
     if !sets_own_limit {
@@ -79,13 +83,31 @@ fn present(mut answer: Value, sets_own_limit: bool) -> CallToolResult {
     result
 }
 
+/// Takes the size of each case's arrays and objects from `room`.
+fn tree(node: Node, room: &mut usize) -> Value {
+    let field = |(name, value): (Node, Node)| {
+        let name = name.as_str().unwrap_or_default().into_owned();
+        if !CASE_VALUES.contains(&&*name) || !matches!(value.kind(), Kind::Array | Kind::Object) {
+            return (name, tree(value, room));
+        }
+        let Some(left) = room.checked_sub(value.text().len()) else { return (name, value.text().into()) };
+        *room = left;
+        (name, tree(value, &mut { usize::MAX }))
+    };
+    match node.kind() {
+        Kind::Object => node.fields().map(field).collect(),
+        Kind::Array => node.items().map(|item| tree(item, room)).collect(),
+        _ => serde_json::from_str(node.text()).unwrap_or_default(),
+    }
+}
+
 /// Takes the content out of a file that is not text, since base64 means nothing to a model.
 fn detach(artifact: &mut Map<String, Value>) -> Option<ContentBlock> {
     artifact.get("encoding").filter(|encoding| *encoding == "base64")?;
     artifact.shift_remove("encoding");
     let Value::String(content) = artifact.shift_remove("content")? else { return None };
     if let Some((_, kind)) =
-        IMAGES.iter().find(|(start, _)| content.starts_with(start) && content.len() <= LARGEST_IMAGE)
+        IMAGES.iter().find(|(start, _)| content.starts_with(start) && content.len() <= MAX_IMAGE_BYTES)
     {
         return Some(ContentBlock::image(content, *kind));
     }
@@ -101,9 +123,9 @@ const NOT_IN_A_URI: &percent_encoding::AsciiSet =
 /// Cuts the middle out of each long text, and says so in its place. True if it had to.
 fn shorten(value: &mut Value) -> bool {
     match value {
-        Value::String(text) if text.len() > LONGEST_TEXT => {
+        Value::String(text) if text.len() > MAX_TEXT_BYTES => {
             let middle =
-                text.floor_char_boundary(LONGEST_TEXT / 2)..text.ceil_char_boundary(text.len() - LONGEST_TEXT / 2);
+                text.floor_char_boundary(MAX_TEXT_BYTES / 2)..text.ceil_char_boundary(text.len() - MAX_TEXT_BYTES / 2);
             let note = format!("\n[{} bytes cut; set limits.outputBytes to see more]\n", middle.len());
             text.replace_range(middle, &note);
             true

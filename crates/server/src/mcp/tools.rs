@@ -7,8 +7,9 @@ use serde_json::{Value, json};
 use tollbox_engine::LanguageInfo;
 use tollbox_pay::Usdc;
 
-use crate::Route;
-use crate::native::{Description, Shape};
+use crate::native;
+use crate::route::Route;
+use crate::schema::{Description, Shape};
 
 pub(super) const LIST_LANGUAGES: &str = "list_languages";
 /// What a model needs to know of each language. An `example` comes only when it names one.
@@ -65,7 +66,7 @@ pub(super) const JOB_TOOLS: [JobTool; 3] = [
 
 impl JobTool {
     pub(super) fn describe(&self, price: Option<Usdc>) -> Tool {
-        let Description { request, answer, .. } = self.route.describe();
+        let Description { request, answer, .. } = native::describe(self.route);
         let mut output = answer.schema.pointer("/properties/data").unwrap_or(&answer.schema).clone();
         if let Some(artifact) = output.pointer_mut("/properties/artifacts/items") {
             artifact["required"] = json!(["name", "mediaType"]);
@@ -86,12 +87,12 @@ pub(super) fn list_languages() -> Tool {
     let input = json!({ "type": "object", "properties": {
         "language": { "type": "string", "description": "A name or an alias." },
     }});
-    let mut offer = Shape::answer::<LanguageInfo>(Value::Null).schema;
-    if let Some(fields) = offer["properties"].as_object_mut() {
+    let mut info = Shape::answer::<LanguageInfo>(Value::Null).schema;
+    if let Some(fields) = info["properties"].as_object_mut() {
         fields.retain(|name, _| name == "example" || LANGUAGE_FIELDS.contains(&name.as_str()));
     }
-    offer["required"] = json!(LANGUAGE_FIELDS);
-    let languages = json!({ "languages": { "type": "array", "items": offer } });
+    info["required"] = json!(LANGUAGE_FIELDS);
+    let languages = json!({ "languages": { "type": "array", "items": info } });
     let output = json!({ "type": "object", "properties": languages, "required": ["languages"] });
     tool(LIST_LANGUAGES, "List languages", description.into(), [input, output], ToolAnnotations::new().read_only(true))
 }

@@ -1,10 +1,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer};
-use serde_json::Value;
-use tollbox_engine::{Case, Expectation, Input};
+use tollbox_engine::{Case, Expectation, Input, Json, Kind};
 
-use super::requests::Text;
-use crate::ApiError;
+use crate::http::{ApiError, Text};
 
 /// `{input, expected}`, or `{input, throws}`.
 #[derive(Deserialize, JsonSchema)]
@@ -12,36 +10,42 @@ pub struct WireCase {
     name: Option<Text>,
     /// The function's arguments, or the program's standard input.
     #[serde(default, deserialize_with = "even_null")]
-    input: Option<Value>,
+    input: Option<Json>,
     /// Always the list of arguments.
-    args: Option<Vec<Value>>,
+    #[schemars(with = "Option<Vec<Json>>")]
+    args: Option<Json>,
     /// Always standard input.
-    stdin: Option<Value>,
+    stdin: Option<Json>,
     /// What the function returns, or what the program prints.
     #[serde(default, deserialize_with = "even_null")]
-    expected: Option<Value>,
+    expected: Option<Json>,
     #[serde(default, deserialize_with = "even_null")]
     #[schemars(skip)]
-    output: Option<Value>,
+    output: Option<Json>,
     #[serde(default, deserialize_with = "even_null", alias = "expectedOutput")]
     #[schemars(skip)]
-    expected_output: Option<Value>,
+    expected_output: Option<Json>,
     /// The type of error that is expected, or true for any.
-    throws: Option<Value>,
+    throws: Option<Json>,
 }
 
 impl WireCase {
     /// A checker can judge a case that expects nothing.
     pub fn into_case(self, index: usize, has_checker: bool) -> Result<Case, ApiError> {
+        if self.args.as_ref().is_some_and(|args| args.node().kind() != Kind::Array) {
+            return Err(ApiError::invalid(format!("`tests[{index}].args` must be a list")));
+        }
         let input = self.args.map(Input::Args).or(self.stdin.map(Input::Stdin)).or(self.input.map(Input::Value));
         // Null is an expectation, unless another of these has a real one.
-        let expected =
-            [self.expected, self.output, self.expected_output].into_iter().flatten().min_by_key(Value::is_null);
-        let expectation = match self.throws {
-            Some(Value::String(kind)) => Expectation::Throws(kind),
-            Some(Value::Bool(true)) => Expectation::Throws(String::new()),
-            None | Some(Value::Bool(false)) => {
-                Expectation::Value(expected.or(has_checker.then_some(Value::Null)).ok_or_else(|| {
+        let expected = [self.expected, self.output, self.expected_output]
+            .into_iter()
+            .flatten()
+            .min_by_key(|value| value.node().kind() == Kind::Null);
+        let expectation = match self.throws.as_ref().map(|throws| (throws.node().as_str(), throws.node().as_bool())) {
+            Some((Some(kind), _)) => Expectation::Throws(kind.into()),
+            Some((_, Some(true))) => Expectation::Throws(String::new()),
+            None | Some((_, Some(false))) => {
+                Expectation::Value(expected.or(has_checker.then(Json::default)).ok_or_else(|| {
                     ApiError::invalid(format!("`tests[{index}]` has no expectation; give it `expected` or `throws`"))
                 })?)
             }
@@ -53,6 +57,6 @@ impl WireCase {
     }
 }
 
-fn even_null<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Value>, D::Error> {
-    Value::deserialize(deserializer).map(Some)
+fn even_null<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Json>, D::Error> {
+    Json::deserialize(deserializer).map(Some)
 }

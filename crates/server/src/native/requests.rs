@@ -2,16 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD_NO_PAD;
 use schemars::JsonSchema;
 use serde::de::{DeserializeOwned, Error, IntoDeserializer};
 use serde::{Deserialize, Deserializer};
-use serde_json::Value;
 use tollbox_engine::{Checker, Compare, File, Job, Mode, RequestedLimits, Source, Submission, Suite, Task};
 
 use super::cases::WireCase;
-use crate::ApiError;
+use crate::http::{ApiError, Text, from_base64};
 
 /// What every job takes.
 #[derive(Deserialize, JsonSchema)]
@@ -183,13 +180,6 @@ impl WireFile {
     }
 }
 
-/// The `base64` command wraps its lines, as Ruby does.
-pub fn from_base64(text: String) -> Result<Vec<u8>, base64::DecodeError> {
-    let mut digits = text.into_bytes();
-    digits.retain(|&byte| !byte.is_ascii_whitespace() && byte != b'=');
-    BASE64_STANDARD_NO_PAD.decode(digits)
-}
-
 fn required<T>(value: Option<T>, field: &str, what: &str) -> Result<T, ApiError> {
     value.ok_or_else(|| ApiError::invalid(format!("`{field}` is missing; it is {what}")))
 }
@@ -200,24 +190,6 @@ fn code(code: Option<String>) -> Result<Source, ApiError> {
 
 fn run(stdin: Option<Text>) -> Task {
     Task::Run { stdin: stdin.unwrap_or_default().0.into() }
-}
-
-/// A string, or a number as it was written: `"version": 3.10` means 3.10.
-#[derive(Default, Deserialize, JsonSchema)]
-#[serde(try_from = "Value")]
-#[schemars(with = "String", inline, description = "")]
-pub struct Text(pub String);
-
-impl TryFrom<Value> for Text {
-    type Error = &'static str;
-
-    fn try_from(value: Value) -> Result<Self, Self::Error> {
-        match value {
-            Value::String(text) => Ok(Self(text)),
-            Value::Number(_) | Value::Bool(_) => Ok(Self(value.to_string())),
-            _ => Err("expected a string"),
-        }
-    }
 }
 
 fn any_case<'de, D: Deserializer<'de>, T: DeserializeOwned>(deserializer: D) -> Result<Option<T>, D::Error> {

@@ -15,15 +15,19 @@ use tokio::time::timeout;
 use tokio_util::task::AbortOnDropHandle;
 use tollbox_engine::{Console, Event, Terminal};
 
-use super::Route;
+use super::answers::render;
+use super::job;
 use crate::admission::live::{LiveRun, OutputDecoder, name_of};
 use crate::admission::{Call, Caller, Rejection, Reply};
-use crate::{ApiError, App};
+use crate::app::App;
+use crate::guard::Client;
+use crate::http::ApiError;
+use crate::route::Route;
 
 pub(crate) const MEDIA_TYPE: &str = "text/event-stream";
 /// Proxies hang up on a connection that has been quiet for long.
 const KEEP_ALIVE: Duration = Duration::from_secs(10);
-const PIECE: usize = 64 << 10;
+const CHUNK_BYTES: usize = 64 << 10;
 
 pub(super) fn is_wanted(headers: &HeaderMap) -> bool {
     let mut types = headers.get_all(header::ACCEPT).iter().flat_map(|list| list.to_str()).flat_map(|it| it.split(','));
@@ -33,46 +37,45 @@ pub(super) fn is_wanted(headers: &HeaderMap) -> bool {
 /// Until the job starts, a refusal is an ordinary answer.
 pub(super) async fn run(app: Arc<App>, route: Route, caller: Caller, body: Bytes) -> Result<Response, Rejection> {
     let (console, Terminal { events, .. }) = Console::pair();
-    let ((start, started), (tell_room, room)) = (oneshot::channel(), oneshot::channel());
-    let engine = app.engine.clone();
+    let ((start, started), (send_room, room)) = (oneshot::channel(), oneshot::channel());
     // In a task, so that a reader who stalls cannot stall the job's own clock.
     let mut call = AbortOnDropHandle::new(tokio::spawn(async move {
-        let accept = async {
-            let job = route.parse(&body)?;
+        let validate = || {
+            let job = job::parse(route, &body)?;
             let asked = job.submission.limits.output_bytes.as_ref().and_then(|bytes| bytes.as_f64());
-            _ = tell_room.send(asked.map_or(app.engine.policy().defaults.output_bytes as usize, |it| it as usize));
-            Ok(LiveRun { console, start }.work(app.engine.accept(job).await?, move |answer| route.render(answer)))
+            _ = send_room.send(asked.map_or(app.engine.policy().defaults.output_bytes as usize, |it| it as usize));
+            Ok(LiveRun { console, start }.work(app.engine.validate(job)?, move |answer| render(route, &answer)))
         };
         let routes = [route];
-        let reply = app.admit(&caller, Call { settle_first: true, ..Call::new(route.path(), &routes, &body) }, accept);
-        reply.await.map(|reply| (engine.hold(reply.body.len() as u64), reply))
+        let call = Call { settle_first: true, ..Call::new(route.path(), &routes, &body) };
+        let reply = caller.client.offload(app.admit(&caller, call, validate)).await?;
+        Ok::<_, Rejection>((
+            reply.paid.as_ref().and_then(|paid| paid.settlement.clone()),
+            result(reply, &caller.client),
+        ))
     }));
     let (settlement, events) = tokio::select! {
         biased;
         Ok(start) = started => {
             let end = stream::once(call).flat_map(|ended| match ended.map_err(ApiError::internal) {
-                Ok(Ok((held, reply))) => result(reply, held).boxed(),
-                Ok(Err(Rejection { error, .. })) | Err(error) => stream::iter([event("error", &error.body())]).boxed(),
+                Ok(Ok((_, result))) => result.into_data_stream(),
+                Ok(Err(Rejection { error, .. })) | Err(error) => Body::from(event("error", &error.body())).into_data_stream(),
             });
-            (start.settlement, output(events, room.await.unwrap_or_default()).chain(end).boxed())
+            (start.settlement, Body::from_stream(output(events, room.await.unwrap_or_default()).map(Ok).chain(end)))
         }
-        ended = &mut call => {
-            let (held, reply) = ended.map_err(ApiError::internal)??;
-            (reply.paid.as_ref().and_then(|paid| paid.settlement.clone()), result(reply, held).boxed())
-        }
+        ended = &mut call => ended.map_err(ApiError::internal)??,
     };
     let headers = [(header::CONTENT_TYPE, MEDIA_TYPE), (header::CACHE_CONTROL, "private, no-store")];
     let settlement = settlement.map(|settlement| [settlement.header()]);
-    let body = Body::from_stream(events.map(Ok::<_, Infallible>));
-    Ok((headers, [("x-accel-buffering", "no")], settlement, body).into_response())
+    Ok((headers, [("x-accel-buffering", "no")], settlement, events).into_response())
 }
 
 /// The first `room` bytes of each stream.
 fn output(events: mpsc::Receiver<Event>, room: usize) -> impl Stream<Item = Bytes> {
     let text_event = |(stream, text): (_, String)| event(name_of(stream), &json!({ "text": text }));
-    let pieces = stream::unfold(Some((events, OutputDecoder::new(), [room; 2])), move |state| async move {
+    let chunks = stream::unfold(Some((events, OutputDecoder::new(), [room; 2])), move |state| async move {
         let (mut events, mut decoder, mut left) = state?;
-        let piece = match timeout(KEEP_ALIVE, events.recv()).await {
+        let chunk = match timeout(KEEP_ALIVE, events.recv()).await {
             Ok(Some(Event::Output(stream, mut bytes))) => {
                 bytes.truncate(left[stream as usize]);
                 left[stream as usize] -= bytes.len();
@@ -86,21 +89,22 @@ fn output(events: mpsc::Receiver<Event>, room: usize) -> impl Stream<Item = Byte
             }
             Err(_) => ":\n\n".into(),
         };
-        Some((piece, Some((events, decoder, left))))
+        Some((chunk, Some((events, decoder, left))))
     });
-    pieces.filter(|piece| std::future::ready(!piece.is_empty()))
+    chunks.filter(|chunk| std::future::ready(!chunk.is_empty()))
 }
 
-/// In pieces, so that a download cut short counts as undelivered.
-fn result(Reply { body, paid }: Reply, held: tollbox_engine::Held) -> impl Stream<Item = Bytes> {
+/// In chunks, so that a download cut short counts as undelivered.
+fn result(Reply { body, paid }: Reply, client: &Client) -> Body {
+    let size = body.len() as u64;
     let receipt = paid.as_ref().map(|paid| event("receipt", &json!({ "receipt": paid.receipt })));
-    let data = (0..body.len()).step_by(PIECE).map(move |at| body.slice(at..body.len().min(at + PIECE)));
+    let data = (0..body.len()).step_by(CHUNK_BYTES).map(move |at| body.slice(at..body.len().min(at + CHUNK_BYTES)));
     let end = std::iter::once_with(move || {
         paid.into_iter().for_each(|paid| paid.delivery.confirm());
-        drop(held);
         "\n\n".into()
     });
-    stream::iter(receipt.into_iter().chain(["event: result\ndata: ".into()]).chain(data).chain(end))
+    let chunks = receipt.into_iter().chain(["event: result\ndata: ".into()]).chain(data).chain(end);
+    client.hold_answer(Body::from_stream(stream::iter(chunks.map(Ok::<_, Infallible>))), size)
 }
 
 fn event(name: &str, data: &serde_json::Value) -> Bytes {

@@ -9,8 +9,10 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use serde_json::{Value, json};
 
-use crate::http::{AppState, document};
-use crate::{App, Route};
+use crate::app::{App, AppState};
+use crate::guard::Client;
+use crate::http::document;
+use crate::route::Route;
 
 /// Nothing inline and nothing from elsewhere. With no Trusted Types policy, no script can turn text into markup.
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; \
@@ -36,12 +38,12 @@ pub(crate) fn router() -> Router<Arc<App>> {
         .fold(router, |router, (path, media_type, text)| router.route(path, get(async move || file(media_type, text))))
 }
 
-async fn home(State(app): AppState, headers: HeaderMap) -> impl IntoResponse {
+async fn home(client: Client, headers: HeaderMap) -> impl IntoResponse {
     let accepted = headers.get_all(header::ACCEPT).into_iter().flat_map(|value| value.to_str());
     let answer = if accepted.into_iter().any(|types| types.to_ascii_lowercase().contains("text/html")) {
         file("text/html; charset=utf-8", include_str!("page/index.html"))
     } else {
-        let (version, url) = (env!("CARGO_PKG_VERSION"), app.base_url(&headers));
+        let (version, url) = (env!("CARGO_PKG_VERSION"), client.base_url());
         document(&json!({ "message": format!(
             "tollbox {version} runs code in a sandbox. {url}/llms.txt describes its API, and {url}/mcp serves MCP."
         )}))

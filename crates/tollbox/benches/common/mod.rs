@@ -49,11 +49,15 @@ pub fn from_caller(path: &Path) -> PathBuf {
     Path::new(&env::var_os("PWD").unwrap_or_default()).join(path)
 }
 
-/// A process and all its descendants.
-pub fn family(pid: u32) -> Vec<u32> {
+pub fn children(pid: u32) -> Vec<u32> {
     let threads = fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
     let lists: Vec<_> = threads.flat_map(|thread| fs::read_to_string(thread.path().join("children"))).collect();
-    lists.iter().flat_map(|list| list.split_whitespace()).flat_map(str::parse).flat_map(family).chain([pid]).collect()
+    lists.iter().flat_map(|list| list.split_whitespace()).flat_map(str::parse).collect()
+}
+
+/// A process and all its descendants.
+pub fn family(pid: u32) -> Vec<u32> {
+    children(pid).into_iter().flat_map(family).chain([pid]).collect()
 }
 
 /// The sum of these fields of `smaps_rollup`, over a family.

@@ -8,9 +8,9 @@ use serde_json::{Value, json};
 use tokio::task::JoinSet;
 use tokio::time::sleep;
 
-use crate::Soak;
 use crate::generator::{Fate, Generator};
 use crate::server::{EXECUTE, Reply, Server};
+use crate::soak::Soak;
 
 /// Requests arrive on a clock at ten times the peak rate, whatever becomes of those before them. The peak is measured
 /// before and after each flood, since a machine's speed drifts.

@@ -1,22 +1,18 @@
 //! Input just past each stated limit, sent to a server that has little memory.
 
-use std::fs;
-use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::time::Duration;
 
 use futures_util::future::join_all;
 use serde_json::{Value, json};
 
-use crate::Soak;
+use crate::cap::Cap;
 use crate::common::TOLLBOX;
-use crate::server::{EXECUTE, Reply, Server};
-
-const CAP_MB: u64 = 1024;
+use crate::server::{CAP_MB, EXECUTE, Reply, Server};
+use crate::soak::Soak;
 
 pub async fn run(soak: &Soak) {
-    let (command, cgroup) = capped();
-    let server = Server::of(command, soak, &[]);
+    let cap = Cap::new(CAP_MB);
+    let server = Server::of(cap.command(TOLLBOX), soak, &[]);
     let caller = server.caller(1);
     let (mut slowest, mut count, mut missed) = (Duration::ZERO, 0, Vec::new());
     let header = |name, size| caller.request(EXECUTE, job(json!({})).to_string()).header(name, "x".repeat(size));
@@ -39,25 +35,6 @@ pub async fn run(soak: &Soak) {
     let [ran, refused] = [200, 503].map(|status| replies.iter().filter(|reply| reply.status == status).count());
     let holds = ran > 0 && ran + refused == replies.len() && caller.health().await.status == 200;
     soak.fact("64 requests of 31 MiB at once, to the same", format!("{ran} ran, and {refused} were refused"), holds);
-    drop(server);
-    cgroup.inspect(|cgroup| fs::remove_dir(cgroup).unwrap());
-}
-
-/// A command that becomes the binary under the cap, and the cgroup made for it beneath our own, if any.
-fn capped() -> (Command, Option<PathBuf>) {
-    let cgroups = fs::read_to_string("/proc/self/cgroup").unwrap();
-    let Some((_, own)) = cgroups.lines().find_map(|line| line.split_once(":memory:")) else {
-        let mut command = Command::new("systemd-run");
-        command.args(Some("--user").filter(|_| !rustix::process::geteuid().is_root()));
-        command.args(["--quiet", "--scope", "-pDelegate=yes", &format!("-pMemoryMax={CAP_MB}M"), TOLLBOX]);
-        return (command, None);
-    };
-    let cgroup = Path::new("/sys/fs/cgroup/memory").join(format!(".{own}/soak-{}", std::process::id()));
-    fs::create_dir(&cgroup).unwrap();
-    fs::write(cgroup.join("memory.limit_in_bytes"), format!("{CAP_MB}M")).unwrap();
-    let mut command = Command::new("sh");
-    command.args(["-c", r#"echo $$ > "$0/cgroup.procs" && exec "$@""#]).arg(&cgroup).arg(TOLLBOX);
-    (command, Some(cgroup))
 }
 
 fn job(mut fields: Value) -> Value {
@@ -87,7 +64,7 @@ fn bodies() -> Vec<(&'static str, &'static str, Value)> {
         limit("timeoutMs", 60_000),
         limit("cpuMs", 60_000),
         limit("compileTimeoutMs", 60_000),
-        limit("memoryMb", CAP_MB / 2),
+        limit("memoryMb", CAP_MB / 8 * 5),
         limit("outputBytes", 64 << 20),
         test("cases", json!({ "tests": vec![case(json!(1)); 1001] })),
         test("nesting", json!({ "tests": [case((0..126).fold(json!(1), |inner, _| json!([inner])))] })),

@@ -5,6 +5,8 @@
 //! ```
 #![allow(clippy::unwrap_used)]
 
+#[path = "../../tests/e2e/cap.rs"]
+mod cap;
 mod census;
 #[path = "../common/mod.rs"]
 mod common;
@@ -14,61 +16,14 @@ mod jobs;
 mod limits;
 mod mixed;
 mod server;
+mod soak;
+mod watch;
+mod worst;
 
-use std::cell::Cell;
-use std::fmt::Display;
-use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Parser, ValueEnum};
-
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
-enum Part {
-    Mixed,
-    Overload,
-    Fairness,
-    Limits,
-}
-
-#[derive(Parser)]
-pub struct Soak {
-    /// [default: all]
-    parts: Vec<Part>,
-    /// How many jobs the mixed part runs after its warm-up
-    #[arg(long, default_value_t = 200_000)]
-    jobs: usize,
-    /// How long each flood lasts
-    #[arg(long, default_value_t = 12)]
-    seconds: u64,
-    /// One round of each flood, no wait for the pools to empty, and speed and memory reported but not judged
-    #[arg(long)]
-    short: bool,
-    /// The server's data folder. The jobs need Python, Node, Bash and C
-    #[arg(long, default_value = concat!(env!("CARGO_TARGET_TMPDIR"), "/data"))]
-    data_dir: PathBuf,
-    /// Cargo passes this
-    #[arg(long, hide = true)]
-    bench: bool,
-    #[arg(skip)]
-    has_failed: Cell<bool>,
-}
-
-impl Soak {
-    fn rounds(&self) -> u64 {
-        if self.short { 1 } else { 5 }
-    }
-
-    /// A row that must hold on any machine.
-    fn fact(&self, what: &str, found: impl Display, holds: bool) {
-        println!("| {what} | {found}{} |", if holds { "" } else { ", **missed**" });
-        self.has_failed.set(self.has_failed.get() || !holds);
-    }
-
-    /// A row about speed or memory.
-    fn figure(&self, what: &str, found: impl Display, holds: bool) {
-        self.fact(what, found, holds || self.short);
-    }
-}
+use soak::{Part, Soak};
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
@@ -82,6 +37,7 @@ async fn main() -> ExitCode {
             Part::Overload => flood::overload(&soak).await,
             Part::Fairness => flood::fairness(&soak).await,
             Part::Limits => limits::run(&soak).await,
+            Part::Worst => worst::run(&soak).await,
         }
     }
     ExitCode::from(u8::from(soak.has_failed.get()))

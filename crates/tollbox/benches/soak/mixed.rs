@@ -8,7 +8,8 @@ use futures_util::{StreamExt, stream};
 use tokio::time::{sleep, timeout};
 
 use crate::server::Server;
-use crate::{Soak, census, jobs};
+use crate::soak::Soak;
+use crate::{census, jobs};
 
 const CALLERS: usize = 8;
 /// Pools are back at their resting depth by then.

@@ -6,10 +6,12 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
-use crate::Soak;
 use crate::common::{Serving, TOLLBOX};
+use crate::soak::Soak;
 
 pub const EXECUTE: &str = "/api/code/execute";
+/// The memory of the smallest machine that we support.
+pub const CAP_MB: u64 = 1024;
 
 pub struct Server(pub Serving);
 

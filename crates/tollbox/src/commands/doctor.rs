@@ -25,13 +25,13 @@ impl Doctor {
         if findings[0].remedy.is_none() {
             // These are our own examples, so they may be tried even where no cgroup can be had.
             self.sandboxing.allow_weak_limits = true;
-            let engine = self.sandboxing.engine(false)?;
-            for trial in engine.offer(None, false).await? {
+            let local = self.sandboxing.engine(false)?;
+            for trial in local.load(None, false).await? {
                 if let Err(why) = &trial.result {
                     notes.push(format!("{} ({}) is not offered: {why}", trial.language, trial.program.display()));
                 }
             }
-            let names: Vec<_> = engine.languages().into_iter().map(|offer| offer.name).collect();
+            let names: Vec<_> = local.engine.languages().into_iter().map(|info| info.name).collect();
             let remedy = names.is_empty().then(|| "Install one, as in: tollbox languages install python".into());
             findings.push(Finding {
                 subject: "languages",

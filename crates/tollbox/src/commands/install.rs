@@ -9,7 +9,7 @@ use console::style;
 use futures_util::{StreamExt, stream};
 use indicatif::{ProgressBar, ProgressStyle};
 use tokio::task::block_in_place;
-use tollbox_engine::Engine;
+use tollbox_engine::LocalEngine;
 use tollbox_languages::{InstallSpec, Installer, Progress, Store};
 
 use super::say;
@@ -73,19 +73,19 @@ impl Session {
         }
         ensure!(size < free, "the disk has too little room; free some, install less, or choose another --data-dir");
         self.installer.check_tools(&specs)?;
-        let engine = options.sandboxing.engine(false)?;
+        let local = options.sandboxing.engine(false)?;
 
         let mut failed = Vec::new();
         for (index, batch) in specs.chunks(COMMIT_SIZE).enumerate() {
             if specs.len() > COMMIT_SIZE {
                 self.say(style(format!("Part {} of {}", index + 1, specs.len().div_ceil(COMMIT_SIZE))).bold());
             }
-            failed.extend(self.install_batch(&engine, batch).await?);
+            failed.extend(self.install_batch(&local, batch).await?);
         }
         // An upgraded dependency invalidates other languages' trials. Repeat them now, so that a server need not.
         self.spinner.set_message("Trying the other languages");
-        engine.offer(None, false).await?;
-        drop(engine);
+        local.load(None, false).await?;
+        drop(local);
         let (done, seconds) = (specs.len() - failed.len(), started.elapsed().as_secs());
         self.say(format_args!("Installed {done} of {} in {seconds} s.", specs.len()));
         if !failed.is_empty() {
@@ -97,14 +97,14 @@ impl Session {
     }
 
     /// Returns the specs that failed.
-    async fn install_batch(&mut self, engine: &Engine, batch: &[InstallSpec]) -> Result<Vec<InstallSpec>> {
+    async fn install_batch(&mut self, local: &LocalEngine, batch: &[InstallSpec]) -> Result<Vec<InstallSpec>> {
         let mut draft = block_in_place(|| self.installer.draft(batch))?;
         self.spinner.set_message("Warming caches, and trying each language in the sandbox");
         let trials = stream::iter(std::mem::take(&mut draft.toolchains)).map(async |(spec, made)| match made {
-            Ok(toolchain) => (spec, engine.examine(toolchain).await.result),
+            Ok(toolchain) => (spec, local.examine(toolchain).await.result),
             Err(error) => (spec, Err(error.to_string())),
         });
-        let mut trials = trials.buffer_unordered(engine.slots());
+        let mut trials = trials.buffer_unordered(local.engine.slots());
         let (mut passed, mut failed) = (Vec::new(), Vec::new());
         while let Some((spec, result)) = trials.next().await {
             self.say(trial_line(&spec.to_string(), &result));

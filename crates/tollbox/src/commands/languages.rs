@@ -84,7 +84,7 @@ impl Languages {
     pub async fn execute(self) -> Result<ExitCode> {
         match self {
             Self::List(list) if list.all => list.catalogue(),
-            Self::List(list) => list.offers().await,
+            Self::List(list) => list.installed().await,
             Self::Install(install) => install.execute().await,
             Self::Remove(remove) => remove.execute(),
             Self::Check(check) => check.execute().await,
@@ -93,18 +93,19 @@ impl Languages {
 }
 
 impl List {
-    async fn offers(self) -> Result<ExitCode> {
-        let engine = self.sandboxing.engine(false)?;
-        engine.offer(None, false).await?;
+    async fn installed(self) -> Result<ExitCode> {
+        let local = self.sandboxing.engine(false)?;
+        local.load(None, false).await?;
+        let engine = local.engine;
         if self.json {
             say(tollbox_server::languages(&engine));
             return Ok(ExitCode::SUCCESS);
         }
         say(format_args!("{:<16}{:<22}VERSIONS", "LANGUAGE", "JUDGED BY"));
-        for offer in engine.languages() {
-            let ways = [("stdin", true), ("function", offer.modes.len() > 1), ("verify", offer.verify)];
+        for info in engine.languages() {
+            let ways = [("stdin", true), ("function", info.modes.len() > 1), ("verify", info.verify)];
             let ways: Vec<_> = ways.into_iter().filter_map(|(way, offered)| offered.then_some(way)).collect();
-            say(format_args!("{:<16}{:<22}{}", offer.name, ways.join(" "), offer.versions.join(", ")));
+            say(format_args!("{:<16}{:<22}{}", info.name, ways.join(" "), info.versions.join(", ")));
         }
         Ok(ExitCode::SUCCESS)
     }
@@ -181,8 +182,8 @@ impl Check {
             toolchains.extend(found);
         }
         ensure!(!toolchains.is_empty(), "no language is installed; `tollbox languages install --set core`");
-        let engine = self.sandboxing.engine(false)?;
-        let trials = stream::iter(toolchains).map(|toolchain| engine.examine(toolchain)).buffered(engine.slots());
+        let local = self.sandboxing.engine(false)?;
+        let trials = stream::iter(toolchains).map(|toolchain| local.examine(toolchain)).buffered(local.engine.slots());
         let trials = trials.inspect(|trial| {
             if !self.json {
                 say(trial_line(&trial.language, &trial.result));

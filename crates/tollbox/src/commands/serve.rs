@@ -1,3 +1,4 @@
+use std::net::SocketAddr;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
@@ -6,7 +7,7 @@ use clap::builder::BoolishValueParser;
 use serde_json::json;
 use tokio::net::TcpListener;
 use tollbox_pay::Url;
-use tollbox_server::{App, Route};
+use tollbox_server::{Route, Server};
 
 use super::{say, stopping};
 use crate::settings::{Capacity, Charging, Guarding, Prometheus, Queueing, Sandboxing, Submitting, web_url};
@@ -45,21 +46,15 @@ impl Serve {
         let billing = self.charging.open_billing(&self.sandboxing.storage).await?;
         self.prometheus.follow_takings(billing.as_ref());
         let judge0 = self.submitting.open(&self.charging.database, &self.sandboxing.storage).await?;
-        let engine = match self.queueing.link()? {
-            Some(link) => self.sandboxing.gateway_engine(&self.capacity, &link).await?,
+        let engine = match self.queueing.nats()? {
+            Some(nats) => self.sandboxing.gateway_engine(&self.capacity, &nats).await?,
             None => self.sandboxing.serving_engine(&self.capacity).await?,
         };
-        let app = App {
-            engine,
-            billing,
-            judge0,
-            guard: self.guarding.guard(),
-            address: listener.local_addr()?,
-            public_url: self.public_url.map(String::from),
-        };
+        let (address, rules) = (listener.local_addr()?, self.guarding.rules(self.public_url));
+        let server = Server { engine, billing, judge0, rules };
         stopping::gracefully(async |stop| {
-            greet(&app);
-            Ok(tollbox_server::serve(listener, app, stop).await?)
+            greet(&server, address);
+            Ok(server.serve(listener, stop).await?)
         })
         .await
     }
@@ -90,11 +85,11 @@ impl Serve {
     }
 }
 
-fn greet(App { engine, billing, address, .. }: &App) {
-    let offers = engine.languages();
-    let languages: Vec<_> = offers.iter().map(|offer| format!("{} {}", offer.name, offer.versions[0])).collect();
-    let example = match offers.first().filter(|_| offers.iter().all(|offer| offer.name != "python")) {
-        Some(offer) => json!({ "language": offer.name, "code": offer.example, "stdin": "42" }),
+fn greet(Server { engine, billing, .. }: &Server, address: SocketAddr) {
+    let installed = engine.languages();
+    let languages: Vec<_> = installed.iter().map(|info| format!("{} {}", info.name, info.versions[0])).collect();
+    let example = match installed.first().filter(|_| installed.iter().all(|info| info.name != "python")) {
+        Some(info) => json!({ "language": info.name, "code": info.example, "stdin": "42" }),
         None => json!({ "language": "python", "code": "print(6 * 7)" }),
     };
     let quoted = example.to_string().replace('\'', r"'\''");

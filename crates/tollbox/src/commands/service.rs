@@ -1,7 +1,6 @@
 //! Where a command's jobs go: to a server, or to a local engine that answers as a server would.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
@@ -13,7 +12,7 @@ use clap::Args;
 use reqwest::RequestBuilder;
 use serde::Deserialize;
 use tokio::sync::Mutex;
-use tollbox_engine::Engine;
+use tollbox_engine::LocalEngine;
 use tollbox_languages::Catalogue;
 use tollbox_server::Route;
 
@@ -42,7 +41,7 @@ pub enum Service {
 }
 
 pub struct Local {
-    pub engine: Arc<Engine>,
+    pub engine: LocalEngine,
     catalogue: Catalogue,
     /// The languages that have been tried, each with why it does not work, if so.
     tried: Mutex<BTreeMap<String, Option<String>>>,
@@ -90,8 +89,8 @@ impl Service {
         match self {
             Self::Local(local) => {
                 let _trying = local.tried.lock().await;
-                local.engine.offer(None, false).await?;
-                Ok(Reply::new(tollbox_server::languages(&local.engine).to_string().into()))
+                local.engine.load(None, false).await?;
+                Ok(Reply::new(tollbox_server::languages(&local.engine.engine).to_string().into()))
             }
             Self::Remote(remote) => remote.send(remote.http.get(format!("{}/api/languages", remote.url))).await,
         }
@@ -126,9 +125,9 @@ impl Local {
         // The route says what is wrong with a body that cannot be read here.
         let Needs { language, checker } = serde_json::from_slice(body).unwrap_or_default();
         for language in [language, checker.and_then(|checker| checker.language)].into_iter().flatten() {
-            self.stock(&language).await?;
+            self.load(&language).await?;
         }
-        match route.call(&self.engine, "local", body).await {
+        match tollbox_server::call(route, &self.engine.engine, "local", body).await {
             Ok(answer) => Ok(Reply::new(answer)),
             Err(error) => {
                 let (head, body) = error.into_response().into_parts();
@@ -137,17 +136,17 @@ impl Local {
         }
     }
 
-    /// Offers a language at its first use, so that a command tries only the toolchains that it needs.
-    async fn stock(&self, language: &str) -> Result<()> {
+    /// Loads a language at its first use, so that a command tries only the toolchains that it needs.
+    async fn load(&self, language: &str) -> Result<()> {
         let Some(name) = self.catalogue.find(language).map(|language| &language.name) else { return Ok(()) };
         let mut tried = self.tried.lock().await;
         if !tried.contains_key(name) {
-            let trials = self.engine.offer(Some(name), false).await?;
+            let trials = self.engine.load(Some(name), false).await?;
             let best = trials.into_iter().map(|trial| trial.result).min_by_key(Result::is_err);
             tried.insert(name.clone(), best.and_then(Result::err));
         }
         match &tried[name] {
-            Some(cause) => bail!("{name} does not work here: {cause}\n`tollbox doctor` says how to mend it"),
+            Some(cause) => bail!("{name} does not work here: {cause}\n`tollbox doctor` says how to fix it"),
             None => Ok(()),
         }
     }

@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-use anyhow::{Context, Error, Result, ensure};
+use anyhow::{Context, Result, ensure};
 use clap::Args;
 
 use super::{say, stopping};
@@ -25,8 +25,8 @@ pub struct Worker {
 
 impl Worker {
     pub async fn execute(self) -> Result<ExitCode> {
-        let link =
-            self.queueing.link()?.context("a worker needs --queue-url, the NATS server that its gateways use")?;
+        let nats =
+            self.queueing.nats()?.context("a worker needs --queue-url, the NATS server that its gateways use")?;
         ensure!(
             !self.sandboxing.allow_weak_limits,
             "--allow-weak-limits is for your own code, and a worker runs others'"
@@ -34,11 +34,11 @@ impl Worker {
         self.prometheus.start().await?;
         let engine = self.sandboxing.serving_engine(&self.capacity).await?;
         let (slots, languages) = (engine.slots(), engine.languages().len());
-        let worker = tollbox_cluster::Worker::connect(&link, self.worker_name, engine).await.map_err(Error::msg)?;
+        let worker = tollbox_cluster::Worker::connect(&nats, self.worker_name, engine).await?;
         stopping::gracefully(async |stop| {
             let version = env!("CARGO_PKG_VERSION");
             say(format_args!("tollbox {version} is taking jobs, with {slots} slots and {languages} languages"));
-            worker.serve(stop).await.map_err(Error::msg)
+            Ok(worker.serve(stop).await?)
         })
         .await
     }

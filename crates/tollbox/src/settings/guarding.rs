@@ -1,13 +1,12 @@
 //! The settings for who may call a server, and how much.
 
 use std::net::IpAddr;
-use std::sync::Arc;
 use std::time::Duration;
 
 use clap::{Args, value_parser};
 use ipnet::IpNet;
 use tollbox_pay::Url;
-use tollbox_server::{Guard, Rules};
+use tollbox_server::Rules;
 
 #[derive(Args)]
 #[command(next_help_heading = "Callers")]
@@ -41,13 +40,14 @@ impl Guarding {
         !(self.allow_origin.is_empty() && self.allow_host.is_empty() && self.trusted_proxy.is_empty())
     }
 
-    pub fn guard(&self) -> Arc<Guard> {
+    pub fn rules(&self, public_url: Option<Url>) -> Rules {
         // Callers get half of the descriptors, so that they can never leave a sandbox without.
         let descriptors = u32::try_from(tollbox_sandbox::raise_descriptor_limit() / 2).unwrap_or(u32::MAX);
         let memory_mb = (tollbox_sandbox::memory_bytes() >> 20) as u32;
         // A connection's buffer can grow to 128 KiB, so these can take a quarter of the memory.
         let connections = self.max_connections.unwrap_or(2 * memory_mb.min(8192));
-        Guard::new(Rules {
+        Rules {
+            public_url: public_url.map(String::from),
             origins: self.allow_origin.clone(),
             hosts: self.allow_host.clone(),
             proxies: self.trusted_proxy.clone(),
@@ -55,7 +55,7 @@ impl Guarding {
             request_memory_mb: self.request_memory_mb.unwrap_or(memory_mb / 4),
             connections: connections.min(descriptors),
             client_timeout: Duration::from_millis(self.client_timeout_ms.into()),
-        })
+        }
     }
 }
 

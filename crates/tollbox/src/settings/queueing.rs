@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 use clap::Args;
-use tollbox_cluster::Link;
+use tollbox_cluster::NatsConfig;
 
 #[derive(Args)]
 #[command(next_help_heading = "Cluster")]
@@ -28,7 +28,7 @@ pub struct Queueing {
 
 impl Queueing {
     /// `None` for a machine on its own.
-    pub fn link(&self) -> Result<Option<Link>> {
+    pub fn nats(&self) -> Result<Option<NatsConfig>> {
         let identity = match (self.queue_cert.clone(), self.queue_key.clone()) {
             (Some(certificate), Some(key)) => Some((certificate, key)),
             (None, None) => None,
@@ -36,6 +36,6 @@ impl Queueing {
         };
         let (credentials, authority) = (self.queue_credentials.clone(), self.queue_ca.clone());
         // An empty URL is refused later, and never taken to mean that code should run here.
-        Ok(self.queue_url.clone().map(|urls| Link { urls, credentials, authority, identity }))
+        Ok(self.queue_url.clone().map(|urls| NatsConfig { urls, credentials, authority, identity }))
     }
 }

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use anyhow::{Result, anyhow, bail};
 use clap::Args;
 use clap::builder::BoolishValueParser;
-use tollbox_cluster::Link;
-use tollbox_engine::{Config, Engine, Policy};
+use tollbox_cluster::NatsConfig;
+use tollbox_engine::{Config, Engine, LocalEngine, Policy, gateway_engine};
 
 use super::capacity::QUEUE;
 use super::{Capacity, Storage};
@@ -23,29 +23,28 @@ pub struct Sandboxing {
 
 impl Sandboxing {
     /// An engine for one command's own jobs.
-    pub fn engine(&self, warm: bool) -> Result<Arc<Engine>> {
+    pub fn engine(&self, warm: bool) -> Result<LocalEngine> {
         self.start(Config { warm, ..self.config()? })
     }
 
     /// An engine that offers all that works here, and all that is installed later.
     pub async fn serving_engine(&self, capacity: &Capacity) -> Result<Arc<Engine>> {
-        let engine = self.start(capacity.applied_to(self.config()?))?;
-        let trials = engine.offer(None, false).await?;
-        if engine.languages().is_empty() {
+        let local = self.start(capacity.applied_to(self.config()?))?;
+        let trials = local.load(None, false).await?;
+        if local.engine.languages().is_empty() {
             let cause =
                 trials.into_iter().find_map(|trial| trial.result.err()).unwrap_or("no toolchain was found".into());
-            bail!("no language works here: {cause}\n`tollbox doctor` says how to mend it");
+            bail!("no language works here: {cause}\n`tollbox doctor` says how to fix it");
         }
-        engine.warm_up();
-        engine.follow_installations();
-        Ok(engine)
+        local.warm_up();
+        local.follow_installations();
+        Ok(local.engine)
     }
 
     /// An engine that makes no sandbox, and sends its jobs to workers.
-    pub async fn gateway_engine(&self, capacity: &Capacity, link: &Link) -> Result<Arc<Engine>> {
+    pub async fn gateway_engine(&self, capacity: &Capacity, nats: &NatsConfig) -> Result<Arc<Engine>> {
         let (config, catalogue) = (capacity.applied_to(self.config()?), self.storage.catalogue()?);
-        let opened = tollbox_cluster::open_gateway(link, |workers| Engine::gateway(config, catalogue, workers));
-        opened.await.map_err(anyhow::Error::msg)
+        Ok(tollbox_cluster::open_gateway(nats, |workers| gateway_engine(&config, catalogue, workers)).await?)
     }
 
     fn config(&self) -> Result<Config> {
@@ -63,14 +62,14 @@ impl Sandboxing {
         })
     }
 
-    fn start(&self, config: Config) -> Result<Arc<Engine>> {
-        let engine = Engine::start(config, self.storage.catalogue()?)
+    fn start(&self, config: Config) -> Result<LocalEngine> {
+        let local = LocalEngine::start(config, self.storage.catalogue()?)
             .map_err(|error| anyhow!("{error}\n{}", tollbox_sandbox::cgroup_remedy()))?;
-        if engine.has_weak_limits() {
+        if local.engine.has_weak_limits() {
             eprintln!(
                 "warning: there is no cgroup, so memory and CPU time are not limited, and one job can slow others"
             );
         }
-        Ok(engine)
+        Ok(local)
     }
 }

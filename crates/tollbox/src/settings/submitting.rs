@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use anyhow::{Error, Result};
+use anyhow::{Context, Result};
 use clap::Args;
 use tollbox_server::{CallbackHost, Judge0};
 
@@ -25,6 +25,6 @@ pub struct Submitting {
 impl Submitting {
     pub async fn open(&self, database: &Database, storage: &Storage) -> Result<Judge0> {
         let store = database.submissions(storage, u64::from(self.submissions_mb) << 20).await?;
-        Judge0::new(store, self.keep_submissions, self.callback_host.clone()).map_err(Error::msg)
+        Judge0::new(store, self.keep_submissions, self.callback_host.clone()).context("cannot set up TLS")
     }
 }

@@ -162,7 +162,7 @@ fn jobs_wait_for_memory_and_then_pass() {
 
 #[test]
 fn slow_senders_and_readers_are_cut_off_and_slow_jobs_are_not() {
-    let server = Server::start(&["--client-timeout-ms=1000", "--job-memory-mb=600"]);
+    let server = Server::start(&["--client-timeout-ms=1000"]);
     assert_eq!(read_until_closed(server.raw("POST /verify HTTP/1.1\r\nHost: loc")), "");
 
     let mut dripping = server.raw("POST /verify HTTP/1.1\r\nHost: localhost\r\nContent-Length: 99999\r\n\r\n");
@@ -174,14 +174,24 @@ fn slow_senders_and_readers_are_cut_off_and_slow_jobs_are_not() {
     });
     assert!(read_until_closed(listening).contains("too slowly"));
 
-    // The unread answer holds so much memory that the next job can start only once its reader is cut off.
-    let large =
-        json!({ "language": "python", "code": "print('x' * (40 << 20))", "limits": { "outputBytes": 64 << 20 } });
-    let unread = server.raw(execute_request("", &large));
+    let unread = server.raw(execute_request("", &large_answer()));
     unread.peek(&mut [0]).unwrap();
-    let slow = json!({ "language": "bash", "code": "sleep 1.5", "limits": { "memoryMb": 590 } });
-    assert_has(&server.post("/api/code/execute", &slow), json!({ "status": "ok" }));
+    assert_has(&server.execute("bash", "sleep 3"), json!({ "status": "ok" }));
     assert!(read_until_closed(unread).len() < 40 << 20);
+}
+
+fn large_answer() -> Value {
+    json!({ "language": "python", "code": "print('x' * (40 << 20))", "limits": { "outputBytes": 64 << 20 } })
+}
+
+#[test]
+fn an_unread_answer_holds_up_no_job() {
+    let server = Server::start(&["--job-memory-mb=600"]);
+    let unread = server.raw(execute_request("", &large_answer()));
+    unread.peek(&mut [0]).unwrap();
+    let all_memory = with(hello(), json!({ "limits": { "memoryMb": 600 } }));
+    assert_has(&server.post("/api/code/execute", &all_memory), json!({ "status": "ok" }));
+    assert!(read_until_closed(unread).len() > 40 << 20, "the job ran only once the reader was cut off");
 }
 
 #[test]

@@ -163,6 +163,7 @@ fn a_sandbox_that_cannot_be_built_is_not_tried_again() {
 
     fs::remove_dir_all(operator.0.path().join("cache")).unwrap();
     assert_has(&server.execute("kept", "true"), json!({ "http": 500 }));
-    let log = fs::read_to_string(log).unwrap();
-    assert_eq!(log.matches("cannot make a sandbox").count(), 1, "{log}");
+    let read_log = || fs::read_to_string(&log).unwrap();
+    eventually(|| read_log().contains("a request failed"));
+    assert!(!read_log().contains("running a job again"), "{}", read_log());
 }

@@ -4,6 +4,7 @@
 mod artifacts;
 mod batch;
 mod calls;
+mod cap;
 mod catalogue;
 mod cli;
 mod containment;
@@ -14,8 +15,10 @@ mod install;
 mod limits;
 mod observing;
 mod operation;
+mod processes;
 mod programs;
 mod requests;
+mod small_machine;
 mod support;
 mod verify;
 mod warm;

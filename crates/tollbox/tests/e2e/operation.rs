@@ -4,56 +4,11 @@ use std::net::TcpStream;
 use std::path::PathBuf;
 use std::{fs, thread};
 
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::Signal;
 use serde_json::json;
 
-use crate::support::{
-    BINARY, Server, assert_has, eventually, execute_request, isolated, read_until_closed, shared, tollbox,
-};
-
-fn processes() -> impl Iterator<Item = PathBuf> {
-    fs::read_dir("/proc").unwrap().flatten().map(|entry| entry.path())
-}
-
-fn sleeper(marker: &str) -> Option<u32> {
-    let sleeps = |process: &PathBuf| {
-        fs::read(process.join("cmdline")).is_ok_and(|line| line == format!("sleep\0{marker}\0").as_bytes())
-    };
-    processes().find(sleeps)?.file_name()?.to_str()?.parse().ok()
-}
-
-fn is_sleeping(marker: &str) -> bool {
-    sleeper(marker).is_some()
-}
-
-fn children(parent: u32) -> Vec<u32> {
-    let is_child = |path: &PathBuf| {
-        fs::read_to_string(path.join("status")).is_ok_and(|status| status.contains(&format!("\nPPid:\t{parent}\n")))
-    };
-    processes().filter(is_child).filter_map(|path| path.file_name()?.to_str()?.parse().ok()).collect()
-}
-
-/// The top cgroup of a server's sandboxes, in each hierarchy.
-fn cgroups_of(server: u32) -> Vec<PathBuf> {
-    let all = walkdir::WalkDir::new("/sys/fs/cgroup").into_iter().filter_entry(|entry| entry.file_type().is_dir());
-    let prefix = format!("tollbox-{server}-");
-    let own = all.flatten().filter(|entry| entry.file_name().to_string_lossy().starts_with(&prefix));
-    own.map(walkdir::DirEntry::into_path).collect()
-}
-
-/// Starts a long job, which lasts while the connection is held.
-fn occupy(server: &Server) -> (TcpStream, String) {
-    let marker = format!("59.{}", server.process.id());
-    let job =
-        json!({ "language": "bash", "code": format!("sleep {marker}; echo woke"), "limits": { "timeoutMs": 60000 } });
-    let connection = server.raw(execute_request("", &job));
-    eventually(|| sleeper(&marker).is_some());
-    (connection, marker)
-}
-
-fn kill(pid: u32) {
-    _ = kill_process(Pid::from_raw(pid as i32).unwrap(), Signal::KILL);
-}
+use crate::processes::{cgroups_of, children, is_sleeping, kill, occupy, processes, sleeper};
+use crate::support::{BINARY, Server, assert_has, eventually, isolated, read_until_closed, shared, tollbox};
 
 #[test]
 fn a_full_queue_refuses_and_a_hang_up_frees_the_slot() {
@@ -208,7 +163,7 @@ fn a_job_is_not_blamed_when_the_servers_memory_runs_out() {
         let job = json!({ "language": "python", "code": "b'a' * (200 << 20)", "limits": { "memoryMb": memory_mb } });
         server.post("/api/code/execute", &job)
     };
-    assert_has(&run(256), json!({ "http": 500, "status": null }));
+    assert_has(&run(256), json!({ "http": 503, "error": "~the machine ran out of memory" }));
     assert_has(&run(64), json!({ "http": 200, "status": "memory_limit" }));
 }
 
@@ -228,4 +183,21 @@ fn sigterm_lets_jobs_finish_and_a_second_one_does_not() {
         assert_eq!(server.process.wait().unwrap().success(), lets_job_finish);
         eventually(|| !is_sleeping(&marker));
     }
+}
+
+#[test]
+fn a_flood_of_readiness_checks_shares_its_sandboxes() {
+    let server = Server::start(&["--cold"]);
+    // Cgroups are numbered as they are made.
+    let cgroups_made = || {
+        let (connection, marker) = occupy(&server);
+        let cgroups = fs::read_to_string(format!("/proc/{}/cgroup", sleeper(&marker).unwrap())).unwrap();
+        drop(connection);
+        eventually(|| !is_sleeping(&marker));
+        let own = cgroups.lines().find(|line| line.contains(&format!("/tollbox-{}-", server.process.id())));
+        own.unwrap().rsplit('/').next().unwrap().parse::<u32>().unwrap()
+    };
+    let before = cgroups_made();
+    (0..300).for_each(|_| assert_eq!(server.send("GET", "/ready", b"").status(), 200));
+    assert!(cgroups_made() - before < 150);
 }

@@ -27,7 +27,10 @@ pub fn tollbox() -> Command {
 }
 
 pub fn isolated(program: &str) -> Command {
-    let mut command = Command::new(program);
+    isolate(Command::new(program))
+}
+
+pub fn isolate(mut command: Command) -> Command {
     env::vars().filter(|(name, _)| name.starts_with("TOLLBOX_")).for_each(|(name, _)| _ = command.env_remove(name));
     command
         .env("TOLLBOX_DATA_DIR", data_dir())

@@ -113,7 +113,7 @@ impl Wallet {
         });
         let signed = |signature: &[u8]| {
             let payload = json!({"authorization": authorization, "signature": to_hex(signature)});
-            Payment::from_json(&json!({"x402Version": 1, "scheme": "exact", "network": "base", "payload": payload}))
+            Payment::from_json(json!({"x402Version": 1, "scheme": "exact", "network": "base", "payload": payload}))
         };
         let digest = signed(&[]).unwrap().transfer.digest(TERMS.network);
         let (signature, recovery) = self.0.sign_prehash_recoverable(&digest[..]).unwrap();

@@ -4,11 +4,11 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use bytes::Bytes;
 use serde::Serialize;
-use tollbox_engine::{Answer, Compile, LimitHit, Status, Verdict};
+use tollbox_engine::{Answer, Compile, Encoding, LimitHit, Status, Verdict};
 
-use super::Mode;
-use crate::ApiError;
-use crate::compat::{outcome_of, to_json};
+use super::modes::Mode;
+use crate::compat::shared::outcome_of;
+use crate::http::{ApiError, to_json};
 
 const WORK_FOLDER: &str = "/box/";
 
@@ -54,10 +54,11 @@ pub fn render(answer: Answer, mode: &Mode, fetch: Vec<String>) -> Result<Bytes, 
         }
         build => (build.map(|build| stage(build, false)), Some(stage(last, timed_out))),
     };
-    let mut made: BTreeMap<_, _> = outcome.artifacts.iter().map(|artifact| (&*artifact.name, artifact)).collect();
+    let mut made: BTreeMap<_, _> = outcome.artifacts.into_iter().map(|it| (it.name.clone(), it)).collect();
     let fetched = fetch.into_iter().filter_map(|path| {
         let artifact = made.remove(path.strip_prefix(WORK_FOLDER).unwrap_or(&path).trim_start_matches("./"))?;
-        Some((path, BASE64_STANDARD.encode(artifact.bytes())))
+        let is_encoded = artifact.encoding == Encoding::Base64;
+        Some((path, if is_encoded { artifact.content } else { BASE64_STANDARD.encode(artifact.content) }))
     });
     let (status, files) = (if outcome.exit_code == 0 { "Success" } else { "Failed" }, fetched.collect());
     to_json(&RunCodeAnswer { status, message: "", compile_result, run_result, executor_pod_name: (), files })

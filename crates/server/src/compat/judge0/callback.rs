@@ -12,9 +12,9 @@ use tokio::sync::Semaphore;
 
 pub const TRIES: u32 = 3;
 pub const TIMEOUT: Duration = Duration::from_secs(5);
-const PAUSE: Duration = Duration::from_secs(1);
-const MOST_AT_ONCE: usize = 128;
-const LONGEST_URL: usize = 4096;
+const RETRY_DELAY: Duration = Duration::from_secs(1);
+const MAX_IN_FLIGHT: usize = 128;
+const MAX_URL_BYTES: usize = 4096;
 
 /// Where callbacks may go, written `HOST` for the usual port or `HOST:PORT`.
 #[derive(Clone, Debug)]
@@ -48,7 +48,7 @@ impl Callbacks {
         let agent = concat!("tollbox/", env!("CARGO_PKG_VERSION"));
         let client = || Client::builder().user_agent(agent).redirect(Policy::none()).timeout(TIMEOUT).build();
         let client = (!hosts.is_empty()).then(client).transpose()?;
-        Ok(Self { hosts, client, sending: Arc::new(Semaphore::new(MOST_AT_ONCE)) })
+        Ok(Self { hosts, client, sending: Arc::new(Semaphore::new(MAX_IN_FLIGHT)) })
     }
 
     pub fn are_on(&self) -> bool {
@@ -60,7 +60,7 @@ impl Callbacks {
         if !self.are_on() {
             return Err("setting callback is not allowed");
         }
-        let url = Some(url).filter(|url| url.len() <= LONGEST_URL).and_then(|url| Url::parse(url).ok());
+        let url = Some(url).filter(|url| url.len() <= MAX_URL_BYTES).and_then(|url| Url::parse(url).ok());
         let url = url.filter(|url| matches!(url.scheme(), "http" | "https")).ok_or("is not an http or https URL")?;
         let is_listed = |CallbackHost { host, port }: &CallbackHost| {
             url.host_str() == Some(host)
@@ -71,20 +71,20 @@ impl Callbacks {
         if self.hosts.iter().any(is_listed) { Ok(url) } else { Err(unlisted) }
     }
 
-    /// Returns once it is on its way. The host is checked again: the list may have changed with a restart.
+    /// Returns once sending has begun. The host is checked again: the list may have changed with a restart.
     pub async fn send(&self, url: &str, body: Bytes) {
         let (Some(client), Ok(url)) = (self.client.clone(), self.allowed(url)) else { return };
-        let place = self.sending.clone().acquire_owned().await;
+        let permit = self.sending.clone().acquire_owned().await;
         tokio::spawn(async move {
-            let _place = place;
+            let _permit = permit;
             for attempt in 0..TRIES {
-                tokio::time::sleep(PAUSE * attempt).await;
+                tokio::time::sleep(RETRY_DELAY * attempt).await;
                 let request = client.put(url.clone()).header(header::CONTENT_TYPE, "application/json");
                 if request.body(body.clone()).send().await.is_ok_and(|reply| !reply.status().is_server_error()) {
                     return;
                 }
             }
-            tracing::warn!(host = url.host_str(), "a callback was not taken");
+            tracing::warn!(host = url.host_str(), "a callback was not accepted");
         });
     }
 }

@@ -9,27 +9,29 @@ use axum::routing::{get, post};
 use axum::{Extension, Router};
 use serde_json::{Value, json};
 
+use super::error::Judge0Error;
 use super::languages::Edition;
-use super::submission::{Bounds, MOST_RUNS, STACK_KB};
+use super::query::MAX_BATCH;
+use super::service::{KeyId, Service, ServiceState};
+use super::submission::{Bounds, MAX_RUNS, STACK_KB};
 use super::verdict::{STATUSES, status};
-use super::{LARGEST_BATCH, Reader, Refused, archive, callback, create};
-use crate::http::{AppState, document};
-use crate::{ApiError, App};
+use super::{archive, callback, create};
+use crate::http::{ApiError, document};
 
-pub fn router(edition: Edition) -> Router<Arc<App>> {
-    let page = |make: fn(&App, Edition) -> Value| {
-        get(async move |State(app): AppState, _: Reader| document(&make(&app, edition)))
+pub fn router(edition: Edition) -> Router<Arc<Service>> {
+    let page = |make: fn(&Service, Edition) -> Value| {
+        get(async move |State(service): ServiceState, _: KeyId| document(&make(&service, edition)))
     };
     Router::new()
         .route("/about", page(|_, edition| about(edition)))
-        .route("/config_info", page(|app, _| config(app)))
+        .route("/config_info", page(|service, _| config(service)))
         .route("/statuses", page(|_, _| (1..=STATUSES.len()).map(status).collect()))
-        .route("/languages", page(|app, edition| listed(app, edition, 2)))
-        .route("/languages/all", page(|app, edition| listed(app, edition, 3)))
+        .route("/languages", page(|service, edition| listed(service, edition, 2)))
+        .route("/languages/all", page(|service, edition| listed(service, edition, 3)))
         .route("/languages/{id}", get(language))
         .route("/workers", get(workers))
-        .route("/version", get(async move |_: Reader| edition.version()))
-        .route("/authenticate", post(async |_: Reader| ()))
+        .route("/version", get(async move |_: KeyId| edition.version()))
+        .route("/authenticate", post(async |_: KeyId| ()))
 }
 
 fn about(edition: Edition) -> Value {
@@ -38,18 +40,18 @@ fn about(edition: Edition) -> Value {
 }
 
 /// The languages that are installed, by name.
-fn installed(app: &App, edition: Edition) -> Vec<Value> {
+fn installed(service: &Service, edition: Edition) -> Vec<Value> {
     let mut all = Vec::new();
     for language in edition.languages() {
-        let Ok(offer) = app.engine.language(&language.language) else { continue };
+        let Ok(info) = service.app.engine.language(&language.language) else { continue };
         let file = if language.script.is_some() {
             language.file.as_ref()
         } else {
-            language.file.as_ref().and(Some(&offer.main))
+            language.file.as_ref().and(Some(&info.main))
         };
         all.extend(language.ids.iter().map(|id| {
             json!({
-                "id": id, "name": language.name(&offer), "is_archived": false, "source_file": file,
+                "id": id, "name": language.name(&info), "is_archived": false, "source_file": file,
                 "compile_cmd": null, "run_cmd": null,
             })
         }));
@@ -58,27 +60,31 @@ fn installed(app: &App, edition: Edition) -> Vec<Value> {
     all
 }
 
-/// Each with its first `fields`.
-fn listed(app: &App, edition: Edition, fields: usize) -> Value {
+/// The installed languages, each cut to its first `fields`.
+fn listed(service: &Service, edition: Edition, fields: usize) -> Value {
     let brief = |language: &Value| Value::from_iter(language.as_object().cloned().into_iter().flatten().take(fields));
-    installed(app, edition).iter().map(brief).collect()
+    installed(service, edition).iter().map(brief).collect()
 }
 
 async fn language(
-    State(app): AppState,
-    _: Reader,
+    State(service): ServiceState,
+    _: KeyId,
     Extension(edition): Extension<Edition>,
     Path(id): Path<String>,
-) -> Result<Response, Refused> {
-    let found = installed(&app, edition).into_iter().find(|language| language["id"].as_u64() == id.parse().ok());
+) -> Result<Response, Judge0Error> {
+    let found = installed(&service, edition).into_iter().find(|language| language["id"].as_u64() == id.parse().ok());
     Ok(document(
         &found.ok_or_else(|| ApiError::new(StatusCode::NOT_FOUND, "not_found", "no language here has this id"))?,
     ))
 }
 
-async fn workers(State(app): AppState, _: Reader, Extension(edition): Extension<Edition>) -> Result<Response, Refused> {
-    let unfinished = app.judge0.store.backlog("").await.map_err(ApiError::internal)?.of_all;
-    let available = app.engine.slots() as u64;
+async fn workers(
+    State(service): ServiceState,
+    _: KeyId,
+    Extension(edition): Extension<Edition>,
+) -> Result<Response, Judge0Error> {
+    let unfinished = service.judge0.store.backlog("").await.map_err(ApiError::internal)?.of_all;
+    let available = service.app.engine.slots() as u64;
     let working = unfinished.min(available);
     Ok(document(&json!([{
         "queue": edition.version(), "size": unfinished - working, "available": available, "idle": available - working,
@@ -87,8 +93,8 @@ async fn workers(State(app): AppState, _: Reader, Extension(edition): Extension<
 }
 
 /// The SDK needs every one of these.
-fn config(app: &App) -> Value {
-    let Bounds { cpu_time, wall_time, memory, file_size, tasks } = Bounds::of(app.engine.policy());
+fn config(service: &Service) -> Value {
+    let Bounds { cpu_time, wall_time, memory, file_size, tasks } = Bounds::of(service.app.engine.policy());
     let limits = json!({
         "cpu_time_limit": cpu_time[0], "max_cpu_time_limit": cpu_time[1],
         "cpu_extra_time": 0.0, "max_cpu_extra_time": 0.0,
@@ -97,11 +103,11 @@ fn config(app: &App) -> Value {
         "stack_limit": STACK_KB, "max_stack_limit": STACK_KB,
         "max_processes_and_or_threads": tasks, "max_max_processes_and_or_threads": tasks,
         "max_file_size": file_size[0], "max_max_file_size": file_size[1],
-        "number_of_runs": 1, "max_number_of_runs": MOST_RUNS,
-        "max_extract_size": archive::ROOM >> 10,
-        "max_queue_size": create::MOST_WAITING[0],
-        "max_submission_batch_size": LARGEST_BATCH,
-        "enable_callbacks": app.judge0.callbacks.are_on(),
+        "number_of_runs": 1, "max_number_of_runs": MAX_RUNS,
+        "max_extract_size": archive::MAX_UNPACKED_BYTES >> 10,
+        "max_queue_size": create::MAX_WAITING_PER_CALLER,
+        "max_submission_batch_size": MAX_BATCH,
+        "enable_callbacks": service.judge0.callbacks.are_on(),
         "callbacks_max_tries": callback::TRIES, "callbacks_timeout": callback::TIMEOUT.as_secs_f64(),
         "submission_cache_duration": 0.0,
         "allowed_languages_for_compile_options": [],

@@ -3,72 +3,102 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use tollbox_engine::{Engine, Error, File, Job, Plan, RequestedLimits, Slot, Source, Task};
+use tollbox_engine::{Engine, Error, File, Job, ReadyJob, RequestedLimits, Slot, Source, Task, run_blocking};
 
-use super::archive;
-use super::submission::{Base64, Checked, FieldErrors, Submission};
+use super::archive::{self, Entry};
+use super::form::FieldErrors;
+use super::submission::{Base64, Checked, Submission};
 use super::verdict::{ACCEPTED, Verdict};
-use crate::ApiError;
 use crate::admission::Permit;
-use crate::compat::{client_error_message, limit, outcome_of};
+use crate::compat::shared::{client_error_message, limit, outcome_of};
+use crate::http::ApiError;
 
-/// A submission that nothing is wrong with.
-pub struct Accepted {
+/// A submission that has passed the cheap checks. Its zip has been listed, and not unpacked.
+pub struct ValidSubmission {
     pub submission: Submission,
-    files: Vec<File>,
-    /// Of its first run.
-    plan: Plan,
+    entries: Vec<Entry>,
+    time_per_run: Duration,
 }
 
-impl Accepted {
-    /// `room` is what its zip may unpack to.
-    pub async fn new(engine: &Arc<Engine>, submission: Submission, room: &mut usize) -> Checked<Self> {
-        let fault = |field, message| Ok(Err(FieldErrors::from([(field, vec![message])])));
-        let (zip, mut left, mut files) = (submission.additional_files.clone(), *room, Ok(Vec::new()));
-        if let Some(Base64(zip)) = zip {
-            let unpacking = tokio::task::spawn_blocking(move || (archive::unpack(&zip, &mut left), left));
-            (files, *room) = unpacking.await.map_err(ApiError::internal)?;
-        }
-        let files = match files {
-            Ok(files) => files,
-            Err(message) => return fault("additional_files", message),
+/// A submission that needs only a slot.
+pub struct ReadySubmission {
+    pub submission: Submission,
+    files: Vec<File>,
+    time_per_run: Duration,
+    first_run: ReadyJob,
+}
+
+impl ValidSubmission {
+    /// Takes what its zip would unpack to from `room`.
+    pub fn new(engine: &Arc<Engine>, submission: Submission, room: &mut usize) -> Checked<Self> {
+        let entries = match submission.additional_files.as_ref().map(|zip| archive::list(&zip.0, room)).transpose() {
+            Ok(entries) => entries.unwrap_or_default(),
+            Err(error) => return Ok(Err(zip_errors(error))),
         };
-        match submission.plan(engine, &files).await {
-            Ok(plan) => Ok(Ok(Self { submission, files, plan })),
-            // Rails files under `base` what belongs to no one attribute.
-            Err(error) => fault("base", client_error_message(error)?),
+        let names = entries.iter().map(|entry| File::new(&entry.name, "")).collect();
+        match submission.job(engine, names).and_then(|job| engine.validate(job)) {
+            Ok(job) => Ok(Ok(Self { submission, entries, time_per_run: job.time_needed() })),
+            Err(error) => base_errors(error.into()).map(Err),
         }
     }
 
     pub fn time_needed(&self) -> Duration {
-        self.plan.time_needed() * self.submission.number_of_runs as u32
+        self.time_per_run * self.submission.number_of_runs as u32
     }
 
+    /// Unpacks its zip and plans its first run.
+    pub async fn prepare(self, engine: &Arc<Engine>, permit: &Permit) -> Checked<ReadySubmission> {
+        let Self { submission, entries, time_per_run } = self;
+        let mut files = Vec::new();
+        if let Some(Base64(zip)) = submission.additional_files.clone() {
+            let size = entries.iter().map(|entry| entry.size).sum();
+            permit.reserve(size)?;
+            match run_blocking(size + zip.len(), move || archive::unpack(&zip, entries)).await? {
+                Ok(unpacked) => files = unpacked,
+                Err(error) => return Ok(Err(zip_errors(error))),
+            }
+        }
+        match submission.plan(engine, permit, &files).await {
+            Ok(first_run) => Ok(Ok(ReadySubmission { submission, files, time_per_run, first_run })),
+            Err(error) => base_errors(error).map(Err),
+        }
+    }
+}
+
+impl ReadySubmission {
     /// Stops at the first run that is not accepted. Time and memory are means.
-    pub async fn run(
-        self,
-        engine: &Arc<Engine>,
-        permit: &Permit,
-        slot: Slot,
-    ) -> Result<(Submission, Verdict), ApiError> {
-        let Self { submission, files, plan } = self;
-        let mut verdict = Verdict::of(&submission, outcome_of(plan.run(slot, None).await?)?);
+    pub async fn run(self, engine: &Arc<Engine>, permit: &Permit, slot: Slot) -> Result<Verdict, ApiError> {
+        let Self { submission, files, time_per_run, first_run } = self;
+        let mut verdict = submission.judge(first_run, slot).await?;
         for earlier in 1..submission.number_of_runs {
             if verdict.status_id != ACCEPTED {
                 break;
             }
-            let plan = submission.plan(engine, &files).await.map_err(ApiError::internal)?;
-            let slot = permit.next_slot(permit.finish_by().map(|end| end - plan.time_needed())).await?;
-            verdict =
-                Verdict::of(&submission, outcome_of(plan.run(slot, None).await?)?).averaged_with(&verdict, earlier);
+            let job = engine.validate(submission.job(engine, files.clone())?)?.plan(&permit.caller).await?;
+            let slot = permit.next_slot(permit.finish_by().map(|end| end - time_per_run)).await?;
+            verdict = submission.judge(job, slot).await?.averaged_with(&verdict, earlier);
         }
-        Ok((submission, verdict))
+        Ok(verdict)
     }
 }
 
+fn zip_errors(error: archive::ArchiveError) -> FieldErrors {
+    FieldErrors::from([("additional_files", vec![error.to_string()])])
+}
+
+/// Rails files under `base` what belongs to no one attribute.
+fn base_errors(error: ApiError) -> Result<FieldErrors, ApiError> {
+    Ok(FieldErrors::from([("base", vec![client_error_message(error)?])]))
+}
+
 impl Submission {
-    async fn plan(&self, engine: &Arc<Engine>, files: &[File]) -> Result<Plan, Error> {
-        engine.accept(self.job(engine, files.into())?).await
+    async fn plan(&self, engine: &Arc<Engine>, permit: &Permit, files: &[File]) -> Result<ReadyJob, ApiError> {
+        permit.plan(engine.validate(self.job(engine, files.into())?)?).await
+    }
+
+    async fn judge(&self, job: ReadyJob, slot: Slot) -> Result<Verdict, ApiError> {
+        let (answer, submission) = (job.run(slot, None).await?, self.clone());
+        run_blocking(answer.size() + self.size(), move || Ok(Verdict::of(&submission, outcome_of(answer)?))).await?
     }
 
     fn job(&self, engine: &Engine, mut files: Vec<File>) -> Result<Job, Error> {
@@ -104,13 +134,13 @@ impl Submission {
                 }
             }
         };
-        let (most, cpu_ms) = (engine.policy().ceilings, self.cpu_time_limit.0 * 1000.0);
+        let (ceilings, cpu_ms) = (engine.policy().ceilings, self.cpu_time_limit.0 * 1000.0);
         let limits = RequestedLimits {
-            timeout_ms: limit(self.wall_time_limit.0 * 1000.0, most.timeout_ms),
+            timeout_ms: limit(self.wall_time_limit.0 * 1000.0, ceilings.timeout_ms),
             // To isolate, zero is no limit.
-            cpu_ms: limit(cpu_ms, most.timeout_ms).filter(|_| cpu_ms > 0.0),
-            memory_mb: self.memory_limit.and_then(|kb| limit(kb as f64 / 1024.0, most.memory_mb)),
-            output_bytes: limit(self.max_file_size as f64 * 1024.0, most.output_bytes),
+            cpu_ms: limit(cpu_ms, ceilings.timeout_ms).filter(|_| cpu_ms > 0.0),
+            memory_mb: self.memory_limit.and_then(|kb| limit(kb as f64 / 1024.0, ceilings.memory_mb)),
+            output_bytes: limit(self.max_file_size as f64 * 1024.0, ceilings.output_bytes),
             compile_timeout_ms: None,
         };
         let (language, args) = (language.language.clone(), words(&self.command_line_arguments));

@@ -5,9 +5,9 @@ use serde::{Deserialize, Serialize};
 use tollbox_engine::LanguageInfo;
 
 static EDITIONS: LazyLock<BTreeMap<Edition, Vec<Language>>> =
-    LazyLock::new(|| crate::compat::table(include_str!("languages.toml")));
+    LazyLock::new(|| crate::compat::shared::table(include_str!("languages.toml")));
 
-/// Judge0 comes in two, which give the same ids different meanings.
+/// Judge0 has two editions, which give the same ids different meanings.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Edition {
@@ -23,7 +23,7 @@ pub struct Language {
     pub language: String,
     /// Judge0's name for the source file. With none, the program is all in `additional_files`.
     pub file: Option<String>,
-    /// In place of our language's.
+    /// Shown in place of our language's title.
     title: Option<String>,
     /// A program in our language that runs the source file.
     pub script: Option<String>,
@@ -47,15 +47,15 @@ impl Edition {
 }
 
 impl Language {
-    pub fn name(&self, offer: &LanguageInfo) -> String {
-        self.title.clone().unwrap_or_else(|| format!("{} ({})", offer.title, offer.versions[0]))
+    pub fn name(&self, info: &LanguageInfo) -> String {
+        self.title.clone().unwrap_or_else(|| format!("{} ({})", info.title, info.versions[0]))
     }
 }
 
 #[test]
 fn every_id_means_one_language() {
     for edition in [Edition::Ce, Edition::Extra] {
-        crate::compat::assert_in_catalogue(edition.languages().iter().map(|language| &language.language));
+        crate::compat::shared::assert_in_catalogue(edition.languages().iter().map(|language| &language.language));
         let ids: Vec<_> = edition.languages().iter().flat_map(|language| &language.ids).collect();
         assert_eq!(std::collections::BTreeSet::from_iter(&ids).len(), ids.len());
     }

@@ -1,32 +1,25 @@
 //! A submission's attributes: read as Rails would, and kept as Judge0 shows them with `base64_encoded=true`.
 
-use std::collections::BTreeMap;
-
 use base64::Engine as _;
 use base64::prelude::BASE64_STANDARD;
 use bytes::Bytes;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
-use serde_json::{Map, Value};
-use tollbox_engine::{Engine, Policy};
+use tollbox_engine::{Engine, Json, Policy, quoted};
 
 use super::callback::Callbacks;
+use super::charge::Charge;
+use super::form::{Attributes, FieldErrors, Form};
 use super::languages::Edition;
-use super::refunds::Charge;
-use crate::ApiError;
-use crate::compat::{client_error_message, quoted};
-use crate::native::{Text, from_base64};
+use crate::compat::shared::client_error_message;
+use crate::http::ApiError;
 
-pub const MOST_RUNS: u64 = 20;
-pub const MOST_OUTPUT_KB: u64 = 4096;
+pub const MAX_RUNS: u64 = 20;
+pub const MAX_OUTPUT_KB: u64 = 4096;
 pub const STACK_KB: u64 = 256 << 10;
-const USUAL_CPU_MS: u64 = 5000;
-const LONGEST_LINE: usize = 512;
+const DEFAULT_CPU_MS: u64 = 5000;
 
-/// Messages by attribute.
-pub type FieldErrors = BTreeMap<&'static str, Vec<String>>;
-
-/// A thing, or the faults of its request. An error is our own.
+/// The inner error is the request's fault, and the outer one is ours.
 pub type Checked<T> = Result<Result<T, FieldErrors>, ApiError>;
 
 /// This is stored, so a field that is added needs a default.
@@ -34,7 +27,7 @@ pub type Checked<T> = Result<Result<T, FieldErrors>, ApiError>;
 pub struct Submission {
     pub edition: Edition,
     pub language_id: u32,
-    language: Value,
+    language: Json,
     pub source_code: Option<Base64>,
     pub stdin: Option<Base64>,
     pub expected_output: Option<Base64>,
@@ -79,21 +72,27 @@ pub struct Bounds {
 
 impl Bounds {
     pub fn of(Policy { defaults, ceilings, tasks, .. }: Policy) -> Self {
-        let pair = |usual: u64, most: u64| [usual.min(most), most];
-        let time = |usual| pair(usual, ceilings.timeout_ms).map(|ms| ms as f64 / 1000.0);
+        let pair = |default: u64, max: u64| [default.min(max), max];
+        let time = |default| pair(default, ceilings.timeout_ms).map(|ms| ms as f64 / 1000.0);
         Self {
-            cpu_time: time(USUAL_CPU_MS),
+            cpu_time: time(DEFAULT_CPU_MS),
             wall_time: time(defaults.timeout_ms),
             memory: pair(defaults.memory_mb << 10, ceilings.memory_mb << 10),
-            file_size: pair(defaults.output_bytes.div_ceil(1024), MOST_OUTPUT_KB),
+            file_size: pair(defaults.output_bytes.div_ceil(1024), MAX_OUTPUT_KB),
             tasks,
         }
     }
 }
 
 impl Submission {
+    /// The bytes of its texts and its zip.
+    pub fn size(&self) -> usize {
+        let parts = [&self.source_code, &self.stdin, &self.expected_output, &self.additional_files];
+        parts.into_iter().flatten().map(|part| part.0.len()).sum()
+    }
+
     pub fn read(
-        attributes: Map<String, Value>,
+        attributes: Attributes,
         is_base64: bool,
         edition: Edition,
         engine: &Engine,
@@ -108,30 +107,30 @@ impl Submission {
             None if id.is_none() => (None, vec!["can't be blank".into()]),
             None => (None, vec![missing()]),
             Some((_, Err(cause))) => (None, vec![missing(), client_error_message(cause)?]),
-            Some((language, Ok(offer))) => (Some((language, offer)), Vec::new()),
+            Some((language, Ok(info))) => (Some((language, info)), Vec::new()),
         };
         errors.into_iter().for_each(|fault| form.fault("language_id", fault));
         let is_project = language.is_some_and(|language| language.file.is_none());
-        let name = known.as_ref().map(|(language, offer)| language.name(offer));
+        let name = known.as_ref().map(|(language, info)| language.name(info));
 
         let is_filled = |bytes: &Base64| !bytes.0.trim_ascii().is_empty();
         let mut seconds =
-            |field, least, [usual, most]: [f64; 2]| Seconds(form.number(field, least, most).unwrap_or(usual));
+            |field, min, [default, max]: [f64; 2]| Seconds(form.number(field, min, max).unwrap_or(default));
         let submission = Self {
             edition,
             language_id,
-            language: serde_json::json!({ "id": language_id, "name": name }),
+            language: Json::of(&serde_json::json!({ "id": language_id, "name": name })),
             cpu_time_limit: seconds("cpu_time_limit", 0.0, bounds.cpu_time),
             wall_time_limit: seconds("wall_time_limit", 1f64.min(bounds.wall_time[1]), bounds.wall_time),
             cpu_extra_time: seconds("cpu_extra_time", 0.0, [0.0, f64::MAX]),
-            source_code: form.bytes("source_code", is_base64).filter(is_filled),
-            stdin: form.bytes("stdin", is_base64),
-            expected_output: form.bytes("expected_output", is_base64),
-            additional_files: form.bytes("additional_files", true).filter(is_filled),
+            source_code: form.bytes("source_code", is_base64).map(Base64).filter(is_filled),
+            stdin: form.bytes("stdin", is_base64).map(Base64),
+            expected_output: form.bytes("expected_output", is_base64).map(Base64),
+            additional_files: form.bytes("additional_files", true).map(Base64).filter(is_filled),
             compiler_options: form.line("compiler_options"),
             command_line_arguments: form.line("command_line_arguments"),
             callback_url: form.text("callback_url").filter(|url| !url.trim().is_empty()),
-            number_of_runs: form.whole("number_of_runs", 1, MOST_RUNS).unwrap_or(1),
+            number_of_runs: form.whole("number_of_runs", 1, MAX_RUNS).unwrap_or(1),
             redirect_stderr_to_stdout: form.flag("redirect_stderr_to_stdout"),
             memory_limit: form.whole("memory_limit", 2048, bounds.memory[1]),
             max_file_size: form.whole("max_file_size", 0, bounds.file_size[1]).unwrap_or(bounds.file_size[0]),
@@ -145,7 +144,7 @@ impl Submission {
             enable_network: form.flag("enable_network"),
         };
 
-        let is_interpreted = known.is_some_and(|(_, offer)| !offer.compiled);
+        let is_interpreted = known.is_some_and(|(_, info)| !info.compiled);
         for (is_wrong, field, message) in [
             (!is_project && submission.source_code.is_none(), "source_code", "can't be blank"),
             (is_project && submission.source_code.is_some(), "source_code", "must be blank"),
@@ -165,62 +164,6 @@ impl Submission {
             form.fault("callback_url", fault);
         }
         Ok(if form.errors.is_empty() { Ok(submission) } else { Err(form.errors) })
-    }
-}
-
-/// Any attribute may come as a string, and null or a blank number is absent.
-struct Form {
-    attributes: Map<String, Value>,
-    errors: FieldErrors,
-}
-
-impl Form {
-    fn fault(&mut self, field: &'static str, message: impl Into<String>) {
-        self.errors.entry(field).or_default().push(message.into());
-    }
-
-    fn text(&mut self, field: &'static str) -> Option<String> {
-        let value = self.attributes.get_mut(field).filter(|value| !value.is_null())?.take();
-        Text::try_from(value).map(|Text(text)| text).map_err(|_| self.fault(field, "is invalid")).ok()
-    }
-
-    fn bytes(&mut self, field: &'static str, is_base64: bool) -> Option<Base64> {
-        let text = self.text(field)?;
-        let bytes = if is_base64 { from_base64(text) } else { Ok(text.into()) };
-        bytes
-            .map(|bytes| Base64(bytes.into()))
-            .map_err(|error| self.fault(field, format!("is not base64: {error}")))
-            .ok()
-    }
-
-    fn line(&mut self, field: &'static str) -> Option<String> {
-        let line = self.text(field).filter(|line| !line.trim().is_empty())?;
-        if line.chars().count() > LONGEST_LINE {
-            self.fault(field, format!("is too long (maximum is {LONGEST_LINE} characters)"));
-        } else if shlex::split(&line).is_none() {
-            self.fault(field, "has a quotation mark that is never closed");
-        }
-        Some(line)
-    }
-
-    fn flag(&mut self, field: &'static str) -> bool {
-        self.text(field).is_some_and(|text| !["", "0", "f", "false", "off"].contains(&&*text.trim().to_lowercase()))
-    }
-
-    fn number(&mut self, field: &'static str, least: f64, most: f64) -> Option<f64> {
-        let text = self.text(field).filter(|text| !text.trim().is_empty())?;
-        let fault = match text.trim().parse().ok().filter(|number: &f64| number.is_finite()) {
-            None => "is not a number".into(),
-            Some(number) if number < least => format!("must be greater than or equal to {least}"),
-            Some(number) if number > most => format!("must be less than or equal to {most}"),
-            number => return number,
-        };
-        self.fault(field, fault);
-        None
-    }
-
-    fn whole(&mut self, field: &'static str, least: u64, most: u64) -> Option<u64> {
-        self.number(field, least as f64, most as f64).map(|number| number as u64)
     }
 }
 

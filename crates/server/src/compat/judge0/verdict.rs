@@ -1,12 +1,12 @@
 //! What became of a submission, in Judge0's statuses.
 
 use bytes::Bytes;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tollbox_engine::{LimitHit, Outcome, Status};
 
 use super::submission::{Base64, Seconds, Submission};
-use crate::compat::isolate_message;
+use crate::compat::shared::isolate_message;
 
 /// By id, from 1.
 pub const STATUSES: [&str; 14] = [
@@ -57,16 +57,25 @@ pub fn status(id: usize) -> Value {
     json!({ "id": id, "description": STATUSES.get(id.wrapping_sub(1)) })
 }
 
+/// The status of a stored verdict.
+pub fn stored_status(result: &[u8]) -> serde_json::Result<usize> {
+    #[derive(Deserialize)]
+    struct Stored {
+        status_id: usize,
+    }
+    serde_json::from_slice(result).map(|Stored { status_id }| status_id)
+}
+
 impl Verdict {
     pub fn of(submission: &Submission, outcome: Outcome) -> Self {
         let compiler = outcome.compile.as_ref().map(|build| format!("{}{}", build.stdout, build.stderr));
         if outcome.status == Status::CompileError {
-            let words = match outcome.limit {
+            let output = match outcome.limit {
                 Some(LimitHit::WallTime | LimitHit::CpuTime) => "Compilation time limit exceeded.".into(),
                 Some(_) => compiler.unwrap_or_default() + &outcome.message.unwrap_or_default(),
                 None => compiler.unwrap_or(outcome.stderr),
             };
-            return Self { status_id: COMPILATION_ERROR, compile_output: filled(words), ..Self::default() };
+            return Self { status_id: COMPILATION_ERROR, compile_output: non_empty(output), ..Self::default() };
         }
         let (stdout, stderr) = match submission.redirect_stderr_to_stdout {
             true => (outcome.interleaved().into_bytes(), Vec::new()),
@@ -93,10 +102,10 @@ impl Verdict {
         let seconds = |ms: u64| Some(Seconds(ms as f64 / 1000.0));
         Self {
             status_id,
-            stdout: filled(stdout),
-            stderr: filled(stderr),
-            compile_output: compiler.and_then(filled),
-            message: filled(message),
+            stdout: non_empty(stdout),
+            stderr: non_empty(stderr),
+            compile_output: compiler.and_then(non_empty),
+            message: non_empty(message),
             exit_code: Some(exit_code),
             exit_signal,
             time: seconds(outcome.cpu_ms),
@@ -105,12 +114,17 @@ impl Verdict {
         }
     }
 
+    /// The bytes of its texts.
+    pub fn size(&self) -> usize {
+        [&self.stdout, &self.stderr, &self.compile_output].into_iter().flatten().map(|text| text.0.len()).sum()
+    }
+
     pub fn unfinished(status_id: usize) -> Self {
         Self { status_id, ..Self::default() }
     }
 
     pub fn internal_error(message: String) -> Self {
-        Self { status_id: INTERNAL_ERROR, message: filled(message), ..Self::default() }
+        Self { status_id: INTERNAL_ERROR, message: non_empty(message), ..Self::default() }
     }
 
     /// `before` has the means of `earlier` runs.
@@ -129,7 +143,7 @@ impl Verdict {
 }
 
 /// Judge0 shows empty text as null.
-fn filled(text: impl Into<Bytes>) -> Option<Base64> {
+fn non_empty(text: impl Into<Bytes>) -> Option<Base64> {
     Some(Base64(text.into())).filter(|text| !text.0.is_empty())
 }
 

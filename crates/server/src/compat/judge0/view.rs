@@ -1,18 +1,22 @@
 //! Shows a stored submission with the `fields` and the encoding that were asked for.
 
+use std::collections::HashMap;
 use std::time::{Duration, UNIX_EPOCH};
 
-use serde_json::{Map, Value};
-use tollbox_pay::clock::Millis;
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde::Serialize;
+use serde_json::value::RawValue;
+use tollbox_engine::{json_size, quoted, run_blocking};
+use tollbox_pay::clock::{Millis, now};
 
+use super::query::Query;
 use super::verdict::{IN_QUEUE, PROCESSING, Verdict, status};
-use super::{Query, now};
-use crate::ApiError;
-use crate::compat::quoted;
-use crate::native::from_base64;
+use crate::http::{ApiError, to_json};
 use crate::submissions::Record;
 
-const USUAL: [&str; 8] = ["stdout", "time", "memory", "stderr", "token", "compile_output", "message", "status"];
+pub const MAX_ANSWER_BYTES: usize = 64 << 20;
+const DEFAULT_FIELDS: [&str; 8] =
+    ["stdout", "time", "memory", "stderr", "token", "compile_output", "message", "status"];
 const OF_RESULT: [&str; 6] = ["status_id", "exit_code", "exit_signal", "wall_time", "created_at", "finished_at"];
 /// With those, exactly the fields of 1.13.1: its SDK raises on any other.
 const OF_REQUEST: [&str; 21] = [
@@ -40,20 +44,51 @@ const OF_REQUEST: [&str; 21] = [
 ];
 const ENCODED: [&str; 7] = ["source_code", "stdin", "expected_output", "stdout", "stderr", "compile_output", "message"];
 
-pub const NOT_TEXT: &str = "cannot be converted to UTF-8, use base64_encoded=true query parameter";
-
+#[derive(Clone)]
 pub struct View {
     fields: Vec<&'static str>,
-    pub is_base64: bool,
+    is_base64: bool,
+}
+
+pub enum ShowError {
+    /// A field is not text, and base64 was not asked for.
+    NotText,
+    TooLarge,
+    Internal(ApiError),
+}
+
+impl ShowError {
+    pub fn for_one(self) -> ApiError {
+        self.about("this submission")
+    }
+
+    pub fn about(self, subject: &str) -> ApiError {
+        match self {
+            Self::NotText => ApiError::invalid(format!(
+                "some attributes for {subject} cannot be converted to UTF-8, use base64_encoded=true query parameter"
+            )),
+            Self::TooLarge => ApiError::too_large(format!(
+                "an answer is limited to {} MiB; ask for fewer submissions or fields",
+                MAX_ANSWER_BYTES >> 20
+            )),
+            Self::Internal(error) => error,
+        }
+    }
+}
+
+impl From<serde_json::Error> for ShowError {
+    fn from(error: serde_json::Error) -> Self {
+        Self::Internal(ApiError::internal(error))
+    }
 }
 
 impl View {
     pub fn for_callbacks() -> Self {
-        Self { fields: USUAL.into(), is_base64: true }
+        Self { fields: DEFAULT_FIELDS.into(), is_base64: true }
     }
 
     pub fn asked_by(query: &Query) -> Result<Self, ApiError> {
-        let all = || USUAL.into_iter().chain(OF_RESULT).chain(OF_REQUEST);
+        let all = || DEFAULT_FIELDS.into_iter().chain(OF_RESULT).chain(OF_REQUEST);
         let asked: Vec<_> = query.list("fields").collect();
         let unknown = asked.iter().filter(|&&name| name != "*" && all().all(|known| known != name));
         let unknown: Vec<_> = unknown.copied().collect();
@@ -61,37 +96,67 @@ impl View {
             return Err(ApiError::invalid(format!("invalid fields: [{}]", quoted(&unknown.join(", ")))));
         }
         let chosen = all().filter(|field| asked.contains(field) || asked.contains(&"*"));
-        let fields = if asked.is_empty() { USUAL.into() } else { chosen.collect() };
+        let fields = if asked.is_empty() { DEFAULT_FIELDS.into() } else { chosen.collect() };
         Ok(Self { fields, is_base64: query.is_on("base64_encoded") })
     }
 
-    /// `None` if a field is not text, and base64 was not asked for.
-    pub fn show(&self, record: &Record) -> Result<Option<Map<String, Value>>, ApiError> {
-        let waiting = || Verdict::unfinished(if record.lease_until > now() { PROCESSING } else { IN_QUEUE });
-        let known = match &record.finish {
-            Some(finish) => serde_json::from_slice(&finish.result),
-            None => serde_json::to_value(waiting()).and_then(serde_json::from_value),
-        };
-        let mut known: Map<String, Value> = known.map_err(ApiError::internal)?;
-        if self.fields.iter().any(|field| OF_REQUEST.contains(field)) {
-            known.extend(serde_json::from_slice::<Map<_, _>>(&record.request).map_err(ApiError::internal)?);
+    /// The submission as a JSON object of at most `room` bytes.
+    pub async fn show(&self, mut record: Record, room: usize) -> Result<Vec<u8>, ShowError> {
+        if !self.fields.iter().any(|field| OF_REQUEST.contains(field)) {
+            record.request = "{}".into();
         }
-        let status_id = known.get("status_id").and_then(Value::as_u64).unwrap_or_default();
-        let value_of = |&field: &&str| {
-            let value = match (field, known.get_mut(field).map(Value::take)) {
-                ("token", _) => record.token.as_str().into(),
-                ("status", _) => status(status_id as usize),
-                ("created_at", _) => timestamp(record.created_at).into(),
-                ("finished_at", _) => record.finish.as_ref().map(|finish| timestamp(finish.at)).into(),
-                (_, Some(Value::String(text))) if !self.is_base64 && ENCODED.contains(&field) => {
-                    String::from_utf8(from_base64(text).ok()?).ok()?.into()
-                }
-                (_, value) => value.into(),
-            };
-            Some((field.to_owned(), value))
-        };
-        Ok(self.fields.iter().map(value_of).collect())
+        let (view, size) =
+            (self.clone(), record.request.len() + record.finish.as_ref().map_or(0, |it| it.result.len()));
+        run_blocking(size, move || view.render(&record, room))
+            .await
+            .map_err(|error| ShowError::Internal(error.into()))?
     }
+
+    fn render(&self, record: &Record, room: usize) -> Result<Vec<u8>, ShowError> {
+        let waiting = || to_json(&Verdict::unfinished(if record.lease_until > now() { PROCESSING } else { IN_QUEUE }));
+        let result =
+            record.finish.as_ref().map_or_else(waiting, |it| Ok(it.result.clone())).map_err(ShowError::Internal)?;
+        let mut stored: HashMap<&str, &RawValue> = serde_json::from_slice(&result)?;
+        stored.extend(serde_json::from_slice::<HashMap<&str, &RawValue>>(&record.request)?);
+        let text_of = |field| stored.get(field).map_or("null", |value| value.get());
+
+        let mut out = Vec::new();
+        for &field in &self.fields {
+            out.push(if out.is_empty() { b'{' } else { b',' });
+            out.extend(format!("\"{field}\":").bytes());
+            let text = text_of(field);
+            match field {
+                "token" => append(&mut out, &record.token)?,
+                "status" => append(&mut out, &status(serde_json::from_str(text_of("status_id"))?))?,
+                "created_at" => append(&mut out, &timestamp(record.created_at))?,
+                "finished_at" => append(&mut out, &record.finish.as_ref().map(|finish| timestamp(finish.at)))?,
+                _ if !self.is_base64 && ENCODED.contains(&field) && text != "null" => {
+                    let bytes = BASE64_STANDARD.decode(text.trim_matches('"')).ok();
+                    let text = bytes.and_then(|bytes| String::from_utf8(bytes).ok()).ok_or(ShowError::NotText)?;
+                    reserve(&mut out, json_size(&text), room)?;
+                    append(&mut out, &text)?;
+                }
+                _ => {
+                    reserve(&mut out, text.len(), room)?;
+                    out.extend_from_slice(text.as_bytes());
+                }
+            }
+        }
+        out.push(b'}');
+        Ok(out)
+    }
+}
+
+fn append(out: &mut Vec<u8>, value: &impl Serialize) -> serde_json::Result<()> {
+    serde_json::to_writer(out, value)
+}
+
+fn reserve(out: &mut Vec<u8>, bytes: usize, room: usize) -> Result<(), ShowError> {
+    if out.len() + bytes > room {
+        return Err(ShowError::TooLarge);
+    }
+    out.reserve(bytes);
+    Ok(())
 }
 
 fn timestamp(at: Millis) -> String {

@@ -1,9 +1,11 @@
+use axum::response::Response;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 use tollbox_engine::{Answer, Compile, LimitHit, Outcome, Status};
 
-use crate::ApiError;
-use crate::compat::{isolate_message, outcome_of, to_json};
+use crate::compat::shared::{isolate_message, outcome_of};
+use crate::http::{ApiError, to_json};
 
 #[derive(Serialize, Deserialize)]
 pub struct Execution {
@@ -42,6 +44,10 @@ pub fn render(language: String, answer: Answer) -> Result<Bytes, ApiError> {
         }
     };
     to_json(&Execution { language, version: outcome.version, run, compile })
+}
+
+pub fn render_error(error: ApiError) -> Response {
+    error.respond_with(&json!({ "message": error.message }))
 }
 
 fn build(Compile { stdout, stderr, exit_code, duration_ms }: Compile) -> Stage {

@@ -16,19 +16,18 @@ use tokio::sync::oneshot;
 use tokio::time::timeout;
 use tollbox_engine::{Compile, Console, Event, Keystroke, Stream, Terminal};
 
-use super::answer::{self, Execution};
-use super::{render, request};
+use super::answer::{self, Execution, render_error};
+use super::request;
 use crate::admission::live::{LiveRun, OutputDecoder, name_of};
 use crate::admission::{Call, Caller};
-use crate::compat::RUN;
-use crate::guard::Reservation;
-use crate::http::AppState;
-use crate::native::read;
-use crate::{ApiError, App};
+use crate::app::{App, AppState};
+use crate::compat::shared::RUN;
+use crate::guard::{Client, weight_of};
+use crate::http::{ApiError, read};
 
-const LARGEST_MESSAGE: usize = 4 << 20;
-const INIT_WITHIN: Duration = Duration::from_secs(3);
-const SEND_WITHIN: Duration = Duration::from_secs(10);
+const MAX_MESSAGE_BYTES: usize = 4 << 20;
+const INIT_TIMEOUT: Duration = Duration::from_secs(3);
+const SEND_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Why a session ends.
 enum End {
@@ -55,8 +54,7 @@ struct Session {
     socket: WebSocket,
     is_initialised: bool,
     /// Messages may wait for the job, so all that a session has sent counts as one request.
-    received: u64,
-    reservation: Reservation,
+    client: Client,
 }
 
 pub async fn connect(
@@ -64,31 +62,32 @@ pub async fn connect(
     caller: Caller,
     upgrade: Result<WebSocketUpgrade, WebSocketUpgradeRejection>,
 ) -> Result<Response, Response> {
-    app.key_of(&caller).await.map_err(render)?;
-    let upgrade = upgrade.map_err(|_| render(ApiError::invalid("this route is a WebSocket")))?;
-    let upgrade = upgrade.max_message_size(LARGEST_MESSAGE).max_frame_size(LARGEST_MESSAGE).read_buffer_size(8 << 10);
-    let reservation = app.guard.make_room(caller.address, 0).map_err(render)?;
+    app.key_of(&caller).await.map_err(render_error)?;
+    let upgrade = upgrade.map_err(|_| render_error(ApiError::invalid("this route is a WebSocket")))?;
+    let upgrade =
+        upgrade.max_message_size(MAX_MESSAGE_BYTES).max_frame_size(MAX_MESSAGE_BYTES).read_buffer_size(8 << 10);
     Ok(upgrade.on_upgrade(async move |socket| {
-        let mut session = Session { socket, is_initialised: false, received: 0, reservation };
+        let mut session = Session { socket, is_initialised: false, client: caller.client.clone() };
         let end = session.run(app, caller).await.err().unwrap_or(End::Close(4999, "Job Completed"));
-        _ = timeout(SEND_WITHIN, session.close(end)).await;
+        _ = timeout(SEND_TIMEOUT, session.close(end)).await;
     }))
 }
 
 impl Session {
     async fn run(&mut self, app: Arc<App>, caller: Caller) -> Result<(), End> {
-        let first = timeout(INIT_WITHIN, self.receive()).await.map_err(|_| End::Close(4001, "Initialization Timeout"));
+        let first = timeout(INIT_TIMEOUT, self.receive()).await.map_err(|_| End::Close(4001, "Initialization Timeout"));
         let Incoming::Init(body) = first?? else { return Err(End::Close(4003, "Not yet initialized")) };
         let (console, mut terminal) = Console::pair();
         let ((start, started), (tell_name, name)) = (oneshot::channel(), oneshot::channel());
         let call = tokio::spawn(async move {
-            let accept = async {
-                let (name, plan) = request::accept(&app.engine, &body, false).await?;
+            let validate = || {
+                let (name, job) = request::validate(&app.engine, &body, false)?;
                 _ = tell_name.send(name.clone());
-                Ok(LiveRun { console, start }.work(plan, move |answer| answer::render(name, answer)))
+                Ok(LiveRun { console, start }.work(job, move |answer| answer::render(name, answer)))
             };
             let call = Call { settle_first: true, ..Call::new("/api/v2/connect", RUN, &body) };
-            let reply = app.admit(&caller, call, accept).await.map_err(|rejection| rejection.error)?;
+            let reply =
+                caller.client.offload(app.admit(&caller, call, validate)).await.map_err(|rejection| rejection.error)?;
             // It was delivered as it ran. The next equal `init` wants a live job, even if this caller has left.
             reply.paid.into_iter().for_each(|paid| paid.delivery.confirm());
             serde_json::from_slice::<Execution>(&reply.body).map_err(ApiError::internal)
@@ -160,8 +159,7 @@ impl Session {
                 Some(Err(error)) => return Err(ApiError::invalid(format!("a message cannot be read: {error}")).into()),
                 Some(Ok(Message::Close(_))) | None => return Err(End::HungUp),
             };
-            self.received += body.len() as u64;
-            self.reservation.cover(self.received)?;
+            self.client.reserve(weight_of(&body))?;
             let WireMessage { r#type, stream, data, signal } = read(&body)?;
             return match r#type.as_str() {
                 "init" => {
@@ -192,7 +190,7 @@ impl Session {
     }
 
     async fn send(&mut self, message: Value) -> Result<(), End> {
-        let sent = timeout(SEND_WITHIN, self.socket.send(Message::text(message.to_string()))).await;
+        let sent = timeout(SEND_TIMEOUT, self.socket.send(Message::text(message.to_string()))).await;
         sent.ok().and_then(Result::ok).ok_or(End::HungUp)
     }
 
@@ -206,7 +204,7 @@ impl Session {
             }
         };
         _ = self.socket.send(Message::Close(Some(CloseFrame { code, reason: reason.into() }))).await;
-        // Leaving input unread would reset the connection, and the caller could lose our last words.
+        // Leaving input unread would reset the connection, and the caller could lose the close frame.
         while let Some(Ok(_)) = self.socket.recv().await {}
     }
 }

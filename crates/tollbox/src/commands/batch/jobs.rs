@@ -106,7 +106,7 @@ impl Line {
             let given = |name| fields.get(name).filter(|value| !value.is_null()).cloned();
             (record.id, record.task_id) = (given("id"), given("taskId").or_else(|| given("task_id")));
             let route = Route::named(fields.get("type").and_then(Value::as_str).unwrap_or_default())
-                .map_err(|known| LineError::UnknownType { known })?;
+                .map_err(|known| LineError::UnknownType { known: known.to_string() })?;
             let body = Value::Object(fields).to_string();
             (record.kind, record.digest) = (Some(route.name().into()), Some(sha256(body.as_bytes())[..16].into()));
             Ok((route, body.into()))

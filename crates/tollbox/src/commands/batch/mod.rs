@@ -101,7 +101,7 @@ impl Batch {
 
     async fn run(&self, jobs: &JobFile, service: Service, journal: &mut Journal, progress: &ProgressBar) -> Result<()> {
         let parallel = self.parallel.map(usize::from).unwrap_or(match &service {
-            Service::Local(local) => 2 * local.engine.slots(),
+            Service::Local(service) => 2 * service.engine.engine.slots(),
             Service::Remote(_) => PARALLEL_ON_A_SERVER,
         });
         let client = Arc::new(RetryingClient::new(service, journal.run_id(), progress.clone()));

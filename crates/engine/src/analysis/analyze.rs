@@ -1,0 +1,69 @@
+//! The work of a helper process.
+
+use minijinja::context;
+use tollbox_languages::{Outline, Outliner};
+
+use super::function;
+use super::message::{Analysis, Refusal, Request, Response, Subject};
+use crate::error::quoted;
+
+const MAX_PARAMETERS: usize = 1000;
+
+pub fn analyze(outliner: &mut Outliner, request: &Request) -> Response {
+    let code = without_bom(request.code);
+    let outline = outliner.outline(code);
+    match request.subject {
+        Subject::Tests(tests) => {
+            let tests = without_bom(tests);
+            let tests_outline = outliner.outline(tests);
+            let context = || context! { code => described(&outline, code), tests => described(&tests_outline, tests) };
+            let instructions = format!(r#"{{"tests":{}}}"#, serde_json::to_string(&tests_outline).map_err(internal)?);
+            Ok(Analysis::Tests { instructions, acts: tests_outline.acts, glue: render(request, context)? })
+        }
+        Subject::Call { is_optional: true, .. } if outline.acts || outline.functions.is_empty() => {
+            Ok(Analysis::WholeProgram)
+        }
+        Subject::Call { name, result_from, is_dynamic, .. } => {
+            let Some(function) = function::choose(&outline, code, name, is_dynamic)? else {
+                return Ok(Analysis::SyntaxErrors);
+            };
+            let (name, count) = (quoted(&function.name), function.parameters.len());
+            if count > MAX_PARAMETERS {
+                return Err(Refusal::TooLarge(format!(
+                    "`{name}` has {count} parameters; the limit is {MAX_PARAMETERS}"
+                )));
+            }
+            if result_from.is_some_and(|index| index >= count) && !function.parameters.iter().any(|it| it.rest) {
+                return Err(Refusal::Invalid(format!(
+                    "`resultFrom` counts from 0, and `{name}` has {count} parameters"
+                )));
+            }
+            let glue = render(request, || context! { function, result_from, code => described(&outline, code) })?;
+            Ok(Analysis::Call { function, glue })
+        }
+    }
+}
+
+/// Templates see what the parser found, and never a case's values.
+fn render(request: &Request, context: impl FnOnce() -> minijinja::Value) -> Result<Vec<(String, String)>, Refusal> {
+    if request.templates.is_empty() {
+        return Ok(Vec::new());
+    }
+    let (jinja, context) = (minijinja::Environment::new(), context());
+    let render =
+        |&(name, template): &(&str, &str)| Ok((name.into(), jinja.render_str(template, &context).map_err(internal)?));
+    request.templates.iter().map(render).collect()
+}
+
+/// A source file as glue sees it.
+fn described(outline: &Outline, text: &str) -> minijinja::Value {
+    context! { text, ..minijinja::Value::from_serialize(outline) }
+}
+
+fn without_bom(text: &str) -> &str {
+    text.trim_start_matches('\u{feff}')
+}
+
+pub fn internal(cause: impl std::fmt::Display) -> Refusal {
+    Refusal::Internal(cause.to_string())
+}

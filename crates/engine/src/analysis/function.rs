@@ -1,0 +1,77 @@
+//! Which function to call.
+
+use tollbox_languages::{Function, Outline, Parameter};
+
+use super::message::Refusal;
+use crate::error::quoted;
+
+type Result<T> = std::result::Result<T, Refusal>;
+
+/// Returns `None` if syntax errors hide the function.
+pub fn choose(outline: &Outline, code: &str, wanted: Option<&str>, dynamic: bool) -> Result<Option<Function>> {
+    let chosen = match wanted.map(str::trim).filter(|name| !name.is_empty()) {
+        Some(name) => named(outline, name).or_else(|missing| unseen(name, code).filter(|_| dynamic).ok_or(missing)),
+        None => inferred(outline),
+    };
+    match chosen {
+        Err(_) if outline.has_errors => Ok(None),
+        chosen => chosen.map(Some),
+    }
+}
+
+fn named(outline: &Outline, wanted: &str) -> Result<Function> {
+    let wanted = wanted.replace("::", ".").replace("()", "");
+    let (class, name) = wanted.rsplit_once('.').map_or((None, &*wanted), |(class, name)| (Some(class), name));
+    let matching = outline
+        .functions
+        .iter()
+        .filter(|f| f.name == name && class.is_none_or(|class| f.class.as_deref() == Some(class)));
+    // A free function before a method, a public one before its private overload, and the last definition wins.
+    let best = matching.max_by_key(|f| (f.class.is_none(), f.class.as_deref() == Some("Solution"), !f.is("private")));
+    best.cloned().ok_or_else(|| {
+        let defined = names(outline.functions.iter()).join(", ");
+        let defined = if defined.is_empty() { "none" } else { &defined };
+        Refusal::Invalid(format!(
+            "`function` is `{}`, which the code does not define; it defines {defined}",
+            quoted(&wanted)
+        ))
+    })
+}
+
+/// A function that is made as the code runs, and so takes any arguments.
+fn unseen(name: &str, code: &str) -> Option<Function> {
+    let is_mentioned = code.split(|c: char| !c.is_alphanumeric() && !"_$".contains(c)).any(|word| word == name);
+    let parameters = vec![Parameter { optional: true, rest: true, ..Parameter::default() }];
+    is_mentioned.then(|| Function { name: name.into(), parameters, ..Function::default() })
+}
+
+fn inferred(outline: &Outline) -> Result<Function> {
+    let mut seen = std::collections::HashSet::new();
+    let mut all: Vec<_> = outline.functions.iter().rev().filter(|f| !f.is("special")).collect();
+    all.sort_by_key(|f| f.is("private"));
+    all.retain(|f| seen.insert((&f.class, &f.name)));
+    let among = |keep: &dyn Fn(&Function) -> bool| all.iter().copied().filter(|f| keep(f)).collect::<Vec<_>>();
+    let solution = among(&|f| f.class.as_deref() == Some("Solution") && !f.is("private"));
+    let free = among(&|f| f.class.is_none());
+    let candidates = match () {
+        // A lone free function that a solution calls is its helper.
+        () if !solution.is_empty() && free.iter().all(|f| f.is_called) => solution,
+        () if free.len() == 1 || (solution.is_empty() && !free.is_empty()) => free,
+        () if !solution.is_empty() => solution,
+        () if all.iter().all(|f| f.is("private")) => all.clone(),
+        () => among(&|f| !f.is("private")),
+    };
+    let uncalled: Vec<_> = candidates.iter().filter(|f| !f.is_called).collect();
+    match (&candidates[..], &uncalled[..]) {
+        ([only], _) | (_, &[only]) => Ok((*only).clone()),
+        ([], _) => {
+            Err(Refusal::Invalid("`code` defines no function to call; to feed it input, set `mode` to `stdin`".into()))
+        }
+        _ => Err(Refusal::AmbiguousFunction(names(candidates.into_iter().rev()))),
+    }
+}
+
+fn names<'a>(functions: impl Iterator<Item = &'a Function>) -> Vec<String> {
+    let name = |f: &Function| f.class.as_ref().map_or(f.name.clone(), |class| format!("{class}.{}", f.name));
+    functions.take(50).map(|f| quoted(&name(f))).collect()
+}

@@ -1,0 +1,15 @@
+//! Compares what came out with what was expected, and points at the first difference.
+
+mod budget;
+mod rules;
+mod sets;
+mod sort;
+mod texts;
+mod values;
+
+pub(crate) use budget::{TooComplex, check_sortable};
+pub use rules::Compare;
+pub(crate) use rules::Rules;
+pub(crate) use sets::{plain, shown};
+pub(crate) use texts::{as_text, check_lines, text_difference};
+pub(crate) use values::value_difference;

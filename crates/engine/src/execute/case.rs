@@ -1,0 +1,193 @@
+//! Runs one case. Its expected value stays out here, or goes to the checker's own sandbox.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use bytes::Bytes;
+use serde::Serialize;
+use serde_json::json;
+use tollbox_languages::Function;
+
+use super::executable::{Executable, Run};
+use super::grade::{Actual, Failure, Grader, too_complex};
+use super::harness::{self, Event, Record};
+use crate::answer::{CaseResult, Outcome, Status, json_size};
+use crate::error::{Result, internal};
+use crate::job::{Case, Expectation};
+use crate::json::Json;
+use crate::limits::OUTPUT_WRITTEN;
+use crate::plan::{Callee, Method, Passing, Signature};
+use crate::{blocking, compare};
+
+/// The most output that a checker is given, as JSON.
+const MAX_CHECKED_BYTES: usize = 32 << 20;
+
+pub struct Runner {
+    pub executable: Executable,
+    pub method: Method,
+    pub grader: Grader,
+    pub checker: Option<(Executable, Arc<Callee>)>,
+}
+
+/// What a harness is told to call.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Instructions<'a, Args> {
+    function: &'a Function,
+    result_from: Option<usize>,
+    args: Args,
+    /// When the arguments came by name, the parameter that each is for. Some may be left out between them.
+    names: Option<Vec<&'a str>>,
+}
+
+impl Runner {
+    /// Returns an outcome if no case can pass.
+    pub async fn build(&mut self, caller: &str) -> Result<Option<Outcome>> {
+        if let Some(failed) = self.executable.build(Some(caller)).await? {
+            return Ok(Some(failed));
+        }
+        if let Method::ShowErrors = self.method {
+            let (mut outcome, _) = self.executable.run(self.executable.default_run()).await?;
+            if outcome.status == Status::Ok {
+                outcome.status = Status::RuntimeError;
+                outcome.stderr =
+                    "The function cannot be found, since the parser does not know some of this syntax.".into();
+            }
+            outcome.read_as_build();
+            return Ok(Some(outcome));
+        }
+        let Some((checker, _)) = &mut self.checker else { return Ok(None) };
+        let message = Some("The checker does not compile; its compiler's errors are in `compile`.".into());
+        Ok(checker.build(Some(caller)).await?.map(|failed| Outcome { message, ..failed }))
+    }
+
+    /// Runs the case before the deadline, or gives it the failure without running it.
+    pub async fn judge(
+        &self,
+        index: usize,
+        case: Case,
+        passing: Option<Passing>,
+        turn: Result<Instant, Failure>,
+    ) -> Result<CaseResult> {
+        let (grader, method, case_bytes) = (self.grader, self.method.clone(), case.json_size());
+        let (mut result, expectation, input) =
+            blocking::run(case_bytes, move || prepare(index, case, &method, passing)).await??;
+        let deadline = match turn {
+            Ok(deadline) => deadline,
+            Err(failure) => return blocking::run(case_bytes, move || grader.finish(result, Some(failure))).await,
+        };
+        let (outcome, actual) = match self.method {
+            Method::Call(_) => call(&self.executable, input, deadline).await?,
+            _ => feed(&self.executable, input, deadline).await?,
+        };
+        let Outcome { stdout, stderr, truncated, duration_ms, artifacts, .. } = outcome;
+        result = CaseResult { stdout, stderr, truncated, duration_ms, artifacts, ..result };
+
+        let returned_bytes = if let Actual::Returned(value) = &actual { value.text().len() } else { 0 };
+        let bytes = case_bytes + returned_bytes + result.stdout.len() + result.stderr.len();
+        let (result, actual, checked) = match (&self.checker, &actual, &expectation) {
+            (Some((checker, callee)), Actual::Returned(_) | Actual::Printed, Expectation::Value(_)) => {
+                let callee = callee.clone();
+                let write = move || (checker_instructions(&callee, &result, &actual), result, actual);
+                match blocking::run(bytes, write).await? {
+                    (Ok(instructions), result, actual) => {
+                        (result, actual, Some(call(checker, instructions, deadline).await?.1))
+                    }
+                    (Err(failure), result, _) => {
+                        return blocking::run(bytes, move || grader.finish(result, Some(failure))).await;
+                    }
+                }
+            }
+            _ => (result, actual, None),
+        };
+        blocking::run(bytes, move || grader.grade(result, actual, &expectation, checked)).await
+    }
+}
+
+/// Returns the result as it stands before the run, and the program's standard input or its harness's instructions.
+fn prepare(
+    index: usize,
+    case: Case,
+    method: &Method,
+    passing: Option<Passing>,
+) -> Result<(CaseResult, Expectation, Bytes)> {
+    let (Case { name, expectation, .. }, input) = (&case, case.input.json());
+    let (args, bytes) = match (method, passing) {
+        (Method::Call(callee), Some(passing)) => {
+            let (args, names) = Signature::of(&callee.function).arguments(&input, passing);
+            let bytes = instructions(callee, &args, names).map_err(internal)?;
+            (Some(args), bytes)
+        }
+        _ => (None, compare::as_text(input.node()).into_owned().into()),
+    };
+    let result = CaseResult {
+        index,
+        name: name.clone(),
+        input,
+        args,
+        expected: match expectation {
+            Expectation::Value(value) => value.clone(),
+            Expectation::Throws(kind) => Json::of(&json!({ "throws": kind })),
+        },
+        ..CaseResult::default()
+    };
+    Ok((result, case.expectation, bytes))
+}
+
+fn instructions(callee: &Callee, args: impl Serialize, names: Option<Vec<&str>>) -> serde_json::Result<Bytes> {
+    let instructions = Instructions { function: &callee.function, result_from: callee.result_from, args, names };
+    serde_json::to_vec(&instructions).map(Bytes::from)
+}
+
+fn checker_instructions(callee: &Callee, result: &CaseResult, actual: &Actual) -> Result<Bytes, Failure> {
+    let CaseResult { input, expected, stdout, .. } = result;
+    let written = match actual {
+        Actual::Returned(value) => {
+            instructions(callee, (input, expected, compare::plain(value).map_err(too_complex)?), None)
+        }
+        _ if json_size(stdout) > MAX_CHECKED_BYTES => {
+            return Err(too_complex("a checker takes 32 MiB as JSON at most"));
+        }
+        _ => instructions(callee, (input, expected, stdout), None),
+    };
+    written.map_err(too_complex)
+}
+
+async fn feed(executable: &Executable, stdin: Bytes, deadline: Instant) -> Result<(Outcome, Actual)> {
+    let mut run = Run { stdin, ..run_until(executable, deadline) };
+    // Output is compared in full, however little of it the answer shows.
+    run.limits.output_kept = OUTPUT_WRITTEN as usize;
+    let (outcome, _) = executable.run(run).await?;
+    let actual = match outcome.status {
+        Status::Ok => Actual::Printed,
+        status => Actual::Nothing(status, outcome.message.clone().unwrap_or_default()),
+    };
+    Ok((outcome, actual))
+}
+
+async fn call(executable: &Executable, instructions: Bytes, deadline: Instant) -> Result<(Outcome, Actual)> {
+    let (outcome, record) = harness::run(executable, run_until(executable, deadline), instructions).await?;
+    let actual = match (outcome.status, blocking::run(record.size(), || last_event(record)).await?) {
+        (Status::Ok | Status::RuntimeError, Some(Event::Threw { types, message })) => Actual::Threw { types, message },
+        (Status::Ok | Status::RuntimeError, Some(Event::Unfit(why))) => Actual::Nothing(Status::RuntimeError, why),
+        (Status::Ok, Some(Event::Broken(why))) => Actual::Nothing(Status::CompileError, why),
+        (Status::Ok, Some(Event::Returned(value))) => Actual::Returned(value),
+        (Status::Ok, _) => {
+            Actual::Nothing(Status::RuntimeError, "The process exited before the function returned.".into())
+        }
+        (status, _) => Actual::Nothing(status, outcome.message.clone().unwrap_or_default()),
+    };
+    Ok((outcome, actual))
+}
+
+fn last_event(record: Record) -> Option<Event> {
+    let mut last = None;
+    record.read(|event| last = Some(event));
+    last
+}
+
+fn run_until(executable: &Executable, deadline: Instant) -> Run {
+    let mut run = executable.default_run();
+    run.limits.wall_time = run.limits.wall_time.min(deadline.saturating_duration_since(Instant::now()));
+    run
+}

@@ -1,0 +1,141 @@
+//! Builds a program once, and runs it in fresh sandboxes.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use futures_util::future::OptionFuture;
+use tollbox_languages::{Blanks, Step};
+use tollbox_sandbox::{Collected, Command, File, Limit, Limits, Wanted};
+
+use super::exit::{self, Stage};
+use crate::answer::{self, Compile, Outcome, Status};
+use crate::blocking;
+use crate::console::{Console, Event};
+use crate::error::Result;
+use crate::plan::Program;
+use crate::runtime::{Invocation, Runtime};
+
+/// A program, and the runtime that runs it.
+pub struct Executable {
+    pub program: Program,
+    /// Set once the program has been built.
+    pub compiled: Option<Compile>,
+    runtime: Arc<Runtime>,
+}
+
+/// What differs between runs of one program.
+pub struct Run {
+    pub stdin: Bytes,
+    pub files: Vec<File>,
+    pub limits: Limits,
+    /// The files that the engine itself wants back.
+    pub collect: Wanted,
+    pub console: Option<Console>,
+}
+
+impl Executable {
+    pub fn new(program: Program, runtime: Arc<Runtime>) -> Self {
+        Self { program, compiled: None, runtime }
+    }
+
+    pub async fn build_and_run(
+        mut self,
+        stdin: Bytes,
+        caller: Option<&str>,
+        console: Option<Console>,
+    ) -> Result<Outcome> {
+        let send = |event| console.iter().for_each(|console| console.send(Event::clone(&event)));
+        self.program.build_step().inspect(|_| send(Event::Building));
+        let failed = self.build(caller).await?;
+        failed.as_ref().map_or(&self.compiled, |failed| &failed.compile).clone().map(Event::Built).map(send);
+        if let Some(failed) = failed {
+            return Ok(failed);
+        }
+        send(Event::Running);
+        let (outcome, _) = self.run(Run { stdin, console, ..self.default_run() }).await?;
+        blocking::run(outcome.stdout.len() + outcome.stderr.len(), || outcome.fitted()).await
+    }
+
+    /// Compiles, if the language does, and keeps what that made. Returns an outcome only if it fails.
+    pub async fn build(&mut self, caller: Option<&str>) -> Result<Option<Outcome>> {
+        let Some((outcome, made)) = self.compile(caller).await? else { return Ok(None) };
+        if outcome.status != Status::Ok {
+            return Ok(Some(outcome));
+        }
+        self.compiled = outcome.compile;
+        self.program.folder.overlay(made);
+        Ok(None)
+    }
+
+    /// Runs the build step, if there is one, in a sandbox of its own.
+    ///
+    /// A build is cached for its `caller` alone, so that nobody can learn from its speed what another has sent.
+    pub async fn compile(&self, caller: Option<&str>) -> Result<Option<(Outcome, Vec<File>)>> {
+        let Self { program, runtime, .. } = self;
+        let Some((step, entry)) = program.build_step() else { return Ok(None) };
+        let bytes = program.limits.disk().bytes.min(runtime.resources.build_bytes);
+        let collect = Wanted { patterns: step.keep.clone(), bytes };
+        let run = Run { limits: program.limits.for_build(step), collect, ..self.default_run() };
+        let (command, limits) = (self.command(step, entry, &run.limits), run.limits);
+        let build = async {
+            let (mut outcome, made) = self.invoke(Stage::Build, command.clone(), run).await?;
+            outcome.read_as_build();
+            Ok((outcome, made.files))
+        };
+        let Some(caller) = caller else { return build.await.map(Some) };
+        let inputs = (caller, runtime.id, &command, &step.keep, limits, program.folder.files().collect::<Vec<_>>());
+        runtime.resources.builds.get(inputs, build).await.map(Some)
+    }
+
+    pub fn default_run(&self) -> Run {
+        let limits = self.program.limits.for_run(self.program.run_step());
+        Run { stdin: Bytes::new(), files: Vec::new(), limits, collect: Wanted::default(), console: None }
+    }
+
+    /// Returns the outcome and the collected files.
+    pub async fn run(&self, run: Run) -> Result<(Outcome, Collected)> {
+        let mut command = self.command(self.program.run_step(), &self.program.entry, &run.limits);
+        command.env.extend(self.program.env.clone());
+        let (outcome, files) = self.invoke(Stage::Run, command, run).await?;
+        Ok((Outcome { compile: self.compiled.clone(), ..outcome }, files))
+    }
+
+    fn command(&self, step: &Step, entry: &str, limits: &Limits) -> Command {
+        let Program { folder, target, compiler_args, .. } = &self.program;
+        let sources = &folder.sources(&target.language, entry);
+        let blanks = Blanks { entry, sources, options: compiler_args, memory_mb: limits.memory_bytes >> 20 };
+        // Beside other files, one of them could be what the program means to load.
+        let lone = folder.files().next().filter(|_| folder.files().nth(1).is_none());
+        let variant = lone.and_then(|file| {
+            step.variants.iter().find(|variant| variant.when.is_match(&String::from_utf8_lossy(&file.content)))
+        });
+        self.runtime.toolchain.command(step, variant, blanks)
+    }
+
+    async fn invoke(&self, stage: Stage, command: Command, run: Run) -> Result<(Outcome, Collected)> {
+        let (Run { stdin, mut files, limits, collect, console }, program) = (run, &self.program);
+        let (args, artifacts) =
+            if stage == Stage::Run { (&program.args[..], &program.artifacts[..]) } else { Default::default() };
+        let (mut disk, own_bytes, artifact_room) = (program.limits.disk(), collect.bytes, program.artifact_room);
+        let collect = vec![collect, Wanted { patterns: artifacts.into(), bytes: artifact_room as u64 }];
+        files.extend(program.folder.files().cloned().chain(console.as_ref().map(|_| Console::marker_file())));
+        let (live, relay) = console.map(|console| console.connect(limits.wall_time)).unzip();
+        let invocation = Invocation { command, args, files, stdin, limits, collect };
+        let (exit, _) = tokio::join!(self.runtime.run(invocation, live), OptionFuture::from(relay));
+        let (mut exit, collected) = exit?;
+
+        let [own, artifacts]: [Collected; 2] = collected.try_into().unwrap_or_default();
+        if stage == Stage::Build && own.is_partial {
+            (exit.limit, disk.bytes) = (exit.limit.or(Some(Limit::Files)), own_bytes);
+        }
+        let written = (exit.stdout.written() + exit.stderr.written()) as usize;
+        let bytes = written + artifacts.files.iter().map(|file| file.content.len()).sum::<usize>();
+        let target = program.target.clone();
+        let outcome = blocking::run(bytes, move || {
+            let outcome = exit::outcome(exit, stage, &limits, disk, &target);
+            let (artifacts, is_partial) = answer::fitting(artifacts, artifact_room);
+            Outcome { artifacts, truncated: outcome.truncated || is_partial, ..outcome }
+        });
+        Ok((outcome.await?, own))
+    }
+}

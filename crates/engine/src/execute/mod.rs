@@ -1,0 +1,13 @@
+//! Runs a plan in this machine's sandboxes, and judges what came out.
+
+mod case;
+mod executable;
+mod exit;
+mod grade;
+pub(crate) mod harness;
+mod job;
+mod suite;
+mod verify;
+
+pub(crate) use executable::Executable;
+pub(crate) use job::{Runtimes, run};

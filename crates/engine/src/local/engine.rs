@@ -1,0 +1,93 @@
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use tokio::sync::{Notify, Semaphore};
+use tollbox_languages::{Catalogue, Toolchain};
+use tollbox_sandbox::Host;
+
+use super::runtimes::LocalRuntimes;
+use super::trial::{self, Trial};
+use crate::config::Config;
+use crate::engine::Engine;
+use crate::error::Result;
+use crate::memory::Memory;
+use crate::registry::Registry;
+use crate::runtime::{BuildCache, Resources};
+
+const TEND_EVERY: Duration = Duration::from_secs(10);
+const LOOK_FOR_INSTALLATIONS_EVERY: Duration = Duration::from_millis(500);
+
+/// An engine, and the control of its toolchains.
+pub struct LocalEngine {
+    pub engine: Arc<Engine>,
+    runtimes: Arc<LocalRuntimes>,
+}
+
+impl LocalEngine {
+    /// The engine has no language until [`LocalEngine::load`] is called.
+    pub fn start(mut config: Config, catalogue: Catalogue) -> Result<Self> {
+        let budget = config.budget();
+        // No job may ask for more than all of them have.
+        config.policy.ceilings.memory_mb = config.policy.ceilings.memory_mb.min(budget.jobs >> 20);
+        // One for each core, so that a job is as fast on a full server as on an idle one.
+        let slots = config.slots.unwrap_or(std::thread::available_parallelism().map_or(1, usize::from));
+        let out_of_memory = Arc::new(Notify::new());
+        let resources = Resources {
+            host: Host::open(config.allow_weak_limits)?,
+            data_dir: config.data_dir.clone(),
+            policy: config.policy,
+            slots,
+            warm: config.warm,
+            pool_memory: Arc::new(Semaphore::new((budget.pools >> 20) as usize)),
+            builds: BuildCache::new(budget.build_cache),
+            build_bytes: budget.one_build,
+            memory: Memory::new(budget.jobs),
+            out_of_memory: out_of_memory.clone(),
+        };
+        let registry = Registry::new(catalogue);
+        let runtimes = Arc::new(LocalRuntimes::new(registry.clone(), Arc::new(resources)));
+        tokio::spawn(tend_pools(Arc::downgrade(&runtimes), out_of_memory));
+        Ok(Self { engine: Engine::new(&config, slots, registry, runtimes.clone()), runtimes })
+    }
+
+    /// Finds the toolchains of one language, or of all, and makes available those that work in the sandbox.
+    ///
+    /// One that worked before and has not changed is not tried again, unless `afresh`.
+    pub async fn load(&self, language: Option<&str>, afresh: bool) -> Result<Vec<Trial>> {
+        self.runtimes.load(language, afresh).await
+    }
+
+    /// Tries a toolchain in every way, without making it available.
+    pub async fn examine(&self, toolchain: Toolchain) -> Trial {
+        trial::attempt(toolchain, &self.runtimes.resources, true).await.0
+    }
+
+    /// Starts the templates of default versions, so that the first call is fast too.
+    pub fn warm_up(&self) {
+        self.runtimes.warm_up();
+    }
+
+    /// From now on, loads what is installed and unloads what is removed.
+    pub fn follow_installations(&self) {
+        let followed = Arc::downgrade(&self.runtimes);
+        tokio::spawn(async move {
+            while let Some(runtimes) = followed.upgrade() {
+                match runtimes.reload_if_changed().await {
+                    Ok(true) => runtimes.warm_up(),
+                    Ok(false) => {}
+                    Err(error) => tracing::warn!(%error, "cannot load what was installed"),
+                }
+                drop(runtimes);
+                tokio::time::sleep(LOOK_FOR_INSTALLATIONS_EVERY).await;
+            }
+        });
+    }
+}
+
+async fn tend_pools(runtimes: Weak<LocalRuntimes>, out_of_memory: Arc<Notify>) {
+    loop {
+        let is_short = tokio::time::timeout(TEND_EVERY, out_of_memory.notified()).await.is_ok();
+        let Some(runtimes) = runtimes.upgrade() else { return };
+        if is_short { runtimes.release_memory() } else { runtimes.tend() }
+    }
+}

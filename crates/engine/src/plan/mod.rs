@@ -1,0 +1,16 @@
+//! Decides what a job will run: its files, its steps and its limits. Planning needs no sandbox, so a gateway does it
+//! too, and makes every refusal itself.
+
+mod arguments;
+mod folder;
+mod patterns;
+mod planner;
+mod program;
+mod suite;
+mod verify;
+
+pub(crate) use arguments::{Passing, Signature};
+pub(crate) use planner::{Plan, Targets, plan, validate};
+pub(crate) use program::Program;
+pub(crate) use suite::{Callee, Method, TestPlan};
+pub(crate) use verify::VerifyPlan;

@@ -1,0 +1,198 @@
+//! One toolchain: picks a sandbox for a command, and runs the command again if the sandbox was at fault.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use bytes::Bytes;
+use metrics::counter;
+use tokio::sync::{Notify, Semaphore};
+use tollbox_languages::{Blanks, Language, Toolchain, Version, Warm};
+use tollbox_sandbox::{Collected, Command, Exit, File, Host, Job, Launch, Limits, Live, Sandbox, Wanted};
+
+use super::cache::BuildCache;
+use super::pool::Pool;
+use super::source::SharedRoot;
+use crate::error::{Error, Result};
+use crate::limits::Policy;
+use crate::memory::Memory;
+
+/// A keeper's sandboxes take a moment to die with it, and until then look alive.
+const RETRIES: [Duration; 3] = [Duration::from_millis(20), Duration::from_millis(200), Duration::from_secs(1)];
+const POOLS_EMPTY_WITHIN: Duration = Duration::from_millis(200);
+
+/// What all runtimes share.
+#[derive(Clone)]
+pub struct Resources {
+    pub host: Arc<Host>,
+    pub data_dir: PathBuf,
+    pub policy: Policy,
+    pub slots: usize,
+    pub warm: bool,
+    /// A permit for each MiB that waiting sandboxes may hold.
+    pub pool_memory: Arc<Semaphore>,
+    pub builds: BuildCache,
+    /// The most that a build may hand to its run. It passes through the server's memory.
+    pub build_bytes: u64,
+    pub memory: Arc<Memory>,
+    /// Notified when the machine has run out of memory.
+    pub out_of_memory: Arc<Notify>,
+}
+
+/// One command to run in a fresh sandbox.
+#[derive(Clone)]
+pub struct Invocation<'a> {
+    pub command: Command,
+    /// Follow the command's own.
+    pub args: &'a [String],
+    pub files: Vec<File>,
+    pub stdin: Bytes,
+    pub limits: Limits,
+    pub collect: Vec<Wanted>,
+}
+
+impl Invocation<'_> {
+    /// The job's limit and its output so far. Files are collected and output is converted only once the job's
+    /// processes are gone, so those copies fit in the same memory.
+    fn memory_needed(&self) -> u64 {
+        let output = (2 * self.limits.output_kept as u64).min(self.limits.output_written);
+        let files: u64 = self.collect.iter().filter(|wanted| !wanted.patterns.is_empty()).map(|it| it.bytes).sum();
+        (self.limits.memory_bytes + output).max(4 * (output + files))
+    }
+}
+
+/// A toolchain and its sandboxes. It holds no process until it is first used.
+pub struct Runtime {
+    /// Differs from every other runtime's.
+    pub id: u64,
+    pub toolchain: Arc<Toolchain>,
+    pub version: Version,
+    pub resources: Arc<Resources>,
+    cold: Arc<Pool>,
+    /// With the exact command that was started. The plain program's comes first.
+    warm: Vec<(Command, Arc<Pool>)>,
+}
+
+impl Runtime {
+    pub fn new(
+        toolchain: Arc<Toolchain>,
+        version: Version,
+        resources: Arc<Resources>,
+        prepared: Option<PathBuf>,
+        warm: bool,
+    ) -> Self {
+        let root =
+            SharedRoot::new(resources.host.clone(), toolchain.layout(prepared.as_deref(), resources.policy.disk()));
+        let pool = |start| {
+            Pool::new(root.clone(), start, if warm { resources.slots } else { 0 }, resources.pool_memory.clone())
+        };
+        let starts = warm_starts(&toolchain, &resources.policy).into_iter().filter(|_| warm);
+        let warm = starts.map(|(command, how)| (command.clone(), pool(Some((command, how))))).collect();
+        static MADE: AtomicU64 = AtomicU64::new(0);
+        Self { id: MADE.fetch_add(1, Ordering::Relaxed), cold: pool(None), warm, toolchain, version, resources }
+    }
+
+    pub fn language(&self) -> &Language {
+        &self.toolchain.language
+    }
+
+    pub async fn run(&self, invocation: Invocation<'_>, live: Option<Live>) -> Result<(Exit, Vec<Collected>)> {
+        let reserved = self.resources.memory.reserve(invocation.memory_needed()).await;
+        let is_watched = live.is_some();
+        match self.run_in_sandbox(invocation.clone(), live).await {
+            Err(Error::Sandbox(error @ tollbox_sandbox::Error::HostOutOfMemory)) => {
+                tracing::warn!(%error, "emptying the pools");
+                self.resources.out_of_memory.notify_one();
+                drop(reserved);
+                if is_watched {
+                    return Err(error.into());
+                }
+                let _alone = self.resources.memory.reserve(u64::MAX).await;
+                tokio::time::sleep(POOLS_EMPTY_WITHIN).await;
+                self.run_in_sandbox(invocation, None).await
+            }
+            exit => exit,
+        }
+    }
+
+    async fn run_in_sandbox(&self, invocation: Invocation<'_>, live: Option<Live>) -> Result<(Exit, Vec<Collected>)> {
+        // A job has no effects, so one whose sandbox was killed under it is run again, unless somebody was watching.
+        for pause in RETRIES.into_iter().filter(|_| live.is_none()) {
+            match self.attempt(invocation.clone(), None).await {
+                Err(Error::Sandbox(error @ tollbox_sandbox::Error::Lost { .. })) => {
+                    tracing::warn!(%error, "running a job again");
+                }
+                exit => return exit,
+            }
+            tokio::time::sleep(pause).await;
+        }
+        self.attempt(invocation, live).await
+    }
+
+    async fn attempt(&self, invocation: Invocation<'_>, live: Option<Live>) -> Result<(Exit, Vec<Collected>)> {
+        let Invocation { command, args, files, stdin, limits, collect } = invocation;
+        let (sandbox, launch) = self.sandbox(command, args, limits.memory_bytes >> 20).await?;
+        let start = if matches!(launch, Launch::Resume(_)) { "warm" } else { "cold" };
+        counter!("tollbox_sandboxes_total", "start" => start).increment(1);
+        Ok(sandbox.run(Job { launch, files, stdin, limits, collect, live }).await?)
+    }
+
+    /// A job starts warm only from the very same command and environment, so it cannot tell.
+    async fn sandbox(&self, mut command: Command, args: &[String], memory_mb: u64) -> Result<(Sandbox, Launch)> {
+        if let Some((_, pool)) = self.warm.iter().find(|(started, _)| *started == command)
+            && let Some(sandbox) = pool.take_warm(memory_mb).await
+        {
+            return Ok((sandbox, Launch::Resume(args.iter().flat_map(|arg| arg.bytes().chain([0])).collect())));
+        }
+        command.argv.extend_from_slice(args);
+        Ok((self.cold.take().await?, Launch::Command(command)))
+    }
+
+    pub fn warm_up(&self) {
+        self.warm.first().filter(|_| self.language().preheat).inspect(|(_, pool)| pool.keep_filled());
+    }
+
+    pub fn tend(&self) {
+        self.pools().for_each(|pool| pool.tend());
+    }
+
+    pub fn release_memory(&self) {
+        self.pools().for_each(Pool::release_memory);
+    }
+
+    /// Makes a sandbox, and runs nothing in it.
+    pub async fn probe(&self) -> Result<()> {
+        Ok(self.cold.take().await.map(drop)?)
+    }
+
+    fn pools(&self) -> impl Iterator<Item = &Arc<Pool>> {
+        self.warm.iter().map(|(_, pool)| pool).chain([&self.cold])
+    }
+}
+
+impl Drop for Runtime {
+    fn drop(&mut self) {
+        self.pools().for_each(|pool| pool.empty());
+    }
+}
+
+/// The commands of the steps that can start warm, as a job with the usual files and limits would have them.
+fn warm_starts(toolchain: &Toolchain, policy: &Policy) -> Vec<(Command, Warm)> {
+    let language = &toolchain.language;
+    let recipes = [
+        Some((language.recipe(), vec![language.main[0].clone()])),
+        language.verify.as_ref().map(|verify| (verify.recipe(), vec![verify.tests.clone(), verify.code.clone()])),
+        language.call.as_ref().map(|call| (call.recipe(), vec![call.code.clone()])),
+    ];
+    let mut starts = Vec::new();
+    for (recipe, sources) in recipes.iter().flatten() {
+        let build = recipe.build.map(|step| (step, policy.memory_mb_for_build(step)));
+        for (step, memory_mb) in [(recipe.run, policy.memory_mb_for_run(recipe.run))].into_iter().chain(build) {
+            let blanks = Blanks { entry: &sources[0], sources, options: &[], memory_mb };
+            let variants = [None].into_iter().chain(step.variants.iter().map(Some));
+            starts.extend(variants.filter_map(|variant| Some((toolchain.command(step, variant, blanks), step.warm?))));
+        }
+    }
+    starts
+}

@@ -1,0 +1,40 @@
+use regex::Regex;
+use tree_sitter::{Parser, Query};
+
+use super::captures::{self, DocumentedTypes};
+use super::grammars;
+use super::syntax::{Grammar, SyntaxError};
+use super::types::Outline;
+
+/// A compiled [`Grammar`].
+pub struct Outliner {
+    parser: Parser,
+    query: Query,
+    documented: DocumentedTypes,
+}
+
+impl Outliner {
+    pub fn new(grammar: &Grammar) -> Result<Self, SyntaxError> {
+        let invalid = |cause: &dyn std::fmt::Display| SyntaxError(cause.to_string());
+        let language = grammars::named(&grammar.name)
+            .ok_or_else(|| invalid(&format_args!("there is no grammar `{}`", grammar.name)))?;
+        let mut parser = Parser::new();
+        parser.set_language(&language).map_err(|error| invalid(&error))?;
+        let compile =
+            |text: &Option<String>| text.as_deref().map(Regex::new).transpose().map_err(|error| invalid(&error));
+        Ok(Self {
+            parser,
+            query: Query::new(&language, &grammar.query).map_err(|error| invalid(&error))?,
+            documented: DocumentedTypes {
+                parameter: compile(&grammar.documented_parameter)?,
+                result: compile(&grammar.documented_result)?,
+            },
+        })
+    }
+
+    /// Some sources take quadratic time and memory, so untrusted ones are outlined in a process that has limits.
+    pub fn outline(&mut self, source: &str) -> Outline {
+        let tree = self.parser.parse(source, None).expect("the parser has a language, and nothing cancels it");
+        captures::outline(&self.documented, &self.query, &tree, source)
+    }
+}

@@ -1,0 +1,142 @@
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use axum::http::StatusCode;
+use tokio::time::Instant;
+use tollbox_engine::Engine;
+use tollbox_pay::ledger::Total;
+use tollbox_pay::x402::{Listing, Offer, Payment};
+use tollbox_pay::{PaymentMethod, PaymentService, Refusal, Sale, Settlement, Usdc, sha256};
+
+use super::listing;
+use super::prices::Price;
+use crate::admission::{CLIENT_TIMEOUT, Call, Caller, Rejection, Reply, Work};
+use crate::http::ApiError;
+use crate::route::Route;
+use crate::schema::Description;
+
+#[derive(Clone)]
+pub struct Billing {
+    pub(crate) payments: Arc<PaymentService>,
+    prices: Vec<Price>,
+    /// By resource. Catalogues list only these.
+    listings: HashMap<&'static str, Arc<Listing>>,
+}
+
+impl Billing {
+    /// Routes that `prices` leaves out cost their default.
+    pub fn new(payments: Arc<PaymentService>, prices: &[Price]) -> Self {
+        Self { payments, prices: prices.into(), listings: HashMap::new() }
+    }
+
+    /// Puts each route's description in its challenges.
+    pub(crate) fn listing(self, routes: impl Iterator<Item = Description>) -> Self {
+        Self { listings: routes.map(|route| (route.path, listing::of(route))).collect(), ..self }
+    }
+
+    pub fn price(&self, route: Route) -> Usdc {
+        self.prices.iter().rfind(|price| price.route == route).map_or(route.default_price(), |price| price.amount)
+    }
+
+    /// What each route has taken, by the ledger.
+    pub async fn takings(&self) -> Result<Vec<Total>, Refusal> {
+        self.payments.totals_by_route().await
+    }
+
+    /// Whether a caller needs neither a payment nor a key.
+    pub(crate) fn is_free(&self, routes: &[Route]) -> bool {
+        self.payments.terms().is_some() && self.total(routes) == Usdc::ZERO
+    }
+
+    pub(crate) async fn sell(
+        &self,
+        engine: &Arc<Engine>,
+        caller: &Caller,
+        call: Call<'_>,
+        validate: impl FnOnce() -> Result<Work, ApiError>,
+    ) -> Result<Reply, Rejection> {
+        let Call { resource, routes, request, settle_first, .. } = call;
+        let offer = self.offer(caller, resource, self.total(routes));
+        let sale = async {
+            // A payment comes before a key, so that a wallet carries on when the key's credit runs out.
+            let (payment_method, paid_at) = match (self.payment(caller)?, &caller.key) {
+                (Some(payment), _) => (payment_method(payment, &offer), Some(Instant::now())),
+                (None, Some(secret)) => {
+                    (PaymentMethod::Key { key: self.payments.authenticate(secret).await?, price: offer.price }, None)
+                }
+                (None, None) => return Err(self.unpaid(&offer).into()),
+            };
+            let order = order(caller, resource, request)?;
+            let work = call.check_room(engine, &payment_method.payer()).and_then(|()| validate());
+            let work = work.map(|work| work.into_paid(engine, &caller.client, resource, paid_at));
+            let answer_by = work.as_ref().map_or(Some(Instant::now() + CLIENT_TIMEOUT), |work| work.answer_by());
+            let order = tollbox_pay::Order { settle_first, answer_by, ..order };
+            self.payments.sell(order, payment_method, work.map_err(Rejection::from)).await
+        };
+        self.with_challenge(sale.await, caller, &offer)
+    }
+
+    fn total(&self, routes: &[Route]) -> Usdc {
+        routes.iter().map(|&route| self.price(route)).sum()
+    }
+
+    pub(super) fn offer(&self, caller: &Caller, resource: &str, price: Usdc) -> Offer {
+        let base_url = if resource.starts_with('/') { caller.client.base_url() } else { String::new() };
+        Offer { url: format!("{base_url}{resource}"), price, listing: self.listings.get(resource).cloned() }
+    }
+
+    /// The x402 payment that came with the call, on a server that takes them.
+    pub(super) fn payment<'a>(&self, caller: &'a Caller) -> Result<Option<&'a Payment>, Refusal> {
+        let payment = self.payments.terms().and(caller.payment.as_ref());
+        payment.map(|payment| payment.as_ref().map_err(|fault| Refusal::Malformed(fault.clone()))).transpose()
+    }
+
+    pub(super) fn unpaid(&self, offer: &Offer) -> ApiError {
+        if self.payments.terms().is_none() {
+            return no_key();
+        }
+        let message = format!("payment required: ${} in USDC over x402, or an API key", offer.price);
+        ApiError::new(StatusCode::PAYMENT_REQUIRED, "payment_required", message)
+    }
+
+    /// Adds to a 402 what x402 says of it.
+    pub(super) fn with_challenge(
+        &self,
+        sale: Result<Sale, Rejection>,
+        caller: &Caller,
+        offer: &Offer,
+    ) -> Result<Reply, Rejection> {
+        sale.map(Reply::from).map_err(|mut rejection| {
+            if let (Some(terms), StatusCode::PAYMENT_REQUIRED) = (self.payments.terms(), rejection.error.status) {
+                rejection.challenge = Some(Box::new(offer.challenge(terms, &rejection.error.message)));
+                if let (Some(reason), Some(Ok(payment))) = (rejection.not_settled.take(), &caller.payment) {
+                    rejection.settlement = Some(Box::new(Settlement::failed(payment, terms.network, &reason)));
+                }
+            }
+            rejection
+        })
+    }
+}
+
+pub(super) fn payment_method(payment: &Payment, offer: &Offer) -> PaymentMethod {
+    PaymentMethod::Payment { payment: Box::new(payment.clone()), offer: offer.clone() }
+}
+
+pub(super) fn order(caller: &Caller, resource: &str, request: &[u8]) -> Result<tollbox_pay::Order, ApiError> {
+    Ok(tollbox_pay::Order {
+        route: resource.into(),
+        request: sha256(request),
+        idempotency_key: caller.idempotency_key()?,
+        funds: None,
+        settle_first: false,
+        answer_by: None,
+    })
+}
+
+pub(crate) fn no_key() -> ApiError {
+    ApiError::new(
+        StatusCode::UNAUTHORIZED,
+        "unauthorized",
+        "this call needs an API key, sent as `Authorization: Bearer KEY`",
+    )
+}

@@ -1,0 +1,47 @@
+//! What every description of the API says.
+
+use tollbox_pay::Usdc;
+use tollbox_pay::x402::Terms;
+
+use crate::billing::{Billing, credits};
+use crate::native::{batch, describe, describe_batch};
+use crate::route::Route;
+use crate::schema::Description;
+
+pub const ABOUT: &str =
+    "Runs untrusted code in a Linux sandbox with no network, and tells whether it passes its tests.";
+pub const GUIDANCE: &str = "POST JSON to a route. What the code does (a crash, a compile error, a timeout) is a 200: read \
+    `status`, `verdict` and `message`. An error is {success: false, code, error}, and is not charged. \
+    With `Accept: text/event-stream`, execute and multi send `stdout` and `stderr` events ({text}) and then `result`. \
+    GET /api/languages lists the languages and their versions.";
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Cost {
+    Free,
+    Fixed(Usdc),
+    /// The sum of the jobs' prices, which is at least the first and at most the second.
+    Sum(Usdc, Usdc),
+    /// The request names the amount.
+    Chosen,
+}
+
+pub fn terms(billing: Option<&Billing>) -> Option<&Terms> {
+    billing?.payments.terms()
+}
+
+/// The routes that take a POST, each with what it costs.
+pub fn operations(billing: Option<&Billing>) -> Vec<(Description, Cost)> {
+    let cost = |route| {
+        billing
+            .filter(|billing| !billing.is_free(&[route]))
+            .map_or(Cost::Free, |billing| Cost::Fixed(billing.price(route)))
+    };
+    let jobs = Route::ALL.into_iter().map(|route| (describe(route), cost(route)));
+    let sum = billing.filter(|billing| !billing.is_free(&Route::ALL)).map_or(Cost::Free, |billing| {
+        let mut prices = Route::ALL.map(|route| billing.price(route));
+        prices.sort();
+        let [least, .., most] = prices;
+        Cost::Sum(least, std::iter::repeat_n(most, batch::MAX_JOBS).sum())
+    });
+    jobs.chain([(describe_batch(), sum)]).chain(terms(billing).map(|_| (credits::describe(), Cost::Chosen))).collect()
+}

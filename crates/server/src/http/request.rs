@@ -1,0 +1,106 @@
+use axum::extract::{FromRequest, Request};
+use axum::http::StatusCode;
+use bytes::Bytes;
+use http_body_util::BodyExt;
+use serde::de::{DeserializeOwned, IgnoredAny};
+use tollbox_engine::{JsonError, quoted, string_length};
+
+use super::error::ApiError;
+
+pub const MAX_REQUEST_BYTES: usize = 32 << 20;
+const LONG_STRING_BYTES: usize = 256 << 10;
+const INVALID_JSON: &str = "invalid_json";
+
+/// A request's body. The guard has read it, within its limits.
+pub struct RawBody(pub Bytes);
+
+impl<S: Sync> FromRequest<S> for RawBody {
+    type Rejection = ApiError;
+
+    async fn from_request(request: Request, _: &S) -> Result<Self, ApiError> {
+        Ok(Self(request.into_body().collect().await.map_err(ApiError::internal)?.to_bytes()))
+    }
+}
+
+pub fn request_too_large() -> ApiError {
+    ApiError::too_large(format!("the request is limited to {} MiB", MAX_REQUEST_BYTES >> 20))
+}
+
+pub fn without_bom(body: &[u8]) -> &[u8] {
+    body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body)
+}
+
+/// Reads a JSON object.
+///
+/// `T` must hold no `serde_json::Value`. That takes a hundred times its size, and a key that `serde_json` keeps for
+/// itself lets it nest past any limit. [`tollbox_engine::Json`] has neither fault.
+pub fn read<T: DeserializeOwned>(body: &[u8]) -> Result<T, ApiError> {
+    let body = without_bom(body);
+    if !body.trim_ascii_start().starts_with(b"{") {
+        serde_json::from_slice::<IgnoredAny>(body).map_err(not_json)?;
+        return Err(ApiError::invalid("the body must be a JSON object"));
+    }
+    // Serde quotes a string of the wrong type at up to six times its size, so types are first tried on a short copy.
+    if let Some(Err(error)) = without_long_strings(body).map(|short| deserialize::<T>(&short).map(drop))
+        && error.code != INVALID_JSON
+    {
+        return Err(error);
+    }
+    deserialize(body)
+}
+
+fn not_json(error: serde_json::Error) -> ApiError {
+    ApiError::new(StatusCode::BAD_REQUEST, INVALID_JSON, format!("the body is not JSON: {error}"))
+}
+
+fn deserialize<T: DeserializeOwned>(body: &[u8]) -> Result<T, ApiError> {
+    let mut reader = serde_json::Deserializer::from_slice(body);
+    let value = serde_path_to_error::deserialize(&mut reader).map_err(|error| {
+        let (field, error) = (quoted(&error.path().to_string()), error.into_inner());
+        let message: String = error.to_string().chars().take(300).collect();
+        match () {
+            () if message.starts_with(&JsonError::TooDeep.to_string()) => {
+                ApiError::too_large("JSON is limited to a depth of 128")
+            }
+            () if !error.is_data() => not_json(error),
+            () if field == "." => ApiError::invalid(message),
+            () => ApiError::invalid(format!("`{field}`: {message}")),
+        }
+    })?;
+    reader.end().map_err(not_json)?;
+    Ok(value)
+}
+
+/// A copy of `body` with `…` for each long string, if it has any.
+fn without_long_strings(body: &[u8]) -> Option<Vec<u8>> {
+    let (mut short, mut copied, mut at) = (Vec::new(), 0, 0);
+    while let Some(offset) = memchr::memchr(b'"', &body[at..]).filter(|_| body.len() - at > LONG_STRING_BYTES) {
+        let start = at + offset;
+        at = start + string_length(&body[start..]);
+        if at - start > LONG_STRING_BYTES {
+            short.extend(&body[copied..start]);
+            short.extend("\"…\"".bytes());
+            copied = at;
+        }
+    }
+    (copied > 0).then(|| [&short, &body[copied..]].concat())
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeMap;
+
+    use super::*;
+
+    #[test]
+    fn a_long_string_is_read_whole_and_is_never_quoted() {
+        let long = "\"é\\".repeat(LONG_STRING_BYTES);
+        let body = serde_json::json!({ "a": long, "b": "short" }).to_string();
+        assert_eq!(read::<BTreeMap<String, String>>(body.as_bytes()).unwrap()["a"], long);
+        let error = read::<BTreeMap<String, u8>>(body.as_bytes()).unwrap_err();
+        assert!(error.message.starts_with("`a`: invalid type: string \"…\""), "{error}");
+        for end in body.len() / 2..body.len() / 2 + 8 {
+            assert_eq!(read::<BTreeMap<String, String>>(&body.as_bytes()[..end]).unwrap_err().code, INVALID_JSON);
+        }
+    }
+}

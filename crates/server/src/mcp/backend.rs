@@ -1,0 +1,35 @@
+use bytes::Bytes;
+use serde_json::Value;
+use tollbox_pay::Usdc;
+
+use super::tools::JobTool;
+
+/// What answers the tools: this server, a local engine, or another server. Its errors are text for a model.
+pub trait Backend: Send + Sync + 'static {
+    /// `payment` is an x402 payment.
+    fn call(&self, tool: &JobTool, body: Bytes, payment: Option<&Value>) -> impl Future<Output = Exchange> + Send;
+
+    /// The answer of `GET /api/languages`, or why there is none.
+    fn languages(&self) -> impl Future<Output = Result<Value, String>> + Send;
+
+    /// `None` if the tool is free, or its price is not known.
+    fn price(&self, _: &JobTool) -> Option<Usdc> {
+        None
+    }
+}
+
+/// What came of a call to a route.
+pub struct Exchange {
+    /// The answer's body, or what is wrong and how to fix it.
+    pub answer: Result<Bytes, String>,
+    /// The x402 v2 challenge, if a payment would fix it.
+    pub challenge: Option<Value>,
+    pub settlement: Option<Value>,
+    pub receipt: Option<String>,
+}
+
+impl From<Result<Bytes, String>> for Exchange {
+    fn from(answer: Result<Bytes, String>) -> Self {
+        Self { answer, challenge: None, settlement: None, receipt: None }
+    }
+}

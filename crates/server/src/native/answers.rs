@@ -1,0 +1,179 @@
+//! The bodies that the job routes answer with. Their comments are the API's descriptions.
+
+use bytes::Bytes;
+use schemars::JsonSchema;
+use serde::Serialize;
+use tollbox_engine::{
+    self as engine, Answer, Artifact, CaseStatus, Compile, Json, LimitHit, Mode, Status, TestResult, Verdict,
+};
+
+use crate::http::{ApiError, Envelope, to_json};
+use crate::route::Route;
+
+#[derive(Serialize)]
+#[serde(untagged)]
+pub enum Body<'a> {
+    Execute(Outcome<'a>),
+    Outcome(Envelope<Outcome<'a>>),
+    Verification(Verification<'a>),
+    TestReport(Envelope<TestReport<'a>>),
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Outcome<'a> {
+    stdout: &'a str,
+    /// After a failed build, the compiler's errors.
+    stderr: &'a str,
+    /// 128 + n after signal n.
+    exit_code: i32,
+    language: &'a str,
+    version: &'a str,
+    status: Status,
+    signal: Option<&'a str>,
+    /// The limit that the job ran into, if any.
+    limit: Option<LimitHit>,
+    /// Null when the status is `ok`; else what happened, and what to change.
+    message: Option<&'a str>,
+    /// The middle of a stream was cut, or an artifact left out.
+    truncated: bool,
+    duration_ms: u64,
+    cpu_ms: u64,
+    memory_kb: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    compile: Option<&'a Compile>,
+    artifacts: &'a [Artifact],
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Verification<'a> {
+    /// `pass` means that the tests ran to their end and none failed.
+    verdict: Verdict,
+    reason: &'a str,
+    /// The tests that have names.
+    tests: &'a [TestResult],
+    #[serde(flatten)]
+    outcome: Outcome<'a>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct TestReport<'a> {
+    verdict: Verdict,
+    total: usize,
+    passed: usize,
+    /// Skipped cases included.
+    failed: usize,
+    language: &'a str,
+    version: &'a str,
+    mode: Mode,
+    function: Option<&'a str>,
+    results: Vec<CaseResult<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    compile: Option<&'a Compile>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    #[schemars(skip)]
+    truncated: bool,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct CaseResult<'a> {
+    index: usize,
+    name: Option<&'a str>,
+    passed: bool,
+    status: CaseStatus,
+    input: &'a Json,
+    /// The arguments that the function was called with.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    args: Option<&'a Json>,
+    expected: &'a Json,
+    actual: &'a Json,
+    stdout: &'a str,
+    stderr: &'a str,
+    /// For a wrong answer, the first difference.
+    message: Option<&'a str>,
+    /// Something above was cut to fit the answer. The comparison saw all of it.
+    truncated: bool,
+    duration_ms: u64,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    artifacts: &'a [Artifact],
+}
+
+pub fn render(route: Route, answer: &Answer) -> Result<Bytes, ApiError> {
+    to_json(&Body::of(route, answer))
+}
+
+impl<'a> Body<'a> {
+    pub fn of(route: Route, answer: &'a Answer) -> Self {
+        let success = answer.is_success();
+        match answer {
+            Answer::Ran(outcome) if route == Route::Execute => Self::Execute(outcome.into()),
+            Answer::Ran(outcome) => Self::Outcome(Envelope { success, data: outcome.into() }),
+            Answer::Verified(engine::Verification { verdict, reason, tests, outcome }) => {
+                Self::Verification(Verification { verdict: *verdict, reason, tests, outcome: outcome.into() })
+            }
+            Answer::Tested(report) => Self::TestReport(Envelope { success, data: report.into() }),
+        }
+    }
+}
+
+impl<'a> From<&'a engine::Outcome> for Outcome<'a> {
+    fn from(outcome: &'a engine::Outcome) -> Self {
+        Self {
+            stdout: &outcome.stdout,
+            stderr: &outcome.stderr,
+            exit_code: outcome.exit_code,
+            language: &outcome.language,
+            version: &outcome.version,
+            status: outcome.status,
+            signal: outcome.signal.as_deref(),
+            limit: outcome.limit,
+            message: outcome.message.as_deref(),
+            truncated: outcome.truncated,
+            duration_ms: outcome.duration_ms,
+            cpu_ms: outcome.cpu_ms,
+            memory_kb: outcome.memory_kb,
+            compile: outcome.compile.as_ref(),
+            artifacts: &outcome.artifacts,
+        }
+    }
+}
+
+impl<'a> From<&'a engine::TestReport> for TestReport<'a> {
+    fn from(report: &'a engine::TestReport) -> Self {
+        Self {
+            verdict: report.verdict,
+            total: report.total,
+            passed: report.passed,
+            failed: report.failed,
+            language: &report.language,
+            version: &report.version,
+            mode: report.mode,
+            function: report.function.as_deref(),
+            results: report.results.iter().map(CaseResult::from).collect(),
+            compile: report.compile.as_ref(),
+            truncated: report.truncated,
+        }
+    }
+}
+
+impl<'a> From<&'a engine::CaseResult> for CaseResult<'a> {
+    fn from(result: &'a engine::CaseResult) -> Self {
+        Self {
+            index: result.index,
+            name: result.name.as_deref(),
+            passed: result.passed,
+            status: result.status,
+            input: &result.input,
+            args: result.args.as_ref(),
+            expected: &result.expected,
+            actual: &result.actual,
+            stdout: &result.stdout,
+            stderr: &result.stderr,
+            message: result.message.as_deref(),
+            truncated: result.truncated,
+            duration_ms: result.duration_ms,
+            artifacts: &result.artifacts,
+        }
+    }
+}

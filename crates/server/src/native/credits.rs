@@ -1,0 +1,23 @@
+//! `/api/credits`.
+
+use axum::extract::State;
+use axum::http::{StatusCode, header};
+use axum::response::IntoResponse;
+
+use crate::admission::{Caller, Rejection, Reply};
+use crate::app::{App, AppState};
+use crate::billing::Billing;
+use crate::http::{ApiError, RawBody, json};
+
+pub async fn buy(State(app): AppState, caller: Caller, RawBody(body): RawBody) -> Result<Reply, Rejection> {
+    billing(&app)?.sell_credits(&caller, &body).await
+}
+
+pub async fn show(State(app): AppState, caller: Caller) -> Result<impl IntoResponse, ApiError> {
+    Ok(([(header::CACHE_CONTROL, "private, no-store")], json(billing(&app)?.show_credits(&caller).await?)))
+}
+
+fn billing(app: &App) -> Result<&Billing, ApiError> {
+    let free = || ApiError::new(StatusCode::NOT_FOUND, "not_found", "calls are free here, so there are no credits");
+    app.billing.as_ref().ok_or_else(free)
+}

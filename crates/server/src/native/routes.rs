@@ -1,0 +1,39 @@
+use std::sync::Arc;
+
+use axum::Router;
+use axum::extract::State;
+use axum::http::HeaderMap;
+use axum::response::IntoResponse;
+use axum::routing::{get, post};
+use serde_json::{Value, json};
+use tollbox_engine::Engine;
+
+use super::{batch, credits, job, stream};
+use crate::admission::{Call, Caller};
+use crate::app::{App, AppState};
+use crate::billing;
+use crate::http::{RawBody, document};
+use crate::route::Route;
+
+pub fn router() -> Router<Arc<App>> {
+    let jobs = Route::ALL.into_iter().fold(Router::new(), |router, route| {
+        let run = async move |State(app): AppState, caller: Caller, headers: HeaderMap, RawBody(body): RawBody| {
+            if route.streams() && stream::is_wanted(&headers) {
+                return stream::run(app, route, caller, body).await;
+            }
+            let reply = app
+                .admit(&caller, Call::new(route.path(), &[route], &body), || job::work(route, &app.engine, &body))
+                .await;
+            reply.map(IntoResponse::into_response)
+        };
+        router.route(route.path(), post(run))
+    });
+    jobs.route(batch::PATH, post(batch::post))
+        .route(billing::credits::PATH, get(credits::show).post(credits::buy))
+        .route("/api/languages", get(async |State(app): AppState| document(&languages(&app.engine))))
+}
+
+/// The answer of `GET /api/languages`.
+pub fn languages(engine: &Engine) -> Value {
+    json!({ "success": true, "data": { "languages": engine.languages() } })
+}
