@@ -6,7 +6,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tollbox_languages::{Catalogue, Language, Version, VersionWish};
+use tollbox_languages::{Catalogue, Language, Version, VersionRequest};
 
 use crate::error::{Error, Result, quoted};
 use crate::job::Mode;
@@ -107,7 +107,7 @@ impl Registry {
             return Err(Error::Invalid(format!("`version` is limited to {MAX_VERSION_BYTES} bytes")));
         }
         self.with_versions(language, |entries| {
-            let entry = VersionWish::parse(version).choose(entries, |entry| &entry.version).ok_or_else(|| {
+            let entry = VersionRequest::parse(version).choose(entries, |entry| &entry.version).ok_or_else(|| {
                 let language = entries[0].language.name.clone();
                 Error::UnknownVersion { language, requested: version.into(), installed: versions(entries) }
             })?;

@@ -16,5 +16,5 @@ pub use host::find_on_host;
 pub use install::{Draft, InstallError, InstallSpec, Installer, Progress};
 pub use outline::{Function, Grammar, Outline, Outliner, Parameter, SyntaxError};
 pub use store::{Installed, Store, StoreError, lease};
-pub use toolchain::{Placeholders, Placeholders as Blanks, Toolchain};
-pub use version::{Version, VersionRequest, VersionRequest as VersionWish};
+pub use toolchain::{Placeholders, Toolchain};
+pub use version::{Version, VersionRequest};

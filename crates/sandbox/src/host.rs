@@ -11,7 +11,7 @@ use crate::users::{User, Users};
 pub struct Host {
     pub(crate) users: Arc<Users>,
     cgroups: Option<CgroupTree>,
-    janitor: Option<(mpsc::Sender<SandboxResources>, JoinHandle<()>)>,
+    cleanup_thread: Option<(mpsc::Sender<SandboxResources>, JoinHandle<()>)>,
 }
 
 /// What a sandboxed process holds on the host. The cgroup is dropped first and waits for its processes, so a user id
@@ -31,9 +31,9 @@ impl Host {
         };
         raise_descriptor_limit();
         let (released, queue) = mpsc::channel();
-        let janitor = thread::Builder::new().name("janitor".into()).spawn(|| queue.into_iter().for_each(drop));
-        let janitor = Some((released, janitor.context("start a thread")?));
-        Ok(Arc::new(Self { users: Arc::new(Users::claim()?), cgroups, janitor }))
+        let cleanup_thread = thread::Builder::new().name("cleanup".into()).spawn(|| queue.into_iter().for_each(drop));
+        let cleanup_thread = Some((released, cleanup_thread.context("start a thread")?));
+        Ok(Arc::new(Self { users: Arc::new(Users::claim()?), cgroups, cleanup_thread }))
     }
 
     /// True when there is no cgroup: memory and CPU time are then not limited, and a job can slow others.
@@ -49,9 +49,9 @@ impl Host {
         Ok(SandboxResources { _user: user, cgroup: self.cgroups().map(CgroupTree::add).transpose()? })
     }
 
-    /// Frees `resources` on the janitor thread, because removing a cgroup blocks.
+    /// Frees `resources` on the cleanup thread, because removing a cgroup blocks.
     pub(crate) fn release(&self, resources: SandboxResources) {
-        if let Some((released, _)) = &self.janitor {
+        if let Some((released, _)) = &self.cleanup_thread {
             _ = released.send(resources);
         }
     }
@@ -59,9 +59,9 @@ impl Host {
 
 impl Drop for Host {
     fn drop(&mut self) {
-        if let Some((released, janitor)) = self.janitor.take() {
+        if let Some((released, cleanup_thread)) = self.cleanup_thread.take() {
             drop(released);
-            _ = janitor.join();
+            _ = cleanup_thread.join();
         }
     }
 }

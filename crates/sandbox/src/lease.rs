@@ -8,7 +8,7 @@ use crate::error::Result;
 use crate::host::SandboxResources;
 use crate::users::User;
 
-/// Keeps the root open too. Dropping it hands the resources to the host's janitor.
+/// Keeps the root open too. Dropping it hands the resources to the host's cleanup thread.
 pub struct Lease {
     resources: Option<SandboxResources>,
     root: Arc<Root>,

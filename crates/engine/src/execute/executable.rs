@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use futures_util::future::OptionFuture;
-use tollbox_languages::{Blanks, Step};
+use tollbox_languages::{Placeholders, Step};
 use tollbox_sandbox::{Collected, Command, File, Limit, Limits, Wanted};
 
 use super::exit::{self, Stage};
@@ -103,7 +103,7 @@ impl Executable {
     fn command(&self, step: &Step, entry: &str, limits: &Limits) -> Command {
         let Program { folder, target, compiler_args, .. } = &self.program;
         let sources = &folder.sources(&target.language, entry);
-        let blanks = Blanks { entry, sources, options: compiler_args, memory_mb: limits.memory_bytes >> 20 };
+        let blanks = Placeholders { entry, sources, options: compiler_args, memory_mb: limits.memory_bytes >> 20 };
         // Beside other files, one of them could be what the program means to load.
         let lone = folder.files().next().filter(|_| folder.files().nth(1).is_none());
         let variant = lone.and_then(|file| {

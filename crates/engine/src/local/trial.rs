@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 use std::{fs, io};
 
-use tollbox_languages::{Blanks, Toolchain, Version, lease};
+use tollbox_languages::{Placeholders, Toolchain, Version, lease};
 use tollbox_sandbox::{
     Collected, Command, Disk, Ending, Exit, File, Job, Launch, Limits, Occupant, Root, Sandbox, Wanted,
 };
@@ -86,7 +86,7 @@ async fn examine(
 
     fs::create_dir_all(cache).map_err(unwritable)?;
     if let Some((step, folder)) = language.prepare.as_ref().zip(prepared.filter(|folder| !folder.exists())) {
-        let blanks = Blanks { memory_mb: GENEROUS.memory_bytes >> 20, ..Blanks::default() };
+        let blanks = Placeholders { memory_mb: GENEROUS.memory_bytes >> 20, ..Placeholders::default() };
         let (exit, collected) = run(&root, toolchain.command(step, None, blanks), step.keep.clone()).await?;
         if exit.ending != Ending::Code(0) || exit.limit.is_some() || collected[0].is_partial {
             return Err(internal(format_args!("its preparation failed: {}", exit.stderr.into_text().trim())));

@@ -8,7 +8,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use metrics::counter;
 use tokio::sync::{Notify, Semaphore};
-use tollbox_languages::{Blanks, Language, Toolchain, Version, Warm};
+use tollbox_languages::{Language, Placeholders, Toolchain, Version, Warm};
 use tollbox_sandbox::{Collected, Command, Exit, File, Host, Job, Launch, Limits, Live, Sandbox, Wanted};
 
 use super::cache::BuildCache;
@@ -189,7 +189,7 @@ fn warm_starts(toolchain: &Toolchain, policy: &Policy) -> Vec<(Command, Warm)> {
     for (recipe, sources) in recipes.iter().flatten() {
         let build = recipe.build.map(|step| (step, policy.memory_mb_for_build(step)));
         for (step, memory_mb) in [(recipe.run, policy.memory_mb_for_run(recipe.run))].into_iter().chain(build) {
-            let blanks = Blanks { entry: &sources[0], sources, options: &[], memory_mb };
+            let blanks = Placeholders { entry: &sources[0], sources, options: &[], memory_mb };
             let variants = [None].into_iter().chain(step.variants.iter().map(Some));
             starts.extend(variants.filter_map(|variant| Some((toolchain.command(step, variant, blanks), step.warm?))));
         }

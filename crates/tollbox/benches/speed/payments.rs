@@ -37,7 +37,7 @@ impl PaidServer {
     }
 
     /// A free server with the same toolchains, which the benchmark's own may not have.
-    fn free_twin(&self) -> Server {
+    fn free_server(&self) -> Server {
         Server::free(self.directory.path())
     }
 
@@ -96,13 +96,13 @@ pub fn paid_call(bench: &Bench) {
     let mut paid_server = PaidServer::open(Command::new(TOLLBOX));
     let header = |reply: &ureq::http::Response<_>, name| reply.headers()[name].to_str().unwrap().to_owned();
     let challenge = header(&paid_server.server.send(EXECUTE, &[], &bench.python_job("")), "payment-required");
-    let twin = paid_server.free_twin();
+    let free_server = paid_server.free_server();
     let mut probe = tempfile::tempfile_in(paid_server.directory.path()).unwrap();
     let [mut added, mut facilitator, mut flushes] = [const { Vec::new() }; 3];
     for number in 0..200 {
         let (job, payment) = (bench.python_job(&format!("print(1)  # {number}")), paid_server.sign(&challenge));
         let mut timing = String::new();
-        let [paid, free] = [&paid_server.server, &twin].map(|server| {
+        let [paid, free] = [&paid_server.server, &free_server].map(|server| {
             std::thread::sleep(measure::PAUSE);
             milliseconds(|| {
                 let reply = server.send(EXECUTE, &[("payment-signature", &payment)], &job);
@@ -135,8 +135,8 @@ pub fn key_calls(bench: &Bench) {
         let job = bench.python_job(&format!("print(1)  # {number}"));
         assert_eq!(server.send(EXECUTE, &[("authorization", &bearer)], &job).body()["stdout"], "1\n");
     };
-    let twin = paid_server.free_twin();
-    let (on_key, free) = (|number| call(&paid_server.server, number), |number| call(&twin, number));
+    let free_server = paid_server.free_server();
+    let (on_key, free) = (|number| call(&paid_server.server, number), |number| call(&free_server, number));
     let samples = measure::throughput(bench.options.seconds, 16, &[&on_key, &free]);
     samples.report("Calls on a key, against free ones, 16 callers", "/s", AtLeast(0.8));
 }
