@@ -103,13 +103,14 @@ impl Executable {
     fn command(&self, step: &Step, entry: &str, limits: &Limits) -> Command {
         let Program { folder, target, compiler_args, .. } = &self.program;
         let sources = &folder.sources(&target.language, entry);
-        let blanks = Placeholders { entry, sources, options: compiler_args, memory_mb: limits.memory_bytes >> 20 };
+        let placeholders =
+            Placeholders { entry, sources, options: compiler_args, memory_mb: limits.memory_bytes >> 20 };
         // Beside other files, one of them could be what the program means to load.
         let lone = folder.files().next().filter(|_| folder.files().nth(1).is_none());
         let variant = lone.and_then(|file| {
             step.variants.iter().find(|variant| variant.when.is_match(&String::from_utf8_lossy(&file.content)))
         });
-        self.runtime.toolchain.command(step, variant, blanks)
+        self.runtime.toolchain.command(step, variant, placeholders)
     }
 
     async fn invoke(&self, stage: Stage, command: Command, run: Run) -> Result<(Outcome, Collected)> {

@@ -86,8 +86,8 @@ async fn examine(
 
     fs::create_dir_all(cache).map_err(unwritable)?;
     if let Some((step, folder)) = language.prepare.as_ref().zip(prepared.filter(|folder| !folder.exists())) {
-        let blanks = Placeholders { memory_mb: GENEROUS.memory_bytes >> 20, ..Placeholders::default() };
-        let (exit, collected) = run(&root, toolchain.command(step, None, blanks), step.keep.clone()).await?;
+        let placeholders = Placeholders { memory_mb: GENEROUS.memory_bytes >> 20, ..Placeholders::default() };
+        let (exit, collected) = run(&root, toolchain.command(step, None, placeholders), step.keep.clone()).await?;
         if exit.ending != Ending::Code(0) || exit.limit.is_some() || collected[0].is_partial {
             return Err(internal(format_args!("its preparation failed: {}", exit.stderr.into_text().trim())));
         }

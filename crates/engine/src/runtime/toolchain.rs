@@ -189,9 +189,11 @@ fn warm_starts(toolchain: &Toolchain, policy: &Policy) -> Vec<(Command, Warm)> {
     for (recipe, sources) in recipes.iter().flatten() {
         let build = recipe.build.map(|step| (step, policy.memory_mb_for_build(step)));
         for (step, memory_mb) in [(recipe.run, policy.memory_mb_for_run(recipe.run))].into_iter().chain(build) {
-            let blanks = Placeholders { entry: &sources[0], sources, options: &[], memory_mb };
+            let placeholders = Placeholders { entry: &sources[0], sources, options: &[], memory_mb };
             let variants = [None].into_iter().chain(step.variants.iter().map(Some));
-            starts.extend(variants.filter_map(|variant| Some((toolchain.command(step, variant, blanks), step.warm?))));
+            starts.extend(
+                variants.filter_map(|variant| Some((toolchain.command(step, variant, placeholders), step.warm?))),
+            );
         }
     }
     starts
