@@ -56,7 +56,9 @@ def call(request: Any) -> dict[str, object]:
         if isinstance(error, TypeError) and code and not harness.frames(error):
             raise values.Unfit(f"The arguments do not fit: {error}") from None
         harness.show(error)
-        return {"threw": {"types": [kind.__name__ for kind in type(error).__mro__], "message": harness.message_of(error)}}
+        return {
+            "threw": {"types": [kind.__name__ for kind in type(error).__mro__], "message": harness.message_of(error)}
+        }
 
 
 def main() -> None:
@@ -71,7 +73,9 @@ def main() -> None:
     except BaseException as error:
         harness.show(error)
         kind = "broken" if isinstance(error, SyntaxError) else "unfit"
-        harness.record(**{kind: f"The code failed before the call: {type(error).__name__}: {harness.message_of(error)}"})
+        harness.record(
+            **{kind: f"The code failed before the call: {type(error).__name__}: {harness.message_of(error)}"}
+        )
     process.flush_and_exit(0)
 
 

@@ -133,7 +133,9 @@ def run_the_rest(tests: ModuleType, source: str) -> None:
     uses_pytest |= any(name.startswith("setup_") for name in own)
 
     if (plain or cases) and ("pytest" in sys.modules or (uses_pytest and importlib.util.find_spec("pytest"))):
-        pytest = sys.modules["pytest"] if "@py_builtins" in vars(tests) else with_standard_code(frameworks.record_pytest)
+        pytest = (
+            sys.modules["pytest"] if "@py_builtins" in vars(tests) else with_standard_code(frameworks.record_pytest)
+        )
         if pytest.main([TESTS, "-q", "--no-header"]) not in (0, 5) and not results.failures:
             results.fail("pytest did not finish; see stdout.")
     else:
