@@ -10,6 +10,6 @@ mod values;
 pub(crate) use budget::{TooComplex, check_sortable};
 pub use rules::Compare;
 pub(crate) use rules::Rules;
-pub(crate) use sets::{plain, shown};
+pub(crate) use sets::{has_markers, plain, shown};
 pub(crate) use texts::{as_text, check_lines, text_difference};
 pub(crate) use values::value_difference;

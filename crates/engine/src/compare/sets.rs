@@ -23,7 +23,7 @@ pub fn shown(value: Node) -> String {
     if writer.write(value).is_ok() { quoted(&writer.out) } else { "a large set".into() }
 }
 
-pub(super) fn has_markers(node: Node) -> bool {
+pub fn has_markers(node: Node) -> bool {
     [SET, EMPTY].iter().any(|marker| memchr::memmem::find(node.text().as_bytes(), marker.as_bytes()).is_some())
 }
 

@@ -1,5 +1,7 @@
 //! A function's result, as JSON.
 
+use std::collections::HashMap;
+
 use super::budget::{Budget, TooComplex};
 use super::rules::{Compare, Rules};
 use super::sets::{has_markers, shown};
@@ -12,6 +14,12 @@ use crate::json::{Kind, Node};
 /// way, and members that hold sets.
 const MAX_PAIRED: usize = 300;
 
+/// Two members can meet several times, so for sets within sets the time would double with each level. Members larger
+/// than this are compared once.
+const REMEMBERED_BYTES: usize = 64;
+
+/// Whether two members are equal, by where each starts in its text.
+type KnownPairs = HashMap<[*const u8; 2], bool>;
 type Result<T> = std::result::Result<T, TooComplex>;
 
 /// Holds nodes and not words, since most differences that are found while pairing members are never shown.
@@ -100,15 +108,16 @@ impl Comparison {
     }
 
     fn unordered<'a>(&self, expected: Node<'a>, actual: Node<'a>) -> Result<Option<Difference<'a>>> {
-        let mut unmatched = self.unmatched(expected, actual, Lists::Ordered)?;
+        let known = &mut KnownPairs::new();
+        let mut unmatched = self.unmatched(expected, actual, Lists::Ordered, known)?;
         // A list that stands for a set may be written in any order.
         if unmatched.iter().any(|members| members.len() > MAX_PAIRED) && has_markers(actual) {
-            unmatched = self.unmatched(expected, actual, Lists::Unordered)?;
+            unmatched = self.unmatched(expected, actual, Lists::Unordered, known)?;
         }
         let [missing, mut extra] = unmatched;
         let is_whole = missing.len().max(extra.len()) <= MAX_PAIRED;
         for member in missing {
-            match self.position(member, if is_whole { &extra } else { &[] })? {
+            match self.position(member, if is_whole { &extra } else { &[] }, known)? {
                 Some(index) => _ = extra.remove(index),
                 None => return Ok(Mismatch::Missing(member).into()),
             }
@@ -117,7 +126,13 @@ impl Comparison {
     }
 
     /// Merges the two lists in sorted order, and returns what is left of each, up to one more than [`MAX_PAIRED`].
-    fn unmatched<'a>(&self, expected: Node<'a>, actual: Node<'a>, lists: Lists) -> Result<[Vec<Node<'a>>; 2]> {
+    fn unmatched<'a>(
+        &self,
+        expected: Node<'a>,
+        actual: Node<'a>,
+        lists: Lists,
+        known: &mut KnownPairs,
+    ) -> Result<[Vec<Node<'a>>; 2]> {
         let (expected, actual) =
             (Sorted::new(expected, lists, &self.budget)?, Sorted::new(actual, lists, &self.budget)?);
         let _reserved = self.budget.reserve(expected.len().max(actual.len()))?;
@@ -126,11 +141,17 @@ impl Comparison {
         while left.iter().all(|members| members.len() <= MAX_PAIRED) {
             let lower = match sides.each_mut().map(|side| side.peek().copied()) {
                 [None, None] => break,
-                [Some((_, a)), Some((_, b))] if self.values(Some(a), Some(b))?.is_none() => {
-                    sides.iter_mut().for_each(|side| _ = side.next());
-                    continue;
+                [Some((a_key, a)), Some((b_key, b))] => {
+                    let are_equal = self.are_equal(a, b, known)?;
+                    if b.text().len() > REMEMBERED_BYTES {
+                        known.insert(pair_key(a, b), are_equal);
+                    }
+                    if are_equal {
+                        sides.iter_mut().for_each(|side| _ = side.next());
+                        continue;
+                    }
+                    usize::from(b_key < a_key)
                 }
-                [Some((a, _)), Some((b, _))] => usize::from(b < a),
                 [first, _] => usize::from(first.is_none()),
             };
             left[lower].extend(sides[lower].next().map(|(_, member)| member));
@@ -138,14 +159,25 @@ impl Comparison {
         Ok(left)
     }
 
-    fn position(&self, expected: Node, candidates: &[Node]) -> Result<Option<usize>> {
+    fn position(&self, expected: Node, candidates: &[Node], known: &KnownPairs) -> Result<Option<usize>> {
         for (index, &candidate) in candidates.iter().enumerate() {
-            if self.values(Some(expected), Some(candidate))?.is_none() {
+            if self.are_equal(expected, candidate, known)? {
                 return Ok(Some(index));
             }
         }
         Ok(None)
     }
+
+    fn are_equal(&self, expected: Node, actual: Node, known: &KnownPairs) -> Result<bool> {
+        match known.get(&pair_key(expected, actual)) {
+            Some(&are_equal) => Ok(are_equal),
+            None => Ok(self.values(Some(expected), Some(actual))?.is_none()),
+        }
+    }
+}
+
+fn pair_key(expected: Node, actual: Node) -> [*const u8; 2] {
+    [expected, actual].map(|member| member.text().as_ptr())
 }
 
 impl<'a> From<Mismatch<'a>> for Option<Difference<'a>> {
@@ -277,6 +309,19 @@ mod tests {
     fn large_sets_of_sets_compare_in_any_order() {
         let expected = Value::from_iter((0..2000).map(|n| [5000 - n, n]));
         assert_eq!(difference(&expected.to_string(), &as_sets(&expected).to_string()), None);
+    }
+
+    #[test]
+    fn a_difference_deep_within_sets_is_found() {
+        for width in [1, 400] {
+            let nested = |leaf: i32| {
+                (0..20).fold(json!(leaf), |inner, _| (0..width).map(|n| json!([n, -1])).chain([inner]).collect())
+            };
+            let (expected, actual) = (nested(1).to_string(), as_sets(&nested(2)).to_string());
+            assert!(difference(&expected, &actual).is_some());
+        }
+        let deepest = (0..60).fold(json!(2), |inner, _| json!([inner]));
+        assert!(difference(&deepest.to_string().replace('2', "1"), &as_sets(&deepest).to_string()).is_some());
     }
 
     #[test]

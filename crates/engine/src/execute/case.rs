@@ -83,8 +83,7 @@ impl Runner {
         let Outcome { stdout, stderr, truncated, duration_ms, artifacts, .. } = outcome;
         result = CaseResult { stdout, stderr, truncated, duration_ms, artifacts, ..result };
 
-        let returned_bytes = if let Actual::Returned(value) = &actual { value.text().len() } else { 0 };
-        let bytes = case_bytes + returned_bytes + result.stdout.len() + result.stderr.len();
+        let bytes = case_bytes + grader.cost_of(&actual) + result.stdout.len() + result.stderr.len();
         let (result, actual, checked) = match (&self.checker, &actual, &expectation) {
             (Some((checker, callee)), Actual::Returned(_) | Actual::Printed, Expectation::Value(_)) => {
                 let callee = callee.clone();

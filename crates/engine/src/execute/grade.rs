@@ -3,10 +3,12 @@
 use serde_json::json;
 
 use crate::answer::{CaseResult, CaseStatus, SHARES, Status, clipped};
-use crate::compare::{self, Rules, TooComplex};
+use crate::compare::{self, Compare, Rules, TooComplex};
 use crate::error::quoted;
 use crate::job::Expectation;
 use crate::json::Json;
+
+const PASSES_WHEN_SORTED: usize = 256;
 
 /// What came of running the code on one input.
 pub enum Actual {
@@ -33,6 +35,13 @@ pub struct Grader {
 }
 
 impl Grader {
+    /// Roughly how many bytes are read in judging a returned value. Sorting and pairing read each of them many times.
+    pub fn cost_of(self, actual: &Actual) -> usize {
+        let Actual::Returned(value) = actual else { return 0 };
+        let (bytes, is_unordered) = (value.text().len(), self.rules.compare == Some(Compare::Unordered));
+        if is_unordered || compare::has_markers(value.node()) { bytes * PASSES_WHEN_SORTED } else { bytes }
+    }
+
     /// With a `checked`, which is what the checker gave, the values are not compared here.
     pub fn grade(
         self,
