@@ -12,7 +12,7 @@ use super::analyze::{analyze, internal};
 use super::message::{HELPER_ARGUMENT, MAX_RESPONSE_BYTES, Refusal, Request, Response, frame};
 
 /// A request may take this much memory, and [`MEMORY_PER_BYTE`] more. Ordinary code takes 50 to 150 times its size.
-const BASE_MEMORY: u64 = 48 << 20;
+const BASE_MEMORY: u64 = 8 << 20;
 const MEMORY_PER_BYTE: u64 = 400;
 /// A request may take this many seconds of CPU time, and one more for each [`BYTES_PER_SECOND`].
 const BASE_SECONDS: u64 = 2;
@@ -47,14 +47,18 @@ fn serve() -> io::Result<()> {
         let mut bytes = vec![0; u32::from_le_bytes(length) as usize];
         input.read_exact(&mut bytes)?;
         let request: Request = postcard::from_bytes(&bytes).map_err(io::Error::other)?;
+        let source_bytes = request.source_bytes() as u64;
         let outliner = match outliners.entry(request.grammar.clone()) {
             Entry::Occupied(known) => Ok(known.into_mut()),
-            Entry::Vacant(new) => Outliner::new(&request.grammar).map(|outliner| new.insert(outliner)),
+            Entry::Vacant(new) => {
+                // Each source that passes a limit ends a helper, so a flood of them must not compile a query each.
+                let parse = || request.sources().try_for_each(|(_, text)| Outliner::try_parse(&request.grammar, text));
+                let parsed = within_limits(source_bytes, max_memory, parse)?;
+                parsed.and_then(|()| Outliner::new(&request.grammar)).map(|outliner| new.insert(outliner))
+            }
         };
-        limit_request(request.source_bytes() as u64, max_memory)?;
-        let response = encode(&outliner.map_err(internal).and_then(|outliner| analyze(outliner, &request)))?;
-        // Compiling a grammar is not a caller's cost.
-        [Resource::Data, Resource::Cpu].into_iter().try_for_each(|resource| set_limit(resource, u64::MAX))?;
+        let respond = || encode(&outliner.map_err(internal).and_then(|outliner| analyze(outliner, &request)));
+        let response = within_limits(source_bytes, max_memory, respond)??;
         output.write_all(&response)?;
         if request.source_bytes() > TRIM_AFTER_BYTES {
             drop((response, request));
@@ -73,12 +77,16 @@ fn encode(response: &Response) -> io::Result<Vec<u8>> {
 }
 
 /// Both limits count from the start of the process, so each is set above what it has used so far.
-fn limit_request(source_bytes: u64, max_memory: u64) -> io::Result<()> {
+fn within_limits<T>(source_bytes: u64, max_memory: u64, work: impl FnOnce() -> T) -> io::Result<T> {
     let pages = std::fs::read_to_string("/proc/self/statm")?.split(' ').nth(5).unwrap_or_default().parse::<u64>();
     let used = pages.map_err(io::Error::other)? * rustix::param::page_size() as u64;
     set_limit(Resource::Data, (used + BASE_MEMORY + MEMORY_PER_BYTE * source_bytes).min(max_memory))?;
     let used = clock_gettime(ClockId::ProcessCPUTime).tv_sec as u64 + 1;
-    set_limit(Resource::Cpu, used + (BASE_SECONDS + source_bytes / BYTES_PER_SECOND).min(MAX_SECONDS))
+    set_limit(Resource::Cpu, used + (BASE_SECONDS + source_bytes / BYTES_PER_SECOND).min(MAX_SECONDS))?;
+    let done = work();
+    // Compiling a query is not a caller's cost.
+    [Resource::Data, Resource::Cpu].into_iter().try_for_each(|resource| set_limit(resource, u64::MAX))?;
+    Ok(done)
 }
 
 fn set_limit(resource: Resource, wanted: u64) -> io::Result<()> {

@@ -9,6 +9,8 @@ use super::types::{Function, Outline, Parameter};
 
 /// Definitions are near the top of a tree, and a query's cost grows with depth.
 const MAX_MATCH_DEPTH: u32 = 100;
+/// Keywords and punctuation in a row that the parser could make nothing of.
+const MAX_STRAY_TOKENS: usize = 300;
 
 /// Patterns that find types in comments.
 pub struct DocumentedTypes {
@@ -26,6 +28,9 @@ struct Found<'a> {
 type Captures<'a> = HashMap<&'a str, BTreeMap<(usize, usize), Found<'a>>>;
 
 pub fn outline(documented: &DocumentedTypes, query: &Query, tree: &Tree, source: &str) -> Outline {
+    if has_long_run_of_stray_tokens(tree) {
+        return Outline { has_errors: true, ..Outline::default() };
+    }
     let mut captures = gather(query, tree, source);
     let mut take = |kind| captures.remove(kind).unwrap_or_default().into_values().collect::<Vec<_>>();
     let text = |node: Node| source.get(node.byte_range()).unwrap_or_default();
@@ -107,6 +112,22 @@ pub fn outline(documented: &DocumentedTypes, query: &Query, tree: &Tree, source:
     });
     let classes = classes.iter().map(name_of).collect();
     Outline { functions, classes, acts, has_errors: root.has_error(), notes: notes.collect() }
+}
+
+/// A query takes quadratic time on such a run, as in a file of brackets that never close.
+fn has_long_run_of_stray_tokens(tree: &Tree) -> bool {
+    let (mut with_errors, mut cursor) = (vec![tree.root_node()], tree.walk());
+    while let Some(node) = with_errors.pop() {
+        let mut run = 0;
+        for child in node.children(&mut cursor) {
+            run = if node.is_error() && !child.is_named() { run + 1 } else { 0 };
+            if run > MAX_STRAY_TOKENS {
+                return true;
+            }
+            with_errors.extend(child.has_error().then_some(child));
+        }
+    }
+    false
 }
 
 fn gather<'a>(query: &'a Query, tree: &'a Tree, source: &str) -> Captures<'a> {

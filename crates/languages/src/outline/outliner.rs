@@ -1,5 +1,5 @@
 use regex::Regex;
-use tree_sitter::{Parser, Query};
+use tree_sitter::{Language, Parser, Query};
 
 use super::captures::{self, DocumentedTypes};
 use super::grammars;
@@ -16,10 +16,7 @@ pub struct Outliner {
 impl Outliner {
     pub fn new(grammar: &Grammar) -> Result<Self, SyntaxError> {
         let invalid = |cause: &dyn std::fmt::Display| SyntaxError(cause.to_string());
-        let language = grammars::named(&grammar.name)
-            .ok_or_else(|| invalid(&format_args!("there is no grammar `{}`", grammar.name)))?;
-        let mut parser = Parser::new();
-        parser.set_language(&language).map_err(|error| invalid(&error))?;
+        let (language, parser) = parser_for(grammar)?;
         let compile =
             |text: &Option<String>| text.as_deref().map(Regex::new).transpose().map_err(|error| invalid(&error));
         Ok(Self {
@@ -32,9 +29,21 @@ impl Outliner {
         })
     }
 
+    /// Only parses `source`. That skips compiling the query, which takes 0.2 s for the largest grammars.
+    pub fn try_parse(grammar: &Grammar, source: &str) -> Result<(), SyntaxError> {
+        parser_for(grammar).map(|(_, mut parser)| drop(parser.parse(source, None)))
+    }
+
     /// Some sources take quadratic time and memory, so untrusted ones are outlined in a process that has limits.
     pub fn outline(&mut self, source: &str) -> Outline {
         let tree = self.parser.parse(source, None).expect("the parser has a language, and nothing cancels it");
         captures::outline(&self.documented, &self.query, &tree, source)
     }
+}
+
+fn parser_for(Grammar { name, .. }: &Grammar) -> Result<(Language, Parser), SyntaxError> {
+    let language = grammars::named(name).ok_or_else(|| SyntaxError(format!("there is no grammar `{name}`")))?;
+    let mut parser = Parser::new();
+    parser.set_language(&language).map_err(|error| SyntaxError(error.to_string()))?;
+    Ok((language, parser))
 }
