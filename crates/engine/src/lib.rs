@@ -46,4 +46,4 @@ pub use local::{LocalEngine, Trial};
 pub use queue::Slot;
 pub use registry::{LanguageInfo, ToolchainInfo};
 pub use remote::{RemoteJob, Requirement, Workers, gateway_engine};
-pub use tollbox_sandbox::{Error as SandboxError, File, Keystroke, Stream};
+pub use tollbox_sandbox::{Error as SandboxError, File, Keystroke, Stream, trim_heap};

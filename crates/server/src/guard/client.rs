@@ -22,6 +22,8 @@ const MAX_HOST_BYTES: usize = 260;
 const SMALL_REQUEST: u64 = 64 << 10;
 /// Reading a request that is heavier than this takes milliseconds.
 const HEAVY_REQUEST: u64 = 1 << 20;
+/// Free memory is returned to the kernel after a request that is heavier than this.
+const TRIM_AFTER: u64 = 16 << 20;
 /// A smaller answer fits in its socket's buffer, and never waits for its reader.
 const SMALL_ANSWER: u64 = 64 << 10;
 
@@ -37,6 +39,17 @@ pub struct Client {
 struct Memory {
     needed: u64,
     reservation: Reservation,
+}
+
+impl Drop for Memory {
+    /// A long list is freed as many small pieces, which the allocator would keep, in each thread's arena.
+    fn drop(&mut self) {
+        if self.needed > TRIM_AFTER
+            && let Ok(runtime) = tokio::runtime::Handle::try_current()
+        {
+            runtime.spawn_blocking(tollbox_engine::trim_heap);
+        }
+    }
 }
 
 impl Client {

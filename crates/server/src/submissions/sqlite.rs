@@ -14,7 +14,7 @@ use tollbox_pay::clock::Millis;
 use super::{Backlog, Finish, Record, Result, Store};
 
 /// How long to wait for another process's lock.
-const CLIENT_TIMEOUT: Duration = Duration::from_secs(5);
+const LOCK_TIMEOUT: Duration = Duration::from_secs(5);
 const MIGRATIONS: &[&str] = &[include_str!("001_submissions.sql")];
 const PURGE_BATCH: usize = 200;
 const SELECT_RECORD: &str = "SELECT token, owner, submissions.caller, created_at, rank, request, claims, lease_until,
@@ -31,7 +31,7 @@ impl Sqlite {
     /// Opens the store at `path`, making it if need be. It takes no new record while it holds `max_bytes`.
     pub fn open(path: &Path, max_bytes: u64) -> Result<Self> {
         let fault = |error| StoreError(format!("cannot open the submissions in {}: {error}", path.display()));
-        let connections = sqlite::open(path, CLIENT_TIMEOUT, MIGRATIONS, |_| Ok(())).map_err(fault)?;
+        let connections = sqlite::open(path, LOCK_TIMEOUT, MIGRATIONS, |_| Ok(())).map_err(fault)?;
         let [writer, reader] = connections.map(|connection| Arc::new(Mutex::new(connection)));
         Ok(Self { writer, reader, max_bytes })
     }
