@@ -67,7 +67,7 @@ fn bodies() -> Vec<(&'static str, &'static str, Value)> {
         limit("memoryMb", CAP_MB / 8 * 5),
         limit("outputBytes", 64 << 20),
         test("cases", json!({ "tests": vec![case(json!(1)); 1001] })),
-        test("nesting", json!({ "tests": [case((0..126).fold(json!(1), |inner, _| json!([inner])))] })),
+        test("nesting", json!({ "tests": [case((0..128).fold(json!(1), |inner, _| json!([inner])))] })),
         test("code to search", json!({ "code": "#".repeat((4 << 20) + 1), "tests": [case(json!(1))] })),
         ("batch jobs", "/api/batch", json!({ "jobs": vec![job(json!({ "type": "execute" })); 1001] })),
     ]

@@ -1,7 +1,7 @@
 //! The costliest input known for each parser, reader and comparison, sent to a server that has little memory.
 
 use std::io::{Cursor, Write};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use axum::body::Bytes;
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -20,7 +20,11 @@ const MAX_HEALTH: Duration = Duration::from_millis(100);
 const MAX_GROWTH: f64 = 12.0;
 /// The kernel counts CPU time in steps of 10 ms, so a request is repeated until it has taken this long.
 const ENOUGH_CPU: Duration = Duration::from_millis(400);
-const MAX_REPEATS: u32 = 20;
+const MAX_REPEAT_TIME: Duration = Duration::from_secs(1);
+/// One measurement of CPU time is off by up to a third. So an input whose growth is near the limit is measured in this
+/// many rounds, and each size's median counts.
+const ROUNDS: usize = 5;
+const NEAR_GROWTH: f64 = 10.0;
 
 #[derive(Deserialize)]
 struct Inputs {
@@ -50,15 +54,16 @@ pub async fn run(soak: &Soak) {
     let server = Server::of(cap.command(TOLLBOX), soak, &[]);
     let Inputs { input: inputs } = toml::from_str(include_str!("worst.toml")).unwrap();
     for input in inputs.iter().filter(|input| input.name.contains(&soak.only)) {
-        let mut sizes = Vec::new();
-        for divisor in if soak.short { &[100][..] } else { &[100, 10, 1] } {
-            sizes.push(measure(soak, &server, input, (input.size / divisor).max(1)).await);
+        let mut rounds = vec![measure_sizes(soak, &server, input).await];
+        if growth(&median_cpu(&rounds)) > NEAR_GROWTH {
+            for _ in 1..ROUNDS {
+                rounds.push(measure_sizes(soak, &server, input).await);
+            }
         }
-        let growths = sizes.windows(2).map(|pair| pair[1].cpu.div_duration_f64(pair[0].cpu));
-        let growth = growths.fold(1.0, f64::max);
-        let mib = sizes.iter().map(|size| size.mib).max().unwrap();
-        let health = sizes.iter().map(|size| size.health).max().unwrap();
-        let Measurement { cpu, answer, .. } = sizes.pop().unwrap();
+        let (cpu, all) = (median_cpu(&rounds), Vec::from_iter(rounds.into_iter().flatten()));
+        let mib = all.iter().map(|size| size.mib).max().unwrap();
+        let health = all.iter().map(|size| size.health).max().unwrap();
+        let answer = &all.last().unwrap().answer;
         // A small input need not reach the limit that the largest does.
         if health == Duration::MAX
             || answer.contains(r#""internal""#)
@@ -67,16 +72,38 @@ pub async fn run(soak: &Soak) {
             soak.fact(&input.name, format!("expected `{}`, got `{answer:.400}`", input.answer), false);
             continue;
         }
-        let found = format!("{mib} MiB, /health {} ms, CPU {} ms, ×{growth:.1}", health.as_millis(), cpu.as_millis());
-        soak.figure(&input.name, found, mib < MAX_MIB && health < MAX_HEALTH && growth <= MAX_GROWTH);
+        let found = format!("{mib} MiB, /health {} ms, CPU {cpu:.0?}, ×{:.1}", health.as_millis(), growth(&cpu));
+        soak.figure(&input.name, found, mib < MAX_MIB && health < MAX_HEALTH && growth(&cpu) <= MAX_GROWTH);
     }
+}
+
+async fn measure_sizes(soak: &Soak, server: &Server, input: &Input) -> Vec<Measurement> {
+    let mut sizes = Vec::new();
+    for divisor in if soak.short { &[100][..] } else { &[100, 10, 1] } {
+        sizes.push(measure(soak, server, input, (input.size / divisor).max(1)).await);
+    }
+    sizes
+}
+
+fn median_cpu(rounds: &[Vec<Measurement>]) -> Vec<Duration> {
+    let median = |size: usize| {
+        let mut times = Vec::from_iter(rounds.iter().map(|round| round[size].cpu));
+        times.sort();
+        times[times.len() / 2]
+    };
+    (0..rounds[0].len()).map(median).collect()
+}
+
+/// The most that a tenfold input multiplied the time.
+fn growth(times: &[Duration]) -> f64 {
+    times.windows(2).map(|pair| pair[1].div_duration_f64(pair[0])).fold(1.0, f64::max)
 }
 
 /// The memory is the server's peak, less the request and the answer.
 async fn measure(soak: &Soak, server: &Server, input: &Input, size: usize) -> Measurement {
     let (body, caller) = (Bytes::from(expand(&input.body, size)), server.caller(1));
-    let (mut all, mut repeats) = (Measurement::default(), 0);
-    while repeats == 0 || (!soak.short && all.cpu < ENOUGH_CPU && repeats < MAX_REPEATS) {
+    let (mut all, mut repeats, started) = (Measurement::default(), 0, Instant::now());
+    while repeats == 0 || (!soak.short && all.cpu < ENOUGH_CPU && started.elapsed() < MAX_REPEAT_TIME) {
         let request = caller.request(&input.path, body.clone()).header("content-type", "application/json");
         let (answer, cost) = cost_of(&server.0, async { request.send().await?.text().await }).await;
         let answer = answer.unwrap_or_else(|error| format!("{error:?}"));
