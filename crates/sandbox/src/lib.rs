@@ -45,3 +45,4 @@ pub use output::Output;
 pub use process::{Process, Signaller};
 pub use root::{Root, Template};
 pub use sandbox::{Occupant, Sandbox};
+pub use transport::frame;

@@ -10,8 +10,9 @@ use parking_lot::Mutex;
 use signal_hook::consts::{SIGABRT, SIGSEGV, SIGXCPU};
 use tokio::io::{AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{Child, ChildStdin, ChildStdout, Command};
+use tollbox_sandbox::frame;
 
-use super::message::{Analysis, HELPER_ARGUMENT, MAX_RESPONSE_BYTES, Request, Response, frame};
+use super::message::{Analysis, HELPER_ARGUMENT, MAX_RESPONSE_BYTES, Request, Response};
 use crate::error::{Error, Result, internal};
 use crate::queue::{Queue, Slot};
 
@@ -113,7 +114,9 @@ impl Helper {
 
     async fn exchange(&mut self, request: &[u8]) -> io::Result<Vec<u8>> {
         self.input.write_all(request).await?;
-        let length = self.output.read_u32_le().await? as usize;
+        let mut length = [0; 4];
+        self.output.read_exact(&mut length).await?;
+        let length = u32::from_ne_bytes(length) as usize;
         if length > MAX_RESPONSE_BYTES {
             return Err(io::ErrorKind::InvalidData.into());
         }

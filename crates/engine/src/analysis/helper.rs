@@ -7,9 +7,10 @@ use std::process::ExitCode;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use rustix::time::{ClockId, clock_gettime};
 use tollbox_languages::{Grammar, Outliner};
+use tollbox_sandbox::frame;
 
 use super::analyze::{analyze, internal};
-use super::message::{HELPER_ARGUMENT, MAX_RESPONSE_BYTES, Refusal, Request, Response, frame};
+use super::message::{HELPER_ARGUMENT, MAX_RESPONSE_BYTES, Refusal, Request, Response};
 
 /// A request may take this much memory, and [`MEMORY_PER_BYTE`] more. Ordinary code takes 50 to 150 times its size.
 const BASE_MEMORY: u64 = 8 << 20;
@@ -44,7 +45,7 @@ fn serve() -> io::Result<()> {
     loop {
         let mut length = [0; 4];
         input.read_exact(&mut length)?;
-        let mut bytes = vec![0; u32::from_le_bytes(length) as usize];
+        let mut bytes = vec![0; u32::from_ne_bytes(length) as usize];
         input.read_exact(&mut bytes)?;
         let request: Request = postcard::from_bytes(&bytes).map_err(io::Error::other)?;
         let source_bytes = request.source_bytes() as u64;
@@ -68,7 +69,7 @@ fn serve() -> io::Result<()> {
 }
 
 fn encode(response: &Response) -> io::Result<Vec<u8>> {
-    match frame(response).map_err(io::Error::other)? {
+    match frame(response)? {
         bytes if bytes.len() <= MAX_RESPONSE_BYTES => Ok(bytes),
         _ => {
             encode(&Err(Refusal::TooLarge("the code has too many definitions: listing them takes over 16 MiB".into())))

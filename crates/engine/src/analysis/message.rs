@@ -1,4 +1,4 @@
-//! What the server and a helper process say to each other: postcard, after a length of four bytes.
+//! What the server and a helper process say to each other, in the frames of [`tollbox_sandbox::frame`].
 
 use std::collections::BTreeMap;
 
@@ -117,12 +117,4 @@ impl From<Refusal> for Error {
             Refusal::Internal(message) => Self::Internal(message),
         }
     }
-}
-
-/// Encodes a message after its length.
-pub fn frame(message: &impl Serialize) -> postcard::Result<Vec<u8>> {
-    let mut bytes = postcard::to_extend(message, vec![0; 4])?;
-    let length = (bytes.len() - 4) as u32;
-    bytes[..4].copy_from_slice(&length.to_le_bytes());
-    Ok(bytes)
 }
