@@ -28,7 +28,7 @@ const STOP_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// A process that has not been started on its job.
 pub(crate) struct WaitingProcess {
-    id: ProcessId,
+    pub id: ProcessId,
     socket: Arc<ProcessSocket>,
     stdin: pipe::Sender,
     outputs: [pipe::Receiver; 2],

@@ -9,7 +9,7 @@ use crate::control::{Control, REQUEST_TIMEOUT};
 use crate::error::{Context, Error, Result};
 use crate::lease::Lease;
 use crate::process::WaitingProcess;
-use crate::protocol::{InitReply, InitRequest, Origin, ProcessId};
+use crate::protocol::{InitReply, InitRequest, Origin, ProcessFds, ProcessId};
 use crate::root::blocking;
 use crate::users::User;
 use crate::{Collected, Command, File, Launch, Limits, Process, Root, Template, Wanted};
@@ -49,20 +49,25 @@ impl Sandbox {
     /// Returns when the occupant is sealed inside and ready.
     pub async fn new(root: Arc<Root>, occupant: Occupant) -> Result<Self> {
         let user = Arc::new(root.host.users.take()?);
-        let (keeper, user_id) = (root.clone(), user.id);
+        // Starting a runtime can take seconds, and no job is waiting yet, so it gets only CPU time that no job wants.
+        let has_idle_priority = matches!(occupant, Occupant::Started(_));
+        let (its_root, its_user) = (root.clone(), user.clone());
+        let (control, (process, fds)) = blocking(move || {
+            let control = Control::start_init(&its_root, its_user.id)?;
+            Ok((control, WaitingProcess::new(0, Lease::new(its_root, its_user)?, has_idle_priority)?))
+        })
+        .await?;
         let mut sandbox = Self {
-            control: blocking(move || Control::start_init(&keeper, user_id)).await?,
+            control,
             occupant: occupant.clone(),
             waiting: None,
-            last_process_id: 0,
+            last_process_id: process.id,
             running_until: Instant::now(),
             leases: Vec::new(),
             user,
             root,
         };
-        // Starting a runtime can take seconds, and no job is waiting yet, so it gets only CPU time that no job wants.
-        let has_idle_priority = matches!(occupant, Occupant::Started(_));
-        sandbox.waiting = Some(sandbox.prepare(occupant, has_idle_priority).await?);
+        sandbox.waiting = Some(sandbox.prepare(process, fds, occupant).await?);
         Ok(sandbox)
     }
 
@@ -139,21 +144,25 @@ impl Sandbox {
             }
             (_, occupant) => occupant.clone(),
         };
-        match self.waiting.take() {
-            Some(process) => Ok(process),
-            None => self.prepare(occupant, false).await,
+        if let Some(process) = self.waiting.take() {
+            return Ok(process);
         }
-    }
-
-    async fn prepare(&mut self, occupant: Occupant, has_idle_priority: bool) -> Result<WaitingProcess> {
         // With no process left that holds a lease, init kills whatever is still in these cgroups.
         if self.leases.iter().all(|lease| Arc::strong_count(lease) == 1) {
             self.leases.clear();
         }
         self.last_process_id += 1;
         let (id, root, user) = (self.last_process_id, self.root.clone(), self.user.clone());
-        let (process, mut fds) =
-            blocking(move || WaitingProcess::new(id, Lease::new(root, user)?, has_idle_priority)).await?;
+        let (process, fds) = blocking(move || WaitingProcess::new(id, Lease::new(root, user)?, false)).await?;
+        self.prepare(process, fds, occupant).await
+    }
+
+    async fn prepare(
+        &mut self,
+        process: WaitingProcess,
+        mut fds: ProcessFds,
+        occupant: Occupant,
+    ) -> Result<WaitingProcess> {
         self.leases.push(process.lease.clone());
         let origin = match occupant {
             Occupant::Empty => Origin::Init,
@@ -163,7 +172,7 @@ impl Sandbox {
                 Origin::Template
             }
         };
-        self.control.send(&[InitRequest::Prepare { id, origin }], &fds.to_list()).await?;
+        self.control.send(&[InitRequest::Prepare { id: process.id, origin }], &fds.to_list()).await?;
         // Our copies would hide the EOF that tells of a dead init.
         drop(fds);
         match process.until_ready().await {
