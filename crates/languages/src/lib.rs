@@ -14,7 +14,7 @@ pub use catalogue::{Catalogue, CatalogueError, DefinitionError};
 pub use definition::{Call, Language, Manager, Pattern, Recipe, Set, Step, Verify, Warm};
 pub use host::find_on_host;
 pub use install::{Draft, InstallError, InstallSpec, Installer, Progress};
-pub use outline::{Function, Grammar, Outline, Outliner, Parameter, SyntaxError};
+pub use outline::{Function, Grammar, Outline, Outliner, Parameter, SyntaxError, TooManyParameters};
 pub use store::{Installed, Store, StoreError, lease};
 pub use toolchain::{Placeholders, Toolchain};
 pub use version::{Version, VersionRequest};

@@ -40,7 +40,7 @@ pub use job::Job;
 pub use layout::{Disk, Entry, HOME, Layout, OWN_ETC, OWN_ETC_FILES, WORK_DIR};
 pub use limits::{Limit, Limits};
 pub use live::{Keystroke, Live, Stream};
-pub use memory::{prefer_for_oom_kill, trim_heap, unmap_large_buffers};
+pub use memory::{HugePageAllocator, prefer_for_oom_kill, trim_heap, unmap_large_buffers};
 pub use output::Output;
 pub use process::{Process, Signaller};
 pub use root::{Root, Template};

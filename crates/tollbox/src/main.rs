@@ -9,6 +9,9 @@ use clap::{Parser, Subcommand};
 use commands::{batch, doctor, judge, keys, languages, ledger, mcp, packages, run, serve, worker};
 use console::style;
 
+#[global_allocator]
+static ALLOCATOR: tollbox_sandbox::HugePageAllocator = tollbox_sandbox::HugePageAllocator;
+
 /// Runs untrusted code in a Linux sandbox, and tells whether it passes its tests.
 #[derive(Parser)]
 #[command(name = "tollbox", version, after_help = settings::HELP)]

@@ -7,15 +7,14 @@ use super::function;
 use super::message::{Analysis, Refusal, Request, Response, Subject};
 use crate::error::quoted;
 
-const MAX_PARAMETERS: usize = 1000;
-
 pub fn analyze(outliner: &mut Outliner, request: &Request) -> Response {
     let code = without_bom(request.code);
-    let outline = outliner.outline(code);
+    let mut outline_of = |source| outliner.outline(source).map_err(|limit| Refusal::TooLarge(limit.to_string()));
+    let outline = outline_of(code)?;
     match request.subject {
         Subject::Tests(tests) => {
             let tests = without_bom(tests);
-            let tests_outline = outliner.outline(tests);
+            let tests_outline = outline_of(tests)?;
             let context = || context! { code => described(&outline, code), tests => described(&tests_outline, tests) };
             let instructions = format!(r#"{{"tests":{}}}"#, serde_json::to_string(&tests_outline).map_err(internal)?);
             Ok(Analysis::Tests { instructions, acts: tests_outline.acts, glue: render(request, context)? })
@@ -28,11 +27,6 @@ pub fn analyze(outliner: &mut Outliner, request: &Request) -> Response {
                 return Ok(Analysis::SyntaxErrors);
             };
             let (name, count) = (quoted(&function.name), function.parameters.len());
-            if count > MAX_PARAMETERS {
-                return Err(Refusal::TooLarge(format!(
-                    "`{name}` has {count} parameters; the limit is {MAX_PARAMETERS}"
-                )));
-            }
             if result_from.is_some_and(|index| index >= count) && !function.parameters.iter().any(|it| it.rest) {
                 return Err(Refusal::Invalid(format!(
                     "`resultFrom` counts from 0, and `{name}` has {count} parameters"

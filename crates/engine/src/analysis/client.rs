@@ -105,6 +105,8 @@ impl Helper {
         // This path still leads to our own build after an upgrade has replaced the file.
         let mut command = Command::new("/proc/self/exe");
         command.arg0("tollbox").args([HELPER_ARGUMENT, &max_memory.to_string()]).env_clear();
+        // A syntax tree is many small objects on a heap that was just trimmed. Huge pages spare most of its faults.
+        command.env("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1");
         // In its own process group, it outlives a Ctrl-C for as long as the server drains.
         command.process_group(0).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
         let mut process = command.kill_on_drop(true).spawn()?;

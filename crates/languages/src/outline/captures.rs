@@ -9,8 +9,15 @@ use super::types::{Function, Outline, Parameter};
 
 /// Definitions are near the top of a tree, and a query's cost grows with depth.
 const MAX_MATCH_DEPTH: u32 = 100;
+const MAX_PARAMETERS: usize = 1000;
 /// Keywords and punctuation in a row that the parser could make nothing of.
 const MAX_STRAY_TOKENS: usize = 300;
+
+#[derive(Debug, thiserror::Error)]
+#[error("a function has too many parameters; the limit is {MAX_PARAMETERS}")]
+pub struct TooManyParameters;
+
+type Result<T> = std::result::Result<T, TooManyParameters>;
 
 /// Patterns that find types in comments.
 pub struct DocumentedTypes {
@@ -27,11 +34,11 @@ struct Found<'a> {
 /// By kind, and then in the order of the source.
 type Captures<'a> = HashMap<&'a str, BTreeMap<(usize, usize), Found<'a>>>;
 
-pub fn outline(documented: &DocumentedTypes, query: &Query, tree: &Tree, source: &str) -> Outline {
+pub fn outline(documented: &DocumentedTypes, query: &Query, tree: &Tree, source: &str) -> Result<Outline> {
     if has_long_run_of_stray_tokens(tree) {
-        return Outline { has_errors: true, ..Outline::default() };
+        return Ok(Outline { has_errors: true, ..Outline::default() });
     }
-    let mut captures = gather(query, tree, source);
+    let mut captures = gather(query, tree, source)?;
     let mut take = |kind| captures.remove(kind).unwrap_or_default().into_values().collect::<Vec<_>>();
     let text = |node: Node| source.get(node.byte_range()).unwrap_or_default();
 
@@ -89,6 +96,10 @@ pub fn outline(documented: &DocumentedTypes, query: &Query, tree: &Tree, source:
         }
     }
 
+    if functions.iter().any(|function| function.parameters.len() > MAX_PARAMETERS) {
+        return Err(TooManyParameters);
+    }
+
     let mut mentions: HashMap<&str, HashSet<Option<usize>>> = HashMap::new();
     for found in take("reference") {
         mentions.entry(text(found.node)).or_default().insert(enclosing(found.node));
@@ -111,7 +122,7 @@ pub fn outline(documented: &DocumentedTypes, query: &Query, tree: &Tree, source:
         Some((kind.strip_prefix("note.")?.into(), found.values().map(|found| text(found.node).into()).collect()))
     });
     let classes = classes.iter().map(name_of).collect();
-    Outline { functions, classes, acts, has_errors: root.has_error(), notes: notes.collect() }
+    Ok(Outline { functions, classes, acts, has_errors: root.has_error(), notes: notes.collect() })
 }
 
 /// A query takes quadratic time on such a run, as in a file of brackets that never close.
@@ -130,16 +141,27 @@ fn has_long_run_of_stray_tokens(tree: &Tree) -> bool {
     false
 }
 
-fn gather<'a>(query: &'a Query, tree: &'a Tree, source: &str) -> Captures<'a> {
+fn gather<'a>(query: &'a Query, tree: &'a Tree, source: &str) -> Result<Captures<'a>> {
     let mut captures = Captures::new();
     let mut cursor = QueryCursor::new();
     cursor.set_max_start_depth(Some(MAX_MATCH_DEPTH));
     let mut matches = cursor.matches(query, tree.root_node(), source.as_bytes());
+    let (mut last_parameter_end, mut parameters_in_list) = (0, 0);
     while let Some(found) = matches.next() {
         let named =
             || found.captures.iter().map(|capture| (query.capture_names()[capture.index as usize], capture.node));
         for (kind, node) in named().filter(|(name, _)| !name.contains('.') || name.starts_with("note.")) {
             let parts = named().filter_map(|(name, node)| Some((name.strip_prefix(kind)?.strip_prefix('.')?, node)));
+            // Each item of a long list costs the query more, so a list past the limit is not read to its end.
+            if kind == "parameter" && node.start_byte() >= last_parameter_end {
+                let follows = source.get(last_parameter_end..node.start_byte()).is_some_and(|gap| gap.trim() == ",");
+                (last_parameter_end, parameters_in_list) =
+                    (node.end_byte(), if follows { parameters_in_list + 1 } else { 1 });
+                // The first may be a receiver.
+                if parameters_in_list > MAX_PARAMETERS + 1 {
+                    return Err(TooManyParameters);
+                }
+            }
             let place = (node.start_byte(), usize::MAX - node.end_byte());
             let known =
                 captures.entry(kind).or_default().entry(place).or_insert(Found { node, parts: BTreeMap::new() });
@@ -149,7 +171,7 @@ fn gather<'a>(query: &'a Query, tree: &'a Tree, source: &str) -> Captures<'a> {
             }
         }
     }
-    captures
+    Ok(captures)
 }
 
 /// In C and its kin a name sits at the bottom of its declarator, as in `*names[]`.

@@ -8,6 +8,7 @@ mod outliner;
 mod syntax;
 mod types;
 
+pub use captures::TooManyParameters;
 pub use outliner::Outliner;
 pub use syntax::{Grammar, Syntax, SyntaxError};
 pub use types::{Function, Outline, Parameter};

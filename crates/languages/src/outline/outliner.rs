@@ -1,7 +1,7 @@
 use regex::Regex;
 use tree_sitter::{Language, Parser, Query};
 
-use super::captures::{self, DocumentedTypes};
+use super::captures::{self, DocumentedTypes, TooManyParameters};
 use super::grammars;
 use super::syntax::{Grammar, SyntaxError};
 use super::types::Outline;
@@ -35,7 +35,7 @@ impl Outliner {
     }
 
     /// Some sources take quadratic time and memory, so untrusted ones are outlined in a process that has limits.
-    pub fn outline(&mut self, source: &str) -> Outline {
+    pub fn outline(&mut self, source: &str) -> Result<Outline, TooManyParameters> {
         let tree = self.parser.parse(source, None).expect("the parser has a language, and nothing cancels it");
         captures::outline(&self.documented, &self.query, &tree, source)
     }

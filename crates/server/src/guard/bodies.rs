@@ -53,6 +53,10 @@ pub fn weight_of(message: &[u8]) -> u64 {
     Values::default().weigh(message)
 }
 
+pub fn count_values(json: &[u8]) -> u64 {
+    Values::default().count(json)
+}
+
 /// Counts the values of a JSON text as it arrives.
 #[derive(Default)]
 struct Values {

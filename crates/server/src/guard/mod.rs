@@ -12,7 +12,7 @@ mod quota;
 mod state;
 mod timeouts;
 
-pub(crate) use bodies::weight_of;
+pub(crate) use bodies::{count_values, weight_of};
 pub(crate) use client::Client;
 pub(crate) use connections::serve;
 pub(crate) use middleware::around;

@@ -2,10 +2,12 @@
 
 use tollbox_engine::{Json, JsonError, Kind};
 
+use crate::guard::count_values;
 use crate::http::without_bom;
 
 /// A payment is the largest thing that a message holds besides its arguments.
 const MAX_ENVELOPE_BYTES: usize = 256 << 10;
+const MAX_ENVELOPE_VALUES: u64 = 4096;
 
 #[derive(Debug, thiserror::Error)]
 pub enum MessageError {
@@ -13,7 +15,7 @@ pub enum MessageError {
     NotText(#[from] std::str::Utf8Error),
     #[error("the body is not JSON: {0}")]
     NotJson(#[from] JsonError),
-    #[error("a message is limited to {} KiB besides its `arguments`", MAX_ENVELOPE_BYTES >> 10)]
+    #[error("a message is limited to {} KiB and {MAX_ENVELOPE_VALUES} values besides its `arguments`", MAX_ENVELOPE_BYTES >> 10)]
     TooLarge,
 }
 
@@ -33,6 +35,9 @@ pub fn split(body: &[u8]) -> Result<(String, Option<Json>), MessageError> {
             [&text[..start], "{}", &text[start + arguments.text().len()..]].concat()
         },
     );
+    if count_values(envelope.as_bytes()) > MAX_ENVELOPE_VALUES {
+        return Err(MessageError::TooLarge);
+    }
     Ok((envelope, arguments.map(|arguments| Json::of(&arguments))))
 }
 
@@ -44,4 +49,11 @@ fn only_the_arguments_are_taken_out() {
     assert_eq!(arguments.unwrap().text(), r#"{"a":1}"#);
     // The SDK would read the string under this key as JSON again, with no limit on how often.
     assert!(split(br#"{"id":{"\u0024serde_json::private::RawValue":"1"}}"#).is_err());
+}
+
+#[test]
+fn values_are_limited_only_outside_the_arguments() {
+    let with_list_in = |field| format!(r#"{{"params":{{"{field}":{{"a":[{}0]}}}}}}"#, "0,".repeat(5000));
+    assert!(split(with_list_in("arguments").as_bytes()).is_ok());
+    assert!(matches!(split(with_list_in("_meta").as_bytes()), Err(MessageError::TooLarge)));
 }

@@ -193,3 +193,15 @@ fn expected_values_never_enter_the_sandbox() {
     );
     assert_has(&fed, json!([{ "actual": "[]\n" }]));
 }
+
+#[test]
+fn a_function_is_limited_in_its_parameters() {
+    let call = |count, separator| {
+        let names = (0..count).map(|n| format!("a{n}=1{separator}")).collect::<String>();
+        test(&format!("def f({names}): return a999"), json!([{ "args": [1], "expected": 1 }]), json!({}))
+    };
+    assert_has(&call(1000, ","), json!({ "success": true }));
+    for (count, separator) in [(1001, ","), (3000, ","), (3000, ", # one more\n")] {
+        assert_has(&call(count, separator), json!({ "http": 413, "error": "~the limit is 1000" }));
+    }
+}

@@ -67,8 +67,9 @@ pub fn unpack(zip: &[u8], entries: Vec<Entry>) -> Result<Vec<File>, ArchiveError
 }
 
 fn open(zip: &[u8]) -> Result<ZipArchive<MeteredReader<'_>>, ArchiveError> {
-    // The reader takes in the whole directory before it can say how long that is.
-    if memchr::memmem::find_iter(zip, DIRECTORY_ENTRY).nth(20 * MAX_FILES).is_some() {
+    // The reader takes in the whole directory before it can say how long that is. The margin is for folders, macOS's
+    // copies, and the directories of jars within the zip.
+    if memchr::memmem::find_iter(zip, DIRECTORY_ENTRY).nth(10 * MAX_FILES).is_some() {
         return Err(ArchiveError::TooManyFiles);
     }
     Ok(ZipArchive::new(MeteredReader { zip: Cursor::new(zip), left: 4 * zip.len() + (1 << 20) })?)
