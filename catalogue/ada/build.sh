@@ -4,4 +4,5 @@ mkdir /tmp/units
 [ -z "$(tail -c 1 "$1")" ] || echo >>"$1"
 main=$(gnatchop -r -w "$1" /tmp/units | sed -n '$s/^ *//p')
 [ -f "$main" ] || exit 1
-exec gnatmake -q -O1 -I. -D /tmp/units -o ./.program "$main"
+shift
+exec gnatmake -q -O1 "$@" -I. -D /tmp/units -o ./.program "$main"

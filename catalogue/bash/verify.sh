@@ -4,12 +4,14 @@
 source /opt/tollbox/bash/record.sh
 source .glue/plan.sh
 
-tollbox_is_code() { [[ $1 == code.sh || $1 == */code.sh ]]; }
+# usage: tollbox_is_code FILE LINE. In a joined source the code's lines come first.
+# shellcheck disable=SC2154
+tollbox_is_code() { [[ /$1 == */code.sh || (/$1 == */code_test.sh && $2 -le $tollbox_code_lines) ]]; }
 
 # Bash goes on after a check that fails, and exits with the status of the last one alone.
 tollbox_on_error() {
     local file=$1 line=$2 lines check='^(\[\[? |test |assert|cmp |diff |false$)'
-    [[ $file == *code_test.sh && $BASH_SUBSHELL == 0 ]] || return 0
+    [[ $file == *code_test.sh && $line -gt $tollbox_code_lines && $BASH_SUBSHELL == 0 ]] || return 0
     mapfile -t -s $((line - 1)) -n 2 lines </box/code_test.sh
     # After a function, BASH_COMMAND is its last command. A check whose status is read next was handled.
     if [[ ($BASH_COMMAND =~ $check || ${lines[0]-} =~ ^\ *assert) && ${lines[*]} != *'$?'* ]]; then
@@ -34,10 +36,11 @@ tollbox_finish() {
 }
 
 exit() {
-    local status=${1:-$?} file
+    local status=${1:-$?} depth
     if ((BASH_SUBSHELL == 0)); then
-        for file in "${BASH_SOURCE[@]}"; do
-            tollbox_is_code "$file" && tollbox_failure "The code under test ended the process with exit $status."
+        for ((depth = 1; depth < ${#BASH_SOURCE[@]}; depth++)); do
+            tollbox_is_code "${BASH_SOURCE[depth]}" "${BASH_LINENO[depth - 1]}" &&
+                tollbox_failure "The code under test ended the process with exit $status."
         done
         [[ $status != 0 || -n ${tollbox_in_test-} ]] || tollbox_finish
     fi
@@ -47,7 +50,8 @@ exit() {
 # Bash also goes on after a function that does not exist.
 command_not_found_handle() {
     echo "${BASH_SOURCE[1]}: line ${BASH_LINENO[0]}: $1: command not found" >&2
-    tollbox_is_code "${BASH_SOURCE[1]}" || tollbox_failure "Failed at line ${BASH_LINENO[0]}: $1: command not found"
+    tollbox_is_code "${BASH_SOURCE[1]}" "${BASH_LINENO[0]}" ||
+        tollbox_failure "Failed at line ${BASH_LINENO[0]}: $1: command not found"
     return 127
 }
 

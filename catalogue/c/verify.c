@@ -6,9 +6,11 @@
 
 #include "harness.h"
 
-int __real_main(int count, char **arguments, char **environment);
+/* The tests may have no `main`, or take one from a header or a library. */
+__attribute__((weak)) int __real_main(int count, char **arguments, char **environment);
 void __real___assert_fail(const char *assertion, const char *file, unsigned line, const char *function);
 void tollbox_unused_tests(void);
+extern int tollbox_main_is_the_codes;
 
 static pid_t first_process;
 static const char *running;
@@ -54,5 +56,9 @@ int tollbox_exiting(const char *file, int status) {
 
 int __wrap_main(int count, char **arguments, char **environment) {
     first_process = getpid();
-    return tollbox_exiting("code_test.", __real_main(count, arguments, environment));
+    if (__real_main && !tollbox_main_is_the_codes) {
+        tollbox_raw("{\"ran\":true}");
+        tollbox_end_line();
+    }
+    return tollbox_exiting("code_test.", __real_main ? __real_main(count, arguments, environment) : 0);
 }

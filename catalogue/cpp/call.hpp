@@ -1,5 +1,12 @@
 // Function mode for C++: converts between JSON and the types that the function's own signature declares.
-#include <bits/stdc++.h>
+#pragma once
+#include <cstring>
+#include <optional>
+#include <span>
+#include <string>
+#include <tuple>
+#include <utility>
+#include <vector>
 
 #include "../c/harness.h"
 
@@ -51,7 +58,7 @@ template <class T> T read(Json json) {
     } else if constexpr (std::is_pointer_v<T> && std::is_arithmetic_v<std::remove_pointer_t<T>>) {
         using Item = std::remove_cv_t<std::remove_pointer_t<T>>;
         Item *items = new Item[tollbox_expect(&json, '[')->count + 1]();
-        std::transform(json.items, json.items + json.count, items, read<Item>);
+        for (size_t index = 0; index < json.count; index++) items[index] = read<Item>(json.items[index]);
         return items;
     } else if constexpr (Map<T>) {
         T map;
@@ -182,6 +189,45 @@ void call(Parameters<P...> parameters, std::initializer_list<const char *> descr
             threw();
         }
     }(std::make_index_sequence<count>());
+}
+
+/// What a method returned. It is written only once every call has returned, since a later one may throw.
+struct Result {
+    const void *value;
+    void (*write)(const void *);
+};
+
+template <class... P> Result call_one(Parameters<P...>, Json arguments, auto function) {
+    return [&]<size_t... index>(std::index_sequence<index...>) {
+        // The object may keep a reference to an argument.
+        auto &values = *new typename Parameters<P...>::Values{read<std::remove_cvref_t<P>>(arguments.items[index])...};
+        auto invoke = [&] { return function(static_cast<P &&>(std::get<index>(values))...); };
+        using Value = decltype(invoke());
+        if constexpr (std::is_void_v<Value>) return invoke(), Result{nullptr, [](const void *) { tollbox_raw("null"); }};
+        else return Result{new Value(invoke()), [](const void *value) { write(*static_cast<const Value *>(value)); }};
+    }(std::index_sequence_for<P...>());
+}
+
+/// A design problem. `dispatch` takes a name in lower case with no underscores, and its arguments.
+void call_methods(auto dispatch) {
+    Json names = tollbox_arguments()->items[0], argument_lists = tollbox_arguments()->items[1];
+    std::vector<Result> results;
+    try {
+        for (size_t index = 0; index < names.count; index++) {
+            std::string name, description = std::string("The call of `") + names.items[index].text + "`";
+            for (const char *letter = names.items[index].text; *letter; letter++) {
+                if (*letter != '_') name += *letter >= 'A' && *letter <= 'Z' ? *letter - 'A' + 'a' : *letter;
+            }
+            tollbox_parameter = description.c_str();
+            results.push_back(dispatch(name, argument_lists.items[index]));
+        }
+    } catch (...) {
+        return threw();
+    }
+    tollbox_parameter = "The result";
+    tollbox_raw("{\"returned\":[");
+    for (const Result &result : results) tollbox_raw(&result == results.data() ? "" : ","), result.write(result.value);
+    tollbox_raw("]}"), tollbox_end_line();
 }
 
 } // namespace tollbox

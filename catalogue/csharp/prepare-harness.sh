@@ -1,5 +1,5 @@
 #!/bin/sh
-# Runs the preparation of every .NET language, and then builds C#'s harness and compiler driver.
+# Runs the preparation of every .NET language, and then builds their harness and C#'s compiler driver.
 set -e
 sh /opt/tollbox/csharp/prepare.sh
 build() {

@@ -1,4 +1,5 @@
 %% Runs a module of any name, or an escript, from its main/1, main/0 or start/0.
+%% With -end_marker it runs tests: test/0 comes first, and the marker is printed when they return.
 -module(launcher).
 -export([build/0, run/0]).
 
@@ -26,12 +27,16 @@ run() ->
     {ok, Name} = file:read_file(".beams/entry"),
     Module = binary_to_atom(Name),
     Exports = Module:module_info(exports),
+    Markers = [Marker || {ok, [[Marker]]} <- [init:get_argument(end_marker)]],
     try
-        case [Start || Start <- [{main, 1}, {main, 0}, {start, 0}], lists:member(Start, Exports)] of
+        case [Start || Start <- [{test, 0} || Markers /= []] ++ [{main, 1}, {main, 0}, {start, 0}], lists:member(Start, Exports)] of
             [{main, 1} | _] -> Module:main(init:get_plain_arguments());
+            %% EUnit defines test/0, which returns this if a test fails.
+            [{test, 0} | _] -> Module:test() /= error orelse halt(1);
             [{Function, 0} | _] -> Module:Function();
             [] -> error("the module has no main/1, main/0 or start/0")
         end,
+        io:put_chars(Markers),
         halt()
     catch
         Class:Reason:Stack ->

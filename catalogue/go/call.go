@@ -31,16 +31,55 @@ func tollboxThrew(kind string, cause any) {
 	tollboxRecord("threw", map[string]any{"types": []string{kind, own}, "message": tollboxFmt.Sprint(cause)})
 }
 
-func tollboxCall(function any) {
-	var request struct {
-		Args       []any
-		ResultFrom *int
-		Function   struct{ Parameters []struct{ Name string } }
-	}
+type tollboxRequest struct {
+	Args       []any
+	ResultFrom *int
+	Function   struct{ Parameters []struct{ Name string } }
+}
+
+func tollboxRead() (request tollboxRequest) {
 	file, _ := tollboxOS.Open("/tmp/.tollbox/order.json")
 	decoder := tollboxJSON.NewDecoder(file)
 	decoder.UseNumber()
 	_ = decoder.Decode(&request)
+	return request
+}
+
+// A design problem: makes an object, and calls its methods in turn.
+func tollboxCallMethods(constructor any) {
+	request := tollboxRead()
+	defer func() { tollboxThrew("panic", recover()) }()
+	var object tollboxValue
+	var results []any
+	for index, name := range request.Args[0].([]any) {
+		tollboxSubject = tollboxFmt.Sprintf("The call of `%s`", name)
+		callee, given := tollboxReflect.ValueOf(constructor), request.Args[1].([]any)[index].([]any)
+		if text := name.(string); index > 0 && text != "" {
+			callee = object.MethodByName(tollboxStrings.ToUpper(text[:1]) + text[1:])
+		}
+		if !callee.IsValid() || callee.Type().NumIn() != len(given) {
+			tollboxUnfit("finds nothing exported of that name that takes %d arguments", len(given))
+		}
+		var arguments []tollboxValue
+		for place, value := range given {
+			arguments = append(arguments, tollboxDecode(value, callee.Type().In(place)))
+		}
+		returned := append(callee.Call(arguments), tollboxValue{})[0]
+		if index == 0 {
+			object, returned = returned, tollboxValue{}
+		}
+		if object.Kind() != tollboxReflect.Pointer {
+			pointer := tollboxReflect.New(object.Type())
+			pointer.Elem().Set(object)
+			object = pointer
+		}
+		results = append(results, tollboxEncode(returned, 1))
+	}
+	tollboxRecord("returned", results)
+}
+
+func tollboxCall(function any) {
+	request := tollboxRead()
 	describe := func(index int) {
 		parameters := request.Function.Parameters
 		tollboxSubject = "A parameter"

@@ -4,6 +4,8 @@ set -e
 export GOCACHE="$PWD/cache"
 go list std | grep -Ev '^(vendor|internal|cmd|debug|go|net/(rpc|smtp|http/[^h]))/?|/internal' >wanted
 xargs go build <wanted
+[ ! -d /usr/share/gocode/src/github.com/stretchr/testify ] ||
+    GO111MODULE=off GOPATH=/usr/share/gocode go build github.com/stretchr/testify/assert github.com/stretchr/testify/require
 
 # Records where the tools and the compiled packages are, so that build.sh can skip the go command.
 packages() { xargs go list "$@" -export -f '{{if .Export}}packagefile {{.ImportPath}}={{.Export}}{{end}}' <wanted; }

@@ -7,17 +7,19 @@ const { ListNode, TreeNode, Unfit, decode, encodeResult, parse } = require("./va
 
 /**
  * @typedef {{name: string, type: string | null}} Parameter
- * @typedef {{name: string, class: string | null, marks: string[], parameters: Parameter[], returns: string | null}} Target
+ * @typedef {{name: string, class: string | null, marks: string[], parameters: Parameter[], returns: string | null, methods: Target[]}} Target
  * @type {{function: Target, args: any[], names: string[] | null, resultFrom: number | null}}
  */
 const { function: target, args: given, names: givenNames, resultFrom } = parse(readRequest());
+const isDesign = target.marks.includes("design");
+const LODASH = "lodash";
 const exit = process.exit.bind(process);
 
 /** @param {import("./loader.js").Loaded} code @returns {Function} */
 function find({ exports, names }) {
   const named = (/** @type {string} */ name) =>
     names[name] ?? exports?.[name] ?? Reflect.get(globalThis, name) ?? exports;
-  if (target.class === null) return named(target.name);
+  if (target.class === null || isDesign) return named(target.name);
   const Owner = named(target.class);
   const receiver = target.marks.includes("static") ? Owner : new Owner();
   return receiver[target.name].bind(receiver);
@@ -30,27 +32,48 @@ function describe(error) {
   return { types: [...types, String(error?.name)], message: String(error?.message ?? error) };
 }
 
+/** @param {any[]} values @param {Target | undefined} callee @param {Record<string, any>} names */
+const decodeAll = (values, callee, names) =>
+  values.map((value, index) => (value === undefined ? value : decode(value, callee?.parameters[index]?.type, names)));
+
+/** A design problem: makes an object, and calls its methods in turn. @param {any} Owner @param {Record<string, any>} names */
+function callMethods(Owner, names) {
+  const [called, argumentLists] = /** @type {[string[], any[][]]} */ (given);
+  const declared = (/** @type {string} */ name) => target.methods.find((method) => method.name === name);
+  const instance = new Owner(...decodeAll(argumentLists[0], declared("constructor"), names));
+  const results = called.slice(1).map((name, index) => {
+    if (typeof instance[name] !== "function") throw new Unfit(`${target.name} has no method ${name}.`);
+    const result = instance[name](...decodeAll(argumentLists[index + 1], declared(name), names));
+    return encodeResult(result, declared(name)?.returns ?? null);
+  });
+  return `[${["null", ...results]}]`;
+}
+
+/** @param {Function} callee @param {Record<string, any>} names */
+async function callFunction(callee, names) {
+  const placed = givenNames ? target.parameters.map(({ name }) => given[givenNames.indexOf(name)]) : given;
+  const args = decodeAll(placed, target, names);
+  const result = await callee(...args);
+  return resultFrom === null
+    ? encodeResult(result, target.returns)
+    : encodeResult(args[resultFrom], target.parameters[resultFrom]?.type);
+}
+
 async function main() {
   Object.assign(globalThis, { ListNode, TreeNode });
+  // LeetCode has lodash there.
+  const set = (/** @type {any} */ value) => Object.defineProperty(globalThis, "_", { value, writable: true });
+  Object.defineProperty(globalThis, "_", { get: () => require(LODASH), set, configurable: true });
   const code = await loadCode();
   const callee = find(code);
   if (typeof callee !== "function") throw new Unfit(`${target.name} is not a function at the top level of the code.`);
-  const placed = givenNames ? target.parameters.map(({ name }) => given[givenNames.indexOf(name)]) : given;
-  const args = placed.map((value, index) =>
-    value === undefined ? value : decode(value, target.parameters[index]?.type, code.names),
-  );
-  let result;
   try {
-    result = await callee(...args);
+    recordText(`{"returned":${await (isDesign ? callMethods : callFunction)(callee, code.names)}}`);
   } catch (error) {
+    if (error instanceof Unfit) throw error;
     show(error);
-    return record({ threw: describe(error) });
+    record({ threw: describe(error) });
   }
-  const judged =
-    resultFrom === null
-      ? encodeResult(result, target.returns)
-      : encodeResult(args[resultFrom], target.parameters[resultFrom]?.type);
-  recordText(`{"returned":${judged}}`);
 }
 
 process.once("beforeExit", () => record({ unfit: "The function's promise never settled." }));

@@ -2,6 +2,7 @@
 "use strict";
 
 const { format } = require("node:util");
+const { makeJest } = require("./mocks.js");
 
 /** @type {any} */
 const runner = new Proxy({}, { get: (_, name) => Reflect.get(require("node:test"), name) });
@@ -59,6 +60,11 @@ const GLOBALS = {
   describe: () => family("describe"),
   it: () => family("it"),
   test: () => family("it"),
+  fdescribe: () => family("describe"),
+  fit: () => family("it"),
+  xdescribe: () => family("describe").skip,
+  xit: () => family("it").skip,
+  xtest: () => family("it").skip,
   before: () => hook("before"),
   beforeAll: () => hook("before"),
   beforeEach: () => hook("beforeEach"),
@@ -66,7 +72,7 @@ const GLOBALS = {
   afterAll: () => hook("after"),
   afterEach: () => hook("afterEach"),
   expect: () => installed("expect")?.expect ?? require("./expect.js"),
-  jest: () => installed("jest-mock"),
+  jest: () => installed("jest-mock") && makeJest(installed("jest-mock")),
 };
 
 /** Each is made when it is first used, so that plain tests load none of this. @param {object} target */

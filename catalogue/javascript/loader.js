@@ -1,11 +1,12 @@
 // Loads the code and the tests, each as CommonJS or an ES module, so that either can import the other's kind.
 "use strict";
 
-const { readFileSync } = require("node:fs");
+const { existsSync, readFileSync } = require("node:fs");
 const Module = require("node:module");
 const { resolve } = require("node:path");
 const { pathToFileURL } = require("node:url");
 const vm = require("node:vm");
+const { mockOf } = require("./mocks.js");
 
 /**
  * @typedef {object} Loaded
@@ -15,11 +16,18 @@ const vm = require("node:vm");
 
 const WORK = process.cwd();
 const CODE = resolve("code.js");
-const IS_THE_CODE = /^(\.\/|\/box\/|file:\/\/\/box\/)?code(\.[cm]?[jt]s)?$/;
+const NAMES_THE_CODE = /^(?:(?:\.\.?\/)*|\/box\/|file:\/\/\/box\/)(code|solution)(?:\.[cm]?[jt]s)?$/;
 const WRAPPER = ["exports", "require", "module", "__filename", "__dirname"];
 const NOT_NAMES = new Set([...WRAPPER, "this", "arguments", "true", "false", "null", "debugger"]);
-// A direct eval at the end of a file sees its scope, which shows its names with no parser and moves no line.
-const EPILOGUE = "\n;__tollbox((...__names) => eval(__names[0]));";
+// A direct eval in a file sees its scope, which shows its names with no parser and moves no line.
+const HOOK = ";__tollbox((...__names) => eval(__names[0]));";
+const USE_STRICT = /^(?:\s|\/\/.*\n|\/\*[^]*?\*\/)*(["'])use strict\1|^/;
+
+/** @param {string} request */
+function isTheCode(request) {
+  const name = NAMES_THE_CODE.exec(request)?.[1];
+  return name === "code" || (name === "solution" && !existsSync(`${WORK}/solution.js`));
+}
 
 /** @type {Loaded | undefined} */
 let code;
@@ -34,9 +42,11 @@ class Source {
     this.require = Module.createRequire(file);
     /** @type {Loaded} */
     this.loaded = { exports: this.module.exports, names: {} };
+    /** Called before the file's first statement. @type {((names: object) => void) | undefined} */
+    this.onStart = undefined;
     const options = { filename: file, importModuleDynamically: link };
     try {
-      this.script = vm.compileFunction(this.text + EPILOGUE, [...WRAPPER, "__tollbox"], options);
+      this.script = vm.compileFunction(this.withHook(HOOK), [...WRAPPER, "__tollbox"], options);
     } catch (error) {
       // Parameters of the wrapper may be declared again in a module.
       if (!/\b(import|export|await)\b|already been declared/.test(this.text + String(error))) throw error;
@@ -44,18 +54,30 @@ class Source {
     }
   }
 
-  /** @param {(name: string) => any} look */
+  /**
+   * The tests get it first, since the code may use their names while they run. That moves the first line's columns.
+   * @param {string} hook
+   */
+  withHook(hook) {
+    return this.file === CODE ? `${this.text}\n${hook}` : this.text.replace(USE_STRICT, `$&${hook}`);
+  }
+
+  /** @param {(source: string, value?: unknown) => any} look */
   expose(look) {
     for (const name of new Set(this.text.match(/[\p{ID_Start}_$][\p{ID_Continue}$]*/gu))) {
-      try {
-        if (NOT_NAMES.has(name)) continue;
-        const value = look(name);
-        if (name in globalThis && Object.is(value, Reflect.get(globalThis, name))) continue;
-        Object.defineProperty(this.loaded.names, name, { get: () => look(name), enumerable: true });
-      } catch {
-        // A keyword, or not a name at the top level.
-      }
+      if (NOT_NAMES.has(name) || !isDeclared(name, look)) continue;
+      let get = () => look(name);
+      const set = (/** @type {unknown} */ value) => {
+        try {
+          look(`${name} = __names[1]`, value);
+        } catch {
+          // A constant stays as it is in its own file.
+          get = () => value;
+        }
+      };
+      Object.defineProperty(this.loaded.names, name, { get: () => get(), set, enumerable: true });
     }
+    this.onStart?.(this.loaded.names);
   }
 
   runScript() {
@@ -73,7 +95,7 @@ class Source {
     Object.assign(globalThis, { require: this.require, module: this.module, __dirname: WORK, __filename: this.file });
     let module;
     try {
-      module = new vm.SourceTextModule(this.text + EPILOGUE.replace("__tollbox", "import.meta.expose"), {
+      module = new vm.SourceTextModule(this.withHook(HOOK.replace("__tollbox", "import.meta.expose")), {
         identifier: this.file,
         importModuleDynamically: link,
         initializeImportMeta: (meta) => Object.assign(meta, mine),
@@ -86,6 +108,17 @@ class Source {
     await module.evaluate();
     this.loaded.exports = Object.keys(module.namespace).length ? module.namespace : this.module.exports;
     return this.loaded;
+  }
+}
+
+/** @param {string} name @param {(source: string) => any} look */
+function isDeclared(name, look) {
+  try {
+    const value = look(name);
+    return !(name in globalThis && Object.is(value, Reflect.get(globalThis, name)));
+  } catch (error) {
+    // Otherwise it is a keyword, or not a name at the top level.
+    return /before initialization/.test(String(error));
   }
 }
 
@@ -104,7 +137,10 @@ const codeIsModule = () => !new Source(CODE).script;
 /** @param {string} specifier */
 async function link(specifier) {
   let members;
-  if (IS_THE_CODE.test(specifier)) {
+  const mock = mockOf(specifier, CODE);
+  if (mock) {
+    members = { default: mock(), ...mock() };
+  } else if (isTheCode(specifier)) {
     const loaded = await loadCode();
     const exports = exportsOf(loaded);
     members = { default: exports, ...loaded.names, ...(typeof exports === "string" ? {} : exports) };
@@ -129,8 +165,10 @@ const internals = /** @type {any} */ (Module);
 const load = internals._load;
 internals._load = (/** @type {string} */ request, /** @type {any} */ parent, /** @type {any[]} */ ...rest) => {
   if (parent?.filename?.startsWith(`${WORK}/`)) {
+    const mock = mockOf(request, parent.filename);
+    if (mock) return mock();
     if (request in replacements) return replacements[request]();
-    if (IS_THE_CODE.test(request)) return exportsOf((code ??= new Source(CODE).runScript()));
+    if (isTheCode(request)) return exportsOf((code ??= new Source(CODE).runScript()));
   }
   return load(request, parent, ...rest);
 };

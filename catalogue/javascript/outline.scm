@@ -33,6 +33,11 @@
 ] @function))))
 (export_statement "default" @function.name value: (_ parameters: (_) @function.parameters)) @function
 
+; Name.prototype.method = …
+((member_expression object: (identifier) @note.prototype property: (_) @_property) (#eq? @_property "prototype"))
+; Jest runs these before the imports.
+((program (expression_statement) @note.mock @definition) (#match? @note.mock "^jest\\.mock\\("))
+
 ; A callback's own functions are not top-level ones.
 (arguments [(arrow_function) (function_expression)] @scope)
 
@@ -53,6 +58,6 @@
   (expression_statement [(string) (assignment_expression)])
 ] @definition)
 ((program (expression_statement) @definition)
-  (#match? @definition "^(await +)?(describe|suite|it|test|before\\w*|after\\w*)\\b[.\\w]*\\(|^require\\([^)]*\\);?$"))
+  (#match? @definition "^(await +)?([xf]?describe|suite|[xf]?it|x?test|before\\w*|after\\w*)\\b[.\\w]*\\(|^require\\([^)]*\\);?$"))
 ((program (_ (variable_declarator value: (_) @_value)) @action)
   (#match? @_value "^(await +)?((check|test|run|main|verify)\\w*\\(|\\((async +)?(function|\\())|^[^={]*(readFileSync|process\\.stdin|createInterface)"))

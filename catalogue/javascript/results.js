@@ -7,7 +7,15 @@ const { original, record } = require("./harness.js");
 
 const TESTS = resolve("code.test.js");
 
-const state = { failed: false };
+/** In a joined source, the code is the first `codeLines` of the tests' file. */
+const state = { failed: false, codeLines: 0 };
+
+/** Whose each frame in the caller's files is, innermost first. @param {unknown} stack */
+const owners = (stack) =>
+  Array.from(
+    (state.codeLines ? original(String(stack)) : String(stack)).matchAll(/\/code(\.test)?\.[jt]s:(\d+)/g),
+    ([, isTests, line]) => (isTests && Number(line) > state.codeLines ? "tests" : "code"),
+  );
 
 /** @param {string} name @param {"pass" | "fail" | "skip"} result @param {string} [message] */
 function test(name, result, message) {
@@ -33,4 +41,4 @@ function describe(error) {
 /** A failure outside any named test. @param {unknown} error */
 const crashed = (error) => fail(describe(error).replace(/^line/, "Failed at line"));
 
-module.exports = { TESTS, crashed, describe, fail, state, test };
+module.exports = { TESTS, crashed, describe, fail, owners, state, test };

@@ -7,11 +7,13 @@ const { Source, codeIsModule, loadCode, replacements } = require("./loader.js");
 const results = require("./results.js");
 const watch = require("./watch.js");
 
-const IMPORTS_THE_CODE = /\b(require\s*\(|import\s*\(?|from)\s*['"`](\.\/)?code(\.\w+)?['"`]/;
+const IMPORTS_THE_CODE = /\b(require\s*\(|import\s*\(?|from)\s*['"`](\.\.?\/)*(code|solution)(\.\w+)?['"`]/;
 
+const request = JSON.parse(readRequest());
 /** @type {{name: string, class: string | null, is_used: boolean}[]} */
-const functions = JSON.parse(readRequest()).tests.functions;
-const unused = functions.filter((one) => one.class === null && /^test./.test(one.name) && !one.is_used);
+const functions = request.tests.functions.filter((/** @type {any} */ one) => one.class === null);
+const unused = functions.filter((one) => one.name.startsWith("test") && !one.is_used);
+results.state.codeLines = request.codeLines;
 const exit = process.exit.bind(process);
 
 /** @type {"running" | "ended" | "exited"} */
@@ -29,8 +31,8 @@ function guardTheEnd(source) {
   const anyUnfinished = /\b(exit|it|test)\b/.test(source) ? watch.registeredTests() : () => false;
   const abandoned = /\bawait\b|\.then\(/.test(source) ? watch.promises() : () => undefined;
   process.exit = (status) => {
-    const stack = String(new Error().stack);
-    if (/\/code\.[jt]s:/.test(stack) || !/\/code\.test\.[jt]s:/.test(stack)) {
+    const owners = results.owners(new Error().stack);
+    if (owners.includes("code") || !owners.length) {
       results.fail(`The code under test ended the process with exit(${status ?? 0}).`);
     } else if (!status && (unused.length || anyUnfinished())) {
       results.fail("The tests called exit before all of them had passed.");
@@ -48,12 +50,23 @@ function guardTheEnd(source) {
   });
 }
 
-/** For tests that import nothing. */
-async function shareTheCodesNames() {
-  Object.assign(globalThis, { assert: require("node:assert") });
-  for (const [name, { get }] of Object.entries(Object.getOwnPropertyDescriptors((await loadCode()).names))) {
-    const set = (/** @type {any} */ value) => Object.defineProperty(globalThis, name, { value, writable: true });
-    Reflect.defineProperty(globalThis, name, { get, set, configurable: true });
+/**
+ * Makes a file's top-level names global, so that the other file can use them. 
+ * @param {object} names
+ * @param {(name: string) => boolean} [isWanted]
+ */
+function share(names, isWanted = () => true) {
+  for (const [name, { get, set }] of Object.entries(Object.getOwnPropertyDescriptors(names))) {
+    if (isWanted(name)) Reflect.defineProperty(globalThis, name, { get, set, configurable: true });
+  }
+}
+
+/** @param {string} call */
+function mockEarly(call) {
+  try {
+    (0, eval)(call);
+  } catch {
+    // It has types, or names of the tests' own. It runs in its place all the same.
   }
 }
 
@@ -79,13 +92,22 @@ async function main() {
   defineJestOn(globalThis);
   replacements["@jest/globals"] = replacements.vitest = replacements.mocha = () => defineJestOn({});
 
+  request.tests.notes.mock?.forEach(mockEarly);
+
   // Tests that load or start the code themselves choose when it runs: they may be capturing its output.
-  if (!IMPORTS_THE_CODE.test(tests.text)) {
-    if (!tests.text.includes("child_process")) await shareTheCodesNames();
-  } else if (codeIsModule()) {
-    await loadCode();
+  const importsTheCode = IMPORTS_THE_CODE.test(tests.text);
+  if (importsTheCode) {
+    if (codeIsModule()) await loadCode();
+  } else if (!tests.text.includes("child_process")) {
+    Object.assign(globalThis, { assert: require("node:assert") });
+    share((await loadCode()).names);
   }
+  // The factory of a mock that ran early sees only globals.
+  const isWanted = (/** @type {string} */ name) => !(name in globalThis) && (!importsTheCode || /^mock/.test(name));
+  tests.onStart = (names) => share(names, isWanted);
   const { names, exports } = await tests.run();
+  // A call of the tests' own `test` looks like one that only registers a test.
+  if (functions.some((one) => /^(test|it|describe|suite)$/.test(one.name) && one.is_used)) record({ ran: true });
   for (const { name } of unused.splice(0)) await run(name, names[name] ?? exports[name]);
   progress = "ended";
 }

@@ -3,6 +3,8 @@
 
 const fs = require("node:fs");
 
+require("./keep-output.js");
+
 const CHANNEL = 3;
 
 // Child processes inherit these options, and the program's own `require` would list this file.
@@ -22,6 +24,5 @@ function warmUp() {
   const sink = new (require("node:stream").Writable)({ write: (_chunk, _encoding, done) => done() });
   new console.Console(sink).log("%s", 1, "text", [1, { a: 1.5 }]);
   process.stdout.write("");
-  void process.stderr;
   require("node:readline");
 }

@@ -8,7 +8,7 @@ const results = require("./results.js");
 const exit = process.exit.bind(process);
 
 /** The innermost frame of the caller's files is in the tests. @param {unknown} stack */
-const isFromTheTests = (stack) => /\/code(\.test)?\.[jt]s:/.exec(String(stack))?.[1] !== undefined;
+const isFromTheTests = (stack) => results.owners(stack)[0] === "tests";
 
 /** Those that do not end the process: `console.assert`, and any that a handler for uncaught errors takes. */
 function quietAssertions() {

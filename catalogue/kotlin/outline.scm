@@ -15,4 +15,5 @@
 (navigation_expression (identifier) @reference .)
 (callable_reference (identifier) @reference .)
 
+(package_header) @note.package
 (source_file (_) @definition)

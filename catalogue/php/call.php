@@ -71,6 +71,33 @@ function levelOrder(object $root, array $links): array
     return array_map(fn ($node) => $node?->val, $nodes);
 }
 
+function threw(\Throwable $error): void
+{
+    show($error);
+    record('threw', ['types' => [$error::class, ...array_values(class_parents($error))], 'message' => $error->getMessage()]);
+}
+
+/**
+ * A design problem: makes an object, and calls its methods in turn.
+ *
+ * @param list<string> $names
+ * @param list<list<mixed>> $argumentLists
+ */
+function callMethods(array $names, array $argumentLists): void
+{
+    try {
+        $instance = new (qualified($names[0], true))(...decode($argumentLists[0], null));
+        $results = [null];
+        foreach (array_slice($names, 1, preserve_keys: true) as $index => $name) {
+            is_callable([$instance, $name]) || unfit("$names[0] has no method $name.");
+            $results[] = encode($instance->$name(...decode($argumentLists[$index], null)));
+        }
+        record('returned', $results);
+    } catch (\Throwable $error) {
+        threw($error);
+    }
+}
+
 function call(object $request): void
 {
     $function = $request->function;
@@ -90,8 +117,7 @@ function call(object $request): void
         if ($error instanceof \TypeError && str_contains($error->getMessage(), __FILE__)) {
             unfit(preg_replace('~,? (called |passed )in /opt/.*? on line \d+~', '', $error->getMessage()));
         }
-        show($error);
-        record('threw', ['types' => [$error::class, ...array_values(class_parents($error))], 'message' => $error->getMessage()]);
+        threw($error);
         return;
     }
     if ($request->resultFrom !== null) {
@@ -114,4 +140,4 @@ try {
     record('broken', 'The code failed before the call: ' . $error->getMessage());
     exit(0);
 }
-call(readRequest());
+in_array('design', readRequest()->function->marks) ? callMethods(...readRequest()->args) : call(readRequest());

@@ -2,19 +2,15 @@
 
 from __future__ import annotations
 
-import builtins
 import sys
-import typing
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import Any
 
 import harness
+import prelude
 import process
 import values
-
-# Solutions written for judges use these without importing them.
-ASSUMED = {name: getattr(typing, name) for name in "Any Dict List Optional Set Tuple Union".split()}
-ASSUMED.update(ListNode=values.ListNode, TreeNode=values.TreeNode)
 
 
 def find(module: Any, function: Any) -> Any:
@@ -29,31 +25,59 @@ async def wait(result: Awaitable[object]) -> object:
     return await result
 
 
-def call(request: Any) -> dict[str, object]:
-    function, names = request["function"], request["names"]
-    parameters = function["parameters"]
-    module = __import__("code")
-    target = find(module, function)
-    types = {parameter["name"]: parameter["type"] for parameter in parameters}
-    given = names or [*types, *[""] * len(request["args"])]
-    args = [values.decode(value, types.get(name), module) for name, value in zip(given, request["args"])]
+def decode(function: Any, given: list[Any], names: list[str] | None = None) -> list[Any]:
+    types = {parameter["name"]: parameter["type"] for parameter in function["parameters"]}
+    names = names or [*types, *[""] * len(given)]
+    return [values.decode(value, types.get(name), sys.modules["code"]) for name, value in zip(names, given)]
+
+
+def call_function(request: Any, target: Any, args: list[Any]) -> object:
+    function, names, result_from = request["function"], request["names"], request["resultFrom"]
     # Arguments that are in their declared order are passed by position, as a positional-only parameter needs.
-    code = getattr(target, "__code__", None)
-    placed = len(args) if names is None else getattr(code, "co_posonlyargcount", 0)
+    placed = len(args) if names is None else getattr(getattr(target, "__code__", None), "co_posonlyargcount", 0)
+    result = target(*args[:placed], **dict(zip((names or [])[placed:], args[placed:])))
+    if isinstance(result, Awaitable):
+        result = __import__("asyncio").run(wait(result))
+    if result_from is None:
+        return values.encode_result(result, function["returns"])
+    parameter = [*function["parameters"][result_from:], {"name": "", "type": None}][0]
+    return values.encode_result(args[names.index(parameter["name"]) if names else result_from], parameter["type"])
+
+
+def call_methods(design: Any, owner: Any, names: list[str], arguments: list[list[Any]]) -> object:
+    def letters(name: str) -> str:
+        return name.lower().replace("_", "")
+
+    known = {letters(method["name"]): method for method in design["methods"]}
+    unknown: Any = {"parameters": [], "returns": None}
+    instance = owner(*decode(known.get("init", unknown), arguments[0]))
+    results: list[object] = [None]
+    for name, given in zip(names[1:], arguments[1:]):
+        method = known.get(letters(name), unknown)
+        target = getattr(instance, name, None) or getattr(instance, method.get("name", name), None)
+        if not callable(target):
+            raise values.Unfit(f"{names[0]} has no method {name}.")
+        results.append(values.encode_result(target(*decode(method, given)), method["returns"]))
+    return results
+
+
+def call(request: Any) -> dict[str, object]:
+    function, module = request["function"], __import__("code")
+    run: Callable[[], object]
+    if "design" in function["marks"]:
+        target = getattr(module, function["class"])
+        run = partial(call_methods, function, target, *request["args"])
+    else:
+        target = find(module, function)
+        run = partial(call_function, request, target, decode(function, request["args"], request["names"]))
     try:
-        result = target(*args[:placed], **dict(zip(given[placed:], args[placed:])))
-        if isinstance(result, Awaitable):
-            result = __import__("asyncio").run(wait(result))
-        declared = function["returns"]
-        if request["resultFrom"] is not None:
-            name = [*types, ""][min(request["resultFrom"], len(types))]
-            result, declared = args[given.index(name) if names else request["resultFrom"]], types.get(name)
-        return {"returned": values.encode_result(result, declared)}
+        return {"returned": run()}
     except values.Unfit:
         raise
     except BaseException as error:
+        is_python = hasattr(target, "__code__") or isinstance(target, type)
         # An error raised before the function was entered must not count as one that a case expects.
-        if isinstance(error, TypeError) and code and not harness.frames(error):
+        if isinstance(error, TypeError) and is_python and not harness.frames(error):
             raise values.Unfit(f"The arguments do not fit: {error}") from None
         harness.show(error)
         return {
@@ -62,11 +86,11 @@ def call(request: Any) -> dict[str, object]:
 
 
 def main() -> None:
-    vars(builtins).update(ASSUMED)
     # Integers are exact at any size.
     getattr(sys, "set_int_max_str_digits", int)(0)
     request = harness.start()
     try:
+        prelude.supply(harness.read(harness.CODE))
         harness.record(**call(request))
     except values.Unfit as error:
         harness.record(unfit=str(error))

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import sys
+import traceback
 import unittest
 from collections.abc import Callable, Coroutine
 from typing import Any
 
+import harness
 import results
 
 UNITTEST_RESULTS = {
@@ -18,6 +20,7 @@ UNITTEST_RESULTS = {
     "addUnexpectedSuccess": "fail",
     "addSubTest": "fail",
 }
+SKIPPED_BY_CODE = "The code under test raised a skip, which only the tests may do."
 doctests_tried: list[str] = []
 
 
@@ -50,6 +53,14 @@ def record_unittest() -> None:
 
     for method, result in UNITTEST_RESULTS.items():
         after(unittest.TestResult, method, listener(result))
+
+    # Old versions report a skip only when its traceback is gone.
+    def make_skip(kind: Any, *args: object) -> Any:
+        if any(results.is_code(frame.f_code.co_filename) for frame, _ in traceback.walk_stack(sys._getframe(1))):
+            results.fail(SKIPPED_BY_CODE)
+        return Exception.__new__(kind, *args)
+
+    setattr(unittest.SkipTest, "__new__", staticmethod(make_skip))
 
 
 def record_doctest() -> None:
@@ -84,10 +95,14 @@ def record_pytest() -> Any:
     def name_of(node_id: str) -> str:
         return node_id.partition("::")[2].replace("::", ".") or node_id
 
+    def is_raised_by_code(error: BaseException) -> bool:
+        return isinstance(error, (pytest.skip.Exception, pytest.xfail.Exception)) and results.came_through_code(error)
+
     class Listener:
         def pytest_collection_modifyitems(self, items: list[Any]) -> None:
             def is_due(item: Any) -> bool:
-                is_the_codes = getattr(getattr(item, "function", None), "__module__", None) == "code"
+                code = getattr(getattr(item, "function", None), "__code__", None)
+                is_the_codes = code is not None and code.co_filename == harness.CODE
                 return not is_the_codes and name_of(item.nodeid).partition("[")[0] not in results.seen
 
             items[:] = filter(is_due, items)
@@ -106,6 +121,8 @@ def record_pytest() -> Any:
             if report.failed:
                 message = results.describe(call.excinfo.value) if call.excinfo else str(report.longrepr)
                 results.test(name_of(report.nodeid), "fail", message)
+            elif report.skipped and call.excinfo and is_raised_by_code(call.excinfo.value):
+                results.test(name_of(report.nodeid), "fail", SKIPPED_BY_CODE)
             elif report.skipped or report.when == "call":
                 results.test(name_of(report.nodeid), "skip" if report.skipped else "pass")
 

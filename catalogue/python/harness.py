@@ -5,6 +5,7 @@ from __future__ import annotations
 import code as standard_code
 import json
 import os
+import re
 import sys
 from importlib.machinery import ModuleSpec, SourceFileLoader
 from importlib.util import spec_from_file_location
@@ -14,11 +15,14 @@ from types import ModuleType, TracebackType
 from typing import Any
 
 import process
+from imports import after_import
 
 WORK = os.getcwd()
 CODE = f"{WORK}/code.py"
 # Bound now, since tests mock these modules.
 _encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False, check_circular=False).encode
+# The encoder writes no number that a float cannot hold, so such a number comes as a marked string.
+_EXACT_NUMBER = re.compile(r'(?<!\\)"\\u0000number(-?[0-9.]+)"')
 
 
 def start() -> Any:
@@ -27,12 +31,24 @@ def start() -> Any:
     process.start(plain=False)
     sys.path.insert(0, WORK)
     sys.meta_path.insert(0, _CodeFinder())
+    after_import("multiprocessing.context", _fork_by_default)
     with open("/tmp/.tollbox/order.json", "rb") as request:
         return json.loads(request.read())
 
 
+def _fork_by_default(context: Any) -> None:
+    """From Python 3.14 a worker would import `__main__` again, which is the harness's work."""
+    context._default_context._default_context = context._concrete_contexts["fork"]
+
+
+def read(path: str) -> str:
+    with open(path, encoding="utf-8") as file:
+        return file.read()
+
+
 def record(**event: object) -> None:
-    line = (_encode(event) + "\n").encode(errors="replace")
+    text = _encode(event)
+    line = ((_EXACT_NUMBER.sub(r"\1", text) if "\\u0000" in text else text) + "\n").encode(errors="replace")
     file = open_file("/tmp/.tollbox/record.jsonl", os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o644)
     write(file, line)
     close(file)
@@ -62,7 +78,7 @@ def message_of(error: BaseException) -> str:
         return ""
 
 
-class _CodeModule(ModuleType):
+class CodeModule(ModuleType):
     """The submission. It falls back to the standard `code` module that it hides, which pdb and doctest need."""
 
     def __getattr__(self, name: str) -> object:
@@ -73,9 +89,16 @@ class _CodeModule(ModuleType):
 
 class _CodeLoader(SourceFileLoader):
     def create_module(self, spec: ModuleSpec) -> ModuleType:
-        return _CodeModule(spec.name)
+        return CodeModule(spec.name)
+
+
+class _AliasLoader(SourceFileLoader):
+    def exec_module(self, module: ModuleType) -> None:
+        sys.modules[module.__name__] = __import__("code")
 
 
 class _CodeFinder:
     def find_spec(self, name: str, *_: object) -> ModuleSpec | None:
+        if name == "solution" and not os.path.exists(f"{WORK}/solution.py") and not os.path.isdir(f"{WORK}/solution"):
+            return spec_from_file_location(name, CODE, loader=_AliasLoader(name, CODE))
         return spec_from_file_location(name, CODE, loader=_CodeLoader(name, CODE)) if name == "code" else None

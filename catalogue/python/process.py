@@ -30,6 +30,8 @@ def start(plain: bool) -> None:
 
     `plain` is false for a harness, which keeps the modules that it has patched and ends the process itself.
     """
+    if os.environ.pop("TOLLBOX_PLOTS", None):
+        __import__("plots").install()
     _hide_harness()
     _keep_output()
     libraries = os.environ.pop("TOLLBOX_PRELOAD", "").split()
@@ -68,8 +70,6 @@ def _hide_harness() -> None:
     if os.environ.get("PYTHONPATH") == HERE:
         del os.environ["PYTHONPATH"]
     sys.path.remove(HERE)
-    if "MPLBACKEND" in os.environ:
-        sys.path.append(f"{HERE}/plots")
     # The home folder is empty, and looking in it would be each job's first work.
     vars(sys.modules["site"])["ENABLE_USER_SITE"] = False
     for name in os.listdir(HERE):

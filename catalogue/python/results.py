@@ -37,7 +37,8 @@ def describe(error: BaseException) -> str:
 
 
 def is_code(file: str) -> bool:
-    return file != TESTS and os.path.dirname(file).startswith(harness.WORK)
+    is_tests = os.path.basename(file).startswith(("test_", "conftest."))
+    return not is_tests and os.path.dirname(file).startswith(harness.WORK)
 
 
 def came_through_code(error: BaseException) -> bool:

@@ -105,7 +105,7 @@ def simplify(value: Any) -> object:
     if hasattr(value, "tolist"):
         return value.tolist()
     if isinstance(value, Number) and not isinstance(value, complex):
-        return int(value) if isinstance(value, Integral) else float(value)  # type: ignore[arg-type]
+        return int(value) if isinstance(value, Integral) else exact(value)
     if isinstance(value, Enum):
         return value.value
     if hasattr(value, "val") and hasattr(value, "left"):
@@ -115,6 +115,15 @@ def simplify(value: Any) -> object:
     if hasattr(value, "__dataclass_fields__"):
         return {name: getattr(value, name) for name in value.__dataclass_fields__}
     raise Unfit(f"The result holds a {type(value).__name__}, which has no form in JSON.")
+
+
+def exact(number: Any) -> object:
+    """A Decimal or a Fraction, to 30 places if it is so large that a float would hide its fraction."""
+    if not 1e6 < abs(float(number)) < 1e300:
+        return float(number)
+    numerator, denominator = number.as_integer_ratio()
+    whole, places = divmod(abs(numerator) * 10**30 // denominator, 10**30)
+    return f"\0number{'-' * (numerator < 0)}{whole}.{f'{places:030}'.rstrip('0') or 0}"
 
 
 def level_order(root: Any, links: tuple[str, ...]) -> list[Any]:

@@ -18,18 +18,18 @@ from typing import Any
 
 import frameworks
 import harness
+import prelude
 import process
 import results
 import watch
+from harness import CODE, read
 from results import TESTS
 
 DEFINED = re.compile(r"^(?:(?:async +)?def|class) +(\w+)", re.MULTILINE)
+IS_FOR_LEETCODE = re.compile(r"^class Solution\b", re.MULTILINE)
 RUNS_THE_FILE = re.compile(r"""['"]code\.py['"]|\b(import_module|run_module|__import__)\(""")
-
-
-def read(path: str) -> str:
-    with open(path, encoding="utf-8") as file:
-        return file.read()
+# What the code defined, in the namespace that it shares with the tests.
+codes_names: dict[str, object] = {}
 
 
 def imports(tree: ast.Module) -> set[str]:
@@ -44,9 +44,9 @@ def imports(tree: ast.Module) -> set[str]:
 
 def needs_the_codes_names(source: str, imported: set[str]) -> bool:
     """Tests that load the code themselves choose when it runs: they may be capturing its output or its exit."""
-    if "code" in imported:
+    if "code" in imported or "solution" in imported and not os.path.exists("solution.py"):
         return False
-    return not RUNS_THE_FILE.search(source) or any(f"{name}(" in source for name in DEFINED.findall(read(harness.CODE)))
+    return not RUNS_THE_FILE.search(source) or any(f"{name}(" in source for name in DEFINED.findall(read(CODE)))
 
 
 def with_standard_code(load: Callable[[], Any]) -> Any:
@@ -60,20 +60,41 @@ def with_standard_code(load: Callable[[], Any]) -> Any:
         sys.modules.update({"code": submission} if submission else {})
 
 
-def run_top_level(tests: ModuleType, source: str) -> None:
+def run_code(tests: ModuleType, code: str | ast.Module, name: str) -> None:
+    """Runs the code in the tests' own namespace, as if they were one file."""
+    sys.modules["code"] = tests
+    vars(tests).update(__name__=name, __file__=CODE)
+    exec(compile(code, CODE, "exec", dont_inherit=True), vars(tests))
+    vars(tests).update(__name__="__main__", __file__=TESTS)
+    codes_names.update(vars(tests))
+
+
+def split_off_code(tree: ast.Module, source: str, code_lines: int) -> ast.Module:
+    """Takes the code's statements out of a joined source. They get a file of their own, by which its frames are known."""
+    count = sum(statement.lineno <= code_lines for statement in tree.body)
+    code, tree.body = ast.Module(tree.body[:count], []), tree.body[count:]
+    with open(CODE, "w", encoding="utf-8") as file:
+        file.write(source)
+    return code
+
+
+def run_top_level(tests: ModuleType, source: str, code_lines: int) -> None:
     tree = ast.parse(source, TESTS)
-    imported = imports(tree)
+    joined = split_off_code(tree, source, code_lines) if code_lines else None
+    imported = imports(tree) | (imports(joined) if joined else set())
+    if IS_FOR_LEETCODE.search(code := read(CODE)):
+        prelude.supply(code)
     watch.instrument(tree)
     if "doctest" in imported or ">>>" in source:
         with_standard_code(frameworks.record_doctest)
     if "pytest" in imported:
         with_standard_code(frameworks.record_pytest)
         sys.modules["_pytest.assertion.rewrite"].rewrite_asserts(tree, source.encode(), TESTS)
-    program = compile(tree, TESTS, "exec", dont_inherit=True)
-    if needs_the_codes_names(source, imported):
-        vars(tests).update(
-            {name: value for name, value in vars(__import__("code")).items() if not name.startswith("__")}
-        )
+    program = compile(tree, TESTS, "exec", dont_inherit=True, optimize=0)
+    if joined:
+        run_code(tests, joined, "__main__")
+    elif needs_the_codes_names(source, imported):
+        run_code(tests, code, "code")
     try:
         exec(program, vars(tests))
     except SystemExit as error:
@@ -108,6 +129,7 @@ def run_method(owner: type, name: str) -> None:
 
 def run_the_rest(tests: ModuleType, source: str) -> None:
     own = {name: value for name, value in vars(tests).items() if getattr(value, "__module__", None) == "__main__"}
+    own = {name: value for name, value in own.items() if codes_names.get(name) is not value}
     classes = {name: value for name, value in own.items() if isinstance(value, type)}
     loader = unittest.defaultTestLoader
     cases = [
@@ -171,18 +193,18 @@ def exit_at_once(pid: int, status: int, real: Any = os._exit) -> None:
 def main() -> None:
     frameworks.record_unittest()
     watch.install()
-    harness.start()
+    request = harness.start()
     reached: list[bool] = []
     atexit.register(end, os.getpid(), reached)
     vars(os)["_exit"] = partial(exit_at_once, os.getpid())
-    tests = ModuleType("__main__")
+    tests = harness.CodeModule("__main__")
     vars(tests).update({"__file__": TESTS, watch.NAME: watch.Watch})
     # Register the module under its file's name too, so that a framework which imports it does not run it again.
     sys.modules.update(__main__=tests, test_code=tests)
     sys.argv[0] = TESTS
     try:
         source = read(TESTS)
-        run_top_level(tests, source)
+        run_top_level(tests, source, request["codeLines"])
         run_the_rest(tests, source)
         reached.append(True)
     except BaseException as error:

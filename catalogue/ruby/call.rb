@@ -39,12 +39,19 @@ module Tollbox
       case value
       when nil, true, false, Integer then value
       when String, Symbol then Tollbox.text(value)
-      when Numeric then value.finite? ? value.to_f : value.to_s
+      when Numeric then number(value)
       when Set then { "\0set" => encode(value.to_a, depth) }
       when Hash, Struct then value.to_h { |key, item| [Tollbox.text(key), encode(item, depth + 1)] }
       when Enumerable then value.to_a.map { |item| encode(item, depth + 1) }
       else encode(level_order(value), depth)
       end
+    end
+
+    # A Rational or a BigDecimal that is whole keeps all its digits.
+    def self.number(value)
+      return value.to_s unless value.finite?
+
+      !value.is_a?(Float) && value == value.to_i ? value.to_i : value.to_f
     end
 
     def self.level_order(root)
@@ -93,17 +100,43 @@ module Tollbox
     def self.call(target, placed, keywords)
       result = target.call(*placed, **keywords)
     rescue Exception => e # rubocop:disable Lint/RescueException
-      Tollbox.show(e)
-      { threw: { types: e.class.ancestors.grep(Class).map(&:to_s), message: Tollbox.text(e.message) } }
+      threw(e)
     else
       from = REQUEST['resultFrom']
       result, type = from ? [placed[from], TYPES.values[from]] : [result, FUNCTION['returns']]
       { returned: result.nil? && Values::LINKS.key?(type) ? [] : Values.encode(result) }
     end
 
+    def self.threw(error)
+      Tollbox.show(error)
+      { threw: { types: error.class.ancestors.grep(Class).map(&:to_s), message: Tollbox.text(error.message) } }
+    end
+
+    # A design problem: makes an object, and calls its methods in turn. Cases spell them as Java does.
+    def self.call_methods(names, argument_lists)
+      instance = Object.const_get(names.first).new(*argument_lists.first)
+      known = FUNCTION['methods'].to_h { |method| [method['name'].downcase.delete('_?!'), method['name']] }
+      results = names.zip(argument_lists).drop(1).map do |name, given|
+        name = known.fetch(name.downcase.delete('_'), name)
+        raise Unfit, "#{names.first} has no method #{name}." unless instance.respond_to?(name)
+
+        result = instance.public_send(name, *given)
+        # Every method returns its last value, so only a comment can say that there is no result.
+        is_void = FUNCTION['methods'].any? { |method| method['name'] == name && method['returns']&.casecmp?('void') }
+        is_void ? nil : Values.encode(result)
+      end
+      { returned: [nil, *results] }
+    rescue Unfit
+      raise
+    rescue Exception => e # rubocop:disable Lint/RescueException
+      threw(e)
+    end
+
     def self.run
       Values.provide_nodes(File.read(CODE).scrub)
       require CODE
+      return Tollbox.record(call_methods(*REQUEST['args'])) if FUNCTION['marks'].include?('design')
+
       target = find
       Tollbox.record(call(target, *arguments(target)))
     rescue Unfit => e

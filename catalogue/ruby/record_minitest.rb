@@ -8,7 +8,7 @@ module Tollbox
   module RecordedMinitest
     def run
       super.tap do |result|
-        outcome = result.skipped? ? :skip : :fail
+        outcome = result.skipped? && !Verify.through_code?(result.failure) ? :skip : :fail
         error = result.failure.respond_to?(:error) ? result.failure.error : result.failure
         Verify.test("#{result.klass}##{result.name}", result.passed? ? :pass : outcome, error)
       end

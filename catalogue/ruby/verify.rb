@@ -29,7 +29,13 @@ module Tollbox
       end
 
       def through_code?(error)
-        error.backtrace.any? { |frame| frame.include?('/code.rb:') }
+        owners(error).include?(:code)
+      end
+
+      # Whose each frame in the caller's files is, innermost first. In a joined source the code's lines come first.
+      def owners(error)
+        frames = error.backtrace.to_a.join("\n").scan(%r{/code(_test)?\.rb:(\d+)})
+        frames.map { |is_tests, line| is_tests && line.to_i > REQUEST['codeLines'] ? :tests : :code }
       end
 
       def run
@@ -38,7 +44,7 @@ module Tollbox
         record_frameworks
         Thread.singleton_class.prepend(RecordedThreads)
         $PROGRAM_NAME = TESTS
-        require CODE unless SOURCE.match?(%r{['"](\./)?code(\.rb)?['"]})
+        evaluate(CODE) unless SOURCE.match?(%r{['"](\./)?code(\.rb)?['"]})
         top_level
         run_unused
       rescue Exception => e # rubocop:disable Lint/RescueException
@@ -48,8 +54,14 @@ module Tollbox
 
       private
 
+      # In one binding, so that the tests see the code's local variables as if they were one file.
+      def evaluate(file)
+        source = File.read(file)
+        source.match?(/^(__END__|return\b|using )/) ? load(file) : TOPLEVEL_BINDING.eval(source, file)
+      end
+
       def top_level
-        load TESTS
+        evaluate(TESTS)
       rescue SystemExit => e
         raise if through_code?(e) || !e.success?
       end
@@ -86,7 +98,7 @@ module Tollbox
           super(*arguments) do |*passed|
             body.call(*passed)
           rescue Exception => e # rubocop:disable Lint/RescueException
-            Verify.failure(e, 'A thread failed') if e.backtrace.grep(%r{/code(_test)?\.rb:}).first&.include?('_test')
+            Verify.failure(e, 'A thread failed') if Verify.owners(e).first == :tests
             raise
           end
         end

@@ -60,6 +60,20 @@ pub fn call(function: impl FnOnce() -> String) -> ! {
     }
 }
 
+/// A design problem. `dispatch` takes a name in lower case with no underscores, and gives the call's result as JSON.
+pub fn call_methods(mut dispatch: impl FnMut(&str, &[Json]) -> Option<String>) -> ! {
+    let calls = arguments(2);
+    let [Json::Array(names), Json::Array(argument_lists)] = &calls[..] else { unreachable!() };
+    let call_one = |pair: (&Json, &Json)| {
+        let (Json::Text(name), Json::Array(given)) = pair else { unreachable!() };
+        dispatch(&name.to_lowercase().replace('_', ""), given).unwrap_or_else(|| {
+            let why = format!("The call of `{name}` finds nothing of that name that takes {} arguments.", given.len());
+            record("unfit", &quote(&why))
+        })
+    };
+    call(|| format!("[{}]", names.iter().zip(argument_lists).map(call_one).collect::<Vec<_>>().join(",")))
+}
+
 /// With no runtime, a future has nothing to wait for but other threads.
 pub fn block_on<T>(future: impl std::future::Future<Output = T>) -> T {
     struct Idle;

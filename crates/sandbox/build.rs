@@ -6,7 +6,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=shim");
     println!("cargo::rerun-if-changed=src/inside/seal.rs");
     println!("cargo::rerun-if-changed=src/inside/abi.rs");
-    for shim in ["fork", "flush"] {
+    for shim in ["fork", "flush", "on_return"] {
         let status = Command::new(env::var("RUSTC")?)
             .args([
                 &format!("shim/{shim}.rs"),

@@ -13,6 +13,11 @@ static class Call
         try
         {
             var given = request.GetProperty("args").EnumerateArray().ToList();
+            if (request.GetProperty("function").GetProperty("marks").EnumerateArray().Any(mark => mark.ValueEquals("design")))
+            {
+                Harness.Record("returned", CallMethods(program, given[0], given[1], ref subject));
+                Environment.Exit(0);
+            }
             var method = Find(program, request.GetProperty("function"), given.Count);
             var names = request.GetProperty("names") is { ValueKind: JsonValueKind.Array } list ? list.EnumerateArray().Select(name => name.GetString()).ToList() : null;
             var parameters = method.GetParameters();
@@ -29,7 +34,7 @@ static class Call
             {
                 (result, type) = (arguments[from.GetInt32()], parameters[from.GetInt32()].ParameterType);
             }
-            Harness.Record("returned", result is null && Values.Links(type).Length > 0 ? new JsonArray() : Values.Encode(result, 0));
+            Harness.Record("returned", Encode(result, type));
         }
         catch (Unfit unfit)
         {
@@ -47,6 +52,27 @@ static class Call
         }
         Environment.Exit(0);
         return 0;
+    }
+
+    static JsonNode? Encode(object? result, Type type) => result is null && Values.Links(type).Length > 0 ? new JsonArray() : Values.Encode(result, 0);
+
+    /// <summary>A design problem: makes an object, and calls its methods in turn. Cases spell them as Java does.</summary>
+    static JsonArray CallMethods(Assembly program, JsonElement names, JsonElement argumentLists, ref string subject)
+    {
+        var type = program.GetTypes().First(type => names[0].ValueEquals(type.Name));
+        var (results, instance) = (new JsonArray(), (object?)null);
+        foreach (var (name, given) in names.EnumerateArray().Select(name => name.GetString()).Zip(argumentLists.EnumerateArray()))
+        {
+            subject = $"The call of `{name}`";
+            IEnumerable<MethodBase> named = instance is null ? type.GetConstructors(Harness.Declared & ~BindingFlags.Static)
+                : type.GetMethods(Harness.Declared).Where(method => method.Name.Equals(name, StringComparison.OrdinalIgnoreCase));
+            var callee = named.Where(one => one.GetParameters().Length == given.GetArrayLength()).MaxBy(one => one.IsPublic)
+                ?? throw new Unfit($"finds nothing of that name that takes {given.GetArrayLength()} arguments");
+            var arguments = given.EnumerateArray().Zip(callee.GetParameters(), (value, parameter) => Values.Decode(value, parameter.ParameterType)).ToArray();
+            instance ??= ((ConstructorInfo)callee).Invoke(BindingFlags.DoNotWrapExceptions, null, arguments, null);
+            results.Add(callee is MethodInfo method ? Encode(method.Invoke(instance, BindingFlags.DoNotWrapExceptions, null, arguments, null), method.ReturnType) : null);
+        }
+        return results;
     }
 
     /// <summary>A function among top-level statements is compiled as <c>&lt;&lt;Main&gt;$&gt;g__Name|0_0</c>.</summary>

@@ -25,7 +25,9 @@ public final class JUnit implements Consumer<List<Class<?>>>, TestExecutionListe
 
     @Override
     public void executionFinished(TestIdentifier test, TestExecutionResult result) {
-        if (result.getStatus() == TestExecutionResult.Status.FAILED) {
+        // Only the tests may skip themselves.
+        boolean isFromCode = result.getThrowable().filter(error -> Verify.passesThroughCode(error.getStackTrace())).isPresent();
+        if (result.getStatus() == TestExecutionResult.Status.FAILED || isFromCode) {
             Verify.test(test.getDisplayName(), "fail", result.getThrowable().orElse(null));
         } else if (test.isTest()) {
             Verify.test(test.getDisplayName(), result.getStatus() == TestExecutionResult.Status.SUCCESSFUL ? "pass" : "skip", null);

@@ -15,8 +15,14 @@ public final class Call {
     private Call() {}
 
     public static void main(String[] unused) throws Exception {
+        int status = 0;
         try {
-            call(Harness.readRequest());
+            Map<?, ?> request = Harness.readRequest();
+            if (((List<?>) ((Map<?, ?>) request.get("function")).get("marks")).contains("design")) {
+                Harness.record("returned", Design.run((List<?>) request.get("args")));
+            } else {
+                call(request);
+            }
         } catch (Unfit unfit) {
             Harness.record("unfit", Json.quote(unfit.getMessage()));
         } catch (InvocationTargetException | ExecutionException thrown) {
@@ -27,9 +33,11 @@ public final class Call {
             String message = thrown.getCause().getMessage();
             Harness.show(thrown.getCause());
             Harness.record("threw", "{\"types\":[" + types + "],\"message\":" + Json.quote(message == null ? "" : message) + "}");
+            // The engine knows a full heap by a failed run that printed it.
+            status = thrown.getCause() instanceof OutOfMemoryError ? 1 : 0;
         }
         System.out.flush();
-        Runtime.getRuntime().halt(0);
+        Runtime.getRuntime().halt(status);
     }
 
     private static void call(Map<?, ?> request) throws Exception {
@@ -56,7 +64,7 @@ public final class Call {
         result = from == null ? result : arguments[from.intValue()];
         Class<?> kind = from == null ? method.getReturnType() : method.getParameterTypes()[from.intValue()];
         try {
-            Harness.record("returned", result == null && !Nodes.links(kind).isEmpty() ? "[]" : Encoder.encode(result, 0));
+            Harness.record("returned", Encoder.encodeResult(result, kind));
         } catch (Unfit unfit) {
             throw new Unfit("The result " + unfit.getMessage() + ".");
         }

@@ -22,6 +22,10 @@ final class Encoder {
 
     private Encoder() {}
 
+    static String encodeResult(Object value, Class<?> declared) throws Unfit, ReflectiveOperationException {
+        return value == null && !Nodes.links(declared).isEmpty() ? "[]" : encode(value, 0);
+    }
+
     static String encode(Object value, int depth) throws Unfit, ReflectiveOperationException {
         if (value instanceof CharSequence || value instanceof Character || value instanceof Enum) {
             return Json.quote(value.toString());

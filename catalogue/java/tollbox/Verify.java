@@ -18,6 +18,8 @@ public final class Verify {
     private static final String TESTS = "CodeTest.java";
     private static final Thread MAIN = Thread.currentThread();
     private static final List<Method> UNUSED = new ArrayList<>();
+    /** In a joined source, the code is this many lines at the top of the tests' file. */
+    private static volatile int codeLines;
     private static volatile boolean isLastPart;
     private static volatile boolean failed;
 
@@ -29,7 +31,9 @@ public final class Verify {
             Harness.show(error);
         });
         Runtime.getRuntime().addShutdownHook(new Thread(Verify::end));
-        Map<?, ?> outline = (Map<?, ?>) Harness.readRequest().get("tests");
+        Map<?, ?> request = Harness.readRequest();
+        Map<?, ?> outline = (Map<?, ?>) request.get("tests");
+        codeLines = ((Number) request.get("codeLines")).intValue();
         List<Class<?>> classes = Harness.classes();
         classes.removeIf(kind -> !((List<?>) outline.get("classes")).contains(kind.getSimpleName()));
         boolean usesJUnit = Files.readString(Path.of(TESTS)).contains("junit.");
@@ -41,7 +45,7 @@ public final class Verify {
         Method main = null;
         for (Class<?> kind : classes) {
             for (Method method : kind.getDeclaredMethods()) {
-                main = main == null && method.getName().equals("main") ? method : main;
+                main = main == null && isMain(outline, method) ? method : main;
                 boolean isJUnit3 = kind.getSuperclass() != null && kind.getSuperclass().getName().startsWith("junit.");
                 if (method.getName().startsWith("test") && !isJUnit3 && isUnused(outline, method)) {
                     UNUSED.add(method);
@@ -66,6 +70,17 @@ public final class Verify {
     private static void fail(String message) {
         failed = true;
         Harness.record("failure", Json.quote(message));
+    }
+
+    /** The outline of a joined source lacks the code's methods. */
+    private static boolean isMain(Map<?, ?> outline, Method method) {
+        return method.getName().equals("main") && ((List<?>) outline.get("functions")).stream().map(Map.class::cast).anyMatch(function ->
+                function.get("name").equals("main") && method.getDeclaringClass().getSimpleName().equals(function.get("class")));
+    }
+
+    static boolean passesThroughCode(StackTraceElement[] frames) {
+        return Arrays.stream(frames).anyMatch(frame -> "Code.java".equals(frame.getFileName())
+                || TESTS.equals(frame.getFileName()) && frame.getLineNumber() > 0 && frame.getLineNumber() <= codeLines);
     }
 
     private static boolean isUnused(Map<?, ?> outline, Method method) {
@@ -100,7 +115,7 @@ public final class Verify {
     private static void end() {
         for (StackTraceElement[] frames : Thread.getAllStackTraces().values()) {
             boolean exits = Arrays.stream(frames).anyMatch(frame -> frame.getClassName().equals("java.lang.Runtime") && frame.getMethodName().equals("exit"));
-            if (exits && Arrays.stream(frames).anyMatch(frame -> "Code.java".equals(frame.getFileName()))) {
+            if (exits && passesThroughCode(frames)) {
                 fail("The code under test ended the process with System.exit.");
             }
         }

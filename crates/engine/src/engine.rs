@@ -10,6 +10,7 @@ use crate::config::Config;
 use crate::console::Console;
 use crate::error::{Error, Result};
 use crate::executor::{Executor, PlannedJob, RunContext, Runnable};
+use crate::fences;
 use crate::job::{Job, Task};
 use crate::limits::Policy;
 use crate::plan::{self, Targets};
@@ -32,6 +33,7 @@ pub struct ValidJob {
     job: Job,
     targets: Targets,
     time_needed: Duration,
+    warnings: Vec<String>,
 }
 
 /// A job that has passed every check, and needs only a slot.
@@ -39,6 +41,7 @@ pub struct ReadyJob {
     runnable: Runnable,
     console: Option<Console>,
     generated_bytes: usize,
+    warnings: Vec<String>,
 }
 
 impl Engine {
@@ -100,6 +103,11 @@ impl Engine {
         self.executor.check_ready().await
     }
 
+    /// Unwraps each of the job's sources that is wholly inside a Markdown fence, and returns a warning if one was.
+    pub fn unwrap_fences(&self, job: &mut Job) -> Option<String> {
+        fences::unwrap(job, &*self.registry.definition(&job.submission.language).ok()?)
+    }
+
     /// Costs no more than reading the request did, so it may come before payment.
     pub fn validate(self: &Arc<Self>, job: Job) -> Result<ValidJob> {
         self.validate_under(self.policy, job)
@@ -116,7 +124,7 @@ impl Engine {
         };
         let time_needed = plan::validate(&job, &targets)?;
         self.executor.check_targets(&targets)?;
-        Ok(ValidJob { engine: self.clone(), job, targets, time_needed })
+        Ok(ValidJob { engine: self.clone(), job, targets, time_needed, warnings: Vec::new() })
     }
 
     /// Refuses as [`Engine::slot`] would now, and takes no place.
@@ -136,6 +144,11 @@ impl Engine {
 }
 
 impl ValidJob {
+    /// Its answer will begin its own warnings with these.
+    pub fn with_warnings(self, warnings: Vec<String>) -> Self {
+        Self { warnings, ..self }
+    }
+
     /// The longest that its builds and one run can take. Further cases use whatever time they are given.
     pub fn time_needed(&self) -> Duration {
         self.time_needed
@@ -148,11 +161,11 @@ impl ValidJob {
 
     /// Parses the job's code, which can take seconds, so it comes after payment is checked. None of the code runs.
     pub async fn plan(self, caller: &str) -> Result<ReadyJob> {
-        let Self { engine, job, targets, time_needed } = self;
+        let Self { engine, job, targets, time_needed, warnings } = self;
         let plan = plan::plan(&job, &targets, &engine.analyzer, caller).await?;
         let generated_bytes = plan.generated_bytes();
         let runnable = engine.executor.bind(PlannedJob { job, targets, plan, time_needed })?;
-        Ok(ReadyJob { runnable, console: None, generated_bytes })
+        Ok(ReadyJob { runnable, console: None, generated_bytes, warnings })
     }
 }
 
@@ -167,10 +180,12 @@ impl ReadyJob {
         self.console = Some(console);
     }
 
-    /// Cases that have not started by `deadline` are skipped, and the last gets what time is left.
+    /// If `deadline` passes before all cases have run, and none has failed, the result is [`Error::OutOfTime`].
     ///
     /// Dropping the future kills the job and frees the slot.
     pub async fn run(self, slot: Slot, deadline: Option<Instant>) -> Result<Answer> {
-        (self.runnable)(RunContext { slot, deadline, console: self.console }).await
+        let mut answer = (self.runnable)(RunContext { slot, deadline, console: self.console }).await?;
+        answer.warnings_mut().splice(..0, self.warnings);
+        Ok(answer)
     }
 }

@@ -17,6 +17,10 @@ pub enum Error {
     Overloaded,
     #[error("{0}; try again shortly")]
     Unavailable(&'static str),
+    #[error(
+        "the cases could not all be run in the time that a paying client waits; send fewer in one call, or use a key"
+    )]
+    OutOfTime,
     #[error(transparent)]
     Sandbox(#[from] tollbox_sandbox::Error),
     #[error("{0}")]

@@ -21,10 +21,17 @@ pub fn outline(input: &[u8]) {
     let text = String::from_utf8_lossy(input);
     let Some((name, code)) = text.split_once('\n') else { return };
     let Some(language) = CATALOGUE.languages().iter().find(|language| language.name == name) else { return };
-    let call = language.call.iter().map(|call| {
-        (&call.glue, Subject::Call { name: None, result_from: None, is_dynamic: call.dynamic, is_optional: false })
+    let call = language.call.iter().flat_map(|call| {
+        [vec![], vec!["Solution", "f"]].map(|design| {
+            let (name, result_from, is_dynamic) = (None, None, call.dynamic);
+            (&call.glue, Subject::Call { name, result_from, is_dynamic, is_optional: false, design })
+        })
     });
-    for (glue, subject) in call.chain(language.verify.iter().map(|verify| (&verify.glue, Subject::Tests(code)))) {
+    let middle = code.floor_char_boundary(code.len() / 2);
+    let tests = language.verify.iter().flat_map(|verify| {
+        [Subject::Tests(code), Subject::Joined(code, middle)].map(|subject| (&verify.glue, subject))
+    });
+    for (glue, subject) in call.chain(tests) {
         let request = Request::new(language, glue, "code", code, subject).expect("a short source");
         OUTLINERS.with_borrow_mut(|outliners| {
             let compile = || Outliner::new(&request.grammar).expect("a built-in grammar");
@@ -42,8 +49,10 @@ pub fn record(input: &[u8]) {
         let (plain, text) = (compare::plain(&value).expect("a small value"), compare::as_text(value.node()));
         let longer = Json::of(&[&plain, &plain]);
         for compare in [None, Some(Compare::Exact), Some(Compare::Tokens), Some(Compare::Unordered)] {
-            let rules = Rules { compare, tolerance: None };
-            assert_eq!(compare::value_difference(rules, plain.node(), value.node()), Ok(None));
+            let rules = Rules { compare, tolerance: None, ignore_case: false };
+            // No set equals an exact list.
+            let result = if compare == Some(Compare::Exact) { &plain } else { &value };
+            assert_eq!(compare::value_difference(rules, plain.node(), result.node()), Ok(None));
             assert_eq!(compare::text_difference(rules, &text, &text), Ok(None));
             assert!(matches!(compare::value_difference(rules, longer.node(), value.node()), Ok(Some(_))));
             assert!(compare::value_difference(rules, previous.node(), value.node()).is_ok());

@@ -1,6 +1,7 @@
 //! The one job type, which every dialect converts to.
 //!
-//! It travels from gateways to workers of other releases, so a new field needs `#[serde(default)]`.
+//! It travels from gateways to workers of other releases, so a new field needs `#[serde(default)]`. If ignoring it
+//! could change a verdict, it also needs a new [`REVISION`].
 
 use std::collections::BTreeMap;
 
@@ -12,6 +13,9 @@ use tollbox_sandbox::File;
 use crate::compare::Compare;
 use crate::json::Json;
 use crate::limits::RequestedLimits;
+
+/// What this release's workers understand. A job goes only to a worker of its own revision or a later one.
+pub(crate) const REVISION: u32 = 1;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Job {
@@ -31,7 +35,11 @@ pub struct Submission {
     pub limits: RequestedLimits,
     /// Globs of the files to bring back.
     pub artifacts: Vec<String>,
+    /// For the compiler, or else the interpreter.
     pub compiler_args: Vec<String>,
+    /// No other source file is given to the compiler.
+    #[serde(default)]
+    pub builds_entry_alone: bool,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -61,10 +69,19 @@ pub enum Task {
     },
     /// Compile or parse, and run nothing.
     Check,
-    Verify {
-        tests: String,
-    },
+    Verify(Tests),
     Test(Suite),
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Tests {
+    #[serde(rename = "tests")]
+    pub source: String,
+    /// Build the code, a line break and the tests as one source.
+    #[serde(default)]
+    pub join: bool,
+    #[serde(default)]
+    pub fail_on_skip: bool,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -77,6 +94,8 @@ pub struct Suite {
     pub tolerance: Option<f64>,
     pub checker: Option<Checker>,
     pub stop_on_failure: bool,
+    #[serde(default)]
+    pub ignore_case: bool,
 }
 
 #[derive(Clone, Serialize, Deserialize)]

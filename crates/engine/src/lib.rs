@@ -13,6 +13,7 @@ mod engine;
 mod error;
 mod execute;
 mod executor;
+mod fences;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
 mod job;
@@ -30,7 +31,7 @@ mod testing;
 
 pub use analysis::{is_helper, run_helper};
 pub use answer::{
-    Answer, Artifact, CaseResult, CaseStatus, Compile, Encoding, LimitHit, Outcome, Raw, Status, TestReport,
+    Answer, Artifact, CaseResult, CaseStatus, Compile, Encoding, Evidence, LimitHit, Outcome, Raw, Status, TestReport,
     TestResult, TestStatus, Verdict, Verification, clip, json_size,
 };
 pub use blocking::run as run_blocking;
@@ -39,7 +40,7 @@ pub use config::Config;
 pub use console::{Console, Event, Terminal};
 pub use engine::{Engine, ReadyJob, ValidJob};
 pub use error::{Error, quoted};
-pub use job::{Case, Checker, Expectation, Input, Job, Mode, Source, Submission, Suite, Task};
+pub use job::{Case, Checker, Expectation, Input, Job, Mode, Source, Submission, Suite, Task, Tests};
 pub use json::{Json, JsonError, Kind, Node, string_length};
 pub use limits::{Limits, MAX_FILES, Policy, RequestedLimits};
 pub use local::{LocalEngine, Trial};

@@ -16,8 +16,6 @@ pub(crate) const OUTPUT_WRITTEN: u64 = 64 << 20;
 pub(crate) const ANSWER_BYTES: usize = 60 << 20;
 /// The part of [`ANSWER_BYTES`] that artifacts may take.
 pub(crate) const ARTIFACT_BYTES: usize = 44 << 20;
-/// The time for all the cases of one job.
-pub(crate) const ALL_CASES: Duration = Duration::from_secs(120);
 const BUILD_MEMORY_MB: u64 = 1024;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -36,6 +34,13 @@ pub struct Policy {
     pub tasks: u64,
     pub disk_mb: u64,
     pub disk_files: u64,
+    /// What the cases of one job may take together, by their own clocks.
+    #[serde(default = "usual_all_cases_ms")]
+    pub all_cases_ms: u64,
+}
+
+const fn usual_all_cases_ms() -> u64 {
+    600_000
 }
 
 /// Each is a positive integer, at most the server's ceiling.
@@ -70,6 +75,7 @@ impl Policy {
         tasks: 256,
         disk_mb: 256,
         disk_files: 10_000,
+        all_cases_ms: usual_all_cases_ms(),
     };
 
     pub(crate) fn disk(&self) -> Disk {

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use tollbox_languages::{Catalogue, Language, Version, VersionRequest};
 
 use crate::error::{Error, Result, quoted};
-use crate::job::Mode;
+use crate::job::{Mode, REVISION};
 use crate::limits::Policy;
 
 const MAX_VERSION_BYTES: usize = 1024;
@@ -41,6 +41,9 @@ pub struct ToolchainInfo {
     pub language: String,
     pub version: String,
     pub packages: Vec<String>,
+    /// Which jobs the worker understands.
+    #[serde(default)]
+    pub revision: u32,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -84,7 +87,7 @@ impl Registry {
     }
 
     pub fn set_toolchains(&self, toolchains: Vec<ToolchainInfo>) {
-        self.replace(toolchains.into_iter().filter_map(|ToolchainInfo { language, version, packages }| {
+        self.replace(toolchains.into_iter().filter_map(|ToolchainInfo { language, version, packages, .. }| {
             let Some(known) = self.definition(&language).ok().filter(|known| known.name == language) else {
                 tracing::warn!(?language, "a worker has a language that this gateway's catalogue lacks");
                 return None;
@@ -98,6 +101,7 @@ impl Registry {
             language: entry.language.name.clone(),
             version: entry.version.to_string(),
             packages: entry.packages.clone(),
+            revision: REVISION,
         };
         self.entries.lock().values().flatten().map(info).collect()
     }
@@ -146,7 +150,7 @@ fn info(entries: &[Entry]) -> LanguageInfo {
         aliases: language.aliases.clone(),
         versions: versions(entries),
         modes: [Mode::Stdin].into_iter().chain(language.call.as_ref().map(|_| Mode::Function)).collect(),
-        verify: language.verify.is_some(),
+        verify: language.verify.is_some() || language.assertions.is_some(),
         packages: entries[0].packages.clone(),
         example: language.example.clone(),
         main: language.main[0].clone(),

@@ -15,8 +15,8 @@ use crate::error::{Error, Result};
 use crate::executor::{Executor, PlannedJob, RunContext, Runnable};
 use crate::job::{Job, Task};
 use crate::limits::Policy;
-use crate::plan::Targets;
-use crate::registry::{Registry, ToolchainInfo};
+use crate::plan::{Method, Plan, Targets, VerifyPlan};
+use crate::registry::{Registry, Target, ToolchainInfo};
 
 /// What a gateway needs of the machines that run its jobs.
 pub trait Workers: Send + Sync {
@@ -46,12 +46,13 @@ pub struct Requirement {
     pub language: String,
     /// `None` if any will do.
     pub version: Option<String>,
+    pub revision: u32,
 }
 
 impl Requirement {
     pub fn is_met_by(&self, toolchains: &[ToolchainInfo]) -> bool {
         let fits = |version| self.version.as_ref().is_none_or(|needed| needed == version);
-        toolchains.iter().any(|it| it.language == self.language && fits(&it.version))
+        toolchains.iter().any(|it| it.language == self.language && fits(&it.version) && it.revision >= self.revision)
     }
 }
 
@@ -69,7 +70,7 @@ impl Executor for RemoteExecutor {
 
     fn check_targets(&self, targets: &Targets) -> Result<()> {
         match &targets.checker {
-            Some(checker) if !self.0.can_run(&requirements(targets)) => Err(Error::Invalid(format!(
+            Some(checker) if !self.0.can_run(&requirements(targets, 0)) => Err(Error::Invalid(format!(
                 "`checker.language`: no worker has both {} and {}",
                 targets.code.language.name, checker.language.name
             ))),
@@ -82,8 +83,12 @@ impl Executor for RemoteExecutor {
     }
 
     /// The plan was made only so that every refusal comes from the gateway, and is dropped.
-    fn bind(&self, PlannedJob { mut job, targets, time_needed, .. }: PlannedJob) -> Result<Runnable> {
-        let (workers, needs, policy) = (self.0.clone(), requirements(&targets), targets.code.policy);
+    fn bind(&self, PlannedJob { mut job, targets, plan, time_needed }: PlannedJob) -> Result<Runnable> {
+        let revision = revision(&job, &plan);
+        let (workers, needs, policy) = (self.0.clone(), requirements(&targets, revision), targets.code.policy);
+        if revision > 0 && !workers.can_run(&needs) {
+            return Err(Error::Unavailable("this job needs a worker of the gateway's release, and none is connected"));
+        }
         job.submission.language = targets.code.language.name.clone();
         job.submission.version = targets.code.version.to_string();
         Ok(Box::new(move |RunContext { slot, deadline, console }| {
@@ -94,8 +99,22 @@ impl Executor for RemoteExecutor {
     }
 }
 
-fn requirements(Targets { code, checker }: &Targets) -> Vec<Requirement> {
-    let checker = checker.iter().map(|checker| Requirement { language: checker.language.name.clone(), version: None });
-    let code = Requirement { language: code.language.name.clone(), version: Some(code.version.to_string()) };
-    [code].into_iter().chain(checker).collect()
+/// The first revision whose workers know all that the job asks for.
+fn revision(Job { submission, task }: &Job, plan: &Plan) -> u32 {
+    let is_new = match (task, plan) {
+        (Task::Verify(tests), Plan::Verify(VerifyPlan { runs, .. })) => {
+            tests.join || tests.fail_on_skip || runs.len() > 1 || runs[0].program.target.language.verify.is_none()
+        }
+        (Task::Test(suite), Plan::Test(plan)) => {
+            suite.ignore_case || matches!(&plan.method, Method::Call(callee) if callee.function.is("design"))
+        }
+        _ => false,
+    };
+    u32::from(is_new || submission.builds_entry_alone || !submission.compiler_args.is_empty())
+}
+
+fn requirements(Targets { code, checker }: &Targets, revision: u32) -> Vec<Requirement> {
+    let need = |target: &Target, version| Requirement { language: target.language.name.clone(), version, revision };
+    let checker = checker.iter().map(|checker| need(checker, None));
+    [need(code, Some(code.version.to_string()))].into_iter().chain(checker).collect()
 }

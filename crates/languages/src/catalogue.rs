@@ -9,7 +9,7 @@ use bytes::Bytes;
 use include_dir::{Dir, include_dir};
 use walkdir::WalkDir;
 
-use crate::Language;
+use crate::{Installed, Language};
 
 static BUILT_IN: Dir = include_dir!("$CARGO_MANIFEST_DIR/../../catalogue");
 
@@ -55,6 +55,17 @@ impl Catalogue {
             Some(language.map(Arc::new).map_err(|cause| CatalogueError::Invalid { file: file.clone(), cause }))
         });
         Ok(Self { directory: directory.into(), languages: languages.collect::<Result<_, _>>()? })
+    }
+
+    /// The catalogue's default versions move on. One that is installed stays the default, since callers may ask for it.
+    pub fn keeping_defaults_of(mut self, installed: &Installed) -> Self {
+        for language in self.languages.iter_mut().filter_map(Arc::get_mut) {
+            let prefix = installed.inventory.find(&language.name, "").and_then(|it| it.prefix.as_ref());
+            if let Some((install, prefix)) = language.install.as_mut().zip(prefix) {
+                install.keep_default(&prefix.conda);
+            }
+        }
+        self
     }
 
     pub fn reload(&self) -> Result<Self, CatalogueError> {

@@ -39,6 +39,8 @@ pub struct Language {
     /// The runtime reads `/proc/cpuinfo`, `meminfo`, `stat` or `sys`.
     #[serde(default)]
     pub system_facts: bool,
+    /// Matches what the runtime prints on standard error when its own heap is full.
+    pub out_of_memory: Option<Pattern>,
     /// Start the plain program's template with the server, and not at the first call.
     #[serde(default)]
     pub preheat: bool,
@@ -56,6 +58,9 @@ pub struct Language {
     pub plots: Option<Plots>,
     pub syntax: Option<Syntax>,
     pub verify: Option<Verify>,
+    /// `/verify` for a language that has no harness.
+    pub assertions: Option<Assertions>,
+    pub verify_example: Option<VerifyExample>,
     pub call: Option<Call>,
     /// The files in the directories named after this language and those it `uses`, by their paths in the catalogue.
     #[serde(skip)]
@@ -189,6 +194,59 @@ pub struct Verify {
     pub glue: BTreeMap<String, String>,
     pub build: Option<Step>,
     pub run: Step,
+    /// The language's test runner finds further files of tests by itself.
+    #[serde(default)]
+    pub finds_test_files: bool,
+}
+
+/// Code and tests are joined into one program, which passes if it exits with 0.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Assertions {
+    /// These take the place of the plain program's steps.
+    pub build: Option<Step>,
+    pub run: Option<Step>,
+    /// More variables for the run.
+    #[serde(default)]
+    pub env: BTreeMap<String, String>,
+    /// A last statement, which prints `{end}`.
+    pub end: Option<String>,
+    /// The run itself prints `{end}` or writes the record, when the tests have ended.
+    #[serde(default)]
+    pub reports_end: bool,
+    /// Changes to the tests, made in order.
+    #[serde(default)]
+    pub rewrite: Vec<Replacement>,
+    /// Finds the name of a test function, and calls it. It is used for those that nothing else mentions.
+    pub test_function: Option<Replacement>,
+    /// Matches an import, which must come before any definition; and the lines that imports follow.
+    pub import: Option<Pattern>,
+    pub header: Option<Pattern>,
+    /// Matches a way for a program to end itself.
+    pub exit: Option<Pattern>,
+    /// Matches a line of output that reports a failure, for frameworks that go on to exit with 0.
+    pub failure: Option<Pattern>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Replacement {
+    pub from: Pattern,
+    /// May name the groups of `from`, as in `${1}`.
+    pub to: String,
+}
+
+/// For the self-test of `/verify`.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct VerifyExample {
+    /// Each of the next three takes the place of `{body}` in it.
+    pub code: String,
+    pub right: String,
+    pub wrong: String,
+    /// Ends the process with status 0. Absent if the language has no way to.
+    pub exits: Option<String>,
+    pub tests: String,
 }
 
 /// Function mode.
@@ -207,6 +265,9 @@ pub struct Call {
     /// Functions can be defined as the code runs, so a name that the parser missed is still tried.
     #[serde(default)]
     pub dynamic: bool,
+    /// The harness can make an object and call its methods in turn.
+    #[serde(default)]
+    pub designs: bool,
 }
 
 impl Language {
@@ -214,9 +275,30 @@ impl Language {
         Recipe { build: self.build.as_ref(), run: &self.run }
     }
 
+    /// The steps of a program that joins code and tests.
+    pub fn recipe_with_assertions(&self) -> Option<Recipe<'_>> {
+        let Assertions { build, run, .. } = self.assertions.as_ref()?;
+        Some(Recipe { build: build.as_ref().or(self.build.as_ref()), run: run.as_ref().unwrap_or(&self.run) })
+    }
+
     pub fn is_source(&self, path: &str) -> bool {
         let extension = Path::new(path).extension().unwrap_or_default();
         self.extensions.iter().any(|known| extension.eq_ignore_ascii_case(known))
+    }
+}
+
+impl Install {
+    /// Makes the version among `installed` packages the default, and the catalogue's one of the others.
+    pub(crate) fn keep_default(&mut self, installed: &[String]) {
+        let Some(start) = self.versioned.as_ref().map(|name| format!("{name}=")) else { return };
+        let is_versioned = |package: &str| package.starts_with(&start);
+        let (ours, theirs) =
+            (self.conda.iter_mut().find(|it| is_versioned(it)), installed.iter().find(|it| is_versioned(it)));
+        let Some((ours, theirs)) = ours.zip(theirs) else { return };
+        if let Some(other) = self.other_versions.iter_mut().find(|other| **other == theirs[start.len()..]) {
+            *other = ours[start.len()..].into();
+        }
+        *ours = theirs.clone();
     }
 }
 

@@ -11,10 +11,10 @@ mod toolchain;
 mod version;
 
 pub use catalogue::{Catalogue, CatalogueError, DefinitionError};
-pub use definition::{Call, Language, Manager, Pattern, Recipe, Set, Step, Verify, Warm};
+pub use definition::{Assertions, Call, Language, Manager, Pattern, Recipe, Set, Step, Verify, VerifyExample, Warm};
 pub use host::find_on_host;
 pub use install::{Draft, InstallError, InstallSpec, Installer, Progress};
 pub use outline::{Function, Grammar, Outline, Outliner, Parameter, SyntaxError, TooManyParameters};
 pub use store::{Installed, Store, StoreError, lease};
-pub use toolchain::{Placeholders, Toolchain};
+pub use toolchain::{END_MARKER, Placeholders, Purpose, Toolchain};
 pub use version::{Version, VersionRequest};

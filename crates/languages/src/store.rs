@@ -228,6 +228,20 @@ mod tests {
     "#;
 
     #[test]
+    fn an_installed_default_version_stays_the_default() {
+        let data = tempfile::tempdir().unwrap();
+        let store = Store::at(data.path());
+        fs::create_dir(&store.directory).unwrap();
+        fs::write(store.inventory_path(), FORMAT_1.replace(r#"version = "3.9""#, r#"version = """#)).unwrap();
+        let catalogue = || crate::Catalogue::load(data.path()).unwrap();
+        let names = |catalogue| {
+            ["python@3.9", "python@3.14"].map(|name| crate::InstallSpec::parse(&catalogue, name).unwrap().to_string())
+        };
+        assert_eq!(names(catalogue()), ["python@3.9", "python"]);
+        assert_eq!(names(catalogue().keeping_defaults_of(&store.read().unwrap())), ["python", "python@3.14"]);
+    }
+
+    #[test]
     fn the_first_format_opens_and_a_later_one_is_refused() {
         let data = tempfile::tempdir().unwrap();
         let store = Store::at(data.path());

@@ -14,6 +14,8 @@ use crate::{Language, Step};
 /// Where jobs see the language's support files, laid out as in the catalogue.
 const SUPPORT_DIR: &str = "/opt/tollbox";
 const PREPARED_DIR: &str = "/opt/prepared";
+/// What `{end}` stands for. Every language can hold it in a string, and no test prints it by chance.
+pub const END_MARKER: &str = "tollboxtestsended7f3a91c5";
 /// Jobs do not see dpkg's records, but each package's changelog starts with its version.
 const DEBIAN_VERSION: &str = r#"zcat "/usr/share/doc/$0/changelog.Debian.gz" | sed -En '1s/.*\(([0-9]+:)?//p'"#;
 
@@ -38,6 +40,27 @@ pub struct Placeholders<'a> {
     /// The caller's compiler options.
     pub options: &'a [String],
     pub memory_mb: u64,
+    pub purpose: Purpose,
+}
+
+/// An argument that starts with `{contest}` or `{verify}` is given only for that purpose.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Purpose {
+    #[default]
+    Run,
+    /// The program is judged by its standard output.
+    Contest,
+    Verify,
+}
+
+impl Purpose {
+    fn select(self, argument: &str) -> Option<&str> {
+        let mut conditions = [(Self::Contest, "{contest}"), (Self::Verify, "{verify}")].into_iter();
+        match conditions.find_map(|(purpose, prefix)| Some((purpose, argument.strip_prefix(prefix)?))) {
+            Some((purpose, rest)) => (purpose == self).then_some(rest),
+            None => Some(argument),
+        }
+    }
 }
 
 impl Toolchain {
@@ -76,6 +99,13 @@ impl Toolchain {
         command
     }
 
+    /// Fills in the placeholders of some further variables.
+    pub fn variables(&self, env: &BTreeMap<String, String>) -> BTreeMap<String, String> {
+        let mut filled = self.fill(&[], env, Placeholders::default()).env;
+        filled.retain(|name, _| env.contains_key(name));
+        filled
+    }
+
     pub fn version_command(&self) -> Command {
         let package = self.language.install.iter().flat_map(|install| &install.debian).next();
         let of_package = package.map(|name| ["sh", "-c", DEBIAN_VERSION, name].map(String::from));
@@ -94,14 +124,16 @@ impl Toolchain {
             ("{support}", SUPPORT_DIR.into()),
             ("{prepared}", PREPARED_DIR.into()),
             ("{memory_mb}", placeholders.memory_mb.to_string()),
+            ("{end}", END_MARKER.into()),
             // Last, so that a file's name is never searched for placeholders.
             ("{entry}", as_operand(placeholders.entry)),
         ];
-        let fill = |argument: &String| {
+        let fill = |argument: &str| {
             let used = values.iter().filter(|(name, _)| argument.contains(name));
-            used.fold(argument.clone(), |argument, (name, value)| argument.replace(name, value))
+            used.fold(argument.to_owned(), |argument, (name, value)| argument.replace(name, value))
         };
-        let argv = arguments.iter().flat_map(|argument| match argument.as_str() {
+        let arguments = arguments.iter().filter_map(|argument| placeholders.purpose.select(argument));
+        let argv = arguments.flat_map(|argument| match argument {
             "{sources}" => placeholders.sources.iter().map(|source| as_operand(source)).collect(),
             "{options}" => placeholders.options.to_vec(),
             _ => vec![fill(argument)],

@@ -36,16 +36,15 @@ impl Control {
         is_open_and_idle(&self.socket)
     }
 
-    /// Sends `requests` in one write. `fds` go with the first of them.
-    pub async fn send(&mut self, requests: &[InitRequest], fds: &[BorrowedFd<'_>]) -> Result<()> {
+    pub async fn send(&mut self, request: &InitRequest, fds: &[BorrowedFd<'_>]) -> Result<()> {
         let action = "write to the sandbox";
         if std::mem::replace(&mut self.is_broken, true) {
             return Err(io::Error::other("an earlier call on it did not finish")).context(action);
         }
-        let frames = requests.iter().try_fold(Vec::new(), transport::append_frame).context("encode a request")?;
+        let frame = transport::frame(request).context("encode a request")?;
         let write = async {
-            let sent = self.socket.async_io(Interest::WRITABLE, || transport::send(&self.socket, &frames, fds)).await?;
-            self.socket.write_all(&frames[sent..]).await
+            let sent = self.socket.async_io(Interest::WRITABLE, || transport::send(&self.socket, &frame, fds)).await?;
+            self.socket.write_all(&frame[sent..]).await
         };
         if let Err(error) = timeout(REQUEST_TIMEOUT, write).await.context(action)?.context(action) {
             return Err(self.explain(error).await);

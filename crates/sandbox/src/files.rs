@@ -24,6 +24,8 @@ pub struct Wanted {
     pub patterns: Vec<String>,
     /// The most bytes that the files and their names may take together.
     pub bytes: u64,
+    /// Leave each file's content out.
+    pub names_only: bool,
 }
 
 /// The job wrote these files, so they are untrusted.
@@ -35,6 +37,10 @@ pub struct Collected {
 }
 
 impl Wanted {
+    pub fn new(patterns: Vec<String>, bytes: u64) -> Self {
+        Self { patterns, bytes, names_only: false }
+    }
+
     /// Fails if a pattern is not a valid glob.
     pub fn check(&self) -> Result<(), globset::Error> {
         self.matcher().map(drop)
@@ -42,10 +48,12 @@ impl Wanted {
 
     /// Matching takes linear time, whatever the patterns.
     pub(crate) fn matcher(&self) -> Result<impl Fn(&str) -> bool, globset::Error> {
-        // Most jobs want one plain name, which is not worth compiling.
-        let with_wildcards = self.patterns.iter().filter(|pattern| pattern.contains(['*', '?', '[', '{', '\\']));
+        // Most jobs want one plain name or every file, which is not worth compiling.
+        let is_glob = |pattern: &&String| *pattern != "**" && pattern.contains(['*', '?', '[', '{', '\\']);
+        let with_wildcards = self.patterns.iter().filter(is_glob);
         let globs = with_wildcards.map(|pattern| GlobBuilder::new(pattern).literal_separator(true).build());
         let globs = GlobSet::new(globs.collect::<Result<Vec<_>, _>>()?)?;
-        Ok(move |path: &str| self.patterns.iter().any(|pattern| pattern == path) || globs.is_match(path))
+        let is_named = |path: &str| self.patterns.iter().any(|it| it == path || it == "**" && !path.starts_with('/'));
+        Ok(move |path: &str| is_named(path) || globs.is_match(path))
     }
 }

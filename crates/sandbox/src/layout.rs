@@ -7,6 +7,8 @@ use serde::{Deserialize, Serialize};
 
 /// A job's working directory, where its files are.
 pub const WORK_DIR: &str = "/box";
+/// Another name for [`WORK_DIR`]. Models are trained to write there.
+pub const WORK_DIR_ALIAS: &str = "/mnt/data";
 pub const HOME: &str = "/home/sandbox";
 /// The files of `/etc` that the sandbox writes. A layout that mounts all of `/etc` links them to [`OWN_ETC`].
 pub const OWN_ETC_FILES: [&str; 4] = ["passwd", "group", "hosts", "nsswitch.conf"];

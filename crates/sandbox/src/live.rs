@@ -8,7 +8,7 @@ use tokio::sync::mpsc;
 pub struct Live {
     /// A slow receiver slows the job. If the receiver is dropped, the job goes on.
     pub output: mpsc::Sender<(Stream, Bytes)>,
-    /// Delivered after [`crate::Job::stdin`]. Closing this channel closes the job's standard input.
+    /// For a job with no [`crate::Job::stdin`]. Closing this channel closes the job's standard input.
     pub input: mpsc::Receiver<Keystroke>,
 }
 

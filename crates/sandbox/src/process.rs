@@ -8,7 +8,6 @@ use std::time::Duration;
 use std::{future, io, thread};
 
 use bytes::Bytes;
-use rustix::fs::{Mode, fchmod};
 use tokio::io::unix::AsyncFd;
 use tokio::io::{AsyncWrite, Interest};
 use tokio::net::unix::pipe;
@@ -18,19 +17,22 @@ use tokio::time::{sleep, timeout};
 use crate::cgroup::Cgroup;
 use crate::error::{Context, Error, Result};
 use crate::lease::Lease;
-use crate::protocol::{ExitReport, InitRequest, ProcessEvent, ProcessFds, ProcessId, ProcessRequest};
-use crate::root::{START_TIMEOUT, is_open_and_idle};
-use crate::streams::Streams;
+use crate::protocol::{ExitReport, ProcessEvent, ProcessFds, ProcessId, ProcessRequest, Start};
+use crate::root::{START_TIMEOUT, blocking, is_open_and_idle};
+use crate::stdin::{Stdin, StdinKind};
+use crate::streams::{Streams, shared_pipe};
 use crate::{Exit, Launch, Limit, Limits, Stream, transport};
 
 /// How long past a process's wall time init may take to report its exit.
 const STOP_TIMEOUT: Duration = Duration::from_secs(60);
+/// Writing more than this takes too long for the threads that serve requests.
+const INLINE_STDIN_BYTES: usize = 256 << 10;
 
 /// A process that has not been started on its job.
 pub(crate) struct WaitingProcess {
     pub id: ProcessId,
     socket: Arc<ProcessSocket>,
-    stdin: pipe::Sender,
+    stdin: Stdin,
     outputs: [pipe::Receiver; 2],
     has_idle_priority: bool,
     pub lease: Arc<Lease>,
@@ -54,12 +56,13 @@ struct ProcessSocket(AsyncFd<OwnedFd>);
 
 impl WaitingProcess {
     /// Returns the server's ends of a new process, and the ends to send to init.
-    pub fn new(id: ProcessId, lease: Lease, has_idle_priority: bool) -> Result<(Self, ProcessFds)> {
+    pub fn new(id: ProcessId, lease: Lease, stdin: StdinKind, has_idle_priority: bool) -> Result<(Self, ProcessFds)> {
         if has_idle_priority && let Some(cgroup) = lease.cgroup() {
             cgroup.set_idle_priority(true);
         }
         let (socket, inits_socket) = transport::packet_pair().context("create a socket")?;
-        let ((its_stdin, stdin), (stdout, its_stdout), (stderr, its_stderr)) = (pipe()?, pipe()?, pipe()?);
+        let (stdin, its_stdin) = Stdin::new(stdin)?;
+        let ((stdout, its_stdout), (stderr, its_stderr)) = (shared_pipe()?, shared_pipe()?);
         let fds = ProcessFds {
             socket: inits_socket,
             stdin: its_stdin,
@@ -72,7 +75,7 @@ impl WaitingProcess {
         let process = Self {
             id,
             socket: Arc::new(ProcessSocket::new(socket).context("watch a socket")?),
-            stdin: pipe::Sender::from_owned_fd(stdin).context("watch a pipe")?,
+            stdin,
             outputs: [watch(stdout)?, watch(stderr)?],
             has_idle_priority,
             lease: Arc::new(lease),
@@ -91,9 +94,19 @@ impl WaitingProcess {
         is_open_and_idle(self.socket.0.get_ref())
     }
 
-    /// Puts `limits` in force, and returns the request that starts the process.
-    pub fn into_process(self, launch: Launch, limits: Limits) -> Result<(Process, InitRequest)> {
+    pub fn stdin_kind(&self) -> StdinKind {
+        self.stdin.kind()
+    }
+
+    /// Puts `limits` in force, and returns the request that starts the process. `input` fills a standard input that is
+    /// a file.
+    pub async fn into_process(self, launch: Launch, input: Bytes, limits: Limits) -> Result<(Process, Start)> {
         let Self { id, socket, stdin, outputs, has_idle_priority, lease } = self;
+        let stdin = match stdin {
+            Stdin::Pipe(pipe) => Some(pipe),
+            Stdin::File(file) if input.len() <= INLINE_STDIN_BYTES => file.fill(&input).map(|()| None)?,
+            Stdin::File(file) => blocking(move || file.fill(&input)).await.map(|()| None)?,
+        };
         let mut cpu_time_at_start = Duration::ZERO;
         if let Some(cgroup) = lease.cgroup() {
             cgroup.limit(&limits)?;
@@ -104,8 +117,8 @@ impl WaitingProcess {
         }
         let max_tasks = lease.cgroup().is_none().then_some(limits.tasks);
         let streams = Streams::new(outputs, &limits);
-        let process = Process { socket, stdin: Some(stdin), streams, limits, cpu_time_at_start, lease };
-        Ok((process, InitRequest::Start { id, launch, wall_time: limits.wall_time, max_tasks }))
+        let process = Process { socket, stdin, streams, limits, cpu_time_at_start, lease };
+        Ok((process, Start { id, launch, wall_time: limits.wall_time, max_tasks }))
     }
 }
 
@@ -217,14 +230,6 @@ impl ProcessSocket {
         let received = timeout(time_allowed, receive_past_reset).await.context("wait for the sandbox")?;
         received.map(|(event, _)| event).context("read from the sandbox")
     }
-}
-
-/// Anyone may open the pipe, because the process is another user and `/dev/stdin` opens it anew. No process outside
-/// the sandbox has a path to it.
-fn pipe() -> Result<(OwnedFd, OwnedFd)> {
-    let (reader, writer) = io::pipe().context("create a pipe")?;
-    fchmod(&reader, Mode::from(0o666)).context("share a pipe")?;
-    Ok((reader.into(), writer.into()))
 }
 
 /// Sleeps for as long as the process could not possibly have used its CPU time, and then looks again.

@@ -37,19 +37,24 @@ pub enum InitRequest {
     Prepare { id: ProcessId, origin: Origin },
     /// Answered by [`InitReply::FilesPlaced`].
     PutFiles(Vec<File>),
-    Start {
-        id: ProcessId,
-        launch: Launch,
-        wall_time: Duration,
-        /// A limit on tasks, for hosts where no cgroup sets one.
-        max_tasks: Option<u64>,
-    },
+    /// Answered by [`ProcessEvent::Started`].
+    Start(Start),
     /// Answered by [`InitReply::Files`], once no process is running.
     ReadFiles(Vec<Wanted>),
     /// Answered by [`InitReply::WasReset`].
     Reset,
-    /// No `Prepare` or `Reset` will follow, so init gives up for good the capabilities that those need.
-    DropCapabilities,
+    /// `PutFiles`, `Start` and `ReadFiles`, of which only the last is answered. Nothing follows it, so init first gives
+    /// up for good the capabilities that `Prepare` and `Reset` need.
+    Run(Vec<File>, Start, Vec<Wanted>),
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Start {
+    pub id: ProcessId,
+    pub launch: Launch,
+    pub wall_time: Duration,
+    /// A limit on tasks, for hosts where no cgroup sets one.
+    pub max_tasks: Option<u64>,
 }
 
 pub type ProcessId = u64;

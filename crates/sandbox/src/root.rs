@@ -11,6 +11,7 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use crate::error::{Context, Error, Result};
 use crate::protocol::{KeeperReply, KeeperRequest, KeeperSetup, Report, TemplateFds};
+use crate::stdin::InputFile;
 use crate::{Command, Host, Layout, inside, transport};
 
 /// How long a keeper, a template or a sandboxed process may take to get ready.
@@ -70,10 +71,10 @@ impl Root {
 
     fn start_template(&self, command: Command) -> Result<Arc<Template>> {
         let (socket, templates_socket) = transport::packet_pair().context("create a socket")?;
-        // Pipes, as a job's streams are: a runtime looks at its streams once, when it starts.
-        let (stdin, _) = io::pipe().context("create a pipe")?;
+        // A file and a pipe, as a job's streams are: a runtime looks at its streams once, when it starts.
+        let (_, stdin) = InputFile::new()?;
         let (mut output_reader, output) = io::pipe().context("create a pipe")?;
-        let fds = TemplateFds { socket: templates_socket, stdin: stdin.into(), output: output.into() };
+        let fds = TemplateFds { socket: templates_socket, stdin, output: output.into() };
         self.request(&KeeperRequest::StartTemplate(command), &fds.to_list())?;
         drop(fds);
         let timeout = Timespec { tv_sec: START_TIMEOUT.as_secs() as i64, tv_nsec: 0 };

@@ -4,6 +4,8 @@ use std::io;
 use std::sync::Arc;
 use std::time::Instant;
 
+use bytes::Bytes;
+
 use crate::cgroup::Cgroup;
 use crate::control::{Control, REQUEST_TIMEOUT};
 use crate::error::{Context, Error, Result};
@@ -11,6 +13,7 @@ use crate::lease::Lease;
 use crate::process::WaitingProcess;
 use crate::protocol::{InitReply, InitRequest, Origin, ProcessFds, ProcessId};
 use crate::root::blocking;
+use crate::stdin::StdinKind;
 use crate::users::User;
 use crate::{Collected, Command, File, Launch, Limits, Process, Root, Template, Wanted};
 
@@ -54,7 +57,7 @@ impl Sandbox {
         let (its_root, its_user) = (root.clone(), user.clone());
         let (control, (process, fds)) = blocking(move || {
             let control = Control::start_init(&its_root, its_user.id)?;
-            Ok((control, WaitingProcess::new(0, Lease::new(its_root, its_user)?, has_idle_priority)?))
+            Ok((control, WaitingProcess::new(0, Lease::new(its_root, its_user)?, StdinKind::File, has_idle_priority)?))
         })
         .await?;
         let mut sandbox = Self {
@@ -87,20 +90,21 @@ impl Sandbox {
     /// Returns false if they did not fit on the disk. Until the next reset, each process then ends by `SIGXFSZ`
     /// before it has run.
     pub async fn put_files(&mut self, files: Vec<File>) -> Result<bool> {
-        self.control.send(&[InitRequest::PutFiles(files)], &[]).await?;
+        self.control.send(&InitRequest::PutFiles(files), &[]).await?;
         match self.control.receive(REQUEST_TIMEOUT).await? {
             InitReply::FilesPlaced { all_fit } => Ok(all_fit),
             _ => Err(Error::unexpected_reply()),
         }
     }
 
-    /// Starts a process, and returns when its clock has started.
+    /// Starts a process whose standard input is a pipe, and returns when its clock has started.
     ///
     /// [`Launch::Resume`] starts another instance of the occupant each time. A template's fork is refused while
     /// another process runs in the sandbox.
     pub async fn spawn(&mut self, launch: Launch, limits: Limits) -> Result<Process> {
-        let (process, start) = self.process_for(&launch).await?.into_process(launch, limits)?;
-        self.control.send(&[start], &[]).await?;
+        let waiting = self.process_for(&launch, StdinKind::Pipe).await?;
+        let (process, start) = waiting.into_process(launch, Bytes::new(), limits).await?;
+        self.control.send(&InitRequest::Start(start), &[]).await?;
         if let Err(error) = process.until_started().await {
             return Err(self.control.explain(error).await);
         }
@@ -110,7 +114,7 @@ impl Sandbox {
 
     /// Waits until no process is running, and then returns the files that match each of `wanted`.
     pub async fn read_files(&mut self, wanted: Vec<Wanted>) -> Result<Vec<Collected>> {
-        self.control.send(&[InitRequest::ReadFiles(wanted)], &[]).await?;
+        self.control.send(&InitRequest::ReadFiles(wanted), &[]).await?;
         let longest_run = self.running_until.saturating_duration_since(Instant::now());
         match self.control.receive(longest_run + REQUEST_TIMEOUT).await? {
             InitReply::Files(collected) => Ok(collected),
@@ -123,7 +127,7 @@ impl Sandbox {
     /// This is for the next case of the same job, and never for another job: init has seen this job's data.
     pub async fn reset(&mut self) -> Result<()> {
         self.waiting = None;
-        self.control.send(&[InitRequest::Reset], &[]).await?;
+        self.control.send(&InitRequest::Reset, &[]).await?;
         let InitReply::WasReset = self.control.receive(REQUEST_TIMEOUT).await? else {
             return Err(Error::unexpected_reply());
         };
@@ -132,8 +136,8 @@ impl Sandbox {
         Ok(())
     }
 
-    /// The waiting process if it can take `launch`, or else a new one.
-    pub(crate) async fn process_for(&mut self, launch: &Launch) -> Result<WaitingProcess> {
+    /// The waiting process if it can take `launch` and has this kind of input, or else a new one.
+    pub(crate) async fn process_for(&mut self, launch: &Launch, stdin: StdinKind) -> Result<WaitingProcess> {
         let occupant = match (launch, &self.occupant) {
             (Launch::Resume(_), Occupant::Empty) => {
                 return Err(io::Error::other("the sandbox has none")).context("resume a runtime");
@@ -144,7 +148,7 @@ impl Sandbox {
             }
             (_, occupant) => occupant.clone(),
         };
-        if let Some(process) = self.waiting.take() {
+        if let Some(process) = self.waiting.take().filter(|process| process.stdin_kind() == stdin) {
             return Ok(process);
         }
         // With no process left that holds a lease, init kills whatever is still in these cgroups.
@@ -153,7 +157,7 @@ impl Sandbox {
         }
         self.last_process_id += 1;
         let (id, root, user) = (self.last_process_id, self.root.clone(), self.user.clone());
-        let (process, fds) = blocking(move || WaitingProcess::new(id, Lease::new(root, user)?, false)).await?;
+        let (process, fds) = blocking(move || WaitingProcess::new(id, Lease::new(root, user)?, stdin, false)).await?;
         self.prepare(process, fds, occupant).await
     }
 
@@ -172,7 +176,7 @@ impl Sandbox {
                 Origin::Template
             }
         };
-        self.control.send(&[InitRequest::Prepare { id: process.id, origin }], &fds.to_list()).await?;
+        self.control.send(&InitRequest::Prepare { id: process.id, origin }, &fds.to_list()).await?;
         // Our copies would hide the EOF that tells of a dead init.
         drop(fds);
         match process.until_ready().await {

@@ -1,13 +1,25 @@
 //! Reads the output of a process.
 
+use std::os::fd::OwnedFd;
+
 use bytes::Bytes;
+use rustix::fs::{Mode, fchmod};
 use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe;
 use tokio::sync::mpsc;
 
+use crate::error::{Context, Result};
 use crate::{Limits, Output, Stream};
 
 const MAX_TURNS: usize = 4096;
+
+/// Anyone may open the pipe, because the process is another user and `/dev/stdout` opens it anew. No process outside
+/// the sandbox has a path to it.
+pub fn shared_pipe() -> Result<(OwnedFd, OwnedFd)> {
+    let (reader, writer) = std::io::pipe().context("create a pipe")?;
+    fchmod(&reader, Mode::from(0o666)).context("share a pipe")?;
+    Ok((reader.into(), writer.into()))
+}
 
 /// Standard output and standard error, read together.
 pub struct Streams {

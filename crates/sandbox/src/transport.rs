@@ -14,16 +14,10 @@ use tokio::io::{AsyncRead, AsyncReadExt};
 pub const MAX_FDS: usize = 10;
 
 pub fn frame(message: &impl Serialize) -> io::Result<Vec<u8>> {
-    append_frame(Vec::new(), message)
-}
-
-pub fn append_frame(mut frames: Vec<u8>, message: &impl Serialize) -> io::Result<Vec<u8>> {
-    let start = frames.len();
-    frames.extend([0; 4]);
-    let mut frames = postcard::to_extend(message, frames).map_err(io::Error::other)?;
-    let length = u32::try_from(frames.len() - start - 4).map_err(io::Error::other)?;
-    frames[start..start + 4].copy_from_slice(&length.to_ne_bytes());
-    Ok(frames)
+    let mut frame = postcard::to_extend(message, vec![0; 4]).map_err(io::Error::other)?;
+    let length = u32::try_from(frame.len() - 4).map_err(io::Error::other)?;
+    frame[..4].copy_from_slice(&length.to_ne_bytes());
+    Ok(frame)
 }
 
 pub fn write(mut socket: impl Write, message: &impl Serialize) -> io::Result<()> {

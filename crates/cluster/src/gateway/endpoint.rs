@@ -154,6 +154,7 @@ impl<'a> Endpoint<'a> {
                 }
                 self.result = Some(Ok(*answer));
             }
+            Report::OutOfTime => self.result = Some(Err(Error::OutOfTime)),
             Report::Failure(cause) => {
                 self.result = Some(Err(Error::Internal(format!("a worker failed: {cause:.500?}"))))
             }

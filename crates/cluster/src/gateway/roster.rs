@@ -152,8 +152,12 @@ mod tests {
     use super::*;
 
     fn worker(address: &str, slots: u16, languages: &[&str]) -> Announcement {
-        let toolchains =
-            |name: &&str| ToolchainInfo { language: (*name).into(), version: "1".into(), packages: Vec::new() };
+        let toolchains = |name: &&str| ToolchainInfo {
+            language: (*name).into(),
+            version: "1".into(),
+            packages: Vec::new(),
+            revision: 0,
+        };
         let toolchains = wire::encode(&languages.iter().map(toolchains).collect::<Vec<_>>());
         Announcement {
             format: FORMAT,
@@ -165,7 +169,7 @@ mod tests {
     }
 
     fn needs(languages: &[&str]) -> Vec<Requirement> {
-        languages.iter().map(|name| Requirement { language: (*name).into(), version: None }).collect()
+        languages.iter().map(|name| Requirement { language: (*name).into(), version: None, revision: 0 }).collect()
     }
 
     #[test]

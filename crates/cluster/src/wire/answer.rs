@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use tollbox_engine::{
-    Answer, Artifact, CaseResult, CaseStatus, Compile, Json, LimitHit, Mode, Outcome, Raw, Status, TestReport,
-    TestResult, Verdict, Verification,
+    Answer, Artifact, CaseResult, CaseStatus, Compile, Evidence, Json, LimitHit, Mode, Outcome, Raw, Status,
+    TestReport, TestResult, Verdict, Verification,
 };
 
 pub fn serialize<S: Serializer>(answer: &Answer, out: S) -> Result<S::Ok, S::Error> {
@@ -41,6 +41,8 @@ struct WireOutcome {
     #[serde(skip_serializing_if = "Option::is_none")]
     compile: Option<Compile>,
     artifacts: Vec<Artifact>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    warnings: Vec<String>,
     #[serde(skip)]
     raw: Raw,
 }
@@ -50,6 +52,8 @@ struct WireOutcome {
 struct WireVerification {
     verdict: Verdict,
     reason: String,
+    #[serde(default)]
+    evidence: Evidence,
     tests: Vec<TestResult>,
     #[serde(flatten, with = "WireOutcome")]
     outcome: Outcome,
@@ -70,6 +74,10 @@ struct WireTestReport {
     results: Vec<CaseResult>,
     #[serde(skip_serializing_if = "Option::is_none")]
     compile: Option<Compile>,
+    #[serde(default)]
+    judge_error: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    warnings: Vec<String>,
     /// Only a gateway cuts a report.
     #[serde(skip)]
     truncated: bool,
@@ -92,6 +100,10 @@ struct WireCaseResult {
     message: Option<String>,
     truncated: bool,
     duration_ms: u64,
+    #[serde(default)]
+    cpu_ms: u64,
+    #[serde(default)]
+    memory_kb: u64,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     artifacts: Vec<Artifact>,
 }

@@ -104,6 +104,8 @@ pub enum Report {
     /// The outcome's `raw` travels beside the answer.
     Answer(#[serde(with = "answer")] Box<Answer>, Raw),
     Failure(String),
+    /// A gateway of the first revision cannot read this, and so takes it for a failure too.
+    OutOfTime,
 }
 
 pub fn encode(message: &impl Serialize) -> Bytes {

@@ -90,6 +90,7 @@ async fn work(
             let raw = answer.outcome_mut().map(|outcome| std::mem::take(&mut outcome.raw));
             Report::Answer(Box::new(answer), raw.unwrap_or_default())
         }
+        Err(Error::OutOfTime) => Report::OutOfTime,
         Err(cause) => {
             tracing::error!(%cause, "a job failed");
             Report::Failure(cause.to_string())

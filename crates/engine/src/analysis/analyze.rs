@@ -9,15 +9,13 @@ use crate::error::quoted;
 
 pub fn analyze(outliner: &mut Outliner, request: &Request) -> Response {
     let code = without_bom(request.code);
-    let mut outline_of = |source| outliner.outline(source).map_err(|limit| Refusal::TooLarge(limit.to_string()));
-    let outline = outline_of(code)?;
+    let outline = outline_of(outliner, code, 0)?;
     match request.subject {
-        Subject::Tests(tests) => {
-            let tests = without_bom(tests);
-            let tests_outline = outline_of(tests)?;
-            let context = || context! { code => described(&outline, code), tests => described(&tests_outline, tests) };
-            let instructions = format!(r#"{{"tests":{}}}"#, serde_json::to_string(&tests_outline).map_err(internal)?);
-            Ok(Analysis::Tests { instructions, acts: tests_outline.acts, glue: render(request, context)? })
+        Subject::Tests(tests) => analyze_tests(outliner, request, &outline, without_bom(tests), 0),
+        Subject::Joined(source, start) => analyze_tests(outliner, request, &outline, source, start),
+        Subject::Call { ref design, .. } if let Some(function) = function::design(&outline, design) => {
+            let glue = render(request, || context! { function, result_from => (), code => described(&outline, code) })?;
+            Ok(Analysis::Call { function, glue })
         }
         Subject::Call { is_optional: true, .. } if outline.acts || outline.functions.is_empty() => {
             Ok(Analysis::WholeProgram)
@@ -38,6 +36,24 @@ pub fn analyze(outliner: &mut Outliner, request: &Request) -> Response {
     }
 }
 
+/// The tests begin at the byte `start` of `source`.
+fn analyze_tests(outliner: &mut Outliner, request: &Request, code: &Outline, source: &str, start: usize) -> Response {
+    let tests = outline_of(outliner, source, start)?;
+    let (joined_code, text) = source.split_at(start);
+    let code_lines = joined_code.lines().count();
+    let instructions = serde_json::to_string(&tests).map_err(internal)?;
+    let instructions = format!(r#"{{"tests":{instructions},"codeLines":{code_lines}}}"#);
+    let context = || {
+        let (code, tests) = (described(code, without_bom(request.code)), described(&tests, text));
+        context! { code, tests, joined_code, code_lines }
+    };
+    Ok(Analysis::Tests { instructions, acts: tests.acts, glue: render(request, context)? })
+}
+
+fn outline_of(outliner: &mut Outliner, source: &str, start: usize) -> Result<Outline, Refusal> {
+    outliner.outline(source, start).map_err(|limit| Refusal::TooLarge(limit.to_string()))
+}
+
 /// Templates see what the parser found, and never a case's values.
 fn render(request: &Request, context: impl FnOnce() -> minijinja::Value) -> Result<Vec<(String, String)>, Refusal> {
     if request.templates.is_empty() {
@@ -54,7 +70,7 @@ fn described(outline: &Outline, text: &str) -> minijinja::Value {
     context! { text, ..minijinja::Value::from_serialize(outline) }
 }
 
-fn without_bom(text: &str) -> &str {
+pub fn without_bom(text: &str) -> &str {
     text.trim_start_matches('\u{feff}')
 }
 

@@ -1,5 +1,7 @@
 //! Which function to call.
 
+use std::collections::HashSet;
+
 use tollbox_languages::{Function, Outline, Parameter};
 
 use super::message::Refusal;
@@ -17,6 +19,27 @@ pub fn choose(outline: &Outline, code: &str, wanted: Option<&str>, dynamic: bool
         Err(_) if outline.has_errors => Ok(None),
         chosen => chosen.map(Some),
     }
+}
+
+/// Stands for making an object of a class and calling its methods, if the code defines the class that `names` begin with.
+pub fn design(outline: &Outline, names: &[&str]) -> Option<Function> {
+    let (&class, called) = names.split_first()?;
+    let own = || outline.functions.iter().filter(|f| f.class.as_deref() == Some(class));
+    // Cases spell a method as Java does, and each language has its own way.
+    let letters = |name: &str| name.to_lowercase().replace('_', "");
+    let called: HashSet<_> = called.iter().map(|name| letters(name)).collect();
+    let methods = own().filter(|f| f.is("special") || called.contains(&letters(&f.name))).cloned().collect();
+    // In JavaScript a class may be a function with a prototype.
+    let is_function = outline.notes.get("prototype").is_some_and(|owners| owners.iter().any(|owner| owner == class));
+    let parameters = ["methods", "arguments"].map(|name| Parameter { name: name.into(), ..Parameter::default() });
+    (is_function || own().next().is_some()).then(|| Function {
+        name: class.into(),
+        class: Some(class.into()),
+        parameters: parameters.into(),
+        marks: vec!["design".into()],
+        methods,
+        ..Function::default()
+    })
 }
 
 fn named(outline: &Outline, wanted: &str) -> Result<Function> {
@@ -46,7 +69,7 @@ fn unseen(name: &str, code: &str) -> Option<Function> {
 }
 
 fn inferred(outline: &Outline) -> Result<Function> {
-    let mut seen = std::collections::HashSet::new();
+    let mut seen = HashSet::new();
     let mut all: Vec<_> = outline.functions.iter().rev().filter(|f| !f.is("special")).collect();
     all.sort_by_key(|f| f.is("private"));
     all.retain(|f| seen.insert((&f.class, &f.name)));

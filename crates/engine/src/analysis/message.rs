@@ -10,7 +10,7 @@ use crate::error::{Error, Result, internal};
 /// The argument that starts the binary as a helper.
 pub const HELPER_ARGUMENT: &str = "internal-analyze";
 /// Far beyond what source code needs.
-const MAX_SOURCE_BYTES: usize = 4 << 20;
+pub const MAX_SOURCE_BYTES: usize = 4 << 20;
 pub const MAX_RESPONSE_BYTES: usize = 16 << 20;
 
 #[derive(Serialize, Deserialize)]
@@ -30,6 +30,8 @@ pub struct Request<'a> {
 pub enum Subject<'a> {
     /// Tests that run beside the code.
     Tests(&'a str),
+    /// One source, whose tests begin at this byte.
+    Joined(&'a str, usize),
     /// A function of the code.
     Call {
         name: Option<&'a str>,
@@ -38,6 +40,8 @@ pub enum Subject<'a> {
         is_dynamic: bool,
         /// Code that looks like a whole program is fed its input instead.
         is_optional: bool,
+        /// If the cases look like those of a design problem: its class, and the methods that they call.
+        design: Vec<&'a str>,
     },
 }
 
@@ -99,7 +103,11 @@ impl<'a> Request<'a> {
 
     /// Each text to parse, after the name of its field.
     pub fn sources(&self) -> impl Iterator<Item = (&'a str, &'a str)> {
-        let tests = if let Subject::Tests(tests) = self.subject { Some(("tests", tests)) } else { None };
+        let tests = if let Subject::Tests(tests) | Subject::Joined(tests, _) = self.subject {
+            Some(("tests", tests))
+        } else {
+            None
+        };
         [(self.field, self.code)].into_iter().filter(|(_, code)| !code.is_empty()).chain(tests)
     }
 

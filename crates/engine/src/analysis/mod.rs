@@ -9,8 +9,9 @@ mod function;
 mod helper;
 mod message;
 
+pub(crate) use analyze::without_bom;
 pub(crate) use client::Analyzer;
 pub use helper::{is_helper, run_helper};
-pub(crate) use message::{Analysis, Request, Subject};
+pub(crate) use message::{Analysis, MAX_SOURCE_BYTES, Request, Subject};
 #[cfg(any(test, fuzzing))]
 pub(crate) use {analyze::analyze, message::Refusal};

@@ -10,6 +10,8 @@ use super::clip::json_size;
 
 /// Where a language's `plots` are saved. They come back under their bare names.
 pub const PLOTS: &str = "/tmp/.tollbox/plots/";
+/// Exists if a figure was drawn, and neither shown nor saved.
+pub const UNSHOWN_PLOT: &str = "/tmp/.tollbox/unshown-plot";
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]

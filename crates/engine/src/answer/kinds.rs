@@ -37,6 +37,13 @@ impl Answer {
         }
     }
 
+    pub(crate) fn warnings_mut(&mut self) -> &mut Vec<String> {
+        match self {
+            Self::Ran(outcome) | Self::Verified(Verification { outcome, .. }) => &mut outcome.warnings,
+            Self::Tested(report) => &mut report.warnings,
+        }
+    }
+
     pub fn outcome_mut(&mut self) -> Option<&mut Outcome> {
         match self {
             Self::Ran(outcome) | Self::Verified(Verification { outcome, .. }) => Some(outcome),

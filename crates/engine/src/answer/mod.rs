@@ -8,11 +8,11 @@ mod test_report;
 mod verification;
 
 pub use artifact::{Artifact, Encoding};
-pub(crate) use artifact::{PLOTS, fitting};
+pub(crate) use artifact::{PLOTS, UNSHOWN_PLOT, fitting};
 pub(crate) use clip::clipped;
 pub use clip::{clip, json_size};
 pub use kinds::Answer;
 pub use outcome::{Compile, LimitHit, Outcome, Raw, Status};
 pub(crate) use test_report::SHARES;
 pub use test_report::{CaseResult, CaseStatus, TestReport};
-pub use verification::{TestResult, TestStatus, Verdict, Verification};
+pub use verification::{Evidence, TestResult, TestStatus, Verdict, Verification};

@@ -53,6 +53,8 @@ pub struct Outcome {
     pub memory_kb: u64,
     pub compile: Option<Compile>,
     pub artifacts: Vec<Artifact>,
+    /// What the caller probably did not intend.
+    pub warnings: Vec<String>,
     pub raw: Raw,
 }
 

@@ -26,6 +26,9 @@ pub struct TestReport {
     pub function: Option<String>,
     pub results: Vec<CaseResult>,
     pub compile: Option<Compile>,
+    /// Why a case could not be judged.
+    pub judge_error: Option<String>,
+    pub warnings: Vec<String>,
     /// Results were cut or left out, so that the report fits beside others.
     pub truncated: bool,
 }
@@ -48,6 +51,8 @@ pub struct CaseResult {
     /// A field was cut to fit the answer. The comparison saw all of it.
     pub truncated: bool,
     pub duration_ms: u64,
+    pub cpu_ms: u64,
+    pub memory_kb: u64,
     pub artifacts: Vec<Artifact>,
 }
 
@@ -55,6 +60,7 @@ pub struct CaseResult {
 #[serde(rename_all = "snake_case")]
 pub enum CaseStatus {
     WrongAnswer,
+    JudgeError,
     #[default]
     Skipped,
     #[serde(untagged)]

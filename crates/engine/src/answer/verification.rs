@@ -12,10 +12,19 @@ pub enum Verdict {
     Fail,
 }
 
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Evidence {
+    #[default]
+    Harness,
+    ExitCode,
+}
+
 #[derive(Debug)]
 pub struct Verification {
     pub verdict: Verdict,
     pub reason: String,
+    pub evidence: Evidence,
     /// The tests that have names.
     pub tests: Vec<TestResult>,
     pub outcome: Outcome,

@@ -7,7 +7,7 @@ use crate::json::{Kind, Node};
 /// What may be sorted at once: the lines of a text, or the members of sets and objects that lie within each other.
 pub(super) const MAX_MEMBERS: usize = 1 << 20;
 /// The largest set or unordered list, as JSON. Its sort keys take up to three times that.
-const MAX_SORTED_BYTES: usize = 8 << 20;
+pub(super) const MAX_SORTED_BYTES: usize = 8 << 20;
 /// About two seconds, counted in bytes read so that the verdict is the same on any machine.
 const MAX_WORK: usize = 1 << 30;
 /// What a value costs beside its bytes.

@@ -5,6 +5,7 @@ mod rules;
 mod sets;
 mod sort;
 mod texts;
+mod tokens;
 mod values;
 
 pub(crate) use budget::{TooComplex, check_sortable};

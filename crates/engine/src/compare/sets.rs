@@ -1,7 +1,7 @@
 //! Results as callers see them, with each set as a sorted array.
 
 use super::budget::{Budget, TooComplex};
-use super::sort::{EMPTY, Lists, SET, Sorted, set_members};
+use super::sort::{EMPTY, Ignored, SET, Sorted, set_members};
 use crate::error::quoted;
 use crate::json::{Json, Kind, Node};
 
@@ -40,7 +40,7 @@ impl Writer {
         match node.kind() {
             Kind::Object if node.text().starts_with(EMPTY) => self.out.push_str("[]"),
             Kind::Object if let Some(list) = set_members(node) => {
-                let sorted = Sorted::new(list, Lists::Ordered, &self.budget)?;
+                let sorted = Sorted::new(list, Ignored::default(), &self.budget)?;
                 self.write_all("[", sorted.iter().map(|(_, member)| (None, member)), "]")?;
             }
             Kind::Object => self.write_all("{", node.fields().map(|(key, value)| (Some(key), value)), "}")?,

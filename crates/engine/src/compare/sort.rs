@@ -5,6 +5,7 @@
 use std::ops::Range;
 
 use super::budget::{Budget, TooComplex, check_sortable};
+use super::rules::lowercase;
 use crate::json::{Kind, Node};
 
 /// A harness writes a set as an object with this one key, which no ordinary map has.
@@ -26,11 +27,14 @@ enum Tag {
     Object,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Lists {
-    Ordered,
-    /// Gives every list the key that it would have as a set.
-    Unordered,
+/// What the keys leave out. By default, nothing.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Ignored {
+    pub case: bool,
+    /// Every list gets the key that it would have as a set.
+    pub order: bool,
+    /// Small numbers are rounded to seven digits.
+    pub last_digits: bool,
 }
 
 /// The items of a list, in order.
@@ -40,12 +44,12 @@ pub(super) struct Sorted<'a> {
 }
 
 impl<'a> Sorted<'a> {
-    pub fn new(list: Node<'a>, lists: Lists, budget: &Budget) -> Result<Self, TooComplex> {
+    pub fn new(list: Node<'a>, ignored: Ignored, budget: &Budget) -> Result<Self, TooComplex> {
         budget.read(list)?;
         let (mut keys, mut items) = (Vec::new(), Vec::with_capacity(check_sortable(list)?));
         for item in list.items() {
             let start = keys.len() as u32;
-            write_key(item, lists, budget, &mut keys)?;
+            write_key(item, ignored, budget, &mut keys)?;
             items.push((start..keys.len() as u32, item));
         }
         items.sort_unstable_by_key(|(key, _)| &keys[key.start as usize..key.end as usize]);
@@ -76,33 +80,35 @@ pub(super) fn sorted_fields(object: Node) -> Vec<(Node, Node)> {
     fields
 }
 
-fn write_key(node: Node, lists: Lists, budget: &Budget, key: &mut Vec<u8>) -> Result<(), TooComplex> {
+fn write_key(node: Node, ignored: Ignored, budget: &Budget, key: &mut Vec<u8>) -> Result<(), TooComplex> {
     budget.read(node)?;
-    let is_unordered = node.kind() == Kind::Array && lists == Lists::Unordered;
+    let is_unordered = node.kind() == Kind::Array && ignored.order;
     match (node.kind(), if is_unordered { Some(node) } else { set_members(node) }) {
         (_, Some(list)) => {
             key.push(Tag::Array as u8);
-            Sorted::new(list, lists, budget)?.iter().for_each(|(member, _)| key.extend(member));
+            Sorted::new(list, ignored, budget)?.iter().for_each(|(member, _)| key.extend(member));
         }
         (Kind::Null, _) => key.push(Tag::Null as u8),
         (Kind::Bool, _) => key.push(if node.as_bool() == Some(true) { Tag::True } else { Tag::False } as u8),
-        (Kind::Number, _) => write_number(node.text(), key),
+        (Kind::Number, _) => write_number(node.text(), ignored, key),
         (Kind::String, _) => {
             key.push(Tag::String as u8);
             // UTF-8 has no byte 0xFF, so this leaves 0 free to end the string.
-            key.extend(node.as_str().unwrap_or_default().bytes().map(|byte| byte + 1));
+            let text = node.as_str().unwrap_or_default();
+            let text = if ignored.case { lowercase(&text).collect() } else { text };
+            key.extend(text.bytes().map(|byte| byte + 1));
         }
         (Kind::Object, _) if !node.text().starts_with(EMPTY) => {
             key.push(Tag::Object as u8);
             let _reserved = budget.reserve(node.fields().count())?;
             for (name, value) in sorted_fields(node) {
-                write_key(name, lists, budget, key)?;
-                write_key(value, lists, budget, key)?;
+                write_key(name, ignored, budget, key)?;
+                write_key(value, ignored, budget, key)?;
             }
         }
         (Kind::Array | Kind::Object, _) => {
             key.push(Tag::Array as u8);
-            node.items().try_for_each(|item| write_key(item, lists, budget, key))?;
+            node.items().try_for_each(|item| write_key(item, ignored, budget, key))?;
         }
     }
     if matches!(node.kind(), Kind::String | Kind::Array | Kind::Object) {
@@ -112,8 +118,9 @@ fn write_key(node: Node, lists: Lists, budget: &Budget, key: &mut Vec<u8>) -> Re
 }
 
 /// Writes the float's bits seven to a byte, with the lowest bit set while more follow, so small integers stay short.
-fn write_number(text: &str, key: &mut Vec<u8>) {
+fn write_number(text: &str, ignored: Ignored, key: &mut Vec<u8>) {
     let number: f64 = text.parse().unwrap_or(0.0);
+    let number = if ignored.last_digits && number.abs() < 1e7 { f64::from(number as f32) } else { number };
     let (tag, invert) = if number < 0.0 { (Tag::Negative, 0xFF) } else { (Tag::Positive, 0) };
     key.push(tag as u8);
     let mut bits = number.to_bits() << 1;
@@ -143,7 +150,7 @@ mod tests {
         let sorted = Json::parse(sorted).unwrap();
         let expected: Vec<_> = sorted.node().items().collect();
         let reversed = Json::of(&expected.iter().rev().collect::<Vec<_>>());
-        let actual = Sorted::new(reversed.node(), Lists::Ordered, &Budget::default()).unwrap();
+        let actual = Sorted::new(reversed.node(), Ignored::default(), &Budget::default()).unwrap();
         assert_eq!(actual.iter().map(|(_, item)| item).collect::<Vec<_>>(), expected);
     }
 }

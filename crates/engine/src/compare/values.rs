@@ -1,18 +1,17 @@
 //! A function's result, as JSON.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 
 use super::budget::{Budget, TooComplex};
 use super::rules::{Compare, Rules};
 use super::sets::{has_markers, shown};
-use super::sort::{EMPTY, Lists, Sorted, set_members, sorted_fields};
-use super::texts::text_difference;
+use super::sort::{EMPTY, Ignored, Sorted, set_members, sorted_fields};
+use super::tokens::token_difference;
 use crate::error::quoted;
 use crate::json::{Kind, Node};
 
-/// How many members that sorting did not line up are tried against each other: floats close enough to sort either
-/// way, and members that hold sets.
-const MAX_PAIRED: usize = 300;
+/// If sorting leaves more members than this unmatched, sorting another way is cheaper than trying each against each.
+const FEW_MEMBERS: usize = 30;
 
 /// Two members can meet several times, so for sets within sets the time would double with each level. Members larger
 /// than this are compared once.
@@ -35,9 +34,14 @@ enum Step<'a> {
 }
 
 enum Mismatch<'a> {
-    Unequal { expected: Option<Node<'a>>, actual: Option<Node<'a>> },
+    Unequal {
+        expected: Option<Node<'a>>,
+        actual: Option<Node<'a>>,
+    },
     Missing(Node<'a>),
     Extra(Node<'a>),
+    /// A set, where the caller asked for an order.
+    Unordered,
 }
 
 struct Comparison {
@@ -50,7 +54,7 @@ pub fn value_difference(rules: Rules, expected: Node, actual: Node) -> Result<Op
     let difference = match (rules.compare, expected.kind(), actual.kind()) {
         (Some(Compare::Unordered), Kind::Array, Kind::Array) => comparison.unordered(expected, actual)?,
         (Some(Compare::Tokens), ..) if let Some((expected, actual)) = expected.as_str().zip(actual.as_str()) => {
-            return text_difference(rules, &expected, &actual);
+            return Ok(token_difference(rules, &expected, &actual));
         }
         _ => comparison.values(Some(expected), Some(actual))?,
     };
@@ -67,9 +71,15 @@ impl Comparison {
                 let empty = if kind == Kind::Object { Node::EMPTY_OBJECT } else { Node::EMPTY_ARRAY };
                 self.values(Some(expected), Some(empty))
             }
+            (Kind::Array, _, Some(_))
+                if self.rules.compare == Some(Compare::Exact) && expected.items().nth(1).is_some() =>
+            {
+                Ok(Mismatch::Unordered.into())
+            }
             (Kind::Array, _, Some(members)) => self.unordered(expected, members),
             (.., None) if expected == actual => Ok(None),
             (Kind::Number, Kind::Number, _) if self.rules.same_number(expected.text(), actual.text()) => Ok(None),
+            (Kind::String, Kind::String, _) if self.rules.same_text(expected.text(), actual.text()) => Ok(None),
             (Kind::Array, Kind::Array, _) => self.arrays(expected, actual),
             (Kind::Object, Kind::Object, None) => self.objects(expected, actual),
             _ => Ok(unequal.into()),
@@ -109,36 +119,39 @@ impl Comparison {
 
     fn unordered<'a>(&self, expected: Node<'a>, actual: Node<'a>) -> Result<Option<Difference<'a>>> {
         let known = &mut KnownPairs::new();
-        let mut unmatched = self.unmatched(expected, actual, Lists::Ordered, known)?;
-        // A list that stands for a set may be written in any order.
-        if unmatched.iter().any(|members| members.len() > MAX_PAIRED) && has_markers(actual) {
-            unmatched = self.unmatched(expected, actual, Lists::Unordered, known)?;
+        let ignored = Ignored { case: self.rules.ignore_case, ..Ignored::default() };
+        let mut unmatched = self.unmatched(expected, actual, ignored, known)?;
+        // Close floats can sort either way, and a list that stands for a set may be written in any order.
+        if unmatched[0].len() > FEW_MEMBERS {
+            let coarse = Ignored { order: has_markers(actual), last_digits: true, ..ignored };
+            let other = self.unmatched(expected, actual, coarse, known)?;
+            unmatched = std::cmp::min_by_key(unmatched, other, |[missing, _]| missing.len());
         }
         let [missing, mut extra] = unmatched;
-        let is_whole = missing.len().max(extra.len()) <= MAX_PAIRED;
+        let _reserved = self.budget.reserve(missing.len().max(extra.len()))?;
         for member in missing {
-            match self.position(member, if is_whole { &extra } else { &[] }, known)? {
+            match self.position(member, &extra, known)? {
                 Some(index) => _ = extra.remove(index),
                 None => return Ok(Mismatch::Missing(member).into()),
             }
         }
-        Ok(extra.first().and_then(|&member| Mismatch::Extra(member).into()))
+        Ok(extra.front().and_then(|&member| Mismatch::Extra(member).into()))
     }
 
-    /// Merges the two lists in sorted order, and returns what is left of each, up to one more than [`MAX_PAIRED`].
+    /// Merges the two lists in sorted order, and returns what is left of each.
     fn unmatched<'a>(
         &self,
         expected: Node<'a>,
         actual: Node<'a>,
-        lists: Lists,
+        ignored: Ignored,
         known: &mut KnownPairs,
-    ) -> Result<[Vec<Node<'a>>; 2]> {
+    ) -> Result<[VecDeque<Node<'a>>; 2]> {
         let (expected, actual) =
-            (Sorted::new(expected, lists, &self.budget)?, Sorted::new(actual, lists, &self.budget)?);
+            (Sorted::new(expected, ignored, &self.budget)?, Sorted::new(actual, ignored, &self.budget)?);
         let _reserved = self.budget.reserve(expected.len().max(actual.len()))?;
         let mut sides = [expected.iter().peekable(), actual.iter().peekable()];
-        let mut left = [Vec::new(), Vec::new()];
-        while left.iter().all(|members| members.len() <= MAX_PAIRED) {
+        let mut left = [VecDeque::new(), VecDeque::new()];
+        loop {
             let lower = match sides.each_mut().map(|side| side.peek().copied()) {
                 [None, None] => break,
                 [Some((a_key, a)), Some((b_key, b))] => {
@@ -159,7 +172,7 @@ impl Comparison {
         Ok(left)
     }
 
-    fn position(&self, expected: Node, candidates: &[Node], known: &KnownPairs) -> Result<Option<usize>> {
+    fn position(&self, expected: Node, candidates: &VecDeque<Node>, known: &KnownPairs) -> Result<Option<usize>> {
         for (index, &candidate) in candidates.iter().enumerate() {
             if self.are_equal(expected, candidate, known)? {
                 return Ok(Some(index));
@@ -195,6 +208,7 @@ impl Difference<'_> {
             }
             Mismatch::Missing(member) => format!("{} is missing", shown(member)),
             Mismatch::Extra(member) => format!("{} is not expected", shown(member)),
+            Mismatch::Unordered => "expected a list in its exact order, got a set".into(),
         };
         let path: String = self.path.iter().rev().map(Step::describe).collect();
         if path.is_empty() { what } else { format!("{path}: {what}") }
@@ -309,6 +323,29 @@ mod tests {
     fn large_sets_of_sets_compare_in_any_order() {
         let expected = Value::from_iter((0..2000).map(|n| [5000 - n, n]));
         assert_eq!(difference(&expected.to_string(), &as_sets(&expected).to_string()), None);
+    }
+
+    #[test]
+    fn members_are_paired_by_one_rule_at_any_size() {
+        for count in [3, 300, 301, 5000] {
+            let points = |noise: f64| Value::from_iter((0..count).map(|n| json!([0.5 + noise * f64::from(n % 7), n])));
+            let (expected, actual) = (points(0.0).to_string(), points(1e-12).to_string());
+            assert_eq!(compare(Some(Compare::Unordered), &expected, &actual), Ok(None), "{count}");
+
+            // Tuples, which have an order, beside sets, which have none.
+            let members = |set: fn(i32) -> Value| {
+                Value::from_iter((0..count).flat_map(|n| [json!([[n, -1], set(n)]), json!([[-1, n], set(n)])]))
+            };
+            let actual = json!({ "\0set": members(|n| json!({ "\0set": [n, 9999] })) });
+            assert_eq!(difference(&members(|n| json!([9999, n])).to_string(), &actual.to_string()), None, "{count}");
+        }
+    }
+
+    #[test]
+    fn an_exact_list_is_no_set_unless_it_has_only_one_order() {
+        let exact = |expected, actual| compare(Some(Compare::Exact), expected, actual).unwrap();
+        assert!(exact("[1,2]", r#"{"SET":[1,2]}"#).unwrap().contains("got a set"));
+        assert_eq!(exact("[[1],[]]", r#"[{"SET":[1]},{"SET":[]}]"#), None);
     }
 
     #[test]

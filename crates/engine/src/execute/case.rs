@@ -1,7 +1,7 @@
 //! Runs one case. Its expected value stays out here, or goes to the checker's own sandbox.
 
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use serde::Serialize;
@@ -11,7 +11,7 @@ use tollbox_languages::Function;
 use super::executable::{Executable, Run};
 use super::grade::{Actual, Failure, Grader, too_complex};
 use super::harness::{self, Event, Record};
-use crate::answer::{CaseResult, Outcome, Status, json_size};
+use crate::answer::{CaseResult, CaseStatus, LimitHit, Outcome, Status, json_size};
 use crate::error::{Result, internal};
 use crate::job::{Case, Expectation};
 use crate::json::Json;
@@ -29,6 +29,12 @@ pub struct Runner {
     pub checker: Option<(Executable, Arc<Callee>)>,
 }
 
+/// Why no case can pass.
+pub struct Broken {
+    pub status: CaseStatus,
+    pub outcome: Outcome,
+}
+
 /// What a harness is told to call.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -41,10 +47,10 @@ struct Instructions<'a, Args> {
 }
 
 impl Runner {
-    /// Returns an outcome if no case can pass.
-    pub async fn build(&mut self, caller: &str) -> Result<Option<Outcome>> {
+    pub async fn build(&mut self, caller: &str) -> Result<Option<Broken>> {
+        let broken = |outcome: Outcome| Some(Broken { status: CaseStatus::Ran(outcome.status), outcome });
         if let Some(failed) = self.executable.build(Some(caller)).await? {
-            return Ok(Some(failed));
+            return Ok(broken(failed));
         }
         if let Method::ShowErrors = self.method {
             let (mut outcome, _) = self.executable.run(self.executable.default_run()).await?;
@@ -54,53 +60,73 @@ impl Runner {
                     "The function cannot be found, since the parser does not know some of this syntax.".into();
             }
             outcome.read_as_build();
-            return Ok(Some(outcome));
+            return Ok(broken(outcome));
         }
         let Some((checker, _)) = &mut self.checker else { return Ok(None) };
         let message = Some("The checker does not compile; its compiler's errors are in `compile`.".into());
-        Ok(checker.build(Some(caller)).await?.map(|failed| Outcome { message, ..failed }))
+        let failed = checker.build(Some(caller)).await?;
+        Ok(failed.map(|failed| Broken { status: CaseStatus::JudgeError, outcome: Outcome { message, ..failed } }))
     }
 
     /// Runs the case before the deadline, or gives it the failure without running it.
+    ///
+    /// Returns the result, and the time that its runs took.
     pub async fn judge(
         &self,
         index: usize,
         case: Case,
         passing: Option<Passing>,
-        turn: Result<Instant, Failure>,
-    ) -> Result<CaseResult> {
+        turn: Result<Option<Instant>, Failure>,
+    ) -> Result<(CaseResult, Duration)> {
         let (grader, method, case_bytes) = (self.grader, self.method.clone(), case.json_size());
         let (mut result, expectation, input) =
             blocking::run(case_bytes, move || prepare(index, case, &method, passing)).await??;
         let deadline = match turn {
             Ok(deadline) => deadline,
-            Err(failure) => return blocking::run(case_bytes, move || grader.finish(result, Some(failure))).await,
+            Err(failure) => {
+                return blocking::run(case_bytes, move || (grader.finish(result, Some(failure)), Duration::ZERO)).await;
+            }
         };
         let (outcome, actual) = match self.method {
             Method::Call(_) => call(&self.executable, input, deadline).await?,
             _ => feed(&self.executable, input, deadline).await?,
         };
-        let Outcome { stdout, stderr, truncated, duration_ms, artifacts, .. } = outcome;
-        result = CaseResult { stdout, stderr, truncated, duration_ms, artifacts, ..result };
+        let mut unjudged = was_cut_short(&outcome, deadline).then(out_of_time);
+        let Outcome { stdout, stderr, truncated, duration_ms, cpu_ms, memory_kb, artifacts, .. } = outcome;
+        result = CaseResult { stdout, stderr, truncated, duration_ms, cpu_ms, memory_kb, artifacts, ..result };
 
         let bytes = case_bytes + grader.cost_of(&actual) + result.stdout.len() + result.stderr.len();
-        let (result, actual, checked) = match (&self.checker, &actual, &expectation) {
-            (Some((checker, callee)), Actual::Returned(_) | Actual::Printed, Expectation::Value(_)) => {
-                let callee = callee.clone();
-                let write = move || (checker_instructions(&callee, &result, &actual), result, actual);
-                match blocking::run(bytes, write).await? {
-                    (Ok(instructions), result, actual) => {
-                        (result, actual, Some(call(checker, instructions, deadline).await?.1))
-                    }
-                    (Err(failure), result, _) => {
-                        return blocking::run(bytes, move || grader.finish(result, Some(failure))).await;
-                    }
+        let (mut actual, mut checked, mut spent) = (actual, None, Duration::from_millis(duration_ms));
+        if let (Some((checker, callee)), Actual::Returned(_) | Actual::Printed, Expectation::Value(_)) =
+            (&self.checker, &actual, &expectation)
+        {
+            let callee = callee.clone();
+            let instructions;
+            let write = move || (checker_instructions(&callee, &result, &actual), result, actual);
+            (instructions, result, actual) = blocking::run(bytes, write).await?;
+            match instructions {
+                Ok(instructions) => {
+                    let (outcome, verdict) = call(checker, instructions, deadline).await?;
+                    spent += Duration::from_millis(outcome.duration_ms);
+                    (checked, unjudged) = (Some(verdict), was_cut_short(&outcome, deadline).then(out_of_time));
                 }
+                Err(failure) => unjudged = Some(failure),
             }
-            _ => (result, actual, None),
+        }
+        let finish = move || match unjudged {
+            Some(failure) => grader.finish(result, Some(failure)),
+            None => grader.grade(result, actual, &expectation, checked),
         };
-        blocking::run(bytes, move || grader.grade(result, actual, &expectation, checked)).await
+        Ok((blocking::run(bytes, finish).await?, spent))
     }
+}
+
+pub fn out_of_time() -> Failure {
+    (CaseStatus::Skipped, "Skipped, since the time that a paying client waits ran out.".into())
+}
+
+fn was_cut_short(outcome: &Outcome, deadline: Option<Instant>) -> bool {
+    outcome.limit == Some(LimitHit::WallTime) && deadline.is_some_and(|deadline| Instant::now() >= deadline)
 }
 
 /// Returns the result as it stands before the run, and the program's standard input or its harness's instructions.
@@ -152,7 +178,7 @@ fn checker_instructions(callee: &Callee, result: &CaseResult, actual: &Actual) -
     written.map_err(too_complex)
 }
 
-async fn feed(executable: &Executable, stdin: Bytes, deadline: Instant) -> Result<(Outcome, Actual)> {
+async fn feed(executable: &Executable, stdin: Bytes, deadline: Option<Instant>) -> Result<(Outcome, Actual)> {
     let mut run = Run { stdin, ..run_until(executable, deadline) };
     // Output is compared in full, however little of it the answer shows.
     run.limits.output_kept = OUTPUT_WRITTEN as usize;
@@ -164,7 +190,7 @@ async fn feed(executable: &Executable, stdin: Bytes, deadline: Instant) -> Resul
     Ok((outcome, actual))
 }
 
-async fn call(executable: &Executable, instructions: Bytes, deadline: Instant) -> Result<(Outcome, Actual)> {
+async fn call(executable: &Executable, instructions: Bytes, deadline: Option<Instant>) -> Result<(Outcome, Actual)> {
     let (outcome, record) = harness::run(executable, run_until(executable, deadline), instructions).await?;
     let actual = match (outcome.status, blocking::run(record.size(), || last_event(record)).await?) {
         (Status::Ok | Status::RuntimeError, Some(Event::Threw { types, message })) => Actual::Threw { types, message },
@@ -185,8 +211,9 @@ fn last_event(record: Record) -> Option<Event> {
     last
 }
 
-fn run_until(executable: &Executable, deadline: Instant) -> Run {
+fn run_until(executable: &Executable, deadline: Option<Instant>) -> Run {
     let mut run = executable.default_run();
-    run.limits.wall_time = run.limits.wall_time.min(deadline.saturating_duration_since(Instant::now()));
+    let left = deadline.map_or(Duration::MAX, |deadline| deadline.saturating_duration_since(Instant::now()));
+    run.limits.wall_time = run.limits.wall_time.min(left);
     run
 }

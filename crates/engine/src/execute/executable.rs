@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use futures_util::future::OptionFuture;
-use tollbox_languages::{Placeholders, Step};
+use tollbox_languages::{Placeholders, Purpose, Step};
 use tollbox_sandbox::{Collected, Command, File, Limit, Limits, Wanted};
 
 use super::exit::{self, Stage};
+use super::leftovers;
 use crate::answer::{self, Compile, Outcome, Status};
 use crate::blocking;
 use crate::console::{Console, Event};
@@ -52,7 +53,9 @@ impl Executable {
             return Ok(failed);
         }
         send(Event::Running);
-        let (outcome, _) = self.run(Run { stdin, console, ..self.default_run() }).await?;
+        let collect = leftovers::wanted(&self.program);
+        let (mut outcome, listing) = self.run(Run { stdin, console, collect, ..self.default_run() }).await?;
+        outcome.warnings = leftovers::warnings(&self.program, &outcome, &listing);
         blocking::run(outcome.stdout.len() + outcome.stderr.len(), || outcome.fitted()).await
     }
 
@@ -74,7 +77,7 @@ impl Executable {
         let Self { program, runtime, .. } = self;
         let Some((step, entry)) = program.build_step() else { return Ok(None) };
         let bytes = program.limits.disk().bytes.min(runtime.resources.build_bytes);
-        let collect = Wanted { patterns: step.keep.clone(), bytes };
+        let collect = Wanted::new(step.keep.clone(), bytes);
         let run = Run { limits: program.limits.for_build(step), collect, ..self.default_run() };
         let (command, limits) = (self.command(step, entry, &run.limits), run.limits);
         let build = async {
@@ -95,16 +98,19 @@ impl Executable {
     /// Returns the outcome and the collected files.
     pub async fn run(&self, run: Run) -> Result<(Outcome, Collected)> {
         let mut command = self.command(self.program.run_step(), &self.program.entry, &run.limits);
+        let assertions = self.program.target.language.assertions.as_ref();
+        if let Some(assertions) = assertions.filter(|_| self.program.purpose == Purpose::Verify) {
+            command.env.extend(self.runtime.toolchain.variables(&assertions.env));
+        }
         command.env.extend(self.program.env.clone());
         let (outcome, files) = self.invoke(Stage::Run, command, run).await?;
         Ok((Outcome { compile: self.compiled.clone(), ..outcome }, files))
     }
 
     fn command(&self, step: &Step, entry: &str, limits: &Limits) -> Command {
-        let Program { folder, target, compiler_args, .. } = &self.program;
-        let sources = &folder.sources(&target.language, entry);
-        let placeholders =
-            Placeholders { entry, sources, options: compiler_args, memory_mb: limits.memory_bytes >> 20 };
+        let Program { folder, compiler_args: options, purpose, .. } = &self.program;
+        let (sources, memory_mb) = (&self.program.sources(entry), limits.memory_bytes >> 20);
+        let placeholders = Placeholders { entry, sources, options, memory_mb, purpose: *purpose };
         // Beside other files, one of them could be what the program means to load.
         let lone = folder.files().next().filter(|_| folder.files().nth(1).is_none());
         let variant = lone.and_then(|file| {
@@ -118,7 +124,7 @@ impl Executable {
         let (args, artifacts) =
             if stage == Stage::Run { (&program.args[..], &program.artifacts[..]) } else { Default::default() };
         let (mut disk, own_bytes, artifact_room) = (program.limits.disk(), collect.bytes, program.artifact_room);
-        let collect = vec![collect, Wanted { patterns: artifacts.into(), bytes: artifact_room as u64 }];
+        let collect = vec![collect, Wanted::new(artifacts.into(), artifact_room as u64)];
         files.extend(program.folder.files().cloned().chain(console.as_ref().map(|_| Console::marker_file())));
         let (live, relay) = console.map(|console| console.connect(limits.wall_time)).unzip();
         let invocation = Invocation { command, args, files, stdin, limits, collect };

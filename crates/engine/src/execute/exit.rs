@@ -21,7 +21,14 @@ pub fn outcome(exit: Exit, stage: Stage, limits: &Limits, disk: Disk, target: &T
         Ending::Code(code) => (code, None),
         Ending::Signal(signal) => (128 + signal, Some(signal)),
     };
-    let (limit, status) = match exit.limit {
+    let mut truncated = exit.stdout.is_truncated() || exit.stderr.is_truncated();
+    let [(stdout, raw_stdout), (stderr, raw_stderr)] =
+        [exit.stdout, exit.stderr].map(|output| decode(output.into_bytes(), &mut truncated));
+    // A runtime that is told the limit gives up before the kernel would stop it.
+    let heap_is_full = stage == Stage::Run
+        && exit_code != 0
+        && target.language.out_of_memory.as_ref().is_some_and(|pattern| pattern.is_match(&stderr));
+    let (limit, status) = match exit.limit.or(heap_is_full.then_some(Limit::Memory)) {
         Some(Limit::WallTime) => (Some(LimitHit::WallTime), Status::Timeout),
         Some(Limit::CpuTime) => (Some(LimitHit::CpuTime), Status::Timeout),
         Some(Limit::Memory) => (Some(LimitHit::Memory), Status::MemoryLimit),
@@ -46,9 +53,6 @@ pub fn outcome(exit: Exit, stage: Stage, limits: &Limits, disk: Disk, target: &T
     histogram!("tollbox_run_seconds", &labels).record(exit.wall_time);
     let name = serde_json::to_value(status).ok().and_then(|name| name.as_str().map(String::from));
     counter!("tollbox_runs_total", &[&labels[..], &[("status", name.unwrap_or_default())]].concat()).increment(1);
-    let mut truncated = exit.stdout.is_truncated() || exit.stderr.is_truncated();
-    let [(stdout, raw_stdout), (stderr, raw_stderr)] =
-        [exit.stdout, exit.stderr].map(|output| decode(output.into_bytes(), &mut truncated));
     Outcome {
         truncated,
         stdout,
@@ -65,6 +69,7 @@ pub fn outcome(exit: Exit, stage: Stage, limits: &Limits, disk: Disk, target: &T
         memory_kb: exit.peak_memory_bytes >> 10,
         compile: None,
         artifacts: Vec::new(),
+        warnings: Vec::new(),
         raw: Raw { bytes: [raw_stdout, raw_stderr], turns: exit.turns },
     }
 }

@@ -74,7 +74,7 @@ impl Grader {
         let not_thrown =
             |kind: &str, got: String| Some(wrong(format!("expected {} to be thrown, got {got}", an_error(kind))));
         Ok(match (actual, expectation) {
-            _ if let Some(checked) = checked => objection(checked).map(wrong),
+            _ if let Some(checked) = checked => objection(checked),
             (Actual::Returned(actual), Expectation::Value(expected)) => {
                 compare::value_difference(self.rules, expected.node(), actual.node())?.map(wrong)
             }
@@ -130,17 +130,20 @@ pub fn too_complex(limit: impl std::fmt::Display) -> Failure {
 }
 
 /// Only `true` from a checker is a pass. A string is its reason.
-fn objection(verdict: Actual) -> Option<String> {
+fn objection(verdict: Actual) -> Option<Failure> {
+    let (wrong, fault) = (CaseStatus::WrongAnswer, CaseStatus::JudgeError);
     Some(match verdict {
         Actual::Returned(value) => match (value.node().as_bool(), value.node().as_str()) {
             (Some(true), _) => return None,
-            (Some(false), _) => "The checker rejected the answer.".into(),
-            (_, Some(why)) => ["The checker rejected the answer: ", &why].concat(),
-            _ => format!("The checker returned {}, and only true is a pass.", compare::shown(value.node())),
+            (Some(false), _) => (wrong, "The checker rejected the answer.".into()),
+            (_, Some(why)) => (wrong, ["The checker rejected the answer: ", &why].concat()),
+            _ => (wrong, format!("The checker returned {}, and only true is a pass.", compare::shown(value.node()))),
         },
-        Actual::Threw { types, message } => ["The checker threw ", first_type(&types), ": ", &message].concat(),
-        Actual::Nothing(_, why) => ["The checker failed. ", &why].concat(),
-        Actual::Printed => "The checker returned nothing.".into(),
+        Actual::Threw { types, message } => {
+            (fault, ["The checker threw ", first_type(&types), ": ", &message].concat())
+        }
+        Actual::Nothing(_, why) => (fault, ["The checker failed. ", &why].concat()),
+        Actual::Printed => (fault, "The checker returned nothing.".into()),
     })
 }
 

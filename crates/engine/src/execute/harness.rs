@@ -29,6 +29,8 @@ pub enum Event {
     Test(TestResult),
     /// Something failed outside any named test.
     Failure(String),
+    /// The tests did something, though their outline does not show it.
+    Ran,
     /// The tests reached their end.
     End(bool),
     Returned(Json),
@@ -48,6 +50,7 @@ pub enum Event {
 enum Line<'a> {
     Test(#[serde(borrow)] &'a RawValue),
     Failure(&'a RawValue),
+    Ran(&'a RawValue),
     End(&'a RawValue),
     Returned(&'a RawValue),
     Threw(&'a RawValue),
@@ -58,7 +61,7 @@ enum Line<'a> {
 /// Runs the program under its harness, which finds `instructions` in a file.
 pub async fn run(executable: &Executable, mut run: Run, instructions: Bytes) -> Result<(Outcome, Record)> {
     run.files.push(File::new(INSTRUCTIONS, instructions));
-    run.collect = Wanted { patterns: vec![RECORD.into()], bytes: (MAX_RECORD_BYTES + RECORD.len()) as u64 };
+    run.collect = Wanted::new(vec![RECORD.into()], (MAX_RECORD_BYTES + RECORD.len()) as u64);
     let (outcome, mut collected) = executable.run(run).await?;
     let bytes = collected.files.pop().map(|file| file.content).unwrap_or_default();
     Ok((outcome, Record { bytes, is_partial: collected.is_partial }))
@@ -92,6 +95,7 @@ impl Line<'_> {
     fn event(self) -> Result<Event, String> {
         let (Self::Test(raw)
         | Self::Failure(raw)
+        | Self::Ran(raw)
         | Self::End(raw)
         | Self::Returned(raw)
         | Self::Threw(raw)
@@ -101,6 +105,7 @@ impl Line<'_> {
         let event = match self {
             Self::Test(_) => test(json.node()).map(Event::Test),
             Self::Failure(_) => string(json.node()).map(Event::Failure),
+            Self::Ran(_) => Some(Event::Ran),
             Self::End(_) => json.node().as_bool().map(Event::End),
             Self::Returned(_) => Some(Event::Returned(json)),
             Self::Threw(_) => threw(json.node()),

@@ -6,8 +6,9 @@ mod exit;
 mod grade;
 pub(crate) mod harness;
 mod job;
+mod leftovers;
 mod suite;
-mod verify;
+pub(crate) mod verify;
 
 pub(crate) use executable::Executable;
 pub(crate) use job::{Runtimes, run};

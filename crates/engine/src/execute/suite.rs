@@ -1,18 +1,18 @@
 //! Runs `/api/test`: builds once, and runs each case in a fresh sandbox.
 
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 
-use super::case::Runner;
+use super::case::{Broken, Runner, out_of_time};
 use super::executable::Executable;
 use super::grade::{Failure, Grader};
-use crate::answer::{CaseResult, CaseStatus, Compile, Outcome, Status, TestReport, Verdict};
-use crate::error::{Result, internal};
+use crate::answer::{CaseResult, CaseStatus, Compile, Status, TestReport, Verdict};
+use crate::error::{Error, Result, internal};
 use crate::job::{Case, Mode};
-use crate::limits::{ALL_CASES, ANSWER_BYTES};
+use crate::limits::ANSWER_BYTES;
 use crate::plan::{Method, Passing, TestPlan};
 use crate::queue::Slot;
 use crate::runtime::Runtime;
@@ -33,54 +33,89 @@ pub async fn run(
     };
     let mut runner = Runner { executable: Executable::new(program, runtime), method, grader, checker };
     let broken = runner.build(&slot.caller).await?;
-    let deadline = deadline.into_iter().fold(Instant::now() + ALL_CASES, Instant::min);
-    let results =
-        run_cases(&runner, cases, slot, stop_on_failure, |stopped| turn(broken.as_ref(), stopped, deadline)).await?;
+    let all_cases = Duration::from_millis(runner.executable.program.target.policy.all_cases_ms);
+    let turns = Turns { broken: broken.as_ref(), stop_on_failure, all_cases, deadline };
+    let results = run_cases(&runner, cases, slot, &turns).await?;
+    let failures = || results.iter().filter(|result| !result.passed);
+    if turns.is_late() && failures().next().is_some() && failures().all(|result| result.status == CaseStatus::Skipped) {
+        return Err(Error::OutOfTime);
+    }
     Ok(report(runner, results, broken))
+}
+
+/// Decides whether each case is run.
+struct Turns<'a> {
+    broken: Option<&'a Broken>,
+    stop_on_failure: bool,
+    /// This counts the cases' own time, so that no verdict depends on how busy the server is.
+    all_cases: Duration,
+    deadline: Option<Instant>,
+}
+
+impl Turns<'_> {
+    /// The next case's deadline, or why it is not run.
+    fn next(&self, last: Option<&CaseResult>, spent: Duration) -> Result<Option<Instant>, Failure> {
+        match self.broken {
+            Some(Broken { status, outcome }) => Err((*status, outcome.message.clone().unwrap_or_default())),
+            None if self.stop_on_failure && last.is_some_and(|last| !last.passed) => {
+                Err((CaseStatus::Skipped, "Skipped, since an earlier case failed.".into()))
+            }
+            None if spent >= self.all_cases => Err(self.all_spent()),
+            None if self.is_late() => Err(out_of_time()),
+            None => Ok(self.deadline),
+        }
+    }
+
+    fn is_late(&self) -> bool {
+        self.deadline.is_some_and(|deadline| Instant::now() >= deadline)
+    }
+
+    fn all_spent(&self) -> Failure {
+        let limit = self.all_cases.as_millis();
+        let why = format!("Skipped, since the earlier cases used up the {limit} ms for all; send fewer in one call.");
+        (CaseStatus::Skipped, why)
+    }
 }
 
 async fn run_cases(
     runner: &Runner,
     cases: Vec<(Case, Option<Passing>)>,
     slot: &Slot,
-    stop_on_failure: bool,
-    turn: impl Fn(bool) -> Result<Instant, Failure>,
+    turns: &Turns<'_>,
 ) -> Result<Vec<CaseResult>> {
     let mut waiting = cases.into_iter().enumerate().peekable();
     let mut running = FuturesUnordered::new();
-    let mut results: Vec<CaseResult> = Vec::new();
-    let mut own_slot_is_free = true;
+    let mut results: Vec<(CaseResult, Duration)> = Vec::new();
+    let (mut own_slot_is_free, mut spent) = (true, Duration::ZERO);
     loop {
         // Idle slots are borrowed for one case at a time, so that other callers never wait for a whole suite.
         while waiting.peek().is_some() {
-            let borrowed = if own_slot_is_free || stop_on_failure { None } else { slot.borrow_idle() };
+            let borrowed = if own_slot_is_free || turns.stop_on_failure { None } else { slot.borrow_idle() };
             let Some((index, (case, passing))) = waiting.next_if(|_| own_slot_is_free || borrowed.is_some()) else {
                 break;
             };
             own_slot_is_free = false;
-            let turn = turn(stop_on_failure && results.last().is_some_and(|last| !last.passed));
+            let turn = turns.next(results.last().map(|(last, _)| last), spent);
             running.push(async move { (runner.judge(index, case, passing, turn).await, borrowed.is_none()) });
         }
-        let Some((result, was_own_slot)) = running.next().await else { break };
-        own_slot_is_free |= was_own_slot;
-        results.push(result?);
+        let Some((judged, was_own_slot)) = running.next().await else { break };
+        let (result, time) = judged?;
+        (own_slot_is_free, spent) = (own_slot_is_free || was_own_slot, spent + time);
+        results.push((result, time));
     }
-    results.sort_by_key(|result| result.index);
-    Ok(results)
+    results.sort_by_key(|(result, _)| result.index);
+
+    // A case that started only because others ran side by side counts as it would have on one slot.
+    let mut spent = Duration::ZERO;
+    let in_turn = |(result, time): (CaseResult, Duration)| {
+        let is_extra = spent >= turns.all_cases && result.status != CaseStatus::Skipped;
+        spent += time;
+        if is_extra { runner.grader.finish(result, Some(turns.all_spent())) } else { result }
+    };
+    Ok(results.into_iter().map(in_turn).collect())
 }
 
-/// The next case's deadline, or why it is not run.
-fn turn(broken: Option<&Outcome>, stopped: bool, deadline: Instant) -> Result<Instant, Failure> {
-    let skipped = |cause| Err((CaseStatus::Skipped, format!("Skipped, since {cause}.")));
-    match broken {
-        Some(broken) => Err((CaseStatus::Ran(broken.status), broken.message.clone().unwrap_or_default())),
-        None if stopped => skipped("an earlier case failed"),
-        None if Instant::now() >= deadline => skipped("the time for all cases ran out; send fewer in one call"),
-        None => Ok(deadline),
-    }
-}
-
-fn report(Runner { executable, method, .. }: Runner, results: Vec<CaseResult>, broken: Option<Outcome>) -> TestReport {
+fn report(Runner { executable, method, .. }: Runner, results: Vec<CaseResult>, broken: Option<Broken>) -> TestReport {
     let (total, passed) = (results.len(), results.iter().filter(|result| result.passed).count());
     let syntax_error = results.iter().find(|result| result.status == CaseStatus::Ran(Status::CompileError));
     let syntax_error = syntax_error.map(|result| Compile {
@@ -99,8 +134,10 @@ fn report(Runner { executable, method, .. }: Runner, results: Vec<CaseResult>, b
         version: target.version.to_string(),
         mode: if matches!(method, Method::Feed) { Mode::Stdin } else { Mode::Function },
         function: if let Method::Call(callee) = &method { Some(callee.function.name.clone()) } else { None },
+        judge_error: results.iter().find(|it| it.status == CaseStatus::JudgeError).and_then(|it| it.message.clone()),
         results,
-        compile: broken.and_then(|broken| broken.compile).or(syntax_error).or(executable.compiled),
+        warnings: Vec::new(),
+        compile: broken.and_then(|broken| broken.outcome.compile).or(syntax_error).or(executable.compiled),
         truncated: false,
     }
 }

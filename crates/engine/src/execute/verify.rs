@@ -1,92 +1,172 @@
-//! Runs a caller's tests. A pass needs exit 0, the harness's report that the tests ended, and no failure on the way.
+//! Runs a caller's tests. A pass needs exit 0, a sign that the tests ended, and no failure on the way.
 
 use std::sync::Arc;
 
+use tollbox_languages::{Assertions, END_MARKER};
+
 use super::executable::Executable;
 use super::harness::{self, Event, Record};
-use crate::answer::{Outcome, Status, TestResult, TestStatus, Verdict, Verification, clip};
+use crate::answer::{Evidence, Outcome, Status, TestResult, TestStatus, Verdict, Verification, clip};
 use crate::blocking;
-use crate::error::Result;
-use crate::plan::VerifyPlan;
+use crate::error::{Result, quoted};
+use crate::plan::{TestRun, VerifyPlan};
 use crate::runtime::Runtime;
 
 const MAX_MESSAGE_BYTES: usize = 1000;
 const MAX_TESTS_LISTED: usize = 2000;
+/// The end marker comes before the last buffer of output at the earliest, so this much is always read.
+const MIN_OUTPUT_KEPT: usize = 1 << 20;
 
-/// What a record's events add up to.
+/// What the runs of all the files of tests add up to.
 #[derive(Default)]
 struct Summary {
     tests: Vec<TestResult>,
-    any_passed: bool,
+    any_ran: bool,
+    skipped: usize,
+    first_skipped: Option<String>,
     first_failure: Option<String>,
-    ended: bool,
+    /// Some run ended with only its exit status to go by.
+    lacks_evidence: bool,
 }
 
 pub async fn run(
-    VerifyPlan { program, instructions, acts }: VerifyPlan,
+    VerifyPlan { runs, fail_on_skip }: VerifyPlan,
     runtime: Arc<Runtime>,
     caller: &str,
 ) -> Result<Verification> {
-    let mut executable = Executable::new(program, runtime);
-    let (outcome, record) = match executable.build(Some(caller)).await? {
-        Some(failed) => (failed, Record::default()),
-        None => harness::run(&executable, executable.default_run(), instructions).await?,
-    };
-    let bytes = record.size() + outcome.stdout.len() + outcome.stderr.len();
-    blocking::run(bytes, move || judge(outcome.fitted(), record, acts)).await
+    let (mut summary, mut shown) = (Summary::default(), Outcome::default());
+    for TestRun { file, program, instructions, acts, must_show_end } in runs {
+        let (language, output_bytes) = (program.target.language.clone(), program.limits.output_bytes);
+        let mut executable = Executable::new(program, runtime.clone());
+        let (mut outcome, record) = match executable.build(Some(caller)).await? {
+            Some(failed) => (failed, Record::default()),
+            None => {
+                let mut run = executable.default_run();
+                if language.assertions.is_some() {
+                    run.limits.output_kept = output_bytes.max(MIN_OUTPUT_KEPT);
+                }
+                harness::run(&executable, run, instructions).await?
+            }
+        };
+        let (is_first, bytes) = (file.is_none(), record.size() + outcome.stdout.len() + outcome.stderr.len());
+        summary.any_ran |= acts;
+        (summary, outcome) = blocking::run(bytes, move || {
+            let printed = language.assertions.as_ref().map(|it| read_output(it, &mut outcome, output_bytes));
+            summary.add_run(file.as_deref(), &outcome, record, printed.unwrap_or_default(), must_show_end);
+            (summary, outcome.fitted())
+        })
+        .await?;
+        if is_first || summary.first_failure.is_some() {
+            shown = outcome;
+        }
+        if summary.first_failure.is_some() {
+            break;
+        }
+    }
+    Ok(summary.conclude(shown, fail_on_skip))
+}
+
+/// What a program with no harness tells through its output. The end marker is taken out of that.
+fn read_output(assertions: &Assertions, outcome: &mut Outcome, output_bytes: usize) -> Vec<Event> {
+    let mut events = Vec::new();
+    for stream in [&mut outcome.stdout, &mut outcome.stderr] {
+        if let Some(found) = assertions.failure.as_ref().and_then(|failure| failure.find(stream)) {
+            events.push(Event::Failure(format!("The tests reported a failure: {}", quoted(found.as_str().trim()))));
+        }
+        // An error may quote the source, and so the marker.
+        if let Some(start) = stream.rfind(END_MARKER).filter(|_| outcome.status != Status::CompileError) {
+            let end = start + END_MARKER.len();
+            stream.drain(start..end + usize::from(stream[end..].starts_with('\n')));
+            events.push(Event::End(true));
+        }
+        outcome.truncated |= stream.len() > output_bytes && clip(stream, output_bytes);
+    }
+    events
 }
 
 impl Summary {
-    fn add(&mut self, event: Event) {
-        match event {
-            Event::Test(test) => self.add_test(test),
-            Event::Failure(message) | Event::Unfit(message) | Event::Broken(message) => {
-                self.first_failure.get_or_insert(message);
+    fn add_run(
+        &mut self,
+        file: Option<&str>,
+        outcome: &Outcome,
+        record: Record,
+        printed: Vec<Event>,
+        must_show_end: bool,
+    ) {
+        let (mut ended, mut reported) = (false, None);
+        let mut add = |event| match event {
+            Event::Test(test) => {
+                if test.result == TestStatus::Fail && reported.is_none() {
+                    reported = Some(match &test.message {
+                        Some(message) => [&test.name, " failed: ", message].concat(),
+                        None => [&test.name, " failed."].concat(),
+                    });
+                }
+                self.add_test(file, test);
             }
-            Event::End(reached) => self.ended = reached,
+            Event::Failure(message) | Event::Unfit(message) | Event::Broken(message) => {
+                reported.get_or_insert(message);
+            }
+            Event::Ran => self.any_ran = true,
+            Event::End(reached) => ended = reached,
             Event::Returned(_) | Event::Threw { .. } => {}
-        }
+        };
+        record.read(&mut add);
+        printed.into_iter().for_each(add);
+
+        self.lacks_evidence |= !ended && reported.is_none();
+        let failure = match () {
+            () if outcome.limit.is_some() => {
+                Some(outcome.message.clone().unwrap_or("The tests reached the limit on processes or files.".into()))
+            }
+            () if reported.is_some() => reported,
+            () if outcome.status != Status::Ok => outcome.message.clone(),
+            () if !ended && must_show_end => {
+                Some("The process ended before the tests did, with status 0: the code under test exited.".into())
+            }
+            () => None,
+        };
+        self.first_failure = failure.map(|failure| in_file(file, failure));
     }
 
-    fn add_test(&mut self, mut test: TestResult) {
-        self.any_passed |= test.result == TestStatus::Pass;
-        if test.result == TestStatus::Fail {
-            self.first_failure.get_or_insert_with(|| match &test.message {
-                Some(message) => [&test.name, " failed: ", message].concat(),
-                None => [&test.name, " failed."].concat(),
-            });
+    fn add_test(&mut self, file: Option<&str>, mut test: TestResult) {
+        self.any_ran |= test.result == TestStatus::Pass;
+        self.skipped += usize::from(test.result == TestStatus::Skip);
+        if test.result == TestStatus::Skip {
+            self.first_skipped.get_or_insert_with(|| in_file(file, quoted(&test.name)));
         }
         if self.tests.len() < MAX_TESTS_LISTED {
             for text in [&mut test.name].into_iter().chain(&mut test.message) {
                 clip(text, MAX_MESSAGE_BYTES / 2);
             }
-            self.tests.push(test);
+            self.tests.push(TestResult { name: in_file(file, test.name), ..test });
         }
+    }
+
+    fn conclude(self, mut outcome: Outcome, fail_on_skip: bool) -> Verification {
+        let Self { tests, any_ran, skipped, first_skipped, first_failure, lacks_evidence } = self;
+        let skipped = if skipped == 1 { "1 test was skipped".into() } else { format!("{skipped} tests were skipped") };
+        let failure = first_failure.or(match &first_skipped {
+            Some(name) if fail_on_skip => Some(format!("{skipped}, and `failOnSkip` is set; the first is {name}.")),
+            Some(_) if !any_ran => Some(format!("No test ran: {skipped}.")),
+            None if !any_ran => {
+                Some("No test ran: the tests only import and define. Call them, or name them test*.".into())
+            }
+            _ => None,
+        });
+        let verdict = Verdict::of(failure.is_none());
+        let passed =
+            first_skipped.map_or("All tests passed.".into(), |_| format!("The tests that ran passed; {skipped}."));
+        let mut reason = failure.unwrap_or(passed);
+        clip(&mut reason, MAX_MESSAGE_BYTES);
+        if verdict == Verdict::Fail && outcome.status == Status::Ok {
+            outcome = Outcome { exit_code: 1, status: Status::RuntimeError, message: Some(reason.clone()), ..outcome };
+        }
+        let evidence = if lacks_evidence { Evidence::ExitCode } else { Evidence::Harness };
+        Verification { verdict, reason, evidence, tests, outcome }
     }
 }
 
-fn judge(mut outcome: Outcome, record: Record, acts: bool) -> Verification {
-    let mut summary = Summary::default();
-    record.read(|event| summary.add(event));
-    let Summary { tests, any_passed, first_failure, ended } = summary;
-    let limit_reached =
-        || outcome.message.clone().unwrap_or("The tests reached the limit on processes or files.".into());
-    let any_ran = acts || any_passed;
-    let failure = match () {
-        () if outcome.limit.is_some() => Some(limit_reached()),
-        () if first_failure.is_some() => first_failure,
-        () if outcome.status != Status::Ok => outcome.message.clone(),
-        () if !ended => {
-            Some("The process ended before the tests did, with status 0: the code under test exited.".into())
-        }
-        () if !any_ran => Some("No test ran: the tests only import and define. Call them, or name them test*.".into()),
-        () => None,
-    };
-    let verdict = Verdict::of(failure.is_none());
-    let mut reason = failure.unwrap_or("All tests passed.".into());
-    clip(&mut reason, MAX_MESSAGE_BYTES);
-    if verdict == Verdict::Fail && outcome.status == Status::Ok {
-        outcome = Outcome { exit_code: 1, status: Status::RuntimeError, message: Some(reason.clone()), ..outcome };
-    }
-    Verification { verdict, reason, tests, outcome }
+fn in_file(file: Option<&str>, text: String) -> String {
+    file.map(|file| format!("{}: {text}", quoted(file))).unwrap_or(text)
 }

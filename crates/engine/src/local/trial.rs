@@ -8,17 +8,16 @@ use std::sync::Arc;
 use std::time::Duration;
 use std::{fs, io};
 
-use tollbox_languages::{Placeholders, Toolchain, Version, lease};
-use tollbox_sandbox::{
-    Collected, Command, Disk, Ending, Exit, File, Job, Launch, Limits, Occupant, Root, Sandbox, Wanted,
-};
+use tollbox_languages::{Placeholders, Toolchain, VerifyExample, Version, lease};
+use tollbox_sandbox::{Collected, Command, Disk, Ending, Exit, File, Launch, Limits, Occupant, Root, Sandbox, Wanted};
 
-use crate::answer::{Outcome, Status};
+use crate::analysis::Analyzer;
+use crate::answer::{Evidence, Outcome, Status, Verdict, Verification};
 use crate::error::{Result, internal};
-use crate::execute::Executable;
-use crate::job::{Source, Submission};
+use crate::execute::{Executable, verify};
+use crate::job::{Job, Source, Submission, Task, Tests};
 use crate::limits::Policy;
-use crate::plan::Program;
+use crate::plan::{self, Plan, Program, Targets};
 use crate::registry::Target;
 use crate::runtime::{Resources, Runtime};
 
@@ -134,12 +133,36 @@ async fn try_programs(runtime: Arc<Runtime>, thoroughly: bool) -> Result<()> {
             }
         }
     }
-    Ok(())
+    match language.verify_example.as_ref().filter(|_| thoroughly) {
+        Some(example) => try_verify(&runtime, target, example).await,
+        None => Ok(()),
+    }
+}
+
+async fn try_verify(runtime: &Arc<Runtime>, target: Target, example: &VerifyExample) -> Result<()> {
+    let (targets, analyzer) = (Targets { code: target, checker: None }, Analyzer::start(1, GENEROUS.memory_bytes));
+    let expect = async |body: &str, fault: &str, is_right: fn(&Verification) -> bool| {
+        let source = Source::Code(example.code.replace("{body}", body));
+        let task = Task::Verify(Tests { source: example.tests.clone(), ..Tests::default() });
+        let job = Job { submission: Submission { source, ..Submission::default() }, task };
+        let Plan::Verify(plan) = plan::plan(&job, &targets, &analyzer, "").await? else {
+            return Err(internal("the tests were not planned as tests"));
+        };
+        let answer = verify::run(plan, runtime.clone(), "").await?;
+        let output = [&*answer.reason, &answer.outcome.stdout, &answer.outcome.stderr].join(" ");
+        let holds = is_right(&answer) && answer.outcome.status != Status::CompileError;
+        holds.then_some(()).ok_or_else(|| internal(format_args!("/verify {fault}: {}", output.trim())))
+    };
+    expect(&example.right, "did not pass right code", |it| it.verdict == Verdict::Pass).await?;
+    expect(&example.wrong, "did not fail wrong code", |it| it.verdict == Verdict::Fail).await?;
+    let Some(exits) = &example.exits else { return Ok(()) };
+    let is_not_trusted = |it: &Verification| it.verdict == Verdict::Fail || it.evidence == Evidence::ExitCode;
+    expect(exits, "trusted code that exits early", is_not_trusted).await
 }
 
 async fn run(root: &Arc<Root>, command: Command, patterns: Vec<String>) -> Result<(Exit, Vec<Collected>)> {
-    let collect = vec![Wanted { patterns, bytes: GENEROUS_DISK.bytes }];
-    let job = Job { collect, ..Job::new(Launch::Command(command), GENEROUS) };
+    let collect = vec![Wanted::new(patterns, GENEROUS_DISK.bytes)];
+    let job = tollbox_sandbox::Job { collect, ..tollbox_sandbox::Job::new(Launch::Command(command), GENEROUS) };
     Ok(Sandbox::new(root.clone(), Occupant::Empty).await?.run(job).await?)
 }
 

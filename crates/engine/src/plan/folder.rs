@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use bytes::Bytes;
 use tollbox_languages::Language;
-use tollbox_sandbox::File;
+use tollbox_sandbox::{File, WORK_DIR, WORK_DIR_ALIAS};
 
 use crate::error::{Error, Result, quoted};
 use crate::limits::MAX_FILES;
@@ -90,6 +90,10 @@ impl Folder {
         }
     }
 
+    pub fn contains(&self, path: &str) -> bool {
+        self.index.contains_key(path)
+    }
+
     pub fn files(&self) -> impl Iterator<Item = &File> {
         self.files.iter()
     }
@@ -139,8 +143,14 @@ impl Folder {
     }
 }
 
+/// A path beneath either name of the work folder, relative to it. Any other path stays as it is.
+pub(super) fn within_work_dir(path: &str) -> &str {
+    [WORK_DIR, WORK_DIR_ALIAS].iter().find_map(|top| path.strip_prefix(top)?.strip_prefix('/')).unwrap_or(path)
+}
+
 /// Accepts `./a`, `a//b` and Windows's `a\b`.
 fn clean_path(path: &str) -> Result<String, &'static str> {
+    let path = within_work_dir(path);
     let parts: Vec<_> =
         path.split(['/', '\\']).filter(|part| !["", "."].contains(part)).take(MAX_PATH_DEPTH + 1).collect();
     let is_drive = |part: &str| matches!(part.as_bytes(), [letter, b':'] if letter.is_ascii_alphabetic());

@@ -3,6 +3,7 @@
 
 mod arguments;
 mod folder;
+mod joined;
 mod patterns;
 mod planner;
 mod program;
@@ -13,4 +14,4 @@ pub(crate) use arguments::{Passing, Signature};
 pub(crate) use planner::{Plan, Targets, plan, validate};
 pub(crate) use program::Program;
 pub(crate) use suite::{Callee, Method, TestPlan};
-pub(crate) use verify::VerifyPlan;
+pub(crate) use verify::{TestRun, VerifyPlan};

@@ -1,7 +1,8 @@
 //! The globs of the files that a caller asks to have back.
 
-use tollbox_sandbox::{WORK_DIR, Wanted};
+use tollbox_sandbox::Wanted;
 
+use super::folder::within_work_dir;
 use crate::blocking;
 use crate::error::{Error, Result, quoted};
 
@@ -17,8 +18,7 @@ pub fn clean(asked: &[String]) -> Result<Vec<String>> {
         return Err(Error::TooLarge(limit));
     }
     let clean = |pattern: &String| {
-        let path = pattern.strip_prefix(WORK_DIR).and_then(|rest| rest.strip_prefix('/')).unwrap_or(pattern);
-        let path = path.trim_start_matches("./");
+        let path = within_work_dir(pattern).trim_start_matches("./");
         if path.starts_with('/') && !path.starts_with("/tmp/") || path.split('/').any(|part| part == "..") {
             let pattern = quoted(pattern);
             return Err(Error::Invalid(format!("`artifacts` has `{pattern}`, outside the work folder and /tmp")));
@@ -33,7 +33,7 @@ pub async fn check_syntax(asked: &[String]) -> Result<()> {
     if asked.is_empty() {
         return Ok(());
     }
-    let wanted = Wanted { patterns: clean(asked)?, bytes: 0 };
+    let wanted = Wanted::new(clean(asked)?, 0);
     let checked = blocking::run(COMPILE_COST * wanted.patterns.concat().len(), move || wanted.check()).await?;
     checked.map_err(|fault| Error::Invalid(format!("`artifacts`: {}", quoted(&fault.to_string()))))
 }

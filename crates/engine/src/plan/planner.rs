@@ -32,7 +32,7 @@ pub fn validate(Job { submission, task }: &Job, targets: &Targets) -> Result<Dur
     match task {
         Task::Run { .. } => Ok(Program::plain(&targets.code, submission)?.time_needed()),
         Task::Check => Ok(Program::for_checking(&targets.code, submission)?.build_time()),
-        Task::Verify { .. } => verify::validate(&targets.code, submission),
+        Task::Verify(tests) => verify::validate(&targets.code, submission, tests),
         Task::Test(suite) => suite::validate(&targets.code, targets.checker.as_ref(), submission, suite),
     }
 }
@@ -49,7 +49,7 @@ pub async fn plan(
     Ok(match task {
         Task::Run { stdin } => Plan::Run(Program::plain(target, submission)?, stdin.clone()),
         Task::Check => Plan::Check(Program::for_checking(target, submission)?),
-        Task::Verify { tests } => Plan::Verify(verify::plan(target, submission, tests, analyzer, caller).await?),
+        Task::Verify(tests) => Plan::Verify(verify::plan(target, submission, tests, analyzer, caller).await?),
         Task::Test(suite) => {
             Plan::Test(suite::plan(target, checker.as_ref(), submission, suite, analyzer, caller).await?.into())
         }
@@ -61,7 +61,9 @@ impl Plan {
     pub fn generated_bytes(&self) -> usize {
         match self {
             Self::Run(..) | Self::Check(_) => 0,
-            Self::Verify(plan) => plan.program.folder.source_bytes + plan.instructions.len(),
+            Self::Verify(plan) => {
+                plan.runs.iter().map(|run| run.program.folder.source_bytes + run.instructions.len()).sum()
+            }
             Self::Test(plan) => {
                 plan.program.folder.source_bytes + plan.checker.as_ref().map_or(0, |(it, _)| it.folder.source_bytes)
             }

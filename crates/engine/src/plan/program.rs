@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use tollbox_languages::{Language, Recipe, Step};
+use tollbox_languages::{Language, Purpose, Recipe, Step};
 
 use super::folder::Folder;
 use super::patterns;
@@ -31,6 +31,8 @@ pub struct Program {
     pub compiler_args: Vec<String>,
     pub env: BTreeMap<String, String>,
     pub artifacts: Vec<String>,
+    pub purpose: Purpose,
+    builds_entry_alone: bool,
     steps: Steps,
     /// Takes the place of the language's build: the step, and its entry point.
     build_script: Option<(Step, String)>,
@@ -49,6 +51,11 @@ impl Program {
             program.artifacts.push(format!("{PLOTS}*"));
         }
         Ok(program)
+    }
+
+    /// The submission as a program that is judged by its standard output.
+    pub fn for_contest(target: &Target, submission: &Submission) -> Result<Self> {
+        Ok(Self { purpose: Purpose::Contest, ..Self::plain(target, submission)? })
     }
 
     /// The submission as a program whose build finds its errors, and which is never run.
@@ -107,11 +114,19 @@ impl Program {
             compiler_args: compiler_args.clone(),
             env: env.clone(),
             artifacts: patterns::clean(artifacts)?,
+            purpose: Purpose::Run,
+            builds_entry_alone: submission.builds_entry_alone,
         };
-        if !compiler_args.is_empty() && !program.recipe().build.is_some_and(Step::takes_options) {
-            return Err(Error::Invalid(format!("{} takes no compiler options", target.language.name)));
+        let Recipe { build, run } = program.recipe();
+        if !compiler_args.is_empty() && !build.into_iter().chain([run]).any(Step::takes_options) {
+            return Err(Error::Invalid(format!("`compilerOptions`: {} takes none", target.language.name)));
         }
         Ok(program)
+    }
+
+    /// What `{sources}` stands for.
+    pub fn sources(&self, entry: &str) -> Vec<String> {
+        if self.builds_entry_alone { vec![entry.into()] } else { self.folder.sources(&self.target.language, entry) }
     }
 
     pub fn run_step(&self) -> &Step {
@@ -146,7 +161,7 @@ fn check_arguments(args: &[String], compiler_args: &[String], env: &BTreeMap<Str
         )));
     }
     let env: Vec<_> = env.iter().map(|(name, value)| format!("{name}={value}")).collect();
-    for (field, strings) in [("args", args), ("compiler options", compiler_args), ("env", &env)] {
+    for (field, strings) in [("args", args), ("compilerOptions", compiler_args), ("env", &env)] {
         if strings.iter().any(|string| string.contains('\0')) {
             return Err(Error::Invalid(format!("`{field}` holds a NUL character, which a program cannot be given")));
         }

@@ -1,5 +1,6 @@
 //! Plans `/api/test`: whether to call a function or to feed the program, and with which arguments.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -11,11 +12,13 @@ use crate::analysis::{Analysis, Analyzer, Request, Subject};
 use crate::answer::SHARES;
 use crate::blocking;
 use crate::compare::{self, Compare, Rules};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, quoted};
 use crate::job::{Case, Expectation, Input, Mode, Source, Submission, Suite};
-use crate::json::Kind;
+use crate::json::{Kind, Node};
 use crate::limits::{ANSWER_BYTES, MAX_CASES};
 use crate::registry::Target;
+
+const MAX_METHODS: usize = 1000;
 
 pub struct TestPlan {
     pub program: Program,
@@ -49,7 +52,7 @@ pub fn validate(target: &Target, checker: Option<&Target>, submission: &Submissi
     Rules::new(suite.compare, suite.tolerance)?;
     let program = match callable(target, submission, mode(suite))? {
         Some((call, _)) => under_harness(target, call, submission)?,
-        None => Program::plain(target, submission)?,
+        None => Program::for_contest(target, submission)?,
     };
     let checker_build = match checker {
         Some(target) => {
@@ -71,18 +74,22 @@ pub async fn plan(
 ) -> Result<TestPlan> {
     let (mode, result_from) = (mode(suite), suite.result_from);
     let (mut program, method) = match callable(target, submission, mode)? {
-        None => (Program::plain(target, submission)?, Method::Feed),
+        None => (Program::for_contest(target, submission)?, Method::Feed),
         Some((call, code)) => {
             let (name, is_dynamic) = (suite.function.as_deref(), call.dynamic);
-            let subject = Subject::Call { name, result_from, is_dynamic, is_optional: mode.is_none() };
+            let (cases, bytes) = (suite.cases.clone(), suite.cases.iter().map(Case::json_size).sum());
+            let design = blocking::run(bytes, move || design_calls(&cases)).await?;
+            let design = design.filter(|names| call.designs && name.is_none_or(|name| name == names[0]));
+            let design = design.iter().flatten().map(String::as_str).collect();
+            let subject = Subject::Call { name, result_from, is_dynamic, is_optional: mode.is_none(), design };
             match analyzer.analyze(Request::new(&target.language, &call.glue, "code", code, subject)?, caller).await? {
                 Analysis::Call { function, glue } => {
                     let mut program = under_harness(target, call, submission)?;
                     program.folder.add_with_glue(&[(&call.code, code)], &glue)?;
                     (program, Method::Call(Arc::new(Callee { function, result_from })))
                 }
-                Analysis::SyntaxErrors => (Program::plain(target, submission)?, Method::ShowErrors),
-                _ => (Program::plain(target, submission)?, Method::Feed),
+                Analysis::SyntaxErrors => (Program::for_contest(target, submission)?, Method::ShowErrors),
+                _ => (Program::for_contest(target, submission)?, Method::Feed),
             }
         }
     };
@@ -93,7 +100,7 @@ pub async fn plan(
     };
     let is_sorted = suite.compare == Some(Compare::Unordered) && checker.is_none();
     let cases = plan_cases(target, suite.cases.clone(), method.clone(), is_sorted).await?;
-    let rules = Rules::new(suite.compare, suite.tolerance)?;
+    let rules = Rules { ignore_case: suite.ignore_case, ..Rules::new(suite.compare, suite.tolerance)? };
     Ok(TestPlan { program, method, rules, checker, cases, stop_on_failure: suite.stop_on_failure })
 }
 
@@ -111,6 +118,29 @@ fn mode(suite: &Suite) -> Option<Mode> {
         () if any(|input| matches!(input, Input::Stdin(_))) => Some(Mode::Stdin),
         () => None,
     })
+}
+
+/// The class and then the methods that the cases name, if each is `[[class, method, …], [[arguments], …]]`.
+fn design_calls(cases: &[Case]) -> Option<Vec<String>> {
+    let length = |list: Node, kind| {
+        let mut items = (list.kind() == Kind::Array).then(|| list.items())?;
+        items.try_fold(0, |count, item| (item.kind() == kind).then_some(count + 1))
+    };
+    let (mut class, mut methods) = (None, BTreeSet::new());
+    for input in cases.iter().map(|case| case.input.json()) {
+        let lists = Vec::from_iter((input.node().kind() == Kind::Array).then(|| input.node().items())?.take(3));
+        let [names, arguments] = lists[..] else { return None };
+        let is_paired = length(names, Kind::String)? == length(arguments, Kind::Array)?;
+        let mut names = names.items().filter_map(Node::as_str).map(|name| quoted(&name));
+        let own_class = names.next().filter(|_| is_paired)?;
+        if *class.get_or_insert_with(|| own_class.clone()) != own_class {
+            return None;
+        }
+        while let Some(name) = names.next().filter(|_| methods.len() < MAX_METHODS) {
+            methods.insert(name);
+        }
+    }
+    Some(class.into_iter().chain(methods).collect())
 }
 
 /// The language's way to call a function, and the code, unless the program is surely to be fed.
@@ -166,8 +196,13 @@ async fn plan_checker(
     caller: &str,
 ) -> Result<(Program, Arc<Callee>)> {
     let call = target.language.call.as_ref().ok_or_else(invalid_checker)?;
-    let subject =
-        Subject::Call { name: Some("check"), result_from: None, is_dynamic: call.dynamic, is_optional: false };
+    let subject = Subject::Call {
+        name: Some("check"),
+        result_from: None,
+        is_dynamic: call.dynamic,
+        is_optional: false,
+        design: Vec::new(),
+    };
     match analyzer.analyze(Request::new(&target.language, &call.glue, "checker.code", code, subject)?, caller).await {
         Ok(Analysis::Call { function, glue }) => {
             let mut program = under_harness(target, call, &Submission::default())?;

@@ -8,7 +8,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use metrics::counter;
 use tokio::sync::{Notify, Semaphore};
-use tollbox_languages::{Language, Placeholders, Toolchain, Version, Warm};
+use tollbox_languages::{Language, Placeholders, Purpose, Toolchain, Version, Warm};
 use tollbox_sandbox::{Collected, Command, Exit, File, Host, Job, Launch, Limits, Live, Sandbox, Wanted};
 
 use super::cache::BuildCache;
@@ -180,20 +180,23 @@ impl Drop for Runtime {
 /// The commands of the steps that can start warm, as a job with the usual files and limits would have them.
 fn warm_starts(toolchain: &Toolchain, policy: &Policy) -> Vec<(Command, Warm)> {
     let language = &toolchain.language;
+    let main = || vec![language.main[0].clone()];
     let recipes = [
-        Some((language.recipe(), vec![language.main[0].clone()])),
-        language.verify.as_ref().map(|verify| (verify.recipe(), vec![verify.tests.clone(), verify.code.clone()])),
-        language.call.as_ref().map(|call| (call.recipe(), vec![call.code.clone()])),
+        Some((language.recipe(), main(), Purpose::Run)),
+        Some((language.recipe(), main(), Purpose::Contest)),
+        language.recipe_with_assertions().map(|recipe| (recipe, main(), Purpose::Verify)),
+        language.verify.as_ref().map(|it| (it.recipe(), vec![it.tests.clone(), it.code.clone()], Purpose::Verify)),
+        language.call.as_ref().map(|call| (call.recipe(), vec![call.code.clone()], Purpose::Run)),
     ];
     let mut starts = Vec::new();
-    for (recipe, sources) in recipes.iter().flatten() {
+    for &(recipe, ref sources, purpose) in recipes.iter().flatten() {
         let build = recipe.build.map(|step| (step, policy.memory_mb_for_build(step)));
         for (step, memory_mb) in [(recipe.run, policy.memory_mb_for_run(recipe.run))].into_iter().chain(build) {
-            let placeholders = Placeholders { entry: &sources[0], sources, options: &[], memory_mb };
-            let variants = [None].into_iter().chain(step.variants.iter().map(Some));
-            starts.extend(
-                variants.filter_map(|variant| Some((toolchain.command(step, variant, placeholders), step.warm?))),
-            );
+            let placeholders = Placeholders { entry: &sources[0], sources, options: &[], memory_mb, purpose };
+            for variant in [None].into_iter().chain(step.variants.iter().map(Some)) {
+                let start = step.warm.map(|warm| (toolchain.command(step, variant, placeholders), warm));
+                starts.extend(start.filter(|start| !starts.contains(start)));
+            }
         }
     }
     starts

@@ -33,6 +33,10 @@ const ENTER: &str = r#"root=$1 archives=$2; shift 2
     mount --bind "$archives" "$root/var/cache/apt/archives"
     exec chroot "$root" "$@""#;
 
+// Programs ask for this locale by name. It is compiled from the package `locales`.
+const LOCALE: &str = "usr/lib/locale/en_US.utf8";
+const MAKE_LOCALE: &str = "localedef --no-archive -i en_US -f UTF-8 en_US.UTF-8";
+
 // Nothing on the host should gain from a set-uid file here, and jobs learn nothing of the host or its mirrors.
 const FINISH: &str = r#"cd "$1"; etc=$2 own=$3; shift 3
     find usr -type f -perm /6000 -exec chmod a-s {} +
@@ -68,13 +72,18 @@ impl RootBuilder<'_> {
         }
 
         let had = present.map(|root| root.packages.clone()).unwrap_or_default();
-        let (added, dropped) = (Vec::from_iter(packages.difference(&had)), Vec::from_iter(had.difference(&packages)));
+        let (lacks_locale, locales) = (!root.join(LOCALE).exists(), String::from("locales"));
+        let added = Vec::from_iter(packages.difference(&had).chain(lacks_locale.then_some(&locales)));
+        let dropped = Vec::from_iter(had.difference(&packages));
         if !added.is_empty() {
             let names = Vec::from_iter(added.iter().map(|name| name.as_str())).join(" ");
             self.tools.announce(&format!("Installing from Debian: {names}"));
             self.tools.run("read Debian's index", HINT, self.apt(&root, "apt-get")?.args(["update", "-eany"]))?;
             let install = ["install", "--yes", "--no-install-recommends", "--no-remove", "--"];
             self.tools.run("install Debian's packages", HINT, self.apt(&root, "apt-get")?.args(install).args(added))?;
+        }
+        if lacks_locale {
+            self.tools.run("make a locale", HINT, self.enter(&root)?.args(MAKE_LOCALE.split(' ')))?;
         }
         if !dropped.is_empty() {
             self.tools.announce("Removing the Debian packages that nothing needs");
@@ -96,12 +105,18 @@ impl RootBuilder<'_> {
         Ok(DebianRoot { tree, edition, packages })
     }
 
-    /// One of apt's programs inside `root`, with the host's proxies and nothing else of its environment.
-    fn apt(&self, root: &Path, program: &str) -> Result<Command> {
+    /// Runs its further arguments inside `root`, with the host's proxies and nothing else of its environment.
+    fn enter(&self, root: &Path) -> Result<Command> {
         let mut command = shell(ENTER);
         let kept = env::vars_os().filter(|(name, _)| name.to_string_lossy().to_lowercase().ends_with("_proxy"));
         command.env_clear().envs(kept).env("PATH", "/usr/sbin:/usr/bin:/sbin:/bin").env("LC_ALL", "C.UTF-8");
-        command.env("DEBIAN_FRONTEND", "noninteractive").arg(root).arg(self.store.downloads_of("apt")?).arg(program);
+        command.env("DEBIAN_FRONTEND", "noninteractive").arg(root).arg(self.store.downloads_of("apt")?);
+        Ok(command)
+    }
+
+    fn apt(&self, root: &Path, program: &str) -> Result<Command> {
+        let mut command = self.enter(root)?;
+        command.arg(program);
         let proxies = apt_output("apt-config", &["dump", "--format", "%f=%v%n", "Acquire"]);
         let proxies = proxies.lines().filter(|line| line.to_lowercase().contains("::proxy=") && !line.ends_with('='));
         let options = ["Acquire::Retries=3", "Acquire::Languages=none", "Dpkg::Use-Pty=false"];

@@ -34,7 +34,14 @@ struct Found<'a> {
 /// By kind, and then in the order of the source.
 type Captures<'a> = HashMap<&'a str, BTreeMap<(usize, usize), Found<'a>>>;
 
-pub fn outline(documented: &DocumentedTypes, query: &Query, tree: &Tree, source: &str) -> Result<Outline> {
+/// Functions and actions that begin before `start` are left out.
+pub fn outline(
+    documented: &DocumentedTypes,
+    query: &Query,
+    tree: &Tree,
+    source: &str,
+    start: usize,
+) -> Result<Outline> {
     if has_long_run_of_stray_tokens(tree) {
         return Ok(Outline { has_errors: true, ..Outline::default() });
     }
@@ -59,9 +66,9 @@ pub fn outline(documented: &DocumentedTypes, query: &Query, tree: &Tree, source:
     let mut functions = Vec::new();
     let (mut open_classes, mut later_classes) = (Vec::new(), classes.iter().peekable());
     for found in &found_functions {
-        let start = found.node.start_byte();
-        open_classes.extend(std::iter::from_fn(|| later_classes.next_if(|class| class.node.start_byte() <= start)));
-        open_classes.retain(|class| start < class.node.end_byte());
+        let at = found.node.start_byte();
+        open_classes.extend(std::iter::from_fn(|| later_classes.next_if(|class| class.node.start_byte() <= at)));
+        open_classes.retain(|class| at < class.node.end_byte());
         // Of `private` and `public`, the later in the source holds.
         let place = |part| found.parts.get(part).map(Node::start_byte);
         let overruled = if place("public") >= place("private") { "private" } else { "public" };
@@ -116,8 +123,10 @@ pub fn outline(documented: &DocumentedTypes, query: &Query, tree: &Tree, source:
 
     let definitions: HashSet<_> = take("definition").iter().map(|found| found.node.id()).collect();
     let root = tree.root_node();
-    let acts = !take("action").is_empty()
-        || root.named_children(&mut root.walk()).any(|node| !node.is_extra() && !definitions.contains(&node.id()));
+    let is_action = |node: Node| node.end_byte() > start && !node.is_extra() && !definitions.contains(&node.id());
+    let acts = take("action").iter().any(|found| found.node.start_byte() >= start)
+        || root.named_children(&mut root.walk()).any(is_action);
+    functions.drain(..found_functions.partition_point(|found| found.node.start_byte() < start));
     let notes = captures.iter().filter_map(|(kind, found)| {
         Some((kind.strip_prefix("note.")?.into(), found.values().map(|found| text(found.node).into()).collect()))
     });

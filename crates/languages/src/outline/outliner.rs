@@ -35,9 +35,11 @@ impl Outliner {
     }
 
     /// Some sources take quadratic time and memory, so untrusted ones are outlined in a process that has limits.
-    pub fn outline(&mut self, source: &str) -> Result<Outline, TooManyParameters> {
+    ///
+    /// Functions and actions that begin before the byte `start` are left out.
+    pub fn outline(&mut self, source: &str, start: usize) -> Result<Outline, TooManyParameters> {
         let tree = self.parser.parse(source, None).expect("the parser has a language, and nothing cancels it");
-        captures::outline(&self.documented, &self.query, &tree, source)
+        captures::outline(&self.documented, &self.query, &tree, source, start)
     }
 }
 

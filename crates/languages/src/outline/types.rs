@@ -24,6 +24,9 @@ pub struct Function {
     pub is_called: bool,
     /// Another function or the top level mentions it.
     pub is_used: bool,
+    /// In a design problem this stands for a class, and these are its methods.
+    #[serde(default)]
+    pub methods: Vec<Function>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

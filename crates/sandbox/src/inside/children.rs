@@ -1,7 +1,6 @@
 //! The processes that init has prepared: starts them, signals them, times them and reports their exits.
 
 use std::io::{Read, Write};
-use std::iter;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd, RawFd};
 use std::os::unix::net::UnixStream;
 use std::time::{Duration, Instant};
@@ -13,7 +12,7 @@ use super::files;
 use super::spawn::SealedProcess;
 use super::sys::{signal_all, usage_of_children, watch_children};
 use crate::error::{Context, Result};
-use crate::protocol::{ExitReport, ProcessEvent, ProcessId, ProcessRequest};
+use crate::protocol::{ExitReport, ProcessEvent, ProcessId, ProcessRequest, Start};
 use crate::{Ending, Launch, transport};
 
 /// The time between SIGXCPU and SIGKILL, in which a runtime can flush its output.
@@ -73,8 +72,12 @@ impl Children {
         self.list.push(child);
     }
 
+    pub fn announce_start(&self, id: ProcessId) {
+        self.list.iter().filter(|child| child.id == id).for_each(|child| child.report(ProcessEvent::Started));
+    }
+
     /// Does nothing if the process has died, since its exit was reported then.
-    pub fn start(&mut self, id: ProcessId, launch: &Launch, wall_time: Duration, max_tasks: Option<u64>) -> Result<()> {
+    pub fn start(&mut self, Start { id, launch, wall_time, max_tasks }: Start) -> Result<()> {
         let Some(child) = self.list.iter_mut().find(|child| child.id == id) else { return Ok(()) };
         let State::Waiting { channel, .. } = &mut child.state else { return Ok(()) };
         if max_tasks.is_some() {
@@ -84,7 +87,7 @@ impl Children {
         self.may_run_job_code = true;
         let (started, (cpu_time_at_start, _)) = (Instant::now(), usage_of_children());
         // If the memory limit kills the process as it reads, its exit says so.
-        _ = match launch {
+        _ = match &launch {
             Launch::Command(command) => transport::write(channel, command),
             Launch::Resume(message) => channel.write_all(message),
         };
@@ -92,14 +95,12 @@ impl Children {
         // This closes the channel, whose EOF tells a runtime to go on.
         child.state =
             State::Running(Clock { started, cpu_time_at_start, deadline, is_stopping: false, timed_out: false });
-        child.report(ProcessEvent::Started);
         Ok(())
     }
 
-    /// Reports that the process started and at once ended by `signal`, without letting it run.
+    /// Reports that the process ended by `signal`, without letting it run.
     pub fn fail_to_start(&mut self, id: ProcessId, signal: i32) {
         if let Some(index) = self.list.iter().position(|child| child.id == id) {
-            self.list[index].report(ProcessEvent::Started);
             self.end(index, Ending::Signal(signal));
         }
     }
@@ -111,8 +112,12 @@ impl Children {
     /// Waits for something to happen, and handles whatever concerns a child. True if `control` is readable.
     pub fn supervise(&mut self, control: BorrowedFd) -> Result<bool> {
         // `control` is polled first. So if a request is seen, so is any process that the server dropped before it.
-        let mut fds = vec![control, self.sigchld.as_fd()];
-        fds.extend(self.list.iter().flat_map(|child| iter::once(child.socket.as_fd()).chain(child.channel())));
+        let mut fds = vec![(control, PollFlags::IN), (self.sigchld.as_fd(), PollFlags::IN)];
+        for child in &self.list {
+            // A signal for a process that has yet to start stays unread. Its socket's closing is always seen.
+            fds.push((child.socket.as_fd(), if child.clock().is_some() { PollFlags::IN } else { PollFlags::empty() }));
+            fds.extend(child.channel().map(|channel| (channel, PollFlags::IN)));
+        }
         let next_deadline = self.list.iter().filter_map(|child| Some(child.clock()?.deadline)).min();
         let readable = poll_until(&fds, next_deadline)?;
         let is_readable = |fd: BorrowedFd| readable.contains(&fd.as_raw_fd());
@@ -236,8 +241,8 @@ impl Child {
 }
 
 /// Those of `fds` that are readable: none, if the deadline came first.
-fn poll_until(fds: &[BorrowedFd], deadline: Option<Instant>) -> Result<Vec<RawFd>> {
-    let mut fds: Vec<_> = fds.iter().map(|&fd| PollFd::from_borrowed_fd(fd, PollFlags::IN)).collect();
+fn poll_until(fds: &[(BorrowedFd, PollFlags)], deadline: Option<Instant>) -> Result<Vec<RawFd>> {
+    let mut fds: Vec<_> = fds.iter().map(|&(fd, flags)| PollFd::from_borrowed_fd(fd, flags)).collect();
     let timeout = deadline.and_then(|at| Timespec::try_from(at.saturating_duration_since(Instant::now())).ok());
     rustix::io::retry_on_intr(|| poll(&mut fds, timeout.as_ref())).context("wait")?;
     Ok(fds.iter().filter(|fd| !fd.revents().is_empty()).map(|fd| fd.as_fd().as_raw_fd()).collect())

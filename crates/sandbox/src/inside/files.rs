@@ -43,8 +43,14 @@ pub fn collect(wanted: &Wanted) -> Collected {
             else {
                 continue;
             };
+            if wanted.names_only {
+                let Some(left) = bytes_left.checked_sub(path.len() as u64) else {
+                    return Collected { is_partial: true, ..collected };
+                };
+                bytes_left = left;
+                collected.files.push(File::new(path, ""));
             // Sparse files and hard links can hold more than the disk does, so check the size before reading.
-            if let Ok(metadata) = entry.metadata()
+            } else if let Ok(metadata) = entry.metadata()
                 && let Some(left) = bytes_left.checked_sub(metadata.len() + path.len() as u64)
                 && let Ok(content) = fs::read(entry.path())
             {

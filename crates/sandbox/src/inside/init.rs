@@ -14,7 +14,7 @@ use super::seal::{self, SealSpec};
 use super::sys::{exit_after, set_capabilities, set_signal};
 use super::{files, mounts, seccomp, spawn};
 use crate::error::{Context, Result, check_errno};
-use crate::protocol::{InitReply, InitRequest, Origin, ProcessFds, ProcessId, Report};
+use crate::protocol::{InitReply, InitRequest, Origin, ProcessFds, ProcessId, Report, Start};
 use crate::{Disk, File, Layout, Wanted, transport};
 
 /// What init uses between setup steps: it collects files whatever their mode. Holding a capability that the job
@@ -95,16 +95,22 @@ impl<'a> Init<'a> {
     fn handle(&mut self, request: InitRequest, fds: Vec<OwnedFd>) -> Result<()> {
         match request {
             InitRequest::Prepare { id, origin } => self.prepare(id, origin, fds)?,
-            InitRequest::PutFiles(files) => self.put_files(&files)?,
-            InitRequest::Start { id, .. } if self.lacks_files => self.children.fail_to_start(id, libc::SIGXFSZ),
-            InitRequest::Start { id, launch, wall_time, max_tasks } => {
-                self.children.start(id, &launch, wall_time, max_tasks)?;
+            InitRequest::PutFiles(files) => {
+                let all_fit = self.put_files(&files)?;
+                self.reply(InitReply::FilesPlaced { all_fit })?;
+            }
+            InitRequest::Start(start) => {
+                self.children.announce_start(start.id);
+                self.start(start)?;
             }
             InitRequest::ReadFiles(wanted) => self.pending_read = Some(wanted),
             InitRequest::Reset => self.reset()?,
-            InitRequest::DropCapabilities => {
+            InitRequest::Run(files, start, wanted) => {
                 self.permitted = USUAL_CAPABILITIES;
                 set_capabilities(USUAL_CAPABILITIES, self.permitted)?;
+                self.put_files(&{ files })?;
+                self.start(start)?;
+                self.pending_read = Some(wanted);
             }
         }
         Ok(())
@@ -125,14 +131,23 @@ impl<'a> Init<'a> {
         Ok(())
     }
 
-    fn put_files(&mut self, files: &[File]) -> Result<()> {
+    fn start(&mut self, start: Start) -> Result<()> {
+        if self.lacks_files {
+            self.children.fail_to_start(start.id, libc::SIGXFSZ);
+            return Ok(());
+        }
+        self.children.start(start)
+    }
+
+    /// Returns whether they all fit.
+    fn put_files(&mut self, files: &[File]) -> Result<bool> {
         let all_fit = match files::write_all(files) {
             Ok(()) => true,
             Err(_) if files::is_disk_full() => false,
             Err(cause) => return Err(cause).context("write the job's files"),
         };
         self.lacks_files |= !all_fit;
-        self.reply(InitReply::FilesPlaced { all_fit })
+        Ok(all_fit)
     }
 
     fn reset(&mut self) -> Result<()> {

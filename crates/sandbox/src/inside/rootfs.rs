@@ -11,7 +11,7 @@ use rustix::mount::{self, MountFlags, MountPropagationFlags, MoveMountFlags, Ope
 
 use super::mounts::SCRATCH_DIRS;
 use crate::error::{Context, Result, check_errno};
-use crate::{Entry, HOME, Layout, OWN_ETC, OWN_ETC_FILES};
+use crate::{Entry, HOME, Layout, OWN_ETC, OWN_ETC_FILES, WORK_DIR, WORK_DIR_ALIAS};
 
 /// The user and group that a job sees itself as.
 pub const INNER_ID: &str = "1000";
@@ -19,6 +19,7 @@ pub const INNER_ID: &str = "1000";
 pub const SHIM_PATH: &str = "/opt/tollbox/fork.so";
 const SHIM: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/fork.so"));
 const FLUSH: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/flush.so"));
+const ON_RETURN: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/on_return.so"));
 
 const DEVICES: [&str; 5] = ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"];
 const LINKS: [(&str, &str); 4] = [
@@ -87,11 +88,15 @@ fn own_entries(layout: &Layout) -> Vec<(PathBuf, Entry)> {
     ];
     let is_mounted = layout.entries.iter().any(|(path, _)| path == Path::new("/etc"));
     let etc = Path::new(if is_mounted { OWN_ETC } else { "/etc" });
-    let mut entries =
-        vec![(SHIM_PATH.into(), Entry::File(SHIM.into())), ("/opt/tollbox/flush.so".into(), Entry::File(FLUSH.into()))];
+    let shims = [(SHIM_PATH, SHIM), ("/opt/tollbox/flush.so", FLUSH), ("/opt/tollbox/on_return.so", ON_RETURN)];
+    let mut entries = Vec::from(shims.map(|(path, shim)| (path.into(), Entry::File(shim.into()))));
     entries.extend(OWN_ETC_FILES.into_iter().zip(texts).map(|(name, text)| (etc.join(name), Entry::File(text.into()))));
     entries.extend(DEVICES.map(|device| (device.into(), Entry::Mount(device.into()))));
     entries.extend(LINKS.map(|(path, target)| (path.into(), Entry::Link(target.into()))));
+    // A host's toolchain may be there.
+    if !layout.entries.iter().any(|(path, _)| path.starts_with(WORK_DIR_ALIAS)) {
+        entries.push((WORK_DIR_ALIAS.into(), Entry::Link(WORK_DIR.into())));
+    }
     entries
 }
 

@@ -141,7 +141,7 @@ async fn only_regular_files_come_back() {
     let code = "open('kept.out', 'w').write('x'); os.chmod('kept.out', 0); os.mkfifo('pipe.out')
 os.symlink('/etc/passwd', 'link.out'); os.symlink('/etc', 'directory')";
     for fixture in fixtures().await {
-        let collect = vec![Wanted { patterns: vec!["*.out".into(), "directory/*".into()], bytes: 1 << 20 }];
+        let collect = vec![Wanted::new(vec!["*.out".into(), "directory/*".into()], 1 << 20)];
         let (_, collected) = fixture.run_and_collect(Job { collect: collect.clone(), ..fixture.job(code) }).await;
         assert_eq!(collected[0].files, [File::new("kept.out", "x")]);
         let (_, sparse) =
@@ -153,7 +153,7 @@ os.symlink('/etc/passwd', 'link.out'); os.symlink('/etc', 'directory')";
 #[tokio::test]
 async fn placing_and_collecting_files_is_off_the_programs_clock() {
     // Init searches the sandbox once for each request, which for this many takes far longer than the program may.
-    let search = |index| Wanted { patterns: vec![format!("**/*[a-z]*{index}*.out"), "a.out".into()], bytes: 1 << 10 };
+    let search = |index| Wanted::new(vec![format!("**/*[a-z]*{index}*.out"), "a.out".into()], 1 << 10);
     let limits = Limits { wall_time: Duration::from_secs(1), ..LIMITS };
     let [_, fixture, _] = fixtures().await;
     for count in (10..).map(|exponent| 1 << exponent) {

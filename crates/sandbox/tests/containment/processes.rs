@@ -28,7 +28,7 @@ async fn processes_in_turn_share_files_and_each_has_its_own_limits() {
         assert!(sandbox.put_files(vec![File::new("in/put", ", third")]).await.unwrap());
         let third = spawn(&mut sandbox, "open('log', 'a').write(open('in/put').read())", LIMITS).await;
         // Asked while the process runs, and answered when it has ended.
-        let collected = sandbox.read_files(vec![Wanted { patterns: vec!["log".into()], bytes: 99 }]).await.unwrap();
+        let collected = sandbox.read_files(vec![Wanted::new(vec!["log".into()], 99)]).await.unwrap();
         assert_eq!(collected[0].files, [File::new("log", "first, third")]);
         assert_eq!(third.wait().await.unwrap().limit, None);
     }

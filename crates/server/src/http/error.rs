@@ -68,7 +68,9 @@ impl From<Error> for ApiError {
             Error::NotInstalled(_) => (StatusCode::BAD_REQUEST, "language_not_installed"),
             Error::UnknownVersion { .. } => (StatusCode::BAD_REQUEST, "unknown_version"),
             Error::AmbiguousFunction(_) => (StatusCode::BAD_REQUEST, "ambiguous_function"),
-            Error::Overloaded | Error::Unavailable(_) => (StatusCode::SERVICE_UNAVAILABLE, "overloaded"),
+            Error::Overloaded | Error::Unavailable(_) | Error::OutOfTime => {
+                (StatusCode::SERVICE_UNAVAILABLE, "overloaded")
+            }
             Error::Sandbox(SandboxError::HostOutOfMemory) => (StatusCode::SERVICE_UNAVAILABLE, "overloaded"),
             // The cause can name the host's paths, so it goes to the log alone.
             Error::Sandbox(_) | Error::Internal(_) => return Self::internal(error),

@@ -3,6 +3,7 @@ use axum::http::StatusCode;
 use bytes::Bytes;
 use http_body_util::BodyExt;
 use serde::de::{DeserializeOwned, IgnoredAny};
+use serde_ignored::Path;
 use tollbox_engine::{JsonError, quoted, string_length};
 
 use super::error::ApiError;
@@ -35,27 +36,33 @@ pub fn without_bom(body: &[u8]) -> &[u8] {
 /// `T` must hold no `serde_json::Value`. That takes a hundred times its size, and a key that `serde_json` keeps for
 /// itself lets it nest past any limit. [`tollbox_engine::Json`] has neither fault.
 pub fn read<T: DeserializeOwned>(body: &[u8]) -> Result<T, ApiError> {
+    read_noting(body, &mut |_| {})
+}
+
+/// As [`read`], and calls `on_ignored` with each field that `T` lacks.
+pub fn read_noting<T: DeserializeOwned>(body: &[u8], on_ignored: &mut dyn FnMut(Path)) -> Result<T, ApiError> {
     let body = without_bom(body);
     if !body.trim_ascii_start().starts_with(b"{") {
         serde_json::from_slice::<IgnoredAny>(body).map_err(not_json)?;
         return Err(ApiError::invalid("the body must be a JSON object"));
     }
     // Serde quotes a string of the wrong type at up to six times its size, so types are first tried on a short copy.
-    if let Some(Err(error)) = without_long_strings(body).map(|short| deserialize::<T>(&short).map(drop))
+    if let Some(Err(error)) = without_long_strings(body).map(|short| deserialize::<T>(&short, &mut |_| {}).map(drop))
         && error.code != INVALID_JSON
     {
         return Err(error);
     }
-    deserialize(body)
+    deserialize(body, on_ignored)
 }
 
 fn not_json(error: serde_json::Error) -> ApiError {
     ApiError::new(StatusCode::BAD_REQUEST, INVALID_JSON, format!("the body is not JSON: {error}"))
 }
 
-fn deserialize<T: DeserializeOwned>(body: &[u8]) -> Result<T, ApiError> {
+fn deserialize<T: DeserializeOwned>(body: &[u8], mut on_ignored: &mut dyn FnMut(Path)) -> Result<T, ApiError> {
     let mut reader = serde_json::Deserializer::from_slice(body);
-    let value = serde_path_to_error::deserialize(&mut reader).map_err(|error| {
+    let noting = serde_ignored::Deserializer::new(&mut reader, &mut on_ignored);
+    let value = serde_path_to_error::deserialize(noting).map_err(|error| {
         let (field, error) = (quoted(&error.path().to_string()), error.into_inner());
         let message: String = error.to_string().chars().take(300).collect();
         match () {

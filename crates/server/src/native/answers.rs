@@ -4,7 +4,7 @@ use bytes::Bytes;
 use schemars::JsonSchema;
 use serde::Serialize;
 use tollbox_engine::{
-    self as engine, Answer, Artifact, CaseStatus, Compile, Json, LimitHit, Mode, Status, TestResult, Verdict,
+    self as engine, Answer, Artifact, CaseStatus, Compile, Evidence, Json, LimitHit, Mode, Status, TestResult, Verdict,
 };
 
 use crate::http::{ApiError, Envelope, to_json};
@@ -43,6 +43,9 @@ pub struct Outcome<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     compile: Option<&'a Compile>,
     artifacts: &'a [Artifact],
+    /// What the caller probably did not intend.
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    warnings: &'a [String],
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -50,6 +53,8 @@ pub struct Verification<'a> {
     /// `pass` means that the tests ran to their end and none failed.
     verdict: Verdict,
     reason: &'a str,
+    /// `harness` if the tests were seen to end or to fail; `exit_code` if the status is all there is to go by.
+    evidence: Evidence,
     /// The tests that have names.
     tests: &'a [TestResult],
     #[serde(flatten)]
@@ -70,6 +75,12 @@ pub struct TestReport<'a> {
     results: Vec<CaseResult<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     compile: Option<&'a Compile>,
+    /// Why a case could not be judged. That is no fault of the submission's.
+    #[serde(rename = "judgeError", skip_serializing_if = "Option::is_none")]
+    judge_error: Option<&'a str>,
+    /// What the caller probably did not intend.
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    warnings: &'a [String],
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     #[schemars(skip)]
     truncated: bool,
@@ -95,6 +106,8 @@ struct CaseResult<'a> {
     /// Something above was cut to fit the answer. The comparison saw all of it.
     truncated: bool,
     duration_ms: u64,
+    cpu_ms: u64,
+    memory_kb: u64,
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     artifacts: &'a [Artifact],
 }
@@ -109,8 +122,9 @@ impl<'a> Body<'a> {
         match answer {
             Answer::Ran(outcome) if route == Route::Execute => Self::Execute(outcome.into()),
             Answer::Ran(outcome) => Self::Outcome(Envelope { success, data: outcome.into() }),
-            Answer::Verified(engine::Verification { verdict, reason, tests, outcome }) => {
-                Self::Verification(Verification { verdict: *verdict, reason, tests, outcome: outcome.into() })
+            Answer::Verified(engine::Verification { verdict, reason, evidence, tests, outcome }) => {
+                let (verdict, evidence) = (*verdict, *evidence);
+                Self::Verification(Verification { verdict, reason, evidence, tests, outcome: outcome.into() })
             }
             Answer::Tested(report) => Self::TestReport(Envelope { success, data: report.into() }),
         }
@@ -135,6 +149,7 @@ impl<'a> From<&'a engine::Outcome> for Outcome<'a> {
             memory_kb: outcome.memory_kb,
             compile: outcome.compile.as_ref(),
             artifacts: &outcome.artifacts,
+            warnings: &outcome.warnings,
         }
     }
 }
@@ -152,6 +167,8 @@ impl<'a> From<&'a engine::TestReport> for TestReport<'a> {
             function: report.function.as_deref(),
             results: report.results.iter().map(CaseResult::from).collect(),
             compile: report.compile.as_ref(),
+            judge_error: report.judge_error.as_deref(),
+            warnings: &report.warnings,
             truncated: report.truncated,
         }
     }
@@ -173,6 +190,8 @@ impl<'a> From<&'a engine::CaseResult> for CaseResult<'a> {
             message: result.message.as_deref(),
             truncated: result.truncated,
             duration_ms: result.duration_ms,
+            cpu_ms: result.cpu_ms,
+            memory_kb: result.memory_kb,
             artifacts: &result.artifacts,
         }
     }

@@ -51,7 +51,7 @@ pub fn describe(route: Route) -> Description {
             ),
             Shape::answer::<Verification>(outcome(
                 "",
-                json!({ "verdict": "pass", "reason": "All tests passed.", "tests": [] }),
+                json!({ "verdict": "pass", "reason": "All tests passed.", "evidence": "harness", "tests": [] }),
             )),
         ),
         Route::Test => (
@@ -65,7 +65,7 @@ pub fn describe(route: Route) -> Description {
                 "results": [{
                     "index": 0, "name": null, "passed": true, "status": "ok", "input": [1, 2], "args": [1, 2],
                     "expected": 3, "actual": 3, "stdout": "", "stderr": "", "message": null, "truncated": false,
-                    "durationMs": 2,
+                    "durationMs": 2, "cpuMs": 1, "memoryKb": 900,
                 }],
             }})),
         ),

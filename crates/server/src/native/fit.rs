@@ -53,16 +53,20 @@ impl Cut {
                 self.outcome(&mut verification.outcome);
             }
             Answer::Tested(report) => {
-                report.truncated |=
-                    self.list(&mut report.results, |case| self.case(case)) | self.compile(&mut report.compile);
+                report.truncated |= self.list(&mut report.results, |case| self.case(case))
+                    | self.compile(&mut report.compile)
+                    | self.texts(report.judge_error.iter_mut().chain(&mut report.warnings));
             }
         }
     }
 
     fn outcome(self, outcome: &mut Outcome) {
-        outcome.truncated |= self
-            .texts([&mut outcome.stdout, &mut outcome.stderr].into_iter().chain(&mut outcome.message))
-            | self.compile(&mut outcome.compile)
+        outcome.truncated |= self.texts(
+            [&mut outcome.stdout, &mut outcome.stderr]
+                .into_iter()
+                .chain(&mut outcome.message)
+                .chain(&mut outcome.warnings),
+        ) | self.compile(&mut outcome.compile)
             | self.artifacts(&mut outcome.artifacts);
     }
 
@@ -140,6 +144,8 @@ mod tests {
                 function: None,
                 results: std::iter::repeat_with(case).take(100).collect(),
                 compile: None,
+                judge_error: None,
+                warnings: Vec::new(),
                 truncated: false,
             };
             fitted(Route::Test, Answer::Tested(report), room)["data"].take()

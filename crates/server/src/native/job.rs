@@ -3,12 +3,14 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
+use serde_ignored::Path;
 use tollbox_engine::{Engine, Job, ValidJob};
 
 use super::answers::render;
+use super::ignored::IgnoredFields;
 use super::requests::{CheckRequest, ExecuteRequest, MultiRequest, Options, TestRequest, VerifyRequest};
 use crate::admission::{Permit, Work};
-use crate::http::{ApiError, MAX_REQUEST_BYTES, read, request_too_large};
+use crate::http::{ApiError, MAX_REQUEST_BYTES, read_noting, request_too_large};
 use crate::route::Route;
 
 /// Answers a request's body with no server and no payment, as the command line does.
@@ -21,20 +23,26 @@ pub fn work(route: Route, engine: &Arc<Engine>, body: &[u8]) -> Result<Work, Api
 }
 
 pub fn validate(route: Route, engine: &Arc<Engine>, body: &[u8]) -> Result<ValidJob, ApiError> {
-    Ok(engine.validate(parse(route, body)?)?)
+    let (job, warnings) = parse(route, engine, body)?;
+    Ok(engine.validate(job)?.with_warnings(warnings))
 }
 
-pub fn parse(route: Route, body: &[u8]) -> Result<Job, ApiError> {
+/// Returns the job, and what its caller probably did not intend.
+pub fn parse(route: Route, engine: &Engine, body: &[u8]) -> Result<(Job, Vec<String>), ApiError> {
     if body.len() > MAX_REQUEST_BYTES {
         return Err(request_too_large());
     }
+    let mut ignored = IgnoredFields::of(route);
+    let note = &mut |path: Path| ignored.note(&path);
     // The shared fields are read in a pass of their own, so that an error in either can name its field.
-    let options: Options = read(body)?;
-    match route {
-        Route::Execute => read::<ExecuteRequest>(body)?.into_job(options),
-        Route::Multi => read::<MultiRequest>(body)?.into_job(options),
-        Route::Verify => read::<VerifyRequest>(body)?.into_job(options),
-        Route::Test => read::<TestRequest>(body)?.into_job(options),
-        Route::Check => read::<CheckRequest>(body)?.into_job(options),
-    }
+    let options: Options = read_noting(body, note)?;
+    let mut job = match route {
+        Route::Execute => read_noting::<ExecuteRequest>(body, note)?.into_job(options),
+        Route::Multi => read_noting::<MultiRequest>(body, note)?.into_job(options),
+        Route::Verify => read_noting::<VerifyRequest>(body, note)?.into_job(options),
+        Route::Test => read_noting::<TestRequest>(body, note)?.into_job(options),
+        Route::Check => read_noting::<CheckRequest>(body, note)?.into_job(options),
+    }?;
+    let warnings = ignored.warnings().into_iter().chain(engine.unwrap_fences(&mut job)).collect();
+    Ok((job, warnings))
 }

@@ -6,6 +6,7 @@ mod cases;
 mod credits;
 mod describe;
 mod fit;
+mod ignored;
 mod job;
 mod requests;
 mod routes;

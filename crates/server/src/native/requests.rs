@@ -1,17 +1,18 @@
-//! The bodies of the job routes. Unknown fields are ignored, and null means absent.
+//! The bodies of the job routes. Unknown fields are ignored with a warning, and null means absent.
 
 use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 use serde::de::{DeserializeOwned, Error, IntoDeserializer};
 use serde::{Deserialize, Deserializer};
-use tollbox_engine::{Checker, Compare, File, Job, Mode, RequestedLimits, Source, Submission, Suite, Task};
+use tollbox_engine::{Checker, Compare, File, Job, Mode, RequestedLimits, Source, Submission, Suite, Task, Tests};
 
 use super::cases::WireCase;
 use crate::http::{ApiError, Text, from_base64};
 
 /// What every job takes.
 #[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 pub struct Options {
     /// A name or an alias, in any case: `python`, `Node.js`, `C++`.
     #[schemars(required)]
@@ -20,6 +21,8 @@ pub struct Options {
     version: Option<Text>,
     /// Command-line arguments, passed through no shell.
     args: Option<Vec<Text>>,
+    /// Flags for the compiler or interpreter, passed through no shell.
+    compiler_options: Option<Vec<Text>>,
     /// Environment variables.
     env: Option<BTreeMap<String, Option<Text>>>,
     /// Files in the work folder.
@@ -68,6 +71,7 @@ pub struct MultiRequest {
 }
 
 #[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 pub struct VerifyRequest {
     /// Saved as `code.py`, `code.js` or the language's equivalent.
     #[schemars(required)]
@@ -75,6 +79,10 @@ pub struct VerifyRequest {
     /// Source code that tests it.
     #[schemars(required)]
     tests: Option<String>,
+    /// Build `code`, a line break and `tests` as one source, as benchmarks do.
+    join: Option<bool>,
+    /// A skipped test is a `fail`.
+    fail_on_skip: Option<bool>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -96,6 +104,7 @@ pub struct TestRequest {
     compare: Option<Compare>,
     /// For floats, relative or absolute; 1e-9 by default.
     tolerance: Option<f64>,
+    ignore_case: Option<bool>,
     checker: Option<Checker>,
     stop_on_failure: Option<bool>,
 }
@@ -122,10 +131,9 @@ impl MultiRequest {
 
 impl VerifyRequest {
     pub fn into_job(self, options: Options) -> Result<Job, ApiError> {
-        options.job(
-            code(self.code)?,
-            Task::Verify { tests: required(self.tests, "tests", "the source code of the tests")? },
-        )
+        let (code, source) = (code(self.code)?, required(self.tests, "tests", "the source code of the tests")?);
+        let (join, fail_on_skip) = (self.join.unwrap_or(false), self.fail_on_skip.unwrap_or(false));
+        options.job(code, Task::Verify(Tests { source, join, fail_on_skip }))
     }
 }
 
@@ -135,8 +143,9 @@ impl TestRequest {
         let cases = required(self.tests, "tests", "a list of {input, expected}")?.into_iter().enumerate();
         let cases = cases.map(|(index, case)| case.into_case(index, checker.is_some())).collect::<Result<_, _>>()?;
         let function = function.filter(|name| !name.trim().is_empty());
-        let stop_on_failure = self.stop_on_failure.unwrap_or(false);
-        let suite = Suite { cases, mode, function, result_from, compare, tolerance, checker, stop_on_failure };
+        let (stop_on_failure, ignore_case) = (self.stop_on_failure.unwrap_or(false), self.ignore_case.unwrap_or(false));
+        let suite =
+            Suite { cases, mode, function, result_from, compare, tolerance, checker, stop_on_failure, ignore_case };
         options.job(code(self.code)?, Task::Test(suite))
     }
 }
@@ -163,7 +172,8 @@ impl Options {
             env: self.env.into_iter().flatten().filter_map(|(name, value)| Some((name, value?.0))).collect(),
             limits: self.limits.unwrap_or_default(),
             artifacts: self.artifacts.unwrap_or_default(),
-            compiler_args: Vec::new(),
+            compiler_args: self.compiler_options.into_iter().flatten().map(|Text(option)| option).collect(),
+            builds_entry_alone: false,
         };
         Ok(Job { submission, task })
     }

@@ -41,10 +41,11 @@ pub(super) async fn run(app: Arc<App>, route: Route, caller: Caller, body: Bytes
     // In a task, so that a reader who stalls cannot stall the job's own clock.
     let mut call = AbortOnDropHandle::new(tokio::spawn(async move {
         let validate = || {
-            let job = job::parse(route, &body)?;
+            let (job, warnings) = job::parse(route, &app.engine, &body)?;
             let asked = job.submission.limits.output_bytes.as_ref().and_then(|bytes| bytes.as_f64());
             _ = send_room.send(asked.map_or(app.engine.policy().defaults.output_bytes as usize, |it| it as usize));
-            Ok(LiveRun { console, start }.work(app.engine.validate(job)?, move |answer| render(route, &answer)))
+            let job = app.engine.validate(job)?.with_warnings(warnings);
+            Ok(LiveRun { console, start }.work(job, move |answer| render(route, &answer)))
         };
         let routes = [route];
         let call = Call { settle_first: true, ..Call::new(route.path(), &routes, &body) };

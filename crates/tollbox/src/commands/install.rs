@@ -10,7 +10,7 @@ use futures_util::{StreamExt, stream};
 use indicatif::{ProgressBar, ProgressStyle};
 use tokio::task::block_in_place;
 use tollbox_engine::LocalEngine;
-use tollbox_languages::{InstallSpec, Installer, Progress, Store};
+use tollbox_languages::{Catalogue, InstallSpec, Installer, Progress, Store};
 
 use super::say;
 use crate::settings::Sandboxing;
@@ -34,6 +34,11 @@ pub struct Session {
 }
 
 impl InstallOptions {
+    pub fn catalogue(&self) -> Result<Catalogue> {
+        let storage = &self.sandboxing.storage;
+        Ok(storage.catalogue()?.keeping_defaults_of(&Store::at(&storage.data_dir()?).read()?))
+    }
+
     pub fn open(&self) -> Result<Session> {
         let template = ProgressStyle::with_template("{spinner} {elapsed} {wide_msg:.dim}")?;
         let spinner = ProgressBar::new_spinner().with_style(template).with_finish(indicatif::ProgressFinish::AndClear);

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use tollbox_server::Route;
 
 use super::client::{Client, read_text};
-use super::report::Report;
+use super::report::{Report, print_warnings};
 use super::say;
 
 #[derive(Args)]
@@ -17,6 +17,12 @@ pub struct Verify {
     code: PathBuf,
     /// Source code that tests it, and imports it as `code`
     tests: PathBuf,
+    /// Build the code and the tests as one source, as benchmarks do
+    #[arg(long)]
+    join: bool,
+    /// Fail if any test is skipped
+    #[arg(long)]
+    fail_on_skip: bool,
     #[command(flatten)]
     judging: Judging,
 }
@@ -47,7 +53,8 @@ struct Judging {
 
 impl Verify {
     pub async fn execute(self) -> Result<ExitCode> {
-        let body = json!({ "code": read_text(&self.code)?, "tests": read_text(&self.tests)? });
+        let (code, tests) = (read_text(&self.code)?, read_text(&self.tests)?);
+        let body = json!({ "code": code, "tests": tests, "join": self.join, "failOnSkip": self.fail_on_skip });
         let answer = self.judging.client.call(Route::Verify, &[&self.code, &self.tests], body).await?;
         self.judging.conclude(&answer, Report::of_verification(&self.tests, &answer))
     }
@@ -82,9 +89,10 @@ impl Test {
 impl Judging {
     fn conclude(&self, answer: &Value, report: Report) -> Result<ExitCode> {
         if self.client.json {
-            say(answer)
+            say(answer);
         } else {
-            report.print()
+            report.print();
+            print_warnings(answer.get("data").unwrap_or(answer));
         }
         if let Some(path) = &self.junit {
             std::fs::write(path, report.junit()?).with_context(|| format!("cannot write {}", path.display()))?;

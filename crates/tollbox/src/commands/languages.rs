@@ -21,7 +21,7 @@ pub enum Languages {
     Install(Install),
     /// Remove installed languages
     Remove(Remove),
-    /// Try each language in the sandbox: its example, a failing program and a broken one
+    /// Try each language in the sandbox: its example, a failing program, a broken one, and its verdicts
     Check(Check),
 }
 
@@ -137,7 +137,7 @@ impl List {
 
 impl Install {
     async fn execute(self) -> Result<ExitCode> {
-        let catalogue = self.options.sandboxing.storage.catalogue()?;
+        let catalogue = self.options.catalogue()?;
         let mut specs = self.set.map(|set| InstallSpec::of_set(&catalogue, set)).transpose()?.unwrap_or_default();
         for name in self.names.iter().filter(|name| !name.trim().is_empty()) {
             specs.push(InstallSpec::parse(&catalogue, name)?);
@@ -149,7 +149,7 @@ impl Install {
 
 impl Remove {
     fn execute(self) -> Result<ExitCode> {
-        let catalogue = self.options.sandboxing.storage.catalogue()?;
+        let catalogue = self.options.catalogue()?;
         let mut session = self.options.open()?;
         let mut unwanted = Vec::new();
         for name in &self.names {

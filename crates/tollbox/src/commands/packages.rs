@@ -26,7 +26,7 @@ pub struct Install {
 impl Packages {
     pub async fn execute(self) -> Result<ExitCode> {
         let Self::Install(Install { target, packages, options }) = self;
-        let catalogue = options.sandboxing.storage.catalogue()?;
+        let catalogue = options.catalogue()?;
         let (name, version) = target.split_once('@').unwrap_or((&target, ""));
         let manager = match name.to_lowercase().as_str() {
             "pip" | "pypi" => Manager::Pip,

@@ -162,6 +162,10 @@ impl Row {
     }
 }
 
+pub fn print_warnings(answer: &Value) {
+    items(&answer["warnings"]).iter().for_each(|warning| eprintln!("tollbox: {}", inert(text(warning))));
+}
+
 /// XML 1.0 cannot hold any other character, even as a reference. `quick_junit` removes only control characters.
 fn is_xml_char(c: char) -> bool {
     matches!(c, '\t' | '\n' | '\r' | ' '..='\u{fffd}' | '\u{10000}'..)

@@ -10,7 +10,8 @@ use serde_json::{Value, json};
 use tollbox_server::Route;
 
 use super::client::{Client, read_text};
-use super::{say, text};
+use super::report::print_warnings;
+use super::{items, say, text};
 
 #[derive(Args)]
 pub struct Run {
@@ -40,6 +41,9 @@ impl Run {
         } else {
             _ = io::stdout().write_all(text(&outcome["stdout"]).as_bytes()).and(io::stdout().flush());
             eprint!("{}", text(&outcome["stderr"]));
+            let artifacts = items(&outcome["artifacts"]).iter();
+            artifacts.filter(|artifact| artifact["encoding"] == "base64").try_for_each(save_figure)?;
+            print_warnings(outcome);
             if outcome["truncated"] == true {
                 eprintln!("tollbox: the middle of the output was cut");
             }
@@ -70,4 +74,18 @@ impl Run {
         };
         paths.iter().enumerate().map(describe).collect()
     }
+}
+
+/// Saves it in the current folder, under a name of ours that is free. The job chose the name that it came with.
+fn save_figure(figure: &Value) -> Result<()> {
+    let image = BASE64_STANDARD.decode(text(&figure["content"])).context("a figure is not an image")?;
+    for name in (1..).map(|number| format!("figure-{number:03}.png")) {
+        match fs::File::create_new(&name).and_then(|mut file| file.write_all(&image)) {
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => continue,
+            saved => saved.with_context(|| format!("cannot save {name}"))?,
+        }
+        eprintln!("tollbox: saved {name}");
+        break;
+    }
+    Ok(())
 }

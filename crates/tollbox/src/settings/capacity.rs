@@ -34,6 +34,9 @@ pub struct Capacity {
     /// The most wall or CPU time that a request may ask for
     #[arg(long, env = "TOLLBOX_MAX_TIMEOUT_MS", value_parser = positive(), default_value_t = STANDARD.ceilings.timeout_ms)]
     max_timeout_ms: u64,
+    /// What the cases of one job may take together, by their own clocks; the rest are skipped
+    #[arg(long, env = "TOLLBOX_MAX_ALL_CASES_MS", value_parser = positive(), default_value_t = STANDARD.all_cases_ms)]
+    max_all_cases_ms: u64,
     /// A build's time, unless the request says otherwise
     #[arg(long, env = "TOLLBOX_COMPILE_TIMEOUT_MS", value_parser = positive(), default_value_t = STANDARD.defaults.compile_timeout_ms)]
     compile_timeout_ms: u64,
@@ -81,6 +84,7 @@ impl Capacity {
             tasks: self.max_tasks,
             disk_mb: self.max_disk_mb,
             disk_files: self.max_files,
+            all_cases_ms: self.max_all_cases_ms,
         };
         let (slots, queue) = (self.slots.map(usize::from), self.queue as usize);
         let Self { pool_memory_mb, build_cache_mb, job_memory_mb, .. } = *self;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde::Deserialize;
-use tollbox_engine::{Engine, File, Job, RequestedLimits, Source, Submission, Task, quoted};
+use tollbox_engine::{Engine, File, Job, RequestedLimits, Source, Submission, Task, Tests, quoted};
 
 use super::modes::Mode;
 use crate::compat::shared::limit;
@@ -52,7 +52,7 @@ impl RunCode {
         let code = if is_open { self.code } else { format!("{} {}", mode.opening, self.code) };
         let run = Task::Run { stdin: self.stdin.unwrap_or_default().0.into() };
         let (source, task) = if mode.tests {
-            (Source::Code(String::new()), Task::Verify { tests: code })
+            (Source::Code(String::new()), Task::Verify(Tests { source: code, ..Tests::default() }))
         } else if files.iter().any(|file| file.path == main) {
             // SandboxFusion saves the code under a random name, so its callers' files may have ours.
             let entry = format!("run_{main}");

@@ -105,10 +105,9 @@ impl Submission {
         let gone = || Error::Invalid(format!("language with id {} doesn't exist", self.language_id));
         let language = self.edition.language(self.language_id).ok_or_else(gone)?;
         let words = |line: &Option<String>| line.as_deref().and_then(shlex::split).unwrap_or_default();
-        let (main, mut compiler_args) = (engine.language(&language.language)?.main, words(&self.compiler_options));
-        // Every source file is compiled anyway, and naming one again would define its contents twice.
-        let extension = &main[main.rfind('.').unwrap_or_default()..];
-        compiler_args.retain(|word| !(word.ends_with(extension) && files.iter().any(|file| file.path == *word)));
+        let main = engine.language(&language.language)?.main;
+        let compiler_args = [language.options.clone(), words(&self.compiler_options)].concat();
+        let builds_entry_alone = !language.finds_sources && !files.is_empty();
 
         let source = match (&language.file, self.source_code.clone()) {
             (Some(theirs), Some(Base64(code))) => {
@@ -151,6 +150,7 @@ impl Submission {
                 files,
                 args,
                 compiler_args,
+                builds_entry_alone,
                 limits,
                 ..Default::default()
             },

@@ -27,6 +27,12 @@ pub struct Language {
     title: Option<String>,
     /// A program in our language that runs the source file.
     pub script: Option<String>,
+    /// Make our compiler take the standard that Judge0's does. The caller's own options come after them.
+    #[serde(default)]
+    pub options: Vec<String>,
+    /// Judge0's compiler finds the other source files by itself. Ours must be given them.
+    #[serde(default)]
+    pub finds_sources: bool,
 }
 
 impl Edition {

@@ -1,5 +1,6 @@
 //! An execute request as a job. Faults are found in Piston's order, and have its words.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use serde::Deserialize;
@@ -14,6 +15,7 @@ use crate::compat::shared::{client_error_message, limit};
 use crate::http::{ApiError, Text, from_base64, read};
 
 const MEBIBYTE: u64 = 1 << 20;
+const MAX_QUOTES: usize = 100_000;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -105,6 +107,10 @@ fn folder(info: &LanguageInfo, given: &[Node], contents: Vec<String>) -> Result<
     let extension = info.main.rfind('.').filter(|_| info.compiled).map_or("", |dot| &info.main[dot..]);
     let field = |file: &Node, name| file.get(name).and_then(Node::as_str).map(String::from);
     let main_is_free = given.iter().all(|file| field(file, "name").as_ref() != Some(&info.main));
+    // Piston's C and C++ compile every file. One that the first names in quotes is a header or data instead.
+    let first = contents.first().filter(|_| ["c", "cpp"].contains(&&*info.name)).cloned();
+    let quoted_names: Option<HashSet<_>> = first.as_ref().map(|text| text.split('"').take(MAX_QUOTES).collect());
+    let is_source = |name: &str| quoted_names.as_ref().is_some_and(|names| !names.contains(name));
     let (mut files, mut entry) = (Vec::new(), None);
     for (index, (file, content)) in given.iter().zip(contents).enumerate() {
         let undecodable = |encoding| ApiError::invalid(format!("files[{index}].content is not {encoding}"));
@@ -115,8 +121,11 @@ fn folder(info: &LanguageInfo, given: &[Node], contents: Vec<String>) -> Result<
         };
         let is_entry = is_text && entry.is_none();
         // Compilers go by a file's extension, and Piston's callers need give none.
+        let is_compiled = |name: &str| is_entry || is_text && content.contains(&b';') && is_source(name);
         let name = match field(file, "name").filter(|name| !name.is_empty()) {
-            Some(name) if is_entry && (!name.contains('.') || name.ends_with(".code")) => format!("{name}{extension}"),
+            Some(name) if (!name.contains('.') || name.ends_with(".code")) && is_compiled(&name) => {
+                format!("{name}{extension}")
+            }
             Some(name) => name,
             None if is_entry && main_is_free => info.main.clone(),
             None => format!("file{index}.code{}", if is_text { extension } else { "" }),

@@ -4,11 +4,12 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
+const JUDGE_ERROR: &str = "judge_error";
 const FORMAT: u8 = 1;
 /// How every record of that format starts.
 pub const RECORD_PREFIX: &[u8] = br#"{"format":1,"line":"#;
 
-/// A record has `passed` and `result`, or else `code` and `error`.
+/// A record has `passed` and `result`, or else `code` and `error`. A judge's error has its `result` too.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Record {
@@ -45,11 +46,26 @@ impl Record {
             success: Option<bool>,
             verdict: Option<String>,
             status: Option<String>,
+            data: Option<Report>,
         }
-        let Verdicts { success, verdict, status } = serde_json::from_slice(answer)?;
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Report {
+            judge_error: Option<String>,
+        }
+        let Verdicts { success, verdict, status, data } = serde_json::from_slice(answer)?;
         let passed = success.or(verdict.map(|it| it == "pass")).unwrap_or(status.is_some_and(|it| it == "ok"));
         let result = RawValue::from_string(String::from_utf8_lossy(answer).replace('\n', ""))?;
-        Ok(Self { passed: Some(passed), result: Some(result), ..self })
+        let record = Self { result: Some(result), ..self };
+        Ok(match data.and_then(|report| report.judge_error) {
+            Some(error) => record.refused(JUDGE_ERROR, &error),
+            None => Self { passed: Some(passed), ..record },
+        })
+    }
+
+    /// The job's checker was at fault, so the record says nothing of its code.
+    pub fn is_judge_error(&self) -> bool {
+        self.code.as_deref() == Some(JUDGE_ERROR)
     }
 
     pub fn refused(self, code: &str, error: &str) -> Self {

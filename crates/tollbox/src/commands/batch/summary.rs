@@ -50,7 +50,7 @@ impl Totals {
             Some(false) => &mut self.failed,
             None => &mut self.errors,
         } += 1;
-        if let Some(id) = &record.task_id {
+        if let Some(id) = record.task_id.as_ref().filter(|_| !record.is_judge_error()) {
             let id = id.as_str().map_or_else(|| id.to_string(), String::from);
             let task = self.tasks.entry(self.hasher.hash_one(id)).or_default();
             task.samples += 1;

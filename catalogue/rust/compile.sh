@@ -1,0 +1,15 @@
+#!/bin/sh
+# Runs the compiler, $1, with an edition unless the caller chose one, and with the prepared crates that the code uses.
+compiler=$1
+shift
+case " $* " in
+*" --edition"*) ;;
+*) set -- "$@" --edition=2021 ;;
+esac
+for crate in $(grep -rhosE --include='*.rs' '\b(md5|rand|regex)(::|;| as )' . | sed 's/[:; ].*//' | sort -u); do
+    library=$(echo /opt/prepared/crates/lib"$crate"-*.rlib)
+    if [ -f "$library" ] && ! grep -rqsE --include='*.rs' "\bmod +$crate\b" .; then
+        set -- "$@" -L dependency=/opt/prepared/crates --extern "$crate=$library"
+    fi
+done
+exec "$compiler" "$@"
