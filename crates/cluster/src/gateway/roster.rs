@@ -186,6 +186,14 @@ mod tests {
     }
 
     #[test]
+    fn a_job_of_a_later_revision_goes_to_no_earlier_worker() {
+        let mut roster = Roster::default();
+        roster.update(worker("a", 1, &["c"]));
+        let need = |revision| [Requirement { language: "c".into(), version: None, revision }];
+        assert!(roster.offers(&need(0)) && !roster.offers(&need(1)));
+    }
+
+    #[test]
     fn a_lane_that_nats_keeps_refusing_gets_no_jobs_until_it_is_accepted() {
         let (mut roster, refused) = (Roster::default(), worker("a", 1, &["c", "go"]));
         let failures = HashMap::from([(refused.lane.clone(), "too many consumers".into())]);

@@ -85,6 +85,20 @@ fn results_come_in_order_and_a_bad_line_costs_no_other() {
 }
 
 #[test]
+fn a_checkers_fault_is_an_error_and_no_failed_sample() {
+    let job = |verdict: &str| {
+        let checker = json!({ "language": "py", "code": format!("def check(a, b, c): return {verdict}") });
+        json!({ "type": "test", "taskId": "a", "language": "py", "code": "print(1)", "tests": [{ "stdin": "" }], "checker": checker })
+    };
+    let summary = batch(&folder_with(lines([job("True"), job("1 / 0")])), &[]);
+    assert_has(&summary, json!({ "passed": 1, "failed": 0, "errors": 1, "passAt": { "1": 1.0 } }));
+    assert_has(
+        &summary["results"][1],
+        json!({ "code": "judge_error", "passed": null, "result": { "success": false } }),
+    );
+}
+
+#[test]
 fn jobs_are_read_however_they_are_saved_or_piped() {
     let clean = lines(vec![json!({ "type": "execute", "language": "bash", "code": "echo é" }); 2]);
     let windows = format!("\u{feff}{}", clean.replace('\n', "\r\n"));

@@ -86,6 +86,16 @@ fn task(name: &str, error: Option<&String>) -> (Value, Value) {
             json!({ "tests": [{ "input": [1_u64 << 40], "expected": 0 }, { "args": ["1"], "expected": 1 }, { "args": [1, 2], "throws": true }] }),
             json!([{ "passed": false, "message": "~`count`" }, { "passed": false, "message": "~`count`" }, { "message": "~number of arguments" }]),
         ),
+        "design" => {
+            let args = json!([["Total", "add", "add", "getAll"], [[1], [2], [3], []]]);
+            let case = |last| json!({ "args": args, "expected": [null, null, null, last] });
+            (
+                json!({ "tests": [case([1, 3, 6]), case([1, 2, 3])] }),
+                json!([{ "passed": true }, { "status": "wrong_answer" }]),
+            )
+        }
+        "no-imports" => passing(json!([{ "args": [[3, 1, 2]], "expected": [1, 2, 3] }])),
+        "deep" => passing(json!([{ "args": [100_000], "expected": 100_000 }])),
         "opaque" => (json!({ "tests": [{ "input": [1], "expected": 1 }] }), json!([{ "passed": false }])),
         other => panic!("there is no task {other}"),
     }

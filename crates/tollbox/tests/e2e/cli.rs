@@ -45,6 +45,17 @@ fn run_behaves_as_the_program_does_here_or_on_a_server() {
 }
 
 #[test]
+#[ignore = "needs matplotlib: tollbox packages install python matplotlib"]
+fn run_saves_figures_under_free_names() {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("a.py"), "import matplotlib.pyplot as plt\nplt.plot([1])\nplt.show()").unwrap();
+    fs::write(folder.path().join("figure-001.png"), "mine").unwrap();
+    let status = tollbox().args(["run", "a.py", "--timeout-ms", "60000"]).current_dir(&folder).status().unwrap();
+    let read = |name| fs::read(folder.path().join(name)).unwrap();
+    assert!(status.success() && read("figure-001.png") == b"mine" && read("figure-002.png").starts_with(b"\x89PNG"));
+}
+
+#[test]
 fn verify_reports_like_a_test_runner() {
     let tests = "def test_one(): assert add(0, 1) == 1\ndef test_two(): assert add(1, 1) == 3, '<b>\\x1b[2J'";
     let files = [("add.py", "def add(a, b): return a + b"), ("t.py", tests), ("good.py", "assert add(1, 1) == 2")];

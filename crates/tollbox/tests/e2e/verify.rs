@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use crate::support::{has, shared};
+use crate::support::{has, shared, with};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -34,19 +34,17 @@ struct Style {
 struct Pair {
     code: Option<String>,
     tests: String,
+    #[serde(default)]
+    join: bool,
     reason: Option<String>,
 }
 
 fn assert_verdicts(language: &str, examples: &str) {
     let Examples { right, wrong, styles, pass, fail } = toml::from_str(examples).unwrap();
     let mut faults = Vec::new();
-    let mut check = |name: &str,
-                     code: &str,
-                     tests: &str,
-                     verdict,
-                     reason: Option<&String>,
-                     names: Option<&Vec<String>>| {
-        let answer = shared().post("/verify", &json!({ "language": language, "code": code, "tests": tests, "limits": { "timeoutMs": 40000, "compileTimeoutMs": 60000 } }));
+    let limits = json!({ "timeoutMs": 40000, "compileTimeoutMs": 60000 });
+    let mut check = |name: &str, job: Value, verdict, reason: Option<&String>, names: Option<&Vec<String>>| {
+        let answer = shared().post("/verify", &with(job, json!({ "language": language, "limits": limits })));
         let mut expected = json!({ "verdict": verdict, "reason": format!("~{}", reason.map_or("", String::as_str)) });
         if let Some(names) = names {
             expected["tests"] = names.iter().map(|name| json!({ "name": format!("~{name}") })).collect();
@@ -61,12 +59,14 @@ fn assert_verdicts(language: &str, examples: &str) {
         }
     };
     for (name, style) in &styles {
-        check(name, &right, &style.tests, "pass", None, style.names.as_ref());
-        check(name, &wrong, &style.tests, "fail", style.reason.as_ref(), None);
+        let job = |code| json!({ "code": code, "tests": style.tests });
+        check(name, job(&right), "pass", None, style.names.as_ref());
+        check(name, job(&wrong), "fail", style.reason.as_ref(), None);
     }
     for (verdict, pairs) in [("pass", &pass), ("fail", &fail)] {
-        for (name, pair) in pairs {
-            check(name, pair.code.as_ref().unwrap_or(&right), &pair.tests, verdict, pair.reason.as_ref(), None);
+        for (name, Pair { code, tests, join, reason }) in pairs {
+            let job = json!({ "code": code.as_ref().unwrap_or(&right), "tests": tests, "join": join });
+            check(name, job, verdict, reason.as_ref(), None);
         }
     }
     assert!(faults.is_empty(), "{}", faults.join("\n"));
@@ -91,7 +91,12 @@ verdicts! {
     cpp: "cpp";
     java: "java";
     rust: "rust";
+    perl: "perl";
+    #[ignore = "needs Kotlin: tollbox languages install kotlin"] kotlin: "kotlin";
     #[ignore = "needs JUnit: tollbox languages install --set core"] junit: "java";
+    #[ignore = "needs Jest and chai: tollbox languages install --set core"] jest: "javascript";
+    #[ignore = "needs Catch2: tollbox languages install --set core"] catch2: "cpp";
+    #[ignore = "needs crates: tollbox languages install --set core"] crates: "rust";
     #[ignore = "needs TypeScript: tollbox languages install --set core"] typescript: "typescript";
     #[ignore = "needs Go: tollbox languages install --set core"] go: "go";
     #[ignore = "needs Ruby: tollbox languages install --set core"] ruby: "ruby";

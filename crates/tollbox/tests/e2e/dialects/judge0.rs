@@ -153,6 +153,21 @@ fn additional_files_lie_beside_the_source_and_never_replace_it() {
 }
 
 #[test]
+fn only_the_main_file_is_compiled_and_to_its_ids_standard() {
+    let other = additional(zip_of(&[("f.c", "int f() { return 9; }")]));
+    assert_has(&submit(C, "#include \"f.c\"\nint main() { return f(); }", other), json!({ "exit_code": 9 }));
+    let code = "int main() { return __cplusplus / 100 % 100; }";
+    for (id, options, standard) in [(54, "", 14), (105, "", 17), (54, "-std=c++20", 20)] {
+        assert_has(&submit(id, code, json!({ "compiler_options": options })), json!({ "exit_code": standard }));
+    }
+    for (id, name) in
+        [(92, "Python"), (93, "JavaScript"), (97, "JavaScript"), (100, "Python"), (104, "C "), (109, "Python")]
+    {
+        assert_has(&get(shared(), &format!("/languages/{id}")), json!({ "name": format!("~{name}") }));
+    }
+}
+
+#[test]
 fn a_zip_holds_only_plain_files_within_its_limits() {
     let link = zipped(|zip| zip.add_symlink("link", "elsewhere", SimpleFileOptions::default()).unwrap());
     let names: Vec<_> = (0..1001).map(|number| number.to_string()).collect();

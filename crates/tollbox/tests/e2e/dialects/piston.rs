@@ -36,6 +36,14 @@ fn runtimes_have_pistons_names_and_each_alias_runs_its_language() {
 }
 
 #[test]
+fn a_c_file_with_no_extension_is_compiled() {
+    let main = json!({ "name": "main", "content": "int f(); int main() { return f(); }" });
+    let files =
+        json!([main, { "name": "f", "content": "int f() { return 9; }" }, { "name": "input", "content": "1 2" }]);
+    assert_has(&execute("c", "", json!({ "files": files })), json!({ "run": { "code": 9 } }));
+}
+
+#[test]
 fn a_run_has_pistons_shape_and_its_stdin_ends_with_a_newline() {
     let code =
         "import os, sys, time\nos.write(2, b'first '); time.sleep(0.3); print(sys.stdin.read().encode(), sys.argv[1:])";
