@@ -12,7 +12,9 @@ const mocks = new Map();
 /** @param {string} request @param {string} from */
 function keyOf(request, from) {
   try {
-    return createRequire(from).resolve(request).replace(/^node:/, "");
+    return createRequire(from)
+      .resolve(request)
+      .replace(/^node:/, "");
   } catch {
     return request;
   }

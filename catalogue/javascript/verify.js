@@ -51,7 +51,7 @@ function guardTheEnd(source) {
 }
 
 /**
- * Makes a file's top-level names global, so that the other file can use them. 
+ * Makes a file's top-level names global, so that the other file can use them.
  * @param {object} names
  * @param {(name: string) => boolean} [isWanted]
  */

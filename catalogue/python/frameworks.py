@@ -60,7 +60,7 @@ def record_unittest() -> None:
             results.fail(SKIPPED_BY_CODE)
         return Exception.__new__(kind, *args)
 
-    setattr(unittest.SkipTest, "__new__", staticmethod(make_skip))
+    unittest.SkipTest.__new__ = staticmethod(make_skip)  # type: ignore[assignment]
 
 
 def record_doctest() -> None:

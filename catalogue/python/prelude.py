@@ -10,9 +10,14 @@ from types import ModuleType
 
 import values
 
-# Each is there by its name. Of those before `|`, so are their contents, and a later module's win.
-MODULES = "string re datetime copy random math operator typing itertools functools bisect heapq collections | io json sys"
-ON_DEMAND = {"sortedcontainers": "SortedList SortedDict SortedSet", "statistics": "mean median", "fractions": "Fraction"}
+# Their contents are there too, and a later module's win.
+STAR_MODULES = "string re datetime copy random math operator typing itertools functools bisect heapq collections"
+MODULES = f"{STAR_MODULES} io json sys"
+ON_DEMAND = {
+    "sortedcontainers": "SortedList SortedDict SortedSet",
+    "statistics": "mean median",
+    "fractions": "Fraction",
+}
 # Deep enough for a list of 100,000 nodes, and too shallow to overflow the stack of an old Python.
 RECURSION_LIMIT = 250_000
 
@@ -27,10 +32,10 @@ def _as_module_and_function(module: ModuleType) -> ModuleType:
 
 def _names() -> dict[str, object]:
     names: dict[str, object] = {"ListNode": values.ListNode, "TreeNode": values.TreeNode}
-    for module in map(import_module, MODULES.partition("|")[0].split()):
+    for module in map(import_module, STAR_MODULES.split()):
         public = getattr(module, "__all__", [name for name in vars(module) if not name.startswith("_")])
         names.update({name: vars(module)[name] for name in public if name in vars(module)})
-    for name in MODULES.replace("|", "").split():
+    for name in MODULES.split():
         module = import_module(name)
         names[name] = _as_module_and_function(module) if name in ("bisect", "copy", "random") else module
     return {name: value for name, value in names.items() if not hasattr(builtins, name)}

@@ -70,7 +70,7 @@ def run_code(tests: ModuleType, code: str | ast.Module, name: str) -> None:
 
 
 def split_off_code(tree: ast.Module, source: str, code_lines: int) -> ast.Module:
-    """Takes the code's statements out of a joined source. They get a file of their own, by which its frames are known."""
+    """Takes the code's statements out of a joined source. Their own file name marks the code's frames."""
     count = sum(statement.lineno <= code_lines for statement in tree.body)
     code, tree.body = ast.Module(tree.body[:count], []), tree.body[count:]
     with open(CODE, "w", encoding="utf-8") as file:
@@ -127,6 +127,14 @@ def run_method(owner: type, name: str) -> None:
     getattr(instance, "teardown_method", object)()
 
 
+def run_doctests(tests: ModuleType, own: dict[str, object]) -> None:
+    """Leaves out the code's examples, which share the namespace and are often only loosely true."""
+    doctest = sys.modules["doctest"]
+    for test in doctest.DocTestFinder().find(tests):
+        if test.name == "__main__" or test.name.split(".")[1] in own:
+            doctest.DocTestRunner().run(test)
+
+
 def run_the_rest(tests: ModuleType, source: str) -> None:
     own = {name: value for name, value in vars(tests).items() if getattr(value, "__module__", None) == "__main__"}
     own = {name: value for name, value in own.items() if codes_names.get(name) is not value}
@@ -168,7 +176,7 @@ def run_the_rest(tests: ModuleType, source: str) -> None:
     if frameworks.doctests_tried == ["none"]:
         sys.modules["doctest"].testmod(__import__("code"))
     elif ">>>" in source and not frameworks.doctests_tried:
-        sys.modules["doctest"].testmod(tests)
+        run_doctests(tests, own)
 
 
 def end(pid: int, reached: list[bool]) -> None:
@@ -205,7 +213,7 @@ def main() -> None:
     try:
         source = read(TESTS)
         run_top_level(tests, source, request["codeLines"])
-        run_the_rest(tests, source)
+        run_the_rest(tests, source.split("\n", request["codeLines"])[-1])
         reached.append(True)
     except BaseException as error:
         description = results.describe(error)

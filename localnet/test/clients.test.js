@@ -83,21 +83,27 @@ test("a large request gets its 402, and then its answer", async (t) => {
   assert.equal((await response.json()).stdout, "8000000\n");
 });
 
-test("a call is cut to fit a client's 60 s, and one that cannot start in time is refused unpaid", async (t) => {
+test("a call that cannot start or finish within a client's 60 s is refused unpaid, and then settles first", async (t) => {
   const [stack, wallet] = await Promise.all([startStack(t, { flags: ["--slots", "1"] }), chain.fundedWallet("1.00")]);
   const post = (path, body) =>
     payingFetch(wallet)(stack.server.url + path, { method: "POST", body: JSON.stringify(body) });
-  // Unpaid, these 100 s of cases would all run.
-  const long = post("/api/test", {
+  const fiftySeconds = {
     language: "python",
     code: "import time; time.sleep(5)",
-    tests: Array(20).fill({ stdin: "", expected: "" }),
-  });
+    tests: Array(10).fill({ stdin: "", expected: "" }),
+  };
+  const long = post("/api/test", fiftySeconds);
   await until("the only slot is taken", () => stack.runs());
   assert.equal((await (await post(EXECUTE, job())).json()).code, "overloaded");
-  const { data } = await (await long).json();
-  assert.ok(data.passed > 0 && data.passed < 10, `${data.passed} passed`);
-  assert.equal(data.results.at(-1).status, "skipped");
+  assert.match((await (await long).json()).error, /did not finish .* not charged/);
+  assert.deepEqual(await stack.states(), ["failed"]);
+
+  const isDone = async () => {
+    const answer = await (await post("/api/test", fiftySeconds)).json();
+    assert.ok(answer.success || answer.code === "settlement_pending", JSON.stringify(answer));
+    return answer.success;
+  };
+  await until("the cases have run to their end", isDone);
   await stack.assertBooks("0.15", 1);
 });
 

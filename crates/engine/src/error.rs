@@ -18,7 +18,8 @@ pub enum Error {
     #[error("{0}; try again shortly")]
     Unavailable(&'static str),
     #[error(
-        "the cases could not all be run in the time that a paying client waits; send fewer in one call, or use a key"
+        "the cases did not finish in the time that a paying client waits, and you were not charged; send fewer, or send \
+         the call with a new payment, which is then taken first so that they run to their end"
     )]
     OutOfTime,
     #[error(transparent)]

@@ -26,6 +26,7 @@ const MAX_PAUSE: Duration = Duration::from_millis(200);
 const OTHER_REQUEST: &str = "this payment was made for another request; sign a new one";
 const OTHER_REQUEST_SAME_KEY: &str = "this idempotency key or payment identifier was used for another request";
 const EXPIRED: &str = "this payment has bought its result, which is no longer kept; sign a new one";
+const OUT_OF_TIME: &str = "its job ran out of time, so it was never sent; sign a new one";
 
 pub(super) struct Purchase<W: Work> {
     context: Arc<Context>,
@@ -200,6 +201,11 @@ impl<W: Work> Purchase<W> {
     async fn buy(&mut self, mut lease: Lease<'_>) -> Result<Sale, W::Error> {
         let result = match self.before_settling().await {
             Ok(result) => result,
+            Err(error) if self.payment.is_some() && W::ran_out_of_time(&error) => {
+                (lease.entry.state, lease.entry.reason) = (State::Failed, Some(OUT_OF_TIME.into()));
+                lease.end().await?;
+                return Err(error);
+            }
             Err(error) => {
                 lease.release().await;
                 return Err(error);

@@ -55,6 +55,11 @@ pub trait Work: Send + Sync + 'static {
 
     /// `payer` is the wallet's address or the key's id. `settled` tells of a payment that was taken in advance.
     fn run(self, payer: &str, settled: Option<Settlement>) -> impl Future<Output = Result<Bytes, Self::Error>> + Send;
+
+    /// Whether the work ran until its time was up. A buyer can bring that about at will, so its payment counts as lost.
+    fn ran_out_of_time(_error: &Self::Error) -> bool {
+        false
+    }
 }
 
 /// A result that is paid for.

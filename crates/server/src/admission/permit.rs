@@ -97,8 +97,9 @@ impl Permit {
         .await
     }
 
+    /// Work that is paid for already runs to its end, and its buyer can come back for the result.
     pub fn finish_by(&self) -> Option<std::time::Instant> {
-        self.schedule.map(|schedule| schedule.finish_by.into_std())
+        self.schedule.filter(|_| self.settlement.is_none()).map(|schedule| schedule.finish_by.into_std())
     }
 
     /// A caller who leaves large answers unread waits for that without a slot, and so holds up nobody else.

@@ -132,4 +132,8 @@ impl tollbox_pay::Work for PaidWork {
         let run = self.prepare(&permit).await?;
         Ok(self.client.offload(run(permit)).await?)
     }
+
+    fn ran_out_of_time(rejection: &Rejection) -> bool {
+        rejection.error.ran_out_of_time
+    }
 }

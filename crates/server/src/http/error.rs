@@ -18,11 +18,13 @@ pub struct ApiError {
     pub(crate) retry_seconds: u64,
     /// The body, for a dialect that has a shape of its own for this error.
     pub(crate) detail: Option<Box<Value>>,
+    /// A paid job ran until its deadline.
+    pub(crate) ran_out_of_time: bool,
 }
 
 impl ApiError {
     pub(crate) fn new(status: StatusCode, code: &'static str, message: impl Into<String>) -> Self {
-        Self { status, code, message: message.into(), retry_seconds: 1, detail: None }
+        Self { status, code, message: message.into(), retry_seconds: 1, detail: None, ran_out_of_time: false }
     }
 
     pub(crate) fn invalid(message: impl Into<String>) -> Self {
@@ -75,7 +77,7 @@ impl From<Error> for ApiError {
             // The cause can name the host's paths, so it goes to the log alone.
             Error::Sandbox(_) | Error::Internal(_) => return Self::internal(error),
         };
-        Self::new(status, code, error.to_string())
+        Self { ran_out_of_time: matches!(error, Error::OutOfTime), ..Self::new(status, code, error.to_string()) }
     }
 }
 
