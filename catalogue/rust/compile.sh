@@ -6,9 +6,10 @@ case " $* " in
 *" --edition"*) ;;
 *) set -- "$@" --edition=2021 ;;
 esac
-for crate in $(grep -rhosE --include='*.rs' '\b(md5|rand|regex)(::|;| as )' . | sed 's/[:; ].*//' | sort -u); do
+for crate in md5 rand regex; do
     library=$(echo /opt/prepared/crates/lib"$crate"-*.rlib)
-    if [ -f "$library" ] && ! grep -rqsE --include='*.rs' "\bmod +$crate\b" .; then
+    if [ -f "$library" ] && grep -rqsE --include='*.rs' "\b$crate(::|;| as )" . &&
+        ! grep -rqsE --include='*.rs' "\bmod +$crate\b" .; then
         set -- "$@" -L dependency=/opt/prepared/crates --extern "$crate=$library"
     fi
 done

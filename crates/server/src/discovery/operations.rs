@@ -4,7 +4,7 @@ use tollbox_pay::Usdc;
 use tollbox_pay::x402::Terms;
 
 use crate::billing::{Billing, credits};
-use crate::native::{batch, describe, describe_batch};
+use crate::native::{batch, describe};
 use crate::route::Route;
 use crate::schema::Description;
 
@@ -43,5 +43,5 @@ pub fn operations(billing: Option<&Billing>) -> Vec<(Description, Cost)> {
         let [least, .., most] = prices;
         Cost::Sum(least, std::iter::repeat_n(most, batch::MAX_JOBS).sum())
     });
-    jobs.chain([(describe_batch(), sum)]).chain(terms(billing).map(|_| (credits::describe(), Cost::Chosen))).collect()
+    jobs.chain([(batch::describe(), sum)]).chain(terms(billing).map(|_| (credits::describe(), Cost::Chosen))).collect()
 }

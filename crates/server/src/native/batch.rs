@@ -6,19 +6,23 @@ use std::time::Duration;
 use axum::extract::State;
 use bytes::Bytes;
 use futures_util::{StreamExt, stream};
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
+use serde_json::{Value, json};
 use tokio_util::task::AbortOnDropHandle;
 use tollbox_engine::{Engine, ReadyJob, ValidJob};
 use tracing::Instrument;
 
+use super::describe::outcome;
 use super::fit::render_within;
 use super::job;
 use crate::admission::{Call, Caller, Permit, Rejection, Reply, Work, render_aside};
 use crate::app::AppState;
-use crate::http::{ApiError, RawBody, read};
+use crate::http::{ApiError, Envelope, RawBody, read};
 use crate::route::Route;
+use crate::schema::{Description, Shape};
 
 pub const PATH: &str = "/api/batch";
 pub const MAX_JOBS: usize = 1000;
@@ -119,4 +123,34 @@ async fn run(
 
 fn at(index: usize, error: ApiError) -> ApiError {
     ApiError { message: format!("`jobs[{index}]`: {}", error.message.replace("the body", "a job")), ..error }
+}
+
+/// It names the other routes' shapes and does not repeat them, so that it fits in a challenge's header.
+pub fn describe() -> Description {
+    let job = json!({
+        "type": "object",
+        "properties": { "type": { "enum": Route::ALL.map(Route::name) }, "language": { "type": "string" } },
+        "required": ["type", "language"],
+    });
+    let about = "Each is the body of the route that its `type` names: execute, multi, verify, test or check.";
+    let jobs = json!({ "description": about, "type": "array", "items": job, "minItems": 1, "maxItems": MAX_JOBS });
+    let request = Shape {
+        schema: json!({ "type": "object", "properties": { "jobs": jobs }, "required": ["jobs"] }),
+        example: json!({ "jobs": [{ "type": "execute", "language": "python", "code": "print(6 * 7)" }] }),
+    };
+    let answer = json!({ "success": true, "data": { "results": [outcome("42\n", json!({}))] } });
+    Description {
+        name: "batch",
+        path: PATH,
+        summary: "Run many jobs in one call, for the sum of their prices.",
+        request,
+        answer: Shape::answer::<Envelope<Results>>(answer),
+    }
+}
+
+#[derive(JsonSchema)]
+#[expect(dead_code, reason = "only its schema is used")]
+struct Results {
+    /// In the order of `jobs`, each as its own route would answer.
+    results: Vec<serde_json::Map<String, Value>>,
 }

@@ -1,12 +1,10 @@
-//! What each route says of itself. The schemas come from the types that serve the calls.
+//! What each job route says of itself. The schemas come from the types that serve the calls.
 
 use schemars::JsonSchema;
 use serde_json::{Value, json};
 
 use super::answers::{Outcome, TestReport, Verification};
-use super::batch;
 use super::requests::{CheckRequest, ExecuteRequest, MultiRequest, Options, TestRequest, VerifyRequest};
-use crate::billing::credits;
 use crate::http::Envelope;
 use crate::route::Route;
 use crate::schema::{Description, Shape};
@@ -18,11 +16,6 @@ struct WithOptions<T> {
     own: T,
     #[serde(flatten)]
     options: Options,
-}
-
-/// Every route that is sold.
-pub fn descriptions() -> impl Iterator<Item = Description> {
-    Route::ALL.into_iter().map(describe).chain([describe_batch(), credits::describe()])
 }
 
 pub fn describe(route: Route) -> Description {
@@ -78,39 +71,8 @@ pub fn describe(route: Route) -> Description {
     Description { name: route.name(), path: route.path(), summary, request, answer }
 }
 
-/// It names the other routes' shapes and does not repeat them, so that it fits in a challenge's header.
-pub fn describe_batch() -> Description {
-    let job = json!({
-        "type": "object",
-        "properties": { "type": { "enum": Route::ALL.map(Route::name) }, "language": { "type": "string" } },
-        "required": ["type", "language"],
-    });
-    let about = "Each is the body of the route that its `type` names: execute, multi, verify, test or check.";
-    let jobs =
-        json!({ "description": about, "type": "array", "items": job, "minItems": 1, "maxItems": batch::MAX_JOBS });
-    let request = Shape {
-        schema: json!({ "type": "object", "properties": { "jobs": jobs }, "required": ["jobs"] }),
-        example: json!({ "jobs": [{ "type": "execute", "language": "python", "code": "print(6 * 7)" }] }),
-    };
-    let answer = json!({ "success": true, "data": { "results": [outcome("42\n", json!({}))] } });
-    Description {
-        name: "batch",
-        path: batch::PATH,
-        summary: "Run many jobs in one call, for the sum of their prices.",
-        request,
-        answer: Shape::answer::<Envelope<Results>>(answer),
-    }
-}
-
-#[derive(JsonSchema)]
-#[expect(dead_code, reason = "only its schema is used")]
-struct Results {
-    /// In the order of `jobs`, each as its own route would answer.
-    results: Vec<serde_json::Map<String, Value>>,
-}
-
 /// An example of a clean run, after the fields in `first`.
-fn outcome(stdout: &str, mut first: Value) -> Value {
+pub(super) fn outcome(stdout: &str, mut first: Value) -> Value {
     let outcome = json!({
         "stdout": stdout, "stderr": "", "exitCode": 0, "language": "python", "version": "3.11.2", "status": "ok",
         "signal": null, "limit": null, "message": null, "truncated": false, "durationMs": 2, "cpuMs": 1, "memoryKb": 900,

@@ -12,9 +12,9 @@ mod requests;
 mod routes;
 pub(crate) mod stream;
 
-pub(crate) use describe::{describe, describe_batch, descriptions};
+pub(crate) use describe::describe;
 pub(crate) use fit::render_within;
 pub use job::call;
 pub(crate) use job::validate;
 pub use routes::languages;
-pub(crate) use routes::router;
+pub(crate) use routes::{descriptions, router};

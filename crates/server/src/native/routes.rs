@@ -8,12 +8,19 @@ use axum::routing::{get, post};
 use serde_json::{Value, json};
 use tollbox_engine::Engine;
 
+use super::describe::describe;
 use super::{batch, credits, job, stream};
 use crate::admission::{Call, Caller};
 use crate::app::{App, AppState};
 use crate::billing;
 use crate::http::{RawBody, document};
 use crate::route::Route;
+use crate::schema::Description;
+
+/// Every route that is sold.
+pub fn descriptions() -> impl Iterator<Item = Description> {
+    Route::ALL.into_iter().map(describe).chain([batch::describe(), billing::credits::describe()])
+}
 
 pub fn router() -> Router<Arc<App>> {
     let jobs = Route::ALL.into_iter().fold(Router::new(), |router, route| {

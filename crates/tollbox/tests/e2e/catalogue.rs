@@ -121,7 +121,7 @@ fn errors_name_the_callers_own_lines() {
 #[test]
 #[ignore = "needs the core set and python@3.9"]
 fn versions_stand_side_by_side_with_their_libraries() {
-    for version in ["3.9", "3.13"] {
+    for version in ["3.9", "3.14"] {
         let code = "import pytest, sys; print(*sys.version_info[:2], sep='.')";
         let answer =
             shared().post("/api/code/execute", &json!({ "language": "python", "version": version, "code": code }));
