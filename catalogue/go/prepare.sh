@@ -3,7 +3,8 @@
 set -e
 export GOCACHE="$PWD/cache"
 go list std | grep -Ev '^(vendor|internal|cmd|debug|go|net/(rpc|smtp|http/[^h]))/?|/internal' >wanted
-xargs go build <wanted
+# Every test binary imports testdeps, and through it Go's parser.
+xargs go build testing/internal/testdeps <wanted
 [ ! -d /usr/share/gocode/src/github.com/stretchr/testify ] ||
     GO111MODULE=off GOPATH=/usr/share/gocode go build github.com/stretchr/testify/assert github.com/stretchr/testify/require
 
