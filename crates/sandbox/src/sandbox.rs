@@ -122,7 +122,7 @@ impl Sandbox {
         }
     }
 
-    /// Kills every process, and replaces the scratch space and the IPC and network namespaces.
+    /// Kills every process, and replaces the scratch space, the IPC namespace and a network that was used.
     ///
     /// This is for the next case of the same job, and never for another job: init has seen this job's data.
     pub async fn reset(&mut self) -> Result<()> {

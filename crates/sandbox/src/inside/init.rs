@@ -10,6 +10,7 @@ use rustix::process::{self, DumpableBehavior};
 use rustix::thread::{self, CapabilitySet};
 
 use super::children::Children;
+use super::network::{Network, SpareNetworks};
 use super::seal::{self, SealSpec};
 use super::sys::{exit_after, set_capabilities, set_signal};
 use super::{files, mounts, seccomp, spawn};
@@ -26,19 +27,26 @@ pub struct InitConfig {
     disk: Disk,
     hidden_in_proc: Vec<(String, bool)>,
     filter: Vec<u64>,
+    spare_networks: SpareNetworks,
 }
 
 impl InitConfig {
     pub fn new(layout: &Layout) -> Result<Self> {
         let hidden_in_proc =
             if layout.system_facts { mounts::proc_entries_to_hide().context("list /proc")? } else { vec![] };
-        Ok(Self { disk: layout.disk, hidden_in_proc, filter: seccomp::job_filter()? })
+        Ok(Self {
+            disk: layout.disk,
+            hidden_in_proc,
+            filter: seccomp::job_filter()?,
+            spare_networks: SpareNetworks::new()?,
+        })
     }
 }
 
 struct Init<'a> {
     control: &'a UnixStream,
-    disk: Disk,
+    config: &'a InitConfig,
+    network: Network,
     seal_spec: SealSpec,
     /// What init can take up again to prepare a process or to reset.
     permitted: CapabilitySet,
@@ -50,14 +58,14 @@ struct Init<'a> {
 }
 
 pub fn main(config: &InitConfig, user_id: u32, control: UnixStream) -> ! {
-    exit_after(&control, Init::set_up(config, user_id, &control).and_then(Init::serve))
+    exit_after(&control, Init::set_up(config, user_id, &control).and_then(Init::serve_and_clean_up))
 }
 
 impl<'a> Init<'a> {
-    fn set_up(config: &InitConfig, user_id: u32, control: &'a UnixStream) -> Result<Self> {
+    fn set_up(config: &'a InitConfig, user_id: u32, control: &'a UnixStream) -> Result<Self> {
         set_signal(libc::SIGCHLD, libc::SIG_DFL);
         rustix::stdio::dup2_stdin(io::stderr()).context("close the keeper's socket")?;
-        check_errno(seal::unshare(seal::SHARED_WITH_INIT)).context("create namespaces")?;
+        check_errno(seal::unshare(seal::SHARED_WITH_INIT & !libc::CLONE_NEWNET)).context("create namespaces")?;
         // Change user before mounting, so that the job owns its directories and files.
         let (uid, gid) = (Uid::from_raw(user_id), Gid::from_raw(user_id));
         thread::set_thread_res_gid(gid, gid, gid).context("change group")?;
@@ -65,12 +73,13 @@ impl<'a> Init<'a> {
         process::set_dumpable_behavior(DumpableBehavior::Dumpable).context("stay dumpable")?;
         mounts::mount_proc(&config.hidden_in_proc)?;
         mounts::mount_scratch(config.disk)?;
-        mounts::raise_loopback()?;
+        let network = config.spare_networks.enter()?;
         let permitted = thread::capabilities(None).context("read capabilities")?.permitted;
         set_capabilities(USUAL_CAPABILITIES, permitted)?;
         Ok(Self {
             control,
-            disk: config.disk,
+            config,
+            network,
             seal_spec: spawn::seal_spec(user_id, &config.filter)?,
             permitted,
             children: Children::new()?,
@@ -79,8 +88,15 @@ impl<'a> Init<'a> {
         })
     }
 
+    fn serve_and_clean_up(mut self) -> Result<()> {
+        let ended = self.serve();
+        self.children.kill_all();
+        self.config.spare_networks.give_back(&self.network);
+        ended
+    }
+
     /// Returns only with an error, which is EOF when the server has dropped the sandbox.
-    fn serve(mut self) -> Result<()> {
+    fn serve(&mut self) -> Result<()> {
         loop {
             if self.children.supervise(self.control.as_fd())? {
                 let (request, fds) = transport::read_with_fds(self.control).context("read from the server")?;
@@ -152,12 +168,15 @@ impl<'a> Init<'a> {
 
     fn reset(&mut self) -> Result<()> {
         self.children.kill_all();
-        self.with_all_capabilities(|| {
-            // The network too, or a port that one case left in TIME_WAIT could not be bound by the next.
-            check_errno(seal::unshare(libc::CLONE_NEWIPC | libc::CLONE_NEWNET)).context("replace namespaces")?;
-            mounts::raise_loopback()?;
-            mounts::unmount_scratch().and_then(|()| mounts::mount_scratch(self.disk))
+        let new_network = self.with_all_capabilities(|| {
+            check_errno(seal::unshare(libc::CLONE_NEWIPC)).context("replace the IPC namespace")?;
+            mounts::unmount_scratch().and_then(|()| mounts::mount_scratch(self.config.disk))?;
+            // A port that one case left in TIME_WAIT could not be bound by the next.
+            (!self.network.is_untouched()).then(|| self.config.spare_networks.enter()).transpose()
         })?;
+        if let Some(network) = new_network {
+            self.network = network;
+        }
         self.lacks_files = false;
         self.reply(InitReply::WasReset)
     }

@@ -17,6 +17,7 @@ mod files;
 mod init;
 mod keeper;
 mod mounts;
+mod network;
 mod rootfs;
 pub mod seal;
 mod seccomp;

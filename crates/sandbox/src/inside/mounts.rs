@@ -1,13 +1,11 @@
-//! What each sandbox has of its own: scratch space, `/proc` and a loopback interface.
+//! What each sandbox has of its own: scratch space and `/proc`.
 
 use std::ffi::CString;
-use std::os::fd::AsRawFd;
 use std::{fs, io};
 
 use rustix::mount::{self, MountFlags, UnmountFlags};
-use rustix::net::{AddressFamily, SocketType};
 
-use crate::error::{Context, Result, check_errno};
+use crate::error::{Context, Result};
 use crate::{Disk, HOME, WORK_DIR};
 
 /// These share one tmpfs, so that one cap covers them all. `/tmp` comes last, since the tmpfs is first mounted there.
@@ -63,15 +61,4 @@ pub fn mount_proc(hidden: &[(String, bool)]) -> Result<()> {
             .context(format_args!("hide {path}"))?;
     }
     Ok(())
-}
-
-pub fn raise_loopback() -> Result<()> {
-    let socket = rustix::net::socket(AddressFamily::INET, SocketType::DGRAM, None).context("create a socket")?;
-    let mut ifr_name = [0; libc::IFNAMSIZ];
-    ifr_name[..2].copy_from_slice(&[b'l' as _, b'o' as _]);
-    let request = libc::ifreq { ifr_name, ifr_ifru: libc::__c_anonymous_ifr_ifru { ifru_flags: libc::IFF_UP as _ } };
-    // SAFETY: SIOCSIFFLAGS reads one `ifreq`.
-    check_errno(unsafe { libc::ioctl(socket.as_raw_fd(), libc::SIOCSIFFLAGS as _, &request) })
-        .map(drop)
-        .context("raise loopback")
 }

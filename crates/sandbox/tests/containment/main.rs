@@ -6,3 +6,4 @@ mod fixture;
 mod isolation;
 mod limits;
 mod processes;
+mod reuse;
