@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 const char *tollbox_parameter;
@@ -53,14 +54,47 @@ static tollbox_json read_value(void) {
     return value;
 }
 
-const tollbox_json *tollbox_arguments(void) {
-    FILE *file = fopen("/tmp/.tollbox/order.json", "r");
-    size_t size = 0;
-    if (!file || getdelim(&cursor, &size, 0, file) < 0) abort();
-    fclose(file);
-    const tollbox_json *field = read_value().items;
-    while (strcmp(field->key, "args") != 0) field++;
-    return field;
+static const tollbox_json *field(const tollbox_json *object, const char *name) {
+    const tollbox_json *found = object->items;
+    while (strcmp(found->key, name) != 0) found++;
+    return found;
+}
+
+static const tollbox_json *current_case;
+
+const tollbox_json *tollbox_arguments(void) { return field(current_case, "args"); }
+
+static long microseconds(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * 1000000 + now.tv_nsec / 1000;
+}
+
+int tollbox_next_case(void) {
+    static tollbox_json request;
+    static size_t next;
+    static long began;
+    if (!current_case) {
+        FILE *file = fopen("/tmp/.tollbox/order.json", "r");
+        size_t size = 0;
+        if (!file || getdelim(&cursor, &size, 0, file) < 0) abort();
+        fclose(file);
+        request = read_value();
+        current_case = &request;
+    } else {
+        const tollbox_json *more = field(&request, "more");
+        if (!more->count) return 0;
+        fflush(NULL);
+        for (int stream = 1; stream <= 2; stream++) dprintf(stream, "%s", field(&request, "separator")->text);
+        tollbox_raw("{\"took\":");
+        tollbox_integer(microseconds() - began);
+        tollbox_raw("}");
+        tollbox_end_line();
+        if (next == more->count) return 0;
+        current_case = &more->items[next++];
+    }
+    began = microseconds();
+    return 1;
 }
 
 /* A line is written whole or not at all. */

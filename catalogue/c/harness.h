@@ -16,7 +16,9 @@ typedef struct tollbox_json {
     struct tollbox_json *items;
 } tollbox_json;
 
-/* The case's arguments. */
+/* Ends the current case, if there is one. Returns whether another follows. */
+int tollbox_next_case(void);
+/* The current case's arguments. */
 const tollbox_json *tollbox_arguments(void);
 
 /* Each of these appends to the record. */

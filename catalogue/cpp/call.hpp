@@ -157,6 +157,7 @@ template <class T> void finish_argument(const T &argument, Json given) {
 
 /// Within a handler: records the exception, by its own type and the standard ones that it derives from.
 void threw();
+bool next_case();
 
 /// The types of a function's parameters, as values that can hold its arguments.
 template <class... P> struct Parameters {

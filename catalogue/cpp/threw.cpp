@@ -1,6 +1,7 @@
 #include <cxxabi.h>
 
 #include <cstring>
+#include <iostream>
 #include <stdexcept>
 #include <string>
 
@@ -46,6 +47,11 @@ void threw() {
     tollbox_string(text.data(), text.size());
     tollbox_raw("}}");
     tollbox_end_line();
+}
+
+bool next_case() {
+    std::cout.flush();
+    return tollbox_next_case();
 }
 
 } // namespace tollbox

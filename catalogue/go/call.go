@@ -9,6 +9,7 @@ import (
 	tollboxReflect "reflect"
 	tollboxStrconv "strconv"
 	tollboxStrings "strings"
+	tollboxTime "time"
 )
 
 type tollboxValue = tollboxReflect.Value
@@ -18,12 +19,14 @@ var tollboxSubject string
 
 func tollboxRecord(key string, value any) {
 	line, _ := tollboxJSON.Marshal(map[string]any{key: value})
-	_ = tollboxOS.WriteFile("/tmp/.tollbox/record.jsonl", line, 0o644)
-	tollboxOS.Exit(0)
+	file, _ := tollboxOS.OpenFile("/tmp/.tollbox/record.jsonl", tollboxOS.O_WRONLY|tollboxOS.O_APPEND|tollboxOS.O_CREATE, 0o644)
+	_, _ = file.Write(append(line, '\n'))
+	_ = file.Close()
 }
 
 func tollboxUnfit(format string, values ...any) {
 	tollboxRecord("unfit", tollboxSubject+" "+tollboxFmt.Sprintf(format, values...)+".")
+	tollboxOS.Exit(0)
 }
 
 func tollboxThrew(kind string, cause any) {
@@ -31,24 +34,43 @@ func tollboxThrew(kind string, cause any) {
 	tollboxRecord("threw", map[string]any{"types": []string{kind, own}, "message": tollboxFmt.Sprint(cause)})
 }
 
+func tollboxRecover() {
+	if cause := recover(); cause != nil {
+		tollboxThrew("panic", cause)
+	}
+}
+
 type tollboxRequest struct {
 	Args       []any
 	ResultFrom *int
 	Function   struct{ Parameters []struct{ Name string } }
+	More       []struct{ Args []any }
+	Separator  string
 }
 
-func tollboxRead() (request tollboxRequest) {
+func tollboxRunCases(run func(tollboxRequest, any), function any) {
+	var request tollboxRequest
 	file, _ := tollboxOS.Open("/tmp/.tollbox/order.json")
 	decoder := tollboxJSON.NewDecoder(file)
 	decoder.UseNumber()
 	_ = decoder.Decode(&request)
-	return request
+	for index := 0; index <= len(request.More); index++ {
+		if index > 0 {
+			request.Args = request.More[index-1].Args
+		}
+		began := tollboxTime.Now()
+		run(request, function)
+		if len(request.More) > 0 {
+			_, _ = tollboxOS.Stdout.WriteString(request.Separator)
+			_, _ = tollboxOS.Stderr.WriteString(request.Separator)
+			tollboxRecord("took", tollboxTime.Since(began).Microseconds())
+		}
+	}
 }
 
 // A design problem: makes an object, and calls its methods in turn.
-func tollboxCallMethods(constructor any) {
-	request := tollboxRead()
-	defer func() { tollboxThrew("panic", recover()) }()
+func tollboxCallMethods(request tollboxRequest, constructor any) {
+	defer tollboxRecover()
 	var object tollboxValue
 	var results []any
 	for index, name := range request.Args[0].([]any) {
@@ -78,8 +100,7 @@ func tollboxCallMethods(constructor any) {
 	tollboxRecord("returned", results)
 }
 
-func tollboxCall(function any) {
-	request := tollboxRead()
+func tollboxCall(request tollboxRequest, function any) {
 	describe := func(index int) {
 		parameters := request.Function.Parameters
 		tollboxSubject = "A parameter"
@@ -106,11 +127,12 @@ func tollboxCall(function any) {
 			arguments = append(arguments, tollboxDecode(given, callee.Type().In(index)))
 		}
 	}
-	defer func() { tollboxThrew("panic", recover()) }()
+	defer tollboxRecover()
 	results := callee.Call(arguments)
 	if last := len(results) - 1; last >= 0 && results[last].Type().String() == "error" {
 		if !results[last].IsNil() {
 			tollboxThrew("error", results[last].Interface())
+			return
 		}
 		results = results[:last]
 	}
@@ -124,8 +146,9 @@ func tollboxCall(function any) {
 	}
 	if len(encoded) == 1 {
 		tollboxRecord("returned", encoded[0])
+	} else {
+		tollboxRecord("returned", encoded)
 	}
-	tollboxRecord("returned", encoded)
 }
 
 // The fields that lead to other nodes, if this is a pointer to a node.

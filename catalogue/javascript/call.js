@@ -1,5 +1,7 @@
-// Function mode: calls one function with one case's arguments, and records its result or error.
+// Function mode: calls one function with each case's arguments, and records its result or error.
 "use strict";
+
+const { writeSync } = require("node:fs");
 
 const { readRequest, record, recordText, show } = require("./harness.js");
 const { loadCode } = require("./loader.js");
@@ -8,12 +10,14 @@ const { ListNode, TreeNode, Unfit, decode, encodeResult, parse } = require("./va
 /**
  * @typedef {{name: string, type: string | null}} Parameter
  * @typedef {{name: string, class: string | null, marks: string[], parameters: Parameter[], returns: string | null, methods: Target[]}} Target
- * @type {{function: Target, args: any[], names: string[] | null, resultFrom: number | null}}
+ * @typedef {{args: any[], names: string[] | null}} Case
+ * @type {Case & {function: Target, resultFrom: number | null, more: Case[], separator: string}}
  */
-const { function: target, args: given, names: givenNames, resultFrom } = parse(readRequest());
+const { function: target, resultFrom, more, separator, ...first } = parse(readRequest());
 const isDesign = target.marks.includes("design");
 const LODASH = "lodash";
 const exit = process.exit.bind(process);
+const now = process.hrtime.bigint;
 
 /** @param {import("./loader.js").Loaded} code @returns {Function} */
 function find({ exports, names }) {
@@ -36,8 +40,11 @@ function describe(error) {
 const decodeAll = (values, callee, names) =>
   values.map((value, index) => (value === undefined ? value : decode(value, callee?.parameters[index]?.type, names)));
 
-/** A design problem: makes an object, and calls its methods in turn. @param {any} Owner @param {Record<string, any>} names */
-function callMethods(Owner, names) {
+/**
+ * A design problem: makes an object, and calls its methods in turn.
+ * @param {any} Owner @param {Record<string, any>} names @param {Case} case
+ */
+function callMethods(Owner, names, { args: given }) {
   const [called, argumentLists] = /** @type {[string[], any[][]]} */ (given);
   const declared = (/** @type {string} */ name) => target.methods.find((method) => method.name === name);
   const instance = new Owner(...decodeAll(argumentLists[0], declared("constructor"), names));
@@ -49,8 +56,8 @@ function callMethods(Owner, names) {
   return `[${["null", ...results]}]`;
 }
 
-/** @param {Function} callee @param {Record<string, any>} names */
-async function callFunction(callee, names) {
+/** @param {Function} callee @param {Record<string, any>} names @param {Case} case */
+async function callFunction(callee, names, { args: given, names: givenNames }) {
   const placed = givenNames ? target.parameters.map(({ name }) => given[givenNames.indexOf(name)]) : given;
   const args = decodeAll(placed, target, names);
   const result = await callee(...args);
@@ -59,20 +66,32 @@ async function callFunction(callee, names) {
     : encodeResult(args[resultFrom], target.parameters[resultFrom]?.type);
 }
 
+/** @param {import("./loader.js").Loaded} code @param {Case} given */
+async function call(code, given) {
+  const callee = find(code);
+  if (typeof callee !== "function") throw new Unfit(`${target.name} is not a function at the top level of the code.`);
+  try {
+    recordText(`{"returned":${await (isDesign ? callMethods : callFunction)(callee, code.names, given)}}`);
+  } catch (error) {
+    if (error instanceof Unfit) throw error;
+    show(error);
+    record({ threw: describe(error) });
+  }
+}
+
 async function main() {
   Object.assign(globalThis, { ListNode, TreeNode });
   // LeetCode has lodash there.
   const set = (/** @type {any} */ value) => Object.defineProperty(globalThis, "_", { value, writable: true });
   Object.defineProperty(globalThis, "_", { get: () => require(LODASH), set, configurable: true });
   const code = await loadCode();
-  const callee = find(code);
-  if (typeof callee !== "function") throw new Unfit(`${target.name} is not a function at the top level of the code.`);
-  try {
-    recordText(`{"returned":${await (isDesign ? callMethods : callFunction)(callee, code.names)}}`);
-  } catch (error) {
-    if (error instanceof Unfit) throw error;
-    show(error);
-    record({ threw: describe(error) });
+  for (const given of [first, ...more]) {
+    const began = now();
+    await call(code, given);
+    if (more.length > 0) {
+      [1, 2].forEach((stream) => writeSync(stream, separator));
+      recordText(`{"took":${(now() - began) / 1000n}}`);
+    }
   }
 }
 

@@ -3,12 +3,10 @@
 
 const fs = require("node:fs");
 
-require("./keep-output.js");
-
 const CHANNEL = 3;
 
 // Child processes inherit these options, and the program's own `require` would list this file.
-process.execArgv = process.execArgv.filter((option) => !option.includes(__filename));
+process.execArgv = process.execArgv.filter((option) => !option.includes(__dirname) && !option.startsWith("--snapshot"));
 delete require.cache[__filename];
 
 if (process.env.TOLLBOX_WAIT) {

@@ -1,6 +1,6 @@
 <?php
 
-// Function mode: calls one function with one case's arguments, and records its result or error.
+// Function mode: calls one function with each case's arguments, and records its result or error.
 
 namespace Tollbox;
 
@@ -98,7 +98,7 @@ function callMethods(array $names, array $argumentLists): void
     }
 }
 
-function call(object $request): void
+function call(object $request, object $case): void
 {
     $function = $request->function;
     $owner = $function->class === null ? null : qualified($function->class, true);
@@ -106,9 +106,9 @@ function call(object $request): void
     $callee = $method?->getClosure($method->isStatic() ? null : new $owner()) ?? qualified($function->name, false);
     $types = array_column($function->parameters, 'type', 'name');
     $arguments = [];
-    foreach ($request->args as $index => $value) {
-        $name = $request->names[$index] ?? array_keys($types)[$index] ?? '';
-        $arguments[$request->names[$index] ?? $index] = decode($value, $types[$name] ?? null);
+    foreach ($case->args as $index => $value) {
+        $name = $case->names[$index] ?? array_keys($types)[$index] ?? '';
+        $arguments[$case->names[$index] ?? $index] = decode($value, $types[$name] ?? null);
     }
     try {
         [$result, $type] = [$callee(...$arguments), $function->returns];
@@ -126,6 +126,19 @@ function call(object $request): void
     record('returned', $result === null && preg_match('/(List|Tree)Node/', $type ?? '') ? [] : encode($result));
 }
 
+function runCases(object $request): void
+{
+    foreach ([$request, ...$request->more] as $case) {
+        $began = hrtime(true);
+        in_array('design', $request->function->marks) ? callMethods(...$case->args) : call($request, $case);
+        if ($request->more) {
+            echo $request->separator;
+            fwrite(STDERR, $request->separator);
+            record('took', intdiv(hrtime(true) - $began, 1000));
+        }
+    }
+}
+
 // Online judges define ListNode and TreeNode, so solutions often do not.
 spl_autoload_register(function (string $class): void {
     if (isset(LINKS[$class])) {
@@ -140,4 +153,4 @@ try {
     record('broken', 'The code failed before the call: ' . $error->getMessage());
     exit(0);
 }
-in_array('design', readRequest()->function->marks) ? callMethods(...readRequest()->args) : call(readRequest());
+runCases(readRequest());

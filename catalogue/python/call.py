@@ -1,10 +1,12 @@
-"""Function mode: calls one function with one case's arguments, and records its result or error."""
+"""Function mode: calls one function with each case's arguments, and records its result or error."""
 
 from __future__ import annotations
 
 import sys
 from collections.abc import Awaitable, Callable
 from functools import partial
+from os import write
+from time import monotonic_ns
 from typing import Any
 
 import harness
@@ -85,13 +87,24 @@ def call(request: Any) -> dict[str, object]:
         }
 
 
+def end_case(separator: bytes, began: int) -> None:
+    process.flush()
+    write(1, separator)
+    write(2, separator)
+    harness.record(took=(monotonic_ns() - began) // 1000)
+
+
 def main() -> None:
     # Integers are exact at any size.
     getattr(sys, "set_int_max_str_digits", int)(0)
     request = harness.start()
     try:
         prelude.supply(harness.read(harness.CODE))
-        harness.record(**call(request))
+        for case in [{}, *request["more"]]:
+            began = monotonic_ns()
+            harness.record(**call({**request, **case}))
+            if request["more"]:
+                end_case(request["separator"].encode(), began)
     except values.Unfit as error:
         harness.record(unfit=str(error))
     except BaseException as error:

@@ -67,9 +67,10 @@ module Tollbox
     end
   end
 
-  # Function mode: calls one method with one case's arguments, and records its result or error.
+  # Function mode: calls one method with each case's arguments, and records its result or error.
   module Call
     FUNCTION = REQUEST['function']
+    STREAMS = [$stdout, $stderr].freeze
     TYPES = FUNCTION['parameters'].to_h { |parameter| parameter.values_at('name', 'type') }
 
     def self.find(name = FUNCTION['name'])
@@ -86,8 +87,8 @@ module Tollbox
     end
 
     # Each argument with its parameter's name, split into those passed by position and by keyword.
-    def self.arguments(target)
-      given = REQUEST['args'].zip(REQUEST['names'] || TYPES.keys).map { |value, name| [name, Values.decode(value, TYPES[name])] }
+    def self.arguments(target, current)
+      given = current['args'].zip(current['names'] || TYPES.keys).map { |value, name| [name, Values.decode(value, TYPES[name])] }
       kinds = target.parameters.to_h { |kind, name| [name.to_s, kind] }
       placed, keywords = given.partition { |name, _| !%i[key keyreq].include?(kinds[name]) }
       unless placed.size >= kinds.values.count(:req) && (kinds.value?(:rest) || placed.size <= kinds.size)
@@ -132,13 +133,30 @@ module Tollbox
       threw(e)
     end
 
+    def self.run_case(current)
+      return call_methods(*current['args']) if FUNCTION['marks'].include?('design')
+
+      target = find
+      call(target, *arguments(target, current))
+    end
+
+    def self.microseconds
+      Process.clock_gettime(Process::CLOCK_MONOTONIC, :microsecond)
+    end
+
+    def self.end_case(began)
+      STREAMS.each { |stream| (stream << REQUEST['separator']).flush }
+      Tollbox.record(took: microseconds - began)
+    end
+
     def self.run
       Values.provide_nodes(File.read(CODE).scrub)
       require CODE
-      return Tollbox.record(call_methods(*REQUEST['args'])) if FUNCTION['marks'].include?('design')
-
-      target = find
-      Tollbox.record(call(target, *arguments(target)))
+      [REQUEST, *REQUEST['more']].each do |current|
+        began = microseconds
+        Tollbox.record(run_case(current))
+        end_case(began) unless REQUEST['more'].empty?
+      end
     rescue Unfit => e
       Tollbox.record(unfit: e.message)
     rescue StandardError, ScriptError => e

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, LinkedList, VecDeque};
 use std::fmt::{Debug, Write as _};
 use std::hash::Hash;
+use std::io::Write as _;
 use std::{cell::RefCell, rc::Rc};
 
 mod json;
@@ -25,53 +26,80 @@ pub trait Encode {
     }
 }
 
-fn record(key: &str, json: &str) -> ! {
-    _ = std::fs::write("/tmp/.tollbox/record.jsonl", format!("{{\"{key}\":{json}}}\n"));
+fn record(key: &str, json: &str) {
+    let file = std::fs::File::options().append(true).create(true).open("/tmp/.tollbox/record.jsonl");
+    _ = file.and_then(|mut file| file.write_all(format!("{{\"{key}\":{json}}}\n").as_bytes()));
+}
+
+fn unfit(why: &str) -> ! {
+    record("unfit", &quote(why));
     std::process::exit(0)
 }
 
-fn threw(kinds: &[&str], message: &str) -> ! {
-    record("threw", &format!("{{\"types\":{},\"message\":{}}}", kinds.encode(), quote(message)))
+/// An error's kinds and message, as JSON.
+struct Thrown(String);
+
+impl Thrown {
+    fn new(kinds: &[&str], message: &str) -> Self {
+        Self(format!("{{\"types\":{},\"message\":{}}}", kinds.encode(), quote(message)))
+    }
 }
 
-pub fn arguments(count: usize) -> Vec<Json> {
+fn threw(kinds: &[&str], message: &str) -> ! {
+    std::panic::resume_unwind(Box::new(Thrown::new(kinds, message)))
+}
+
+fn field<'a>(object: &'a Json, name: &str) -> &'a Json {
+    let Json::Object(fields) = object else { unreachable!() };
+    &fields.iter().find(|(key, _)| key == name).unwrap().1
+}
+
+/// `function` takes each case's `count` arguments, and gives its result as JSON.
+pub fn run_cases(count: usize, mut function: impl FnMut(&[Json]) -> String) {
     let request = Json::parse(&std::fs::read_to_string("/tmp/.tollbox/order.json").unwrap_or_default());
-    let Json::Object(fields) = request else { unreachable!() };
-    match fields.into_iter().find(|(key, _)| key == "args") {
-        Some((_, Json::Array(arguments))) if arguments.len() == count => arguments,
-        _ => {
-            record("unfit", &quote(&format!("The case has the wrong number of arguments: the function takes {count}.")))
+    let (Json::Array(more), Json::Text(separator)) = (field(&request, "more"), field(&request, "separator")) else {
+        unreachable!()
+    };
+    for case in std::iter::once(&request).chain(more) {
+        let began = std::time::Instant::now();
+        match field(case, "args") {
+            Json::Array(arguments) if arguments.len() == count => call(|| function(arguments)),
+            _ => unfit(&format!("The case has the wrong number of arguments: the function takes {count}.")),
+        }
+        if !more.is_empty() {
+            print!("{separator}");
+            _ = std::io::stdout().flush();
+            eprint!("{separator}");
+            record("took", &began.elapsed().as_micros().to_string());
         }
     }
 }
 
 pub fn argument<T: Decode>(json: &Json, name: &str) -> T {
-    T::decode(json).unwrap_or_else(|fault| record("unfit", &quote(&format!("The parameter `{name}` {fault}."))))
+    T::decode(json).unwrap_or_else(|fault| unfit(&format!("The parameter `{name}` {fault}.")))
 }
 
-/// Calls the function, which gives its result as JSON.
-pub fn call(function: impl FnOnce() -> String) -> ! {
-    match std::panic::catch_unwind(std::panic::AssertUnwindSafe(function)) {
+fn call(function: impl FnOnce() -> String) {
+    match std::panic::catch_unwind(std::panic::AssertUnwindSafe(function)).map_err(|panic| panic.downcast::<Thrown>()) {
         Ok(json) => record("returned", &json),
-        Err(panic) => {
+        Err(Ok(thrown)) => record("threw", &thrown.0),
+        Err(Err(panic)) => {
             let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
-            threw(&["panic"], message.unwrap_or_default())
+            record("threw", &Thrown::new(&["panic"], message.unwrap_or_default()).0)
         }
     }
 }
 
 /// A design problem. `dispatch` takes a name in lower case with no underscores, and gives the call's result as JSON.
-pub fn call_methods(mut dispatch: impl FnMut(&str, &[Json]) -> Option<String>) -> ! {
-    let calls = arguments(2);
-    let [Json::Array(names), Json::Array(argument_lists)] = &calls[..] else { unreachable!() };
+pub fn call_methods(calls: &[Json], mut dispatch: impl FnMut(&str, &[Json]) -> Option<String>) -> String {
+    let [Json::Array(names), Json::Array(argument_lists)] = calls else { unreachable!() };
     let call_one = |pair: (&Json, &Json)| {
         let (Json::Text(name), Json::Array(given)) = pair else { unreachable!() };
         dispatch(&name.to_lowercase().replace('_', ""), given).unwrap_or_else(|| {
-            let why = format!("The call of `{name}` finds nothing of that name that takes {} arguments.", given.len());
-            record("unfit", &quote(&why))
+            unfit(&format!("The call of `{name}` finds nothing of that name that takes {} arguments.", given.len()))
         })
     };
-    call(|| format!("[{}]", names.iter().zip(argument_lists).map(call_one).collect::<Vec<_>>().join(",")))
+    format!("[{}]", names.iter().zip(argument_lists).map(call_one).collect::<Vec<_>>().join(","))
 }
 
 /// With no runtime, a future has nothing to wait for but other threads.

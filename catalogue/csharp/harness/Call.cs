@@ -1,25 +1,56 @@
+using System.Diagnostics;
 using System.Reflection;
+using System.Text;
 using System.Text.Json;
 using System.Text.Json.Nodes;
+using Microsoft.Win32.SafeHandles;
 
 namespace Tollbox;
 
-/// <summary>Function mode: calls one method with one case's arguments, and records its result or error.</summary>
+/// <summary>Function mode: calls one method with each case's arguments, and records its result or error.</summary>
 static class Call
 {
     public static int Run(Assembly program, JsonElement request)
     {
+        var more = request.GetProperty("more");
+        for (var index = 0; index <= more.GetArrayLength(); index++)
+        {
+            var began = Stopwatch.GetTimestamp();
+            RunCase(program, request, index == 0 ? request : more[index - 1]);
+            if (more.GetArrayLength() > 0)
+            {
+                EndCase(request.GetProperty("separator").GetString()!, began);
+            }
+        }
+        Environment.Exit(0);
+        return 0;
+    }
+
+    static void EndCase(string separator, long began)
+    {
+        var took = (Stopwatch.GetTimestamp() - began) * 1_000_000 / Stopwatch.Frequency;
+        // Console.Out takes milliseconds to set up, and holds nothing back.
+        for (var descriptor = 1; descriptor <= 2; descriptor++)
+        {
+            using var stream = new FileStream(new SafeFileHandle(descriptor, ownsHandle: false), FileAccess.Write, bufferSize: 0);
+            stream.Write(Encoding.UTF8.GetBytes(separator));
+        }
+        Harness.Record("took", took);
+    }
+
+    static void RunCase(Assembly program, JsonElement request, JsonElement current)
+    {
         var subject = "The case";
         try
         {
-            var given = request.GetProperty("args").EnumerateArray().ToList();
+            var given = current.GetProperty("args").EnumerateArray().ToList();
             if (request.GetProperty("function").GetProperty("marks").EnumerateArray().Any(mark => mark.ValueEquals("design")))
             {
                 Harness.Record("returned", CallMethods(program, given[0], given[1], ref subject));
-                Environment.Exit(0);
+                return;
             }
             var method = Find(program, request.GetProperty("function"), given.Count);
-            var names = request.GetProperty("names") is { ValueKind: JsonValueKind.Array } list ? list.EnumerateArray().Select(name => name.GetString()).ToList() : null;
+            var names = current.GetProperty("names") is { ValueKind: JsonValueKind.Array } list ? list.EnumerateArray().Select(name => name.GetString()).ToList() : null;
             var parameters = method.GetParameters();
             var arguments = new object?[parameters.Length];
             foreach (var parameter in parameters)
@@ -50,8 +81,6 @@ static class Call
             Harness.Show(error);
             Harness.Record("threw", new JsonObject { ["types"] = types, ["message"] = error.Message });
         }
-        Environment.Exit(0);
-        return 0;
     }
 
     static JsonNode? Encode(object? result, Type type) => result is null && Values.Links(type).Length > 0 ? new JsonArray() : Values.Encode(result, 0);

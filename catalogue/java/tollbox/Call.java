@@ -1,27 +1,57 @@
 package tollbox;
 
+import java.io.FileDescriptor;
+import java.io.FileOutputStream;
 import java.lang.reflect.Field;
 import java.lang.reflect.InvocationTargetException;
 import java.lang.reflect.Method;
 import java.lang.reflect.Modifier;
+import java.nio.charset.StandardCharsets;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.StringJoiner;
 import java.util.concurrent.ExecutionException;
 import java.util.concurrent.Future;
 
-/** Function mode on the JVM: calls one method with one case's arguments, and records its result or error. */
+/** Function mode on the JVM: calls one method with each case's arguments, and records its result or error. */
 public final class Call {
+    private static final FileOutputStream STDOUT = new FileOutputStream(FileDescriptor.out);
+    private static final FileOutputStream STDERR = new FileOutputStream(FileDescriptor.err);
+    /** By their number of parameters. */
+    private static final Map<Integer, Method> METHODS = new HashMap<>();
+
     private Call() {}
 
     public static void main(String[] unused) throws Exception {
-        int status = 0;
+        Map<?, ?> request = Harness.readRequest();
+        List<?> more = (List<?>) request.get("more");
+        for (int index = 0; index <= more.size(); index++) {
+            long began = System.nanoTime();
+            runCase(request, index == 0 ? request : (Map<?, ?>) more.get(index - 1));
+            if (!more.isEmpty()) {
+                System.out.flush();
+                System.err.flush();
+                byte[] separator = ((String) request.get("separator")).getBytes(StandardCharsets.UTF_8);
+                STDOUT.write(separator);
+                STDERR.write(separator);
+                Harness.record("took", Long.toString((System.nanoTime() - began) / 1000));
+            }
+        }
+        exit(0);
+    }
+
+    private static void exit(int status) {
+        System.out.flush();
+        Runtime.getRuntime().halt(status);
+    }
+
+    private static void runCase(Map<?, ?> request, Map<?, ?> given) throws Exception {
         try {
-            Map<?, ?> request = Harness.readRequest();
             if (((List<?>) ((Map<?, ?>) request.get("function")).get("marks")).contains("design")) {
-                Harness.record("returned", Design.run((List<?>) request.get("args")));
+                Harness.record("returned", Design.run((List<?>) given.get("args")));
             } else {
-                call(request);
+                call(request, (List<?>) given.get("args"), (List<?>) given.get("names"));
             }
         } catch (Unfit unfit) {
             Harness.record("unfit", Json.quote(unfit.getMessage()));
@@ -34,22 +64,24 @@ public final class Call {
             Harness.show(thrown.getCause());
             Harness.record("threw", "{\"types\":[" + types + "],\"message\":" + Json.quote(message == null ? "" : message) + "}");
             // The engine knows a full heap by a failed run that printed it.
-            status = thrown.getCause() instanceof OutOfMemoryError ? 1 : 0;
+            if (thrown.getCause() instanceof OutOfMemoryError) {
+                exit(1);
+            }
         }
-        System.out.flush();
-        Runtime.getRuntime().halt(status);
     }
 
-    private static void call(Map<?, ?> request) throws Exception {
+    private static void call(Map<?, ?> request, List<?> given, List<?> names) throws Exception {
         Map<?, ?> function = (Map<?, ?>) request.get("function");
-        List<?> given = (List<?>) request.get("args");
         List<?> declared = (List<?>) function.get("parameters");
-        Method method = find((String) function.get("class"), (String) function.get("name"), given.size());
+        if (!METHODS.containsKey(given.size())) {
+            METHODS.put(given.size(), find((String) function.get("class"), (String) function.get("name"), given.size()));
+        }
+        Method method = METHODS.get(given.size());
         Object[] arguments = new Object[given.size()];
         for (int index = 0; index < arguments.length; index++) {
             Object name = index < declared.size() ? ((Map<?, ?>) declared.get(index)).get("name") : index;
             try {
-                if (request.get("names") != null && !name.equals(((List<?>) request.get("names")).get(index))) {
+                if (names != null && !name.equals(names.get(index))) {
                     throw new Unfit("is left out, though a later one is given");
                 }
                 arguments[index] = Decoder.decode(given.get(index), method.getGenericParameterTypes()[index]);

@@ -96,6 +96,9 @@ pub struct Suite {
     pub stop_on_failure: bool,
     #[serde(default)]
     pub ignore_case: bool,
+    /// Call the cases in one process, in order.
+    #[serde(default)]
+    pub shared_process: bool,
 }
 
 #[derive(Clone, Serialize, Deserialize)]

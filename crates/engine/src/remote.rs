@@ -106,7 +106,9 @@ fn revision(Job { submission, task }: &Job, plan: &Plan) -> u32 {
             tests.join || tests.fail_on_skip || runs.len() > 1 || runs[0].program.target.language.verify.is_none()
         }
         (Task::Test(suite), Plan::Test(plan)) => {
-            suite.ignore_case || matches!(&plan.method, Method::Call(callee) if callee.function.is("design"))
+            suite.ignore_case
+                || suite.shared_process
+                || matches!(&plan.method, Method::Call(callee) if callee.function.is("design"))
         }
         _ => false,
     };

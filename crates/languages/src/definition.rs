@@ -268,6 +268,9 @@ pub struct Call {
     /// The harness can make an object and call its methods in turn.
     #[serde(default)]
     pub designs: bool,
+    /// The harness can run several cases in turn.
+    #[serde(default)]
+    pub shares_process: bool,
 }
 
 impl Language {

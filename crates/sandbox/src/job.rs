@@ -8,9 +8,9 @@ use tokio::sync::mpsc;
 
 use crate::control::REQUEST_TIMEOUT;
 use crate::error::{Error, Result};
-use crate::protocol::{InitReply, InitRequest};
+use crate::protocol::{InitReply, InitRequest, Start};
 use crate::stdin::StdinKind;
-use crate::{Collected, Exit, File, Keystroke, Launch, Limits, Live, Sandbox, Signaller, Wanted};
+use crate::{Collected, Exit, File, Keystroke, Launch, Limits, Live, Sandbox, Signaller, Wanted, Watchdog};
 
 #[derive(Debug)]
 pub struct Job {
@@ -19,6 +19,7 @@ pub struct Job {
     /// The process gets it as a read-only file, unless it is empty and [`Live::input`] is open.
     pub stdin: Bytes,
     pub limits: Limits,
+    pub watchdog: Option<Watchdog>,
     pub collect: Vec<Wanted>,
     pub live: Option<Live>,
 }
@@ -26,7 +27,7 @@ pub struct Job {
 impl Job {
     /// A job with no files, no input and nothing to collect.
     pub fn new(launch: Launch, limits: Limits) -> Self {
-        Self { launch, files: Vec::new(), stdin: Bytes::new(), limits, collect: Vec::new(), live: None }
+        Self { launch, files: Vec::new(), stdin: Bytes::new(), limits, watchdog: None, collect: Vec::new(), live: None }
     }
 }
 
@@ -35,12 +36,12 @@ impl Sandbox {
     ///
     /// Returns the exit, and the files for each of [`Job::collect`].
     pub async fn run(mut self, job: Job) -> Result<(Exit, Vec<Collected>)> {
-        let Job { launch, files, stdin, limits, collect, live } = job;
+        let Job { launch, files, stdin, limits, watchdog, collect, live } = job;
         let may_be_typed_to = |Live { input, .. }: &Live| !(input.is_closed() && input.is_empty());
         let is_interactive = stdin.is_empty() && live.as_ref().is_some_and(may_be_typed_to);
         let waiting = self.process_for(&launch, if is_interactive { StdinKind::Pipe } else { StdinKind::File }).await?;
         let (mut process, start) = waiting.into_process(launch, stdin, limits).await?;
-        self.control.send(&InitRequest::Run(files, start, collect), &[]).await?;
+        self.control.send(&InitRequest::Run(files, Start { watchdog, ..start }, collect), &[]).await?;
 
         let live_input = live.map(|Live { output, input }| {
             process.stream_output(output);

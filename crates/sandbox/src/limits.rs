@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
 #[derive(Clone, Copy, Debug, Hash)]
 pub struct Limits {
     pub wall_time: Duration,
@@ -22,4 +24,12 @@ pub enum Limit {
     Tasks,
     Files,
     Output,
+}
+
+/// Ends a process as timed out once it has left `file` unchanged for `timeout`. The process can change the file at will,
+/// so only its wall time is a bound.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Watchdog {
+    pub file: String,
+    pub timeout: Duration,
 }

@@ -118,7 +118,7 @@ impl WaitingProcess {
         let max_tasks = lease.cgroup().is_none().then_some(limits.tasks);
         let streams = Streams::new(outputs, &limits);
         let process = Process { socket, stdin, streams, limits, cpu_time_at_start, lease };
-        Ok((process, Start { id, launch, wall_time: limits.wall_time, max_tasks }))
+        Ok((process, Start { id, launch, wall_time: limits.wall_time, watchdog: None, max_tasks }))
     }
 }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Collected, Command, Ending, Error, File, Launch, Layout, Wanted};
+use crate::{Collected, Command, Ending, Error, File, Launch, Layout, Wanted, Watchdog};
 
 /// The first message to a keeper, once its user namespace is mapped.
 #[derive(Serialize, Deserialize)]
@@ -53,6 +53,7 @@ pub struct Start {
     pub id: ProcessId,
     pub launch: Launch,
     pub wall_time: Duration,
+    pub watchdog: Option<Watchdog>,
     /// A limit on tasks, for hosts where no cgroup sets one.
     pub max_tasks: Option<u64>,
 }

@@ -6,11 +6,12 @@ use std::time::{Duration, Instant};
 use bytes::Bytes;
 use serde::Serialize;
 use serde_json::json;
-use tollbox_languages::Function;
+use tokio::sync::Mutex;
 
+use super::call::{self, Arguments, call};
 use super::executable::{Executable, Run};
 use super::grade::{Actual, Failure, Grader, too_complex};
-use super::harness::{self, Event, Record};
+use super::shared_process::SharedProcess;
 use crate::answer::{CaseResult, CaseStatus, LimitHit, Outcome, Status, json_size};
 use crate::error::{Result, internal};
 use crate::job::{Case, Expectation};
@@ -27,23 +28,13 @@ pub struct Runner {
     pub method: Method,
     pub grader: Grader,
     pub checker: Option<(Executable, Arc<Callee>)>,
+    pub shared: Option<Mutex<SharedProcess>>,
 }
 
 /// Why no case can pass.
 pub struct Broken {
     pub status: CaseStatus,
     pub outcome: Outcome,
-}
-
-/// What a harness is told to call.
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-struct Instructions<'a, Args> {
-    function: &'a Function,
-    result_from: Option<usize>,
-    args: Args,
-    /// When the arguments came by name, the parameter that each is for. Some may be left out between them.
-    names: Option<Vec<&'a str>>,
 }
 
 impl Runner {
@@ -88,6 +79,7 @@ impl Runner {
             }
         };
         let (outcome, actual) = match self.method {
+            _ if let Some(shared) = &self.shared => shared.lock().await.next(&self.executable, deadline).await?,
             Method::Call(_) => call(&self.executable, input, deadline).await?,
             _ => feed(&self.executable, input, deadline).await?,
         };
@@ -160,8 +152,7 @@ fn prepare(
 }
 
 fn instructions(callee: &Callee, args: impl Serialize, names: Option<Vec<&str>>) -> serde_json::Result<Bytes> {
-    let instructions = Instructions { function: &callee.function, result_from: callee.result_from, args, names };
-    serde_json::to_vec(&instructions).map(Bytes::from)
+    call::instructions(callee, &[Arguments { args, names }])
 }
 
 fn checker_instructions(callee: &Callee, result: &CaseResult, actual: &Actual) -> Result<Bytes, Failure> {
@@ -179,7 +170,7 @@ fn checker_instructions(callee: &Callee, result: &CaseResult, actual: &Actual) -
 }
 
 async fn feed(executable: &Executable, stdin: Bytes, deadline: Option<Instant>) -> Result<(Outcome, Actual)> {
-    let mut run = Run { stdin, ..run_until(executable, deadline) };
+    let mut run = Run { stdin, ..executable.default_run().until(deadline) };
     // Output is compared in full, however little of it the answer shows.
     run.limits.output_kept = OUTPUT_WRITTEN as usize;
     let (outcome, _) = executable.run(run).await?;
@@ -188,32 +179,4 @@ async fn feed(executable: &Executable, stdin: Bytes, deadline: Option<Instant>) 
         status => Actual::Nothing(status, outcome.message.clone().unwrap_or_default()),
     };
     Ok((outcome, actual))
-}
-
-async fn call(executable: &Executable, instructions: Bytes, deadline: Option<Instant>) -> Result<(Outcome, Actual)> {
-    let (outcome, record) = harness::run(executable, run_until(executable, deadline), instructions).await?;
-    let actual = match (outcome.status, blocking::run(record.size(), || last_event(record)).await?) {
-        (Status::Ok | Status::RuntimeError, Some(Event::Threw { types, message })) => Actual::Threw { types, message },
-        (Status::Ok | Status::RuntimeError, Some(Event::Unfit(why))) => Actual::Nothing(Status::RuntimeError, why),
-        (Status::Ok, Some(Event::Broken(why))) => Actual::Nothing(Status::CompileError, why),
-        (Status::Ok, Some(Event::Returned(value))) => Actual::Returned(value),
-        (Status::Ok, _) => {
-            Actual::Nothing(Status::RuntimeError, "The process exited before the function returned.".into())
-        }
-        (status, _) => Actual::Nothing(status, outcome.message.clone().unwrap_or_default()),
-    };
-    Ok((outcome, actual))
-}
-
-fn last_event(record: Record) -> Option<Event> {
-    let mut last = None;
-    record.read(|event| last = Some(event));
-    last
-}
-
-fn run_until(executable: &Executable, deadline: Option<Instant>) -> Run {
-    let mut run = executable.default_run();
-    let left = deadline.map_or(Duration::MAX, |deadline| deadline.saturating_duration_since(Instant::now()));
-    run.limits.wall_time = run.limits.wall_time.min(left);
-    run
 }

@@ -1,11 +1,12 @@
 //! Builds a program once, and runs it in fresh sandboxes.
 
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use futures_util::future::OptionFuture;
 use tollbox_languages::{Placeholders, Purpose, Step};
-use tollbox_sandbox::{Collected, Command, File, Limit, Limits, Wanted};
+use tollbox_sandbox::{Collected, Command, File, Limit, Limits, Wanted, Watchdog};
 
 use super::exit::{self, Stage};
 use super::leftovers;
@@ -29,9 +30,18 @@ pub struct Run {
     pub stdin: Bytes,
     pub files: Vec<File>,
     pub limits: Limits,
+    pub watchdog: Option<Watchdog>,
     /// The files that the engine itself wants back.
     pub collect: Wanted,
     pub console: Option<Console>,
+}
+
+impl Run {
+    pub fn until(mut self, deadline: Option<Instant>) -> Self {
+        let left = deadline.map_or(Duration::MAX, |deadline| deadline.saturating_duration_since(Instant::now()));
+        self.limits.wall_time = self.limits.wall_time.min(left);
+        self
+    }
 }
 
 impl Executable {
@@ -92,7 +102,14 @@ impl Executable {
 
     pub fn default_run(&self) -> Run {
         let limits = self.program.limits.for_run(self.program.run_step());
-        Run { stdin: Bytes::new(), files: Vec::new(), limits, collect: Wanted::default(), console: None }
+        Run {
+            stdin: Bytes::new(),
+            files: Vec::new(),
+            limits,
+            watchdog: None,
+            collect: Wanted::default(),
+            console: None,
+        }
     }
 
     /// Returns the outcome and the collected files.
@@ -120,14 +137,16 @@ impl Executable {
     }
 
     async fn invoke(&self, stage: Stage, command: Command, run: Run) -> Result<(Outcome, Collected)> {
-        let (Run { stdin, mut files, limits, collect, console }, program) = (run, &self.program);
+        let (Run { stdin, mut files, limits, watchdog, collect, console }, program) = (run, &self.program);
         let (args, artifacts) =
             if stage == Stage::Run { (&program.args[..], &program.artifacts[..]) } else { Default::default() };
         let (mut disk, own_bytes, artifact_room) = (program.limits.disk(), collect.bytes, program.artifact_room);
         let collect = vec![collect, Wanted::new(artifacts.into(), artifact_room as u64)];
         files.extend(program.folder.files().cloned().chain(console.as_ref().map(|_| Console::marker_file())));
         let (live, relay) = console.map(|console| console.connect(limits.wall_time)).unzip();
-        let invocation = Invocation { command, args, files, stdin, limits, collect };
+        // A message names the limit that the caller set.
+        let named = Limits { wall_time: watchdog.as_ref().map_or(limits.wall_time, |it| it.timeout), ..limits };
+        let invocation = Invocation { command, args, files, stdin, limits, watchdog, collect };
         let (exit, _) = tokio::join!(self.runtime.run(invocation, live), OptionFuture::from(relay));
         let (mut exit, collected) = exit?;
 
@@ -139,7 +158,7 @@ impl Executable {
         let bytes = written + artifacts.files.iter().map(|file| file.content.len()).sum::<usize>();
         let target = program.target.clone();
         let outcome = blocking::run(bytes, move || {
-            let outcome = exit::outcome(exit, stage, &limits, disk, &target);
+            let outcome = exit::outcome(exit, stage, &named, disk, &target);
             let (artifacts, is_partial) = answer::fitting(artifacts, artifact_room);
             Outcome { artifacts, truncated: outcome.truncated || is_partial, ..outcome }
         });

@@ -1,5 +1,7 @@
 //! What the engine and the harness in a sandbox say to each other. `docs/languages.md` gives the formats.
 
+use std::time::Duration;
+
 use bytes::Bytes;
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -12,7 +14,7 @@ use crate::error::{Result, quoted};
 use crate::json::{Json, Kind, Node};
 
 const INSTRUCTIONS: &str = "/tmp/.tollbox/order.json";
-const RECORD: &str = "/tmp/.tollbox/record.jsonl";
+pub const RECORD: &str = "/tmp/.tollbox/record.jsonl";
 const MAX_RECORD_BYTES: usize = 32 << 20;
 /// An error's type and those that it inherits from.
 const MAX_TYPES: usize = 100;
@@ -42,6 +44,8 @@ pub enum Event {
     Unfit(String),
     /// The code has a syntax error, in a language with no build to find it.
     Broken(String),
+    /// One of several cases has ended, after so long.
+    Took(Duration),
 }
 
 /// One line of a record. Its value is read by hand, since serde's errors quote a wrong string at six times its size.
@@ -56,6 +60,7 @@ enum Line<'a> {
     Threw(&'a RawValue),
     Unfit(&'a RawValue),
     Broken(&'a RawValue),
+    Took(&'a RawValue),
 }
 
 /// Runs the program under its harness, which finds `instructions` in a file.
@@ -78,9 +83,13 @@ impl Record {
         self.bytes.len()
     }
 
+    pub fn is_too_large(&self) -> bool {
+        self.is_partial || size_as_text(&self.bytes) > MAX_RECORD_BYTES
+    }
+
     /// Hands over one event at a time, since a record can hold millions. What cannot be read ends it, as `Unfit`.
     pub fn read(self, mut on_event: impl FnMut(Event)) {
-        if self.is_partial || size_as_text(&self.bytes) > MAX_RECORD_BYTES {
+        if self.is_too_large() {
             return on_event(Event::Unfit("The result is larger than 32 MiB as JSON.".into()));
         }
         let text = String::from_utf8_lossy(&self.bytes);
@@ -100,7 +109,8 @@ impl Line<'_> {
         | Self::Returned(raw)
         | Self::Threw(raw)
         | Self::Unfit(raw)
-        | Self::Broken(raw)) = self;
+        | Self::Broken(raw)
+        | Self::Took(raw)) = self;
         let json = Json::from_raw(raw).map_err(brief)?;
         let event = match self {
             Self::Test(_) => test(json.node()).map(Event::Test),
@@ -111,6 +121,7 @@ impl Line<'_> {
             Self::Threw(_) => threw(json.node()),
             Self::Unfit(_) => string(json.node()).map(Event::Unfit),
             Self::Broken(_) => string(json.node()).map(Event::Broken),
+            Self::Took(_) => json.text().parse().ok().map(Duration::from_micros).map(Event::Took),
         };
         event.ok_or_else(|| "a field is missing or of the wrong type".into())
     }

@@ -1,5 +1,6 @@
 //! Runs a plan in this machine's sandboxes, and judges what came out.
 
+mod call;
 mod case;
 mod executable;
 mod exit;
@@ -7,6 +8,7 @@ mod grade;
 pub(crate) mod harness;
 mod job;
 mod leftovers;
+mod shared_process;
 mod suite;
 pub(crate) mod verify;
 

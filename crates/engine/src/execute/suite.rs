@@ -1,4 +1,4 @@
-//! Runs `/api/test`: builds once, and runs each case in a fresh sandbox.
+//! Runs `/api/test`: builds once, and gives each case its turn.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -9,6 +9,7 @@ use futures_util::stream::FuturesUnordered;
 use super::case::{Broken, Runner, out_of_time};
 use super::executable::Executable;
 use super::grade::{Failure, Grader};
+use super::shared_process::SharedProcess;
 use crate::answer::{CaseResult, CaseStatus, Compile, Status, TestReport, Verdict};
 use crate::error::{Error, Result, internal};
 use crate::job::{Case, Mode};
@@ -18,7 +19,7 @@ use crate::queue::Slot;
 use crate::runtime::Runtime;
 
 pub async fn run(
-    TestPlan { program, method, rules, checker, cases, stop_on_failure }: TestPlan,
+    TestPlan { program, method, rules, checker, cases, stop_on_failure, shared_process }: TestPlan,
     runtime: Arc<Runtime>,
     checker_runtime: Option<Arc<Runtime>>,
     slot: &Slot,
@@ -31,7 +32,11 @@ pub async fn run(
         (Some(_), None) => return Err(internal("the checker has no runtime")),
         (None, _) => None,
     };
-    let mut runner = Runner { executable: Executable::new(program, runtime), method, grader, checker };
+    let shared = match &method {
+        Method::Call(callee) if shared_process => Some(SharedProcess::new(callee.clone(), &cases).into()),
+        _ => None,
+    };
+    let mut runner = Runner { executable: Executable::new(program, runtime), method, grader, checker, shared };
     let broken = runner.build(&slot.caller).await?;
     let all_cases = Duration::from_millis(runner.executable.program.target.policy.all_cases_ms);
     let turns = Turns { broken: broken.as_ref(), stop_on_failure, all_cases, deadline };
@@ -87,10 +92,11 @@ async fn run_cases(
     let mut running = FuturesUnordered::new();
     let mut results: Vec<(CaseResult, Duration)> = Vec::new();
     let (mut own_slot_is_free, mut spent) = (true, Duration::ZERO);
+    let is_sequential = turns.stop_on_failure || runner.shared.is_some();
     loop {
         // Idle slots are borrowed for one case at a time, so that other callers never wait for a whole suite.
         while waiting.peek().is_some() {
-            let borrowed = if own_slot_is_free || turns.stop_on_failure { None } else { slot.borrow_idle() };
+            let borrowed = if own_slot_is_free || is_sequential { None } else { slot.borrow_idle() };
             let Some((index, (case, passing))) = waiting.next_if(|_| own_slot_is_free || borrowed.is_some()) else {
                 break;
             };

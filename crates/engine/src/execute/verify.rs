@@ -109,7 +109,7 @@ impl Summary {
             }
             Event::Ran => self.any_ran = true,
             Event::End(reached) => ended = reached,
-            Event::Returned(_) | Event::Threw { .. } => {}
+            Event::Returned(_) | Event::Threw { .. } | Event::Took(_) => {}
         };
         record.read(&mut add);
         printed.into_iter().for_each(add);

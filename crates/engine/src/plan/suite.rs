@@ -28,6 +28,7 @@ pub struct TestPlan {
     /// Each with how its input becomes arguments, if a function is called.
     pub cases: Vec<(Case, Option<Passing>)>,
     pub stop_on_failure: bool,
+    pub shared_process: bool,
 }
 
 #[derive(Clone)]
@@ -51,6 +52,9 @@ pub fn validate(target: &Target, checker: Option<&Target>, submission: &Submissi
     }
     Rules::new(suite.compare, suite.tolerance)?;
     let program = match callable(target, submission, mode(suite))? {
+        Some((call, _)) if suite.shared_process && !call.shares_process => {
+            return Err(Error::Invalid(format!("`sharedProcess`: {} has no such mode", target.language.name)));
+        }
         Some((call, _)) => under_harness(target, call, submission)?,
         None => Program::for_contest(target, submission)?,
     };
@@ -101,7 +105,8 @@ pub async fn plan(
     let is_sorted = suite.compare == Some(Compare::Unordered) && checker.is_none();
     let cases = plan_cases(target, suite.cases.clone(), method.clone(), is_sorted).await?;
     let rules = Rules { ignore_case: suite.ignore_case, ..Rules::new(suite.compare, suite.tolerance)? };
-    Ok(TestPlan { program, method, rules, checker, cases, stop_on_failure: suite.stop_on_failure })
+    let Suite { stop_on_failure, shared_process, .. } = *suite;
+    Ok(TestPlan { program, method, rules, checker, cases, stop_on_failure, shared_process })
 }
 
 /// The mode that the request names or implies. With `None`, the code decides.

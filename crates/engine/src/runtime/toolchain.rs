@@ -9,7 +9,7 @@ use bytes::Bytes;
 use metrics::counter;
 use tokio::sync::{Notify, Semaphore};
 use tollbox_languages::{Language, Placeholders, Purpose, Toolchain, Version, Warm};
-use tollbox_sandbox::{Collected, Command, Exit, File, Host, Job, Launch, Limits, Live, Sandbox, Wanted};
+use tollbox_sandbox::{Collected, Command, Exit, File, Host, Job, Launch, Limits, Live, Sandbox, Wanted, Watchdog};
 
 use super::cache::BuildCache;
 use super::pool::Pool;
@@ -49,6 +49,7 @@ pub struct Invocation<'a> {
     pub files: Vec<File>,
     pub stdin: Bytes,
     pub limits: Limits,
+    pub watchdog: Option<Watchdog>,
     pub collect: Vec<Wanted>,
 }
 
@@ -131,11 +132,11 @@ impl Runtime {
     }
 
     async fn attempt(&self, invocation: Invocation<'_>, live: Option<Live>) -> Result<(Exit, Vec<Collected>)> {
-        let Invocation { command, args, files, stdin, limits, collect } = invocation;
+        let Invocation { command, args, files, stdin, limits, watchdog, collect } = invocation;
         let (sandbox, launch) = self.sandbox(command, args, limits.memory_bytes >> 20).await?;
         let start = if matches!(launch, Launch::Resume(_)) { "warm" } else { "cold" };
         counter!("tollbox_sandboxes_total", "start" => start).increment(1);
-        Ok(sandbox.run(Job { launch, files, stdin, limits, collect, live }).await?)
+        Ok(sandbox.run(Job { launch, files, stdin, limits, watchdog, collect, live }).await?)
     }
 
     /// A job starts warm only from the very same command and environment, so it cannot tell.

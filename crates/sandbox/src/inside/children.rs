@@ -1,5 +1,6 @@
 //! The processes that init has prepared: starts them, signals them, times them and reports their exits.
 
+use std::fs;
 use std::io::{Read, Write};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd, RawFd};
 use std::os::unix::net::UnixStream;
@@ -13,10 +14,12 @@ use super::spawn::SealedProcess;
 use super::sys::{signal_all, usage_of_children, watch_children};
 use crate::error::{Context, Result};
 use crate::protocol::{ExitReport, ProcessEvent, ProcessId, ProcessRequest, Start};
-use crate::{Ending, Launch, transport};
+use crate::{Ending, Launch, Watchdog, transport};
 
 /// The time between SIGXCPU and SIGKILL, in which a runtime can flush its output.
 const GRACE: Duration = Duration::from_millis(200);
+/// A file's time of change is coarse, and may be this much too early.
+const TIMESTAMP_STEP: Duration = Duration::from_millis(10);
 const KILLED: Ending = Ending::Signal(libc::SIGKILL);
 
 pub struct Children {
@@ -32,6 +35,8 @@ struct Child {
     /// The process's own socket to the server.
     socket: OwnedFd,
     state: State,
+    /// With the end of the wall time, past which it moves no deadline.
+    watchdog: Option<(Watchdog, Instant)>,
 }
 
 enum State {
@@ -65,7 +70,7 @@ impl Children {
 
     pub fn add(&mut self, id: ProcessId, process: SealedProcess, socket: OwnedFd, is_ready: bool) {
         let SealedProcess { pid, channel } = process;
-        let child = Child { id, pid, socket, state: State::Waiting { channel, is_ready } };
+        let child = Child { id, pid, socket, state: State::Waiting { channel, is_ready }, watchdog: None };
         if is_ready {
             child.report(ProcessEvent::Ready);
         }
@@ -77,7 +82,7 @@ impl Children {
     }
 
     /// Does nothing if the process has died, since its exit was reported then.
-    pub fn start(&mut self, Start { id, launch, wall_time, max_tasks }: Start) -> Result<()> {
+    pub fn start(&mut self, Start { id, launch, wall_time, watchdog, max_tasks }: Start) -> Result<()> {
         let Some(child) = self.list.iter_mut().find(|child| child.id == id) else { return Ok(()) };
         let State::Waiting { channel, .. } = &mut child.state else { return Ok(()) };
         if max_tasks.is_some() {
@@ -91,7 +96,8 @@ impl Children {
             Launch::Command(command) => transport::write(channel, command),
             Launch::Resume(message) => channel.write_all(message),
         };
-        let deadline = started + wall_time;
+        let deadline = started + watchdog.as_ref().map_or(wall_time, |watchdog| watchdog.timeout.min(wall_time));
+        child.watchdog = watchdog.map(|watchdog| (watchdog, started + wall_time));
         // This closes the channel, whose EOF tells a runtime to go on.
         child.state =
             State::Running(Clock { started, cpu_time_at_start, deadline, is_stopping: false, timed_out: false });
@@ -176,7 +182,10 @@ impl Children {
     fn enforce_deadline(&mut self, index: usize) {
         match self.list[index].clock().filter(|clock| clock.deadline <= Instant::now()) {
             Some(Clock { is_stopping: true, .. }) => self.end(index, KILLED),
-            Some(_) => self.stop(index, true),
+            Some(clock) => match self.list[index].later_deadline() {
+                Some(deadline) => self.list[index].state = State::Running(Clock { deadline, ..clock }),
+                None => self.stop(index, true),
+            },
             None => {}
         }
     }
@@ -222,6 +231,14 @@ impl Child {
 
     fn clock(&self) -> Option<Clock> {
         if let State::Running(clock) = self.state { Some(clock) } else { None }
+    }
+
+    /// `None` unless the process has changed its watchdog's file in time.
+    fn later_deadline(&self) -> Option<Instant> {
+        let (Watchdog { file, timeout }, latest) = self.watchdog.as_ref()?;
+        let idle = fs::symlink_metadata(file).and_then(|file| file.modified()).ok()?.elapsed().unwrap_or_default();
+        let (idle, now) = (idle.saturating_sub(TIMESTAMP_STEP), Instant::now());
+        (idle < *timeout && now < *latest).then(|| (now + (*timeout - idle)).min(*latest))
     }
 
     /// Beside other children, only the process group can be told apart as this child's. A descendant that left the

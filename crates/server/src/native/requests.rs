@@ -107,6 +107,8 @@ pub struct TestRequest {
     ignore_case: Option<bool>,
     checker: Option<Checker>,
     stop_on_failure: Option<bool>,
+    /// Call the function for all cases in one process, in order.
+    shared_process: Option<bool>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -144,8 +146,19 @@ impl TestRequest {
         let cases = cases.map(|(index, case)| case.into_case(index, checker.is_some())).collect::<Result<_, _>>()?;
         let function = function.filter(|name| !name.trim().is_empty());
         let (stop_on_failure, ignore_case) = (self.stop_on_failure.unwrap_or(false), self.ignore_case.unwrap_or(false));
-        let suite =
-            Suite { cases, mode, function, result_from, compare, tolerance, checker, stop_on_failure, ignore_case };
+        let shared_process = self.shared_process.unwrap_or(false);
+        let suite = Suite {
+            cases,
+            mode,
+            function,
+            result_from,
+            compare,
+            tolerance,
+            checker,
+            stop_on_failure,
+            ignore_case,
+            shared_process,
+        };
         options.job(code(self.code)?, Task::Test(suite))
     }
 }

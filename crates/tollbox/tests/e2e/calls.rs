@@ -96,6 +96,15 @@ fn task(name: &str, error: Option<&String>) -> (Value, Value) {
         }
         "no-imports" => passing(json!([{ "args": [[3, 1, 2]], "expected": [1, 2, 3] }])),
         "deep" => passing(json!([{ "args": [100_000], "expected": 100_000 }])),
+        // Prints its argument, exits if that is 0, and otherwise returns how often it has been called.
+        "count" => {
+            let cases = [(7, 1), (8, 2), (0, 0), (9, 1)].map(|(n, calls)| json!({ "args": [n], "expected": calls }));
+            let printed = |text| json!({ "passed": true, "stdout": text, "stderr": "" });
+            (
+                json!({ "tests": cases, "sharedProcess": true }),
+                json!([printed("7"), printed("8"), { "status": "runtime_error" }, printed("9")]),
+            )
+        }
         "opaque" => (json!({ "tests": [{ "input": [1], "expected": 1 }] }), json!([{ "passed": false }])),
         other => panic!("there is no task {other}"),
     }
@@ -130,10 +139,17 @@ fn assert_calls(language: &str, functions: &str) {
         check(
             shape,
             code,
-            (json!({ "tests": cases, "tolerance": 0 }), values.iter().map(|_| json!({ "passed": true })).collect()),
+            (
+                json!({ "tests": cases, "tolerance": 0, "sharedProcess": true }),
+                values.iter().map(|_| json!({ "passed": true })).collect(),
+            ),
         );
     }
     tasks.iter().for_each(|(name, code)| check(name, code, task(name, error.as_ref())));
+    for (name, code) in tasks.iter().filter(|(name, _)| ["check", "design", "narrow"].contains(&name.as_str())) {
+        let (fields, results) = task(name, error.as_ref());
+        check(name, code, (with(fields, json!({ "sharedProcess": true })), results));
+    }
     assert!(faults.is_empty(), "{}", faults.join("\n"));
 }
 

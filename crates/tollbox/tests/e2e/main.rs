@@ -19,6 +19,7 @@ mod operation;
 mod processes;
 mod programs;
 mod requests;
+mod shared_process;
 mod small_machine;
 mod support;
 mod verify;
