@@ -78,7 +78,7 @@ pub fn javascript_sustained(bench: &Bench) {
     let samples =
         HELLOS[0].measure(bench, |contenders| measure::throughput(bench.options.seconds, CALLERS, contenders));
     if let Some(samples) = samples {
-        samples.report("JavaScript hello, four callers", "/s", AtLeast(0.9));
+        samples.report("JavaScript hello, four callers", "/s", AtLeast(1.0));
     }
 }
 

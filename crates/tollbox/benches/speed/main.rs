@@ -7,6 +7,7 @@
 
 mod bare;
 mod batch;
+mod cases;
 mod cluster;
 #[path = "../common/mod.rs"]
 mod common;
@@ -29,8 +30,11 @@ type Group = fn(&Bench);
 const GROUPS: &[(&str, Group)] = &[
     ("python", python::hello),
     ("sustained", python::sustained),
+    ("cpu", python::cpu),
     ("dataset", python::dataset),
     ("cases", python::cases),
+    ("compiled-cases", cases::compiled),
+    ("shared-process", cases::shared_process),
     ("programs", python::programs),
     ("hellos", languages::hellos),
     ("javascript", languages::javascript_sustained),

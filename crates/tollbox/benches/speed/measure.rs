@@ -11,6 +11,8 @@ pub const ROUNDS: usize = 5;
 pub const CALLERS: usize = 4;
 /// Lets pools refill, as they do between an agent's calls.
 pub const PAUSE: Duration = Duration::from_millis(30);
+/// The kernel takes namespaces and cgroups down a little later.
+const CLEAN_UP: Duration = Duration::from_millis(100);
 
 pub enum Target {
     AtMost(f64),
@@ -72,12 +74,30 @@ pub fn throughput(seconds: u64, callers: usize, contenders: &[Contender]) -> Sam
 
 /// The time for `callers` to get through work numbered from 0 to `count`.
 pub fn batch(count: usize, callers: usize, contenders: &[Contender]) -> Samples {
+    interleave(ROUNDS, contenders, |contender| milliseconds(|| share_out(count, callers, contender)))
+}
+
+/// The whole machine's CPU time for each of `count` calls, which includes the kernel's own threads.
+pub fn cpu_time(count: usize, contenders: &[Contender]) -> Samples {
+    // The sum of user, nice, system, interrupt and soft interrupt time. Each tick is 10 ms.
+    let busy = || {
+        let stat = std::fs::read_to_string("/proc/stat").unwrap();
+        let ticks: Vec<f64> = stat.split_whitespace().skip(1).take(7).map(|ticks| ticks.parse().unwrap()).collect();
+        10.0 * (ticks.iter().sum::<f64>() - ticks[3] - ticks[4])
+    };
     interleave(ROUNDS, contenders, |contender| {
-        let next = AtomicUsize::new(0);
-        let numbers =
-            || std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed)).take_while(|&number| number < count);
-        milliseconds(|| in_parallel(callers, || numbers().for_each(contender)))
+        let before = busy();
+        share_out(count, CALLERS, contender);
+        thread::sleep(CLEAN_UP);
+        (busy() - before) / count as f64
     })
+}
+
+pub fn share_out(count: usize, callers: usize, contender: Contender) {
+    let next = AtomicUsize::new(0);
+    let numbers =
+        || std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed)).take_while(|&number| number < count);
+    in_parallel(callers, || numbers().for_each(contender));
 }
 
 pub fn in_parallel(callers: usize, work: impl Fn() + Sync) {

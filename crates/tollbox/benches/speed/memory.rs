@@ -18,7 +18,7 @@ pub fn idle(bench: &Bench) {
         let mib = memory_mib(server.serving.pid(), &["Pss"]);
         println!("| Proportional set size, {state} | {mib:.0} MiB | | | {} | |", AtMost(target).judge(mib));
     };
-    report("idle after its start", 2, 150.0);
+    report("idle after its start", 2, 53.0);
     let catalogue = Catalogue::load(&bench.options.data_dir.join("catalogue")).unwrap();
     for spec in InstallSpec::of_set(&catalogue, Set::Core).unwrap() {
         let job = json!({ "language": spec.language.name, "code": spec.language.example, "stdin": "42" });

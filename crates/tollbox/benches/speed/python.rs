@@ -25,7 +25,38 @@ pub fn hello(bench: &Bench) {
 
 pub fn sustained(bench: &Bench) {
     let samples = printing_one(bench, |contenders| measure::throughput(bench.options.seconds, CALLERS, contenders));
-    samples.report("Python `print(1)`, four callers", "/s", AtLeast(3.0));
+    samples.report("Python `print(1)`, four callers", "/s", AtLeast(3.5));
+}
+
+/// Forks a Python that has some modules loaded. Each fork takes the namespaces in `sys.argv`, and runs `print(1)`.
+const FORKS: &str =
+    "import bisect, collections, ctypes, functools, gc, heapq, itertools, json, math, os, random, re, sys, typing
+unshare, flags = ctypes.CDLL(None).unshare, int(sys.argv[2])
+gc.freeze()
+for _ in range(int(sys.argv[1])):
+    if not os.fork():
+        failed = unshare(flags)
+        exec('print(1, flush=True)')
+        os._exit(failed)
+    assert os.wait()[1] == 0";
+
+/// The whole machine's CPU time for each job, and for its parts alone.
+pub fn cpu(bench: &Bench) {
+    const JOBS: usize = 400;
+    const NAMESPACES: i32 = 0x3e02_0000;
+    const NETWORK: i32 = 0x4000_0000;
+    let samples = printing_one(bench, |contenders| measure::cpu_time(JOBS, &contenders[..2]));
+    samples.report("Python `print(1)`, CPU time for each job", "ms", AtMost(1.0 / 3.5));
+    let bare = bench.bare("python").unwrap();
+    for (part, flags) in [
+        ("a fork of Python that runs it", 0),
+        ("the same in six new namespaces", NAMESPACES),
+        ("the same with a network namespace too", NAMESPACES | NETWORK),
+    ] {
+        let forks = |_| _ = bare.run(&format!("python3 main.py {JOBS} {flags} >/dev/null"), &[("main.py", FORKS)]);
+        let each = measure::percentile(&measure::cpu_time(CALLERS, &[&forks]).0[0], 50) / JOBS as f64;
+        println!("| Part: {part} | {each:.1} ms | | {:.3} | | |", each / measure::percentile(&samples.0[1], 50));
+    }
 }
 
 pub fn dataset(bench: &Bench) {
@@ -60,7 +91,7 @@ pub fn dataset(bench: &Bench) {
             _ = bare.bubblewrap(&["python3", "tests.py"], &files(index))
         }],
     );
-    samples.report(&format!("{} problems through `/verify`, four callers", problems.len()), "ms", AtMost(0.5));
+    samples.report(&format!("{} problems through `/verify`, four callers", problems.len()), "ms", AtMost(0.4));
 }
 
 pub fn cases(bench: &Bench) {
@@ -71,7 +102,7 @@ pub fn cases(bench: &Bench) {
     };
     let bare = bench.bare("python").unwrap();
     let samples = measure::latency(25, &[&test, &|_| _ = bare.run("python3 main.py", &[("main.py", "")])]);
-    samples.report("100 Python cases, against one bare start", "ms", AtMost(15.0));
+    samples.report("100 Python cases, against one bare start", "ms", AtMost(10.0));
 }
 
 pub fn programs(bench: &Bench) {
