@@ -7,6 +7,9 @@ shift
 if [ -d /usr/include/catch2 ] && grep -rqsE '#\s*include\s*[<"](catch2/|catch\.hpp)' .; then
     set -- "$@" -idirafter /opt/tollbox/cpp/catch -xnone -Wl,-umain -lCatch2Main -lCatch2
 fi
+if [ -d /usr/include/openssl ] && grep -rqsE '#\s*include\s*[<"]openssl/' .; then
+    set -- "$@" -lcrypto
+fi
 if ! grep -rqsE '\bv?format|_format\b' .; then
     output=$("$compiler" -I/opt/prepared/lean @/opt/tollbox/cpp/options "$@" 2>&1)
     status=$?

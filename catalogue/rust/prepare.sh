@@ -20,3 +20,5 @@ RUSTC=$1 cargo build --quiet --release --offline --manifest-path /tmp/crates/Car
     --config 'source.crates-io.replace-with="debian"' --config "source.debian.directory=\"$registry\""
 cp /tmp/crates/target/release/deps/*.rlib crates
 cp /tmp/crates/target/release/deps/*.so crates 2>/dev/null || true
+"$1" --edition=2021 -O --crate-type=rlib -Dwarnings --out-dir crates -L dependency=crates \
+    --extern current="$(echo crates/librand-*.rlib)" /opt/tollbox/rust/old_rand.rs
