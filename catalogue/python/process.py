@@ -21,6 +21,8 @@ EAGER_LINES = 200
 # This file exists when the output is streamed, and then nothing may be buffered.
 LIVE = "/tmp/.tollbox/live"
 INIT_CHANNEL = 3
+# A fork that has waited this long for its job is on a server with time to spare.
+IDLE_SECONDS = 0.025
 # Objects that are never freed. Freeing one writes to all that it holds, and in a fork each write copies a page.
 _kept: list[object] = []
 
@@ -100,6 +102,8 @@ def _become_template(plain: bool, libraries: list[str]) -> None:
         # Registered first, so it runs last.
         atexit.register(_skip_shutdown, frames, _opcodes_of_returning(), loaded)
     at_start = set(sys.modules)
+    from select import select
+
     for name in PRELOADED + libraries:
         try:
             __import__(name)
@@ -112,6 +116,8 @@ def _become_template(plain: bool, libraries: list[str]) -> None:
     _kept.extend((at_start, loaded, preloaded, tops))
     gc.collect()
     gc.freeze()
+    _rehearse(tops)
+    gc.freeze()
 
     os.putenv("TOLLBOX_FORK_JOBS", "1")
     if os.fork():
@@ -120,10 +126,9 @@ def _become_template(plain: bool, libraries: list[str]) -> None:
     # `random` reseeds itself after a fork, and numpy does not.
     if "numpy.random" in sys.modules:
         sys.modules["numpy.random"].seed()
-    # In a fork, the first use of anything copies pages. Do that now, while no caller is waiting.
-    exec(compile("def f(x): return [x]\nprint(*f(''), end='')", "", "exec"), {})
-    tops.intersection(name.partition(".")[0] for name in os.listdir("/dev"))
-    _has_finalisers()
+    # In a fork, the first use of anything copies pages. Do that now, if no caller is waiting.
+    if not select([INIT_CHANNEL], [], [], IDLE_SECONDS)[0]:
+        _rehearse(tops)
     if plain:
         _catch_main_frame(frames)
     with open(INIT_CHANNEL, "rb", buffering=0) as channel:
@@ -133,6 +138,12 @@ def _become_template(plain: bool, libraries: list[str]) -> None:
     for name in preloaded if shadowed else ():
         if plain or name.partition(".")[0] in shadowed:
             del sys.modules[name]
+
+
+def _rehearse(tops: set[str]) -> None:
+    exec(compile("def f(x): return [x]\nprint(*f(''), end='')", "", "exec"), {})
+    tops.intersection(name.partition(".")[0] for name in os.listdir("/dev"))
+    _has_finalisers()
 
 
 def _catch_main_frame(frames: list[FrameType]) -> None:
