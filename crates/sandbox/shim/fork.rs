@@ -38,6 +38,7 @@ unsafe extern "C" {
     safe fn usleep(microseconds: u32) -> c_int;
     fn dlsym(handle: *mut c_void, name: *const c_char) -> *mut c_void;
     fn getenv(name: *const c_char) -> *mut c_char;
+    fn read(fd: c_int, bytes: *mut u8, length: usize) -> isize;
     fn recvmsg(fd: c_int, message: *mut MessageHeader, flags: c_int) -> isize;
     fn unsetenv(name: *const c_char) -> c_int;
     fn waitpid(pid: c_int, status: *mut c_int, options: c_int) -> c_int;
@@ -62,7 +63,9 @@ pub unsafe extern "C" fn fork() -> c_int {
 /// Returns only in a sealed fork. The template ends when the server closes its socket.
 fn serve(real: Fork) {
     require_one_thread();
-    seal::write_all(CHANNEL, b"ready");
+    if !copy_self(real) {
+        seal::write_all(CHANNEL, b"ready");
+    }
     loop {
         // SAFETY: both are plain integers throughout.
         let (mut spec, mut rights) = unsafe { zeroed::<(SealSpec, Rights)>() };
@@ -88,6 +91,14 @@ fn serve(real: Fork) {
         }
         fds.iter().for_each(|&fd| _ = close(fd));
     }
+}
+
+/// A template makes one fork at a time, so the server's first message says how many processes are to serve its socket.
+/// True in each copy.
+fn copy_self(real: Fork) -> bool {
+    let mut count = 0;
+    // SAFETY: `count` is one byte. The template has one thread, and `real` is the C library's `fork`.
+    unsafe { read(CHANNEL, &mut count, 1) == 1 && (1..count).any(|_| real() == 0) }
 }
 
 /// The runtime's own descriptors, which lie below those that we received, are closed now. Ruby aborts if it cannot

@@ -1,5 +1,7 @@
-use std::sync::{Arc, mpsc};
+use std::sync::Arc;
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread::{self, JoinHandle};
+use std::time::Duration;
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
@@ -7,15 +9,18 @@ use crate::cgroup::{Cgroup, CgroupPaths, CgroupTree};
 use crate::error::{Context, Error, Result};
 use crate::users::{User, Users};
 
+/// Spare cgroups are removed once no process has ended for this long.
+const SPARE_LIFE: Duration = Duration::from_secs(1);
+
 /// This process's share of the machine: a cgroup tree and user ids. Dropping it removes the tree.
 pub struct Host {
     pub(crate) users: Arc<Users>,
-    cgroups: Option<CgroupTree>,
+    cgroups: Option<Arc<CgroupTree>>,
     cleanup_thread: Option<(mpsc::Sender<SandboxResources>, JoinHandle<()>)>,
 }
 
-/// What a sandboxed process holds on the host. The cgroup is dropped first and waits for its processes, so a user id
-/// is never reused while one of them lives.
+/// What a sandboxed process holds on the host. The cgroup is given back first and waits for its processes, so a user
+/// id is never reused while one of them lives.
 pub(crate) struct SandboxResources {
     pub cgroup: Option<Cgroup>,
     pub _user: Arc<User>,
@@ -25,13 +30,13 @@ impl Host {
     /// With `allow_weak_limits`, a host that has no cgroup to give is used without one.
     pub fn open(allow_weak_limits: bool) -> Result<Arc<Self>> {
         let cgroups = match CgroupTree::create() {
-            Ok(tree) => Some(tree),
+            Ok(tree) => Some(Arc::new(tree)),
             Err(_) if allow_weak_limits => None,
             Err(cause) => return Err(Error::NoCgroup(Box::new(cause))),
         };
         raise_descriptor_limit();
-        let (released, queue) = mpsc::channel();
-        let cleanup_thread = thread::Builder::new().name("cleanup".into()).spawn(|| queue.into_iter().for_each(drop));
+        let ((released, queue), tree) = (mpsc::channel(), cgroups.clone());
+        let cleanup_thread = thread::Builder::new().name("cleanup".into()).spawn(move || clean_up(&queue, tree));
         let cleanup_thread = Some((released, cleanup_thread.context("start a thread")?));
         Ok(Arc::new(Self { users: Arc::new(Users::claim()?), cgroups, cleanup_thread }))
     }
@@ -42,7 +47,7 @@ impl Host {
     }
 
     pub(crate) fn cgroups(&self) -> Option<&CgroupTree> {
-        self.cgroups.as_ref()
+        self.cgroups.as_deref()
     }
 
     pub(crate) fn allocate(&self, user: Arc<User>) -> Result<SandboxResources> {
@@ -62,6 +67,17 @@ impl Drop for Host {
         if let Some((released, cleanup_thread)) = self.cleanup_thread.take() {
             drop(released);
             _ = cleanup_thread.join();
+        }
+    }
+}
+
+fn clean_up(queue: &mpsc::Receiver<SandboxResources>, tree: Option<Arc<CgroupTree>>) {
+    let Some(tree) = tree else { return queue.iter().for_each(drop) };
+    loop {
+        match queue.recv_timeout(SPARE_LIFE) {
+            Ok(SandboxResources { cgroup, _user }) => cgroup.into_iter().for_each(|cgroup| tree.give_back(cgroup)),
+            Err(RecvTimeoutError::Timeout) => tree.remove_spare(),
+            Err(RecvTimeoutError::Disconnected) => return,
         }
     }
 }

@@ -64,13 +64,16 @@ impl Root {
 
     /// Starts `command` with `TOLLBOX_TEMPLATE` and `LD_PRELOAD` set, which it should remove. Once started up, it
     /// must set `TOLLBOX_FORK_JOBS` and call `fork`. That returns in each fork, sealed; see [`crate::Launch::Resume`].
-    pub async fn template(self: &Arc<Self>, command: Command) -> Result<Arc<Template>> {
+    ///
+    /// The runtime then serves as `copies` processes, which share its memory and make forks side by side.
+    pub async fn template(self: &Arc<Self>, command: Command, copies: u8) -> Result<Arc<Template>> {
         let root = self.clone();
-        blocking(move || root.start_template(command)).await
+        blocking(move || root.start_template(command, copies)).await
     }
 
-    fn start_template(&self, command: Command) -> Result<Arc<Template>> {
+    fn start_template(&self, command: Command, copies: u8) -> Result<Arc<Template>> {
         let (socket, templates_socket) = transport::packet_pair().context("create a socket")?;
+        rustix::io::write(&socket, &[copies]).context("write to the template")?;
         // A file and a pipe, as a job's streams are: a runtime looks at its streams once, when it starts.
         let (_, stdin) = InputFile::new()?;
         let (mut output_reader, output) = io::pipe().context("create a pipe")?;
@@ -81,7 +84,8 @@ impl Root {
         if poll(&mut [PollFd::new(&socket, PollFlags::IN)], Some(&timeout)).context("wait for the template")? == 0 {
             return Err(Error::Setup("the template did not get ready".into()));
         }
-        if rustix::io::read(&socket, &mut [0; 8]).context("read from the template")? == 0 {
+        // A template that ends with our message unread resets the connection.
+        if matches!(rustix::io::read(&socket, &mut [0; 8]), Ok(0) | Err(_)) {
             let mut text = String::new();
             _ = output_reader.read_to_string(&mut text);
             return Err(Error::Setup(format!("the template ended: {}", text.trim())));

@@ -69,7 +69,7 @@ impl Pool {
             last_failed: None,
         };
         Arc::new(Self {
-            source: Source::new(root, start),
+            source: Source::new(root, start, slots),
             is_slow,
             deepest,
             memory,

@@ -9,6 +9,8 @@ use tollbox_sandbox::{Command, Error, Host, Layout, Occupant, Root, Sandbox};
 
 /// Forks share their template's hash seed and address layout, so it is not kept for long.
 const TEMPLATE_LIFE: Duration = Duration::from_secs(600);
+/// Forking is about a tenth of a short job's CPU time, and a template does it for one job at a time.
+const SLOTS_PER_TEMPLATE: usize = 6;
 
 /// A root that is open while any pool or job uses it.
 pub struct SharedRoot {
@@ -36,6 +38,7 @@ impl SharedRoot {
 pub struct Source {
     root: Arc<SharedRoot>,
     pub start: Option<(Command, Warm)>,
+    template_copies: u8,
     running: Mutex<Option<Running>>,
 }
 
@@ -47,8 +50,9 @@ struct Running {
 }
 
 impl Source {
-    pub fn new(root: Arc<SharedRoot>, start: Option<(Command, Warm)>) -> Self {
-        Self { root, start, running: Mutex::default() }
+    pub fn new(root: Arc<SharedRoot>, start: Option<(Command, Warm)>, slots: usize) -> Self {
+        let template_copies = slots.div_ceil(SLOTS_PER_TEMPLATE).try_into().unwrap_or(u8::MAX);
+        Self { root, start, template_copies, running: Mutex::default() }
     }
 
     pub async fn make(&self) -> Result<Sandbox, Error> {
@@ -69,7 +73,7 @@ impl Source {
     async fn run(&self) -> Result<Running, Error> {
         let root = self.root.get().await?;
         let occupant = match self.start.clone() {
-            Some((command, Warm::Fork)) => Occupant::Fork(root.template(command).await?),
+            Some((command, Warm::Fork)) => Occupant::Fork(root.template(command, self.template_copies).await?),
             Some((command, Warm::Start)) => Occupant::Started(command),
             None => Occupant::Empty,
         };

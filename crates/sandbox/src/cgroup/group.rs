@@ -1,7 +1,10 @@
 //! The cgroup of one sandboxed process and its descendants.
 
+use std::io::Write;
 use std::os::fd::OwnedFd;
+use std::os::unix::fs::FileExt;
 use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 use std::{fs, io, thread};
 
@@ -11,16 +14,23 @@ use super::oom::OwnOomEvents;
 use crate::Limits;
 use crate::error::{Context, Error, Result};
 
+/// What the kernel's own caches keep charged to an empty cgroup is well below this.
+const MAX_LEFTOVER_BYTES: u64 = 1 << 20;
+
 /// Dropping a cgroup waits for its processes to be gone, and then removes it.
 pub struct Cgroup {
     pub(super) paths: CgroupPaths,
     /// On v1 only.
     pub(super) oom_events: Option<OwnOomEvents>,
+    /// Its process has joined it and was started, so no other is on its way in.
+    is_limited: AtomicBool,
+    /// v2 resets the peak only for the descriptor that asked.
+    reset_peak: Option<fs::File>,
 }
 
 impl Cgroup {
     pub(super) fn create(paths: CgroupPaths, socket_bytes: u64) -> Result<Self> {
-        let cgroup = Self { paths, oom_events: None };
+        let cgroup = Self { paths, oom_events: None, is_limited: false.into(), reset_peak: None };
         for directory in cgroup.paths.directories() {
             fs::create_dir(directory).context(format_args!("create the cgroup {}", directory.display()))?;
         }
@@ -41,8 +51,38 @@ impl Cgroup {
     }
 
     pub fn limit(&self, limits: &Limits) -> Result<()> {
+        self.is_limited.store(true, Ordering::Relaxed);
         write(&self.paths.memory, self.paths.memory_limit_file(), &limits.memory_bytes.to_string())?;
         write(&self.paths.pids, "pids.max", &limits.tasks.to_string())
+    }
+
+    /// Makes this as good as a new cgroup. False if it holds anything of its job, or if the peak cannot be reset, as on
+    /// v2 before Linux 6.12.
+    pub(super) fn renew(&mut self) -> bool {
+        std::mem::take(self.is_limited.get_mut()) && self.is_untouched().unwrap_or(false) && self.reset().is_ok()
+    }
+
+    /// No process is left, hardly any memory is charged, and no limit was reached.
+    fn is_untouched(&self) -> Result<bool> {
+        let CgroupPaths { memory, pids, .. } = &self.paths;
+        let zeros: &[_] = match self.paths.version {
+            Version::V1 => &[("memory.failcnt", ""), ("memory.oom_control", "oom_kill ")],
+            Version::V2 => &[("memory.events", "max "), ("memory.events", "oom_kill ")],
+        };
+        Ok(read_number(pids, "pids.current", "")? == 0
+            && !self.ran_out_of_tasks()?
+            && read_number(memory, self.by_version("memory.usage_in_bytes", "memory.current"), "")?
+                < MAX_LEFTOVER_BYTES
+            && zeros.iter().all(|(file, key)| read_number(memory, file, key).is_ok_and(|count| count == 0)))
+    }
+
+    fn reset(&mut self) -> Result<()> {
+        let CgroupPaths { memory, pids, .. } = &self.paths;
+        let peak = fs::File::options().read(true).write(true).open(memory.join(self.peak_file()));
+        self.reset_peak =
+            Some(peak.and_then(|mut file| file.write_all(b"0").map(|()| file)).context("reset the peak")?);
+        write(memory, self.paths.memory_limit_file(), self.by_version("-1", "max"))?;
+        write(pids, "pids.max", "max")
     }
 
     /// An idle cgroup gets only the CPU time that no other wants. This has no effect where
@@ -67,7 +107,14 @@ impl Cgroup {
 
     /// `None` on v2 before Linux 5.19.
     pub fn peak_memory_bytes(&self) -> Option<u64> {
-        read_number(&self.paths.memory, self.by_version("memory.max_usage_in_bytes", "memory.peak"), "").ok()
+        let Some(file) = &self.reset_peak else { return read_number(&self.paths.memory, self.peak_file(), "").ok() };
+        let mut text = [0; 32];
+        let length = file.read_at(&mut text, 0).ok()?;
+        str::from_utf8(&text[..length]).ok()?.trim().parse().ok()
+    }
+
+    fn peak_file(&self) -> &'static str {
+        self.by_version("memory.max_usage_in_bytes", "memory.peak")
     }
 
     /// Fails if the kernel killed a process here because the host or a parent cgroup ran out, which is no fault of the

@@ -14,6 +14,7 @@ use std::{fs, process};
 
 pub use group::Cgroup;
 pub use hierarchy::{CgroupPaths, Version};
+use parking_lot::Mutex;
 
 use self::files::write;
 use self::oom::{OomEvents, OwnOomEvents};
@@ -24,6 +25,8 @@ const SOCKET_BYTES: u64 = 32 << 20;
 
 /// The cgroup that holds the cgroups of all this server's sandboxes.
 pub struct CgroupTree {
+    /// Making and removing a cgroup takes a lock that the whole machine shares. Dropped before `top`, which holds them.
+    spare: Mutex<Vec<Cgroup>>,
     top: Cgroup,
     added: AtomicU64,
     /// On v1 only.
@@ -57,7 +60,7 @@ impl CgroupTree {
             }
         }
         let oom_events = OomEvents::subscribe(memory).map(Arc::new);
-        Ok(Self { top, added: AtomicU64::new(0), oom_events, _locks })
+        Ok(Self { spare: Mutex::default(), top, added: AtomicU64::new(0), oom_events, _locks })
     }
 
     pub fn paths(&self) -> &CgroupPaths {
@@ -65,12 +68,27 @@ impl CgroupTree {
     }
 
     pub fn add(&self) -> Result<Cgroup> {
+        if let Some(cgroup) = self.spare.lock().pop() {
+            return Ok(cgroup);
+        }
         let name = self.added.fetch_add(1, Ordering::Relaxed).to_string();
         let mut cgroup = Cgroup::create(self.paths().child(&name), SOCKET_BYTES)?;
         if let Some(parent) = &self.oom_events {
             cgroup.oom_events = OwnOomEvents::subscribe(&cgroup.paths.memory, parent.clone());
         }
         Ok(cgroup)
+    }
+
+    /// Blocks until the cgroup is empty. Keeps it for [`Self::add`] if its job left no trace.
+    pub fn give_back(&self, mut cgroup: Cgroup) {
+        if cgroup.renew() {
+            self.spare.lock().push(cgroup);
+        }
+    }
+
+    pub fn remove_spare(&self) {
+        let spare = std::mem::take(&mut *self.spare.lock());
+        drop(spare);
     }
 }
 

@@ -15,18 +15,8 @@ use crate::error::{Context, Result, check_errno};
 use crate::transport;
 
 /// The files of `/proc/net` that show what a socket can leave behind: itself, a packet, a failed attempt to send one,
-/// a cached route or a flow label. Each has the number of its words to read, since the rest count for the whole host.
-const STATE: [(&str, usize); 8] = [
-    ("sockstat", 3),
-    ("dev", ALL),
-    ("snmp", ALL),
-    ("snmp6", ALL),
-    ("netstat", ALL),
-    ("fib_triestat", ALL),
-    ("rt6_stats", ALL),
-    ("ip6_flowlabel", ALL),
-];
-const ALL: usize = usize::MAX;
+/// a cached route or a flow label.
+const STATE: [&str; 8] = ["sockstat", "dev", "snmp", "snmp6", "netstat", "fib_triestat", "rt6_stats", "ip6_flowlabel"];
 
 /// The namespaces that no sandbox uses. They wait in a socket, which a keeper and all its inits share.
 pub struct SpareNetworks {
@@ -81,7 +71,7 @@ impl Network {
 
 fn state() -> io::Result<u64> {
     let (mut hasher, mut text) = (DefaultHasher::new(), Vec::with_capacity(8 << 10));
-    for (name, words) in STATE {
+    for name in STATE {
         text.clear();
         match fs::File::open(format!("/proc/self/net/{name}")) {
             Ok(file) => _ = file.take(1 << 20).read_to_end(&mut text)?,
@@ -89,8 +79,9 @@ fn state() -> io::Result<u64> {
             Err(error) if error.kind() == io::ErrorKind::NotFound && name.contains('6') => {}
             Err(error) => return Err(error),
         }
-        let found = text.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty());
-        found.take(words).for_each(|word| word.hash(&mut hasher));
+        // The later lines of `sockstat` count for the whole host.
+        let line_end = text.iter().position(|&byte| byte == b'\n').filter(|_| name == "sockstat");
+        text[..line_end.unwrap_or(text.len())].hash(&mut hasher);
     }
     Ok(hasher.finish())
 }

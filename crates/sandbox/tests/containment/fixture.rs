@@ -45,7 +45,7 @@ pub async fn fixtures() -> [Fixture; 3] {
     let root = Root::open(Host::open(false).unwrap(), layout).await.unwrap();
     let [template, started] = [TEMPLATE, STARTED].map(|start| python(&["-c", &format!("{PRELUDE}{start}; {RESUME}")]));
     let occupants =
-        [Occupant::Empty, Occupant::Fork(root.template(template).await.unwrap()), Occupant::Started(started)];
+        [Occupant::Empty, Occupant::Fork(root.template(template, 2).await.unwrap()), Occupant::Started(started)];
     occupants.map(|occupant| Fixture { root: root.clone(), occupant, shared: shared.clone() })
 }
 
@@ -67,7 +67,7 @@ impl Fixture {
 
     /// Starts a template that runs `code` before it forks.
     pub async fn template(&self, code: &str) -> Result<Arc<Template>, Error> {
-        self.root.template(python(&["-c", &format!("{PRELUDE}{code}\n{TEMPLATE}; {RESUME}")])).await
+        self.root.template(python(&["-c", &format!("{PRELUDE}{code}\n{TEMPLATE}; {RESUME}")]), 3).await
     }
 
     pub async fn sandbox(&self) -> Sandbox {

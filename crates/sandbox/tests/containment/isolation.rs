@@ -20,7 +20,11 @@ async fn a_job_cannot_read_a_canary_file() {
     // On the host it lies beside the directory that is mounted at /shared.
     let beside = |directory| format!("open('{directory}/{}')", canary.path().file_name().unwrap().display());
     let ways = [open(""), open("/proc/1/root"), open("/proc/self/root/../.."), beside("/shared/.."), beside("/shared")];
-    assert_prints(&attempts(&ways.each_ref().map(String::as_str)), "ENOENT\n".repeat(5).trim_end()).await;
+    for fixture in fixtures().await {
+        let errors = fixture.prints(&attempts(&ways.each_ref().map(String::as_str))).await;
+        // The hidden /proc/1 gives EPERM for as long as the kernel remembers that init looked there.
+        assert_eq!(errors.replacen("ENOENT\nEPERM", "ENOENT\nENOENT", 1), "ENOENT\n".repeat(5).trim_end());
+    }
 }
 
 #[tokio::test]
@@ -136,6 +140,15 @@ for flags in (0, socket.SOCK_NONBLOCK):
     let unix = "1/1/0 1/2/0 1/5/0";
     let allowed = format!("{unix} 2/1/0 2/1/6 2/2/0 2/2/17 10/1/0 10/1/6 10/2/0 10/2/17 16/2/0 16/3/0\n{unix}");
     assert_prints(code, &format!("{allowed}\n{allowed}")).await;
+}
+
+#[tokio::test]
+async fn a_template_serves_as_several_processes_which_end_with_it() {
+    let (marker, [fixture, ..]) = (format!("600.0{}", process::id()), fixtures().await);
+    let template = fixture.template(&format!("# {marker}")).await.unwrap();
+    assert_eq!(marked(&marker).len(), 3);
+    drop(template);
+    eventually(|| marked(&marker).is_empty().then_some(())).await;
 }
 
 #[tokio::test]

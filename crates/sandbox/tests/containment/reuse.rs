@@ -1,6 +1,11 @@
 //! What one sandbox hands on to a later one holds no trace of its job.
 
-use crate::fixture::{Fixture, fixtures};
+use std::time::Duration;
+use std::{fs, process};
+
+use tollbox_sandbox::{Exit, Limits};
+
+use crate::fixture::{Fixture, LIMITS, cgroup_name, cgroups_named, eventually, fixtures, marked, spawn};
 
 /// A number that no other network namespace has had. Before Linux 5.14 there is none.
 const PRINT_NETWORK: &str = "print(socket.socket().getsockopt(socket.SOL_SOCKET, 71, 8).hex())";
@@ -35,5 +40,54 @@ async fn a_network_is_handed_on_only_if_its_job_left_no_trace() {
         &format!("{UDP6}.{flow_label}"),
     ] {
         assert!(!network_is_handed_on(&fixture, trace).await, "{trace}");
+    }
+}
+
+/// Runs `code`, and returns the name of its cgroup with its exit.
+async fn in_cgroup(fixture: &Fixture, code: &str, limits: Limits) -> (String, Exit) {
+    let (marker, mut sandbox) = (format!("600.9{}", process::id()), fixture.sandbox().await);
+    let process = spawn(&mut sandbox, &format!("sys.stdin.read()  # {marker}\n{code}"), limits).await;
+    let name = cgroup_name(&eventually(|| marked(&marker).pop()).await);
+    (name, process.wait().await.unwrap())
+}
+
+/// The exit of the first of the next few jobs to get the cgroup of a job that ran `code`.
+async fn next_in_cgroup(fixture: &Fixture, code: &str) -> Option<Exit> {
+    let (used, _) = in_cgroup(fixture, code, Limits { memory_bytes: 96 << 20, tasks: 4, ..LIMITS }).await;
+    for _ in 0..3 {
+        match in_cgroup(fixture, "", LIMITS).await {
+            (name, exit) if name == used => return Some(exit),
+            _ => {}
+        }
+    }
+    None
+}
+
+#[tokio::test]
+async fn a_cgroup_is_handed_on_only_if_its_job_left_no_trace() {
+    let [fixture, ..] = fixtures().await;
+    let (name, _) = in_cgroup(&fixture, "", LIMITS).await;
+    let peaks = cgroups_named(name.split('/').next().unwrap()).into_iter().map(|tree| tree.join("memory.peak"));
+    // Before Linux 6.12, cgroup v2 cannot forget a peak.
+    let has_fixed_peak = peaks.flat_map(fs::metadata).any(|peak| peak.permissions().readonly());
+    let mut next = None;
+    // The kernel may be late in freeing a job's memory.
+    for _ in 0..if has_fixed_peak { 1 } else { 20 } {
+        next = next_in_cgroup(&fixture, "data = b'a' * (64 << 20)\nwhile time.process_time() < 1: pass").await;
+        if next.is_some() {
+            break;
+        }
+    }
+    let Some(next) = next else { return assert!(has_fixed_peak) };
+    assert!(next.peak_memory_bytes < 32 << 20 && next.cpu_time < Duration::from_secs(1), "{next:?}");
+
+    let uncached = fs::File::create(fixture.shared.path().join("uncached")).unwrap();
+    uncached.set_len(8 << 20).unwrap();
+    for trace in [
+        "data = b'a' * (200 << 20)",
+        "[subprocess.Popen(['/bin/sleep', '9']) for _ in range(9)]",
+        "open('/shared/uncached', 'rb').read()",
+    ] {
+        assert!(next_in_cgroup(&fixture, trace).await.is_none(), "{trace}");
     }
 }

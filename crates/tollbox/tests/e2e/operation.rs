@@ -199,5 +199,5 @@ fn a_flood_of_readiness_checks_shares_its_sandboxes() {
     };
     let before = cgroups_made();
     (0..300).for_each(|_| assert_eq!(server.send("GET", "/ready", b"").status(), 200));
-    assert!(cgroups_made() - before < 150);
+    assert!(cgroups_made() < before + 150);
 }
