@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import builtins
+import re
 import sys
 from importlib import import_module
 from importlib.util import find_spec
@@ -47,7 +48,7 @@ NAMES = _names()
 def supply(source: str) -> None:
     vars(builtins).update(NAMES)
     for module, names in ON_DEMAND.items():
-        wanted = [name for name in names.split() if f"{name}(" in source]
+        wanted = [name for name in names.split() if name in source and re.search(rf"\b{name}\b", source)]
         if wanted and find_spec(module):
             vars(builtins).update({name: getattr(import_module(module), name) for name in wanted})
     sys.setrecursionlimit(RECURSION_LIMIT)
