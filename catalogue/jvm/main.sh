@@ -3,7 +3,7 @@
 # Writes it to .classes/main, with the class path $2, as arguments for `java`; and to .classes/tests, for RunTests.
 export LC_ALL=C
 cd .classes 2>/dev/null &&
-    mains=$(grep -rlaP --include='*.class' '\x01\x00\x04main\x01' . |
+    mains=$(grep -rlaP --include='*.class' '\x01\x00\x04main' . |
         grep -v '\$' | xargs -rd '\n' grep -laF '([Ljava/lang/String;)V')
 if [ -z "$mains" ]; then
     echo 'error: the program has no main function' >&2
