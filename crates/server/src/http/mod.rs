@@ -4,6 +4,7 @@ mod error;
 mod request;
 mod response;
 mod text;
+mod wording;
 
 pub use error::ApiError;
 pub(crate) use error::to_json;

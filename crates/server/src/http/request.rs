@@ -7,6 +7,7 @@ use serde_ignored::Path;
 use tollbox_engine::{JsonError, quoted, string_length};
 
 use super::error::ApiError;
+use super::wording;
 
 pub const MAX_REQUEST_BYTES: usize = 32 << 20;
 const LONG_STRING_BYTES: usize = 256 << 10;
@@ -64,14 +65,13 @@ fn deserialize<T: DeserializeOwned>(body: &[u8], mut on_ignored: &mut dyn FnMut(
     let noting = serde_ignored::Deserializer::new(&mut reader, &mut on_ignored);
     let value = serde_path_to_error::deserialize(noting).map_err(|error| {
         let (field, error) = (quoted(&error.path().to_string()), error.into_inner());
-        let message: String = error.to_string().chars().take(300).collect();
+        let message = error.to_string();
         match () {
             () if message.starts_with(&JsonError::TooDeep.to_string()) => {
                 ApiError::too_large("JSON is limited to a depth of 128")
             }
             () if !error.is_data() => not_json(error),
-            () if field == "." => ApiError::invalid(message),
-            () => ApiError::invalid(format!("`{field}`: {message}")),
+            () => ApiError::invalid(wording::of_wrong_value(&field, &message)),
         }
     })?;
     reader.end().map_err(not_json)?;
@@ -105,7 +105,7 @@ mod tests {
         let body = serde_json::json!({ "a": long, "b": "short" }).to_string();
         assert_eq!(read::<BTreeMap<String, String>>(body.as_bytes()).unwrap()["a"], long);
         let error = read::<BTreeMap<String, u8>>(body.as_bytes()).unwrap_err();
-        assert!(error.message.starts_with("`a`: invalid type: string \"…\""), "{error}");
+        assert!(error.message.starts_with("`a` must be a whole number, 0 or more, not \"…\""), "{error}");
         for end in body.len() / 2..body.len() / 2 + 8 {
             assert_eq!(read::<BTreeMap<String, String>>(&body.as_bytes()[..end]).unwrap_err().code, INVALID_JSON);
         }

@@ -1,4 +1,8 @@
+use std::fmt;
+
 use schemars::JsonSchema;
+use serde::de::value::MapAccessDeserializer;
+use serde::de::{MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use tollbox_engine::{Case, Expectation, Input, Json, Kind};
 
@@ -6,6 +10,8 @@ use crate::http::{ApiError, Text};
 
 /// `{input, expected}`, or `{input, throws}`.
 #[derive(Deserialize, JsonSchema)]
+#[serde(remote = "Self")]
+#[schemars(rename = "WireCase")]
 pub struct WireCase {
     name: Option<Text>,
     /// The function's arguments, or the program's standard input.
@@ -27,6 +33,25 @@ pub struct WireCase {
     expected_output: Option<Json>,
     /// The type of error that is expected, or true for any.
     throws: Option<Json>,
+}
+
+/// A derived reader would also take a list, as the fields in their order.
+impl<'de> Deserialize<'de> for WireCase {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Object;
+        impl<'de> Visitor<'de> for Object {
+            type Value = WireCase;
+
+            fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+                formatter.write_str(r#"an object such as {"input": [1, 2], "expected": 3}"#)
+            }
+
+            fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<WireCase, A::Error> {
+                WireCase::deserialize(MapAccessDeserializer::new(map))
+            }
+        }
+        deserializer.deserialize_map(Object)
+    }
 }
 
 impl WireCase {

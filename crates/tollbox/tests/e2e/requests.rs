@@ -138,3 +138,21 @@ fn the_server_describes_itself() {
     let answer = execute(json!({ "code": python["example"], "stdin": "12", "version": python["versions"][0] }));
     assert_has(&answer, json!({ "stdout": "144\n", "version": python["versions"][0] }));
 }
+
+#[test]
+fn a_wrong_value_is_named_in_the_terms_of_json() {
+    const CASE: &str = r#"must be an object such as {"input": [1, 2], "expected": 3}"#;
+    for (fields, error) in [
+        (json!({ "tests": [[1, 2]] }), format!("`tests[0]` {CASE}, not a list")),
+        (json!({ "tests": [["a", 1, null, null, 1, 1, 1, null]] }), format!("`tests[0]` {CASE}, not a list")),
+        (json!({ "tests": ["1 at line 2"] }), format!("`tests[0]` {CASE}, not \"1 at line 2\"")),
+        (json!({ "tests": { "input": 1 } }), "`tests` must be a list, not an object".into()),
+        (json!({ "stopOnFailure": 1 }), "`stopOnFailure` must be true or false, not `1`".into()),
+        (json!({ "resultFrom": -1 }), "`resultFrom` must be a whole number, 0 or more, not `-1`".into()),
+        (json!({ "checker": [] }), "`checker` must be an object, not a list".into()),
+        (json!({ "mode": "call" }), "`mode` must be `function` or `stdin`, not `call`".into()),
+    ] {
+        let body = crate::support::with(json!({ "language": "python", "code": "", "tests": [] }), fields);
+        assert_eq!(shared().send("POST", "/api/test", body.to_string().as_bytes()).body()["error"], error);
+    }
+}
