@@ -25,9 +25,13 @@ pub fn clip(text: &mut String, room: usize) -> bool {
     true
 }
 
-/// As [`clip`], for borrowed text.
+/// As [`clip`], for a value. The cut is marked, or the two ends would read as a value that never was.
 pub fn clipped(text: &str, room: usize) -> Cow<'_, str> {
-    gap(text, room).map_or(text.into(), |gap| [&text[..gap.start], &text[gap.end..]].concat().into())
+    let mark = Some("[…]").filter(|mark| mark.len() <= room).unwrap_or_default();
+    match gap(text, room).and_then(|_| gap(text, room - mark.len())) {
+        Some(gap) => [&text[..gap.start], mark, &text[gap.end..]].concat().into(),
+        None => text.into(),
+    }
 }
 
 fn gap(text: &str, room: usize) -> Option<Range<usize>> {
