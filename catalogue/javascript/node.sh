@@ -6,4 +6,4 @@ shift
 if [ "$1$NODE_OPTIONS" = --require=/opt/tollbox/javascript/keep-output.js ] && [ -f $snapshot ]; then
     set -- --snapshot-blob=$snapshot "$@"
 fi
-exec "$node" --stack-size=65500 "$@"
+exec "$node" --stack-size=65500 --trace-sigint "$@"

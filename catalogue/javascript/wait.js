@@ -6,7 +6,9 @@ const fs = require("node:fs");
 const CHANNEL = 3;
 
 // Child processes inherit these options, and the program's own `require` would list this file.
-process.execArgv = process.execArgv.filter((option) => !option.includes(__dirname) && !option.startsWith("--snapshot"));
+const isOurs = (/** @type {string} */ option) =>
+  option.includes(__dirname) || /^--(snapshot|trace-sigint)/.test(option);
+process.execArgv = process.execArgv.filter((option) => !isOurs(option));
 delete require.cache[__filename];
 
 if (process.env.TOLLBOX_WAIT) {

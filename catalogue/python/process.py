@@ -21,6 +21,8 @@ EAGER_LINES = 200
 # This file exists when the output is streamed, and then nothing may be buffered.
 LIVE = "/tmp/.tollbox/live"
 INIT_CHANNEL = 3
+# How many calls are printed from each end of a stopped program's stack.
+STACK_FRAMES = 100
 # A fork that has waited this long for its job is on a server with time to spare.
 IDLE_SECONDS = 0.025
 # Objects that are never freed. Freeing one writes to all that it holds, and in a fork each write copies a page.
@@ -38,7 +40,7 @@ def start(plain: bool) -> None:
     _keep_output()
     libraries = os.environ.pop("TOLLBOX_PRELOAD", "").split()
     if not os.environ.pop("TOLLBOX_TEMPLATE", None):
-        return
+        return _unbuffer_if_live()
     if not plain:
         return _become_template(plain, libraries)
 
@@ -86,12 +88,44 @@ def _keep_output() -> None:
     def counting_flush() -> None:
         write_out()
         if not next(lines, 0) and vars(buffer).pop("flush", None) and stdout.buffer is buffer:
-            stdout.reconfigure(line_buffering=os.path.exists(LIVE))  # type: ignore[union-attr]
+            stdout.reconfigure(line_buffering=False)  # type: ignore[union-attr]
 
     stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
     vars(buffer)["flush"] = counting_flush
     # The sandbox sends SIGXCPU shortly before SIGKILL.
-    _signal.signal(_signal.SIGXCPU, lambda *_: flush_and_exit(1))
+    _signal.signal(_signal.SIGXCPU, _stop)
+
+
+def _stop(_signal_number: int, frame: FrameType | None) -> None:
+    """Prints where the program was. The server moves that into its message."""
+    try:
+        flush()
+    finally:
+        try:
+            frames = []
+            while frame:
+                frames.append(frame)
+                frame = frame.f_back
+            del frames[STACK_FRAMES:-STACK_FRAMES]
+            lines = [f"  at {it.f_code.co_name} ({it.f_code.co_filename}:{it.f_lineno})\n" for it in frames]
+            os.write(2, os.fsencode("".join(["\nStopped at a limit:\n", *lines])))
+        finally:
+            _exit(1)
+
+
+def _unbuffer_if_live() -> None:
+    if not os.access(LIVE, os.F_OK):
+        return
+    buffer = sys.stdout.buffer
+    write, write_out = buffer.write, type(buffer).flush
+
+    def write_through(data: bytes) -> int:
+        count = write(data)
+        write_out(buffer)
+        return count
+
+    vars(buffer)["write"] = write_through
+    sys.stdout.reconfigure(write_through=True)  # type: ignore[union-attr]
 
 
 def _become_template(plain: bool, libraries: list[str]) -> None:
@@ -133,6 +167,7 @@ def _become_template(plain: bool, libraries: list[str]) -> None:
         _catch_main_frame(frames)
     with open(INIT_CHANNEL, "rb", buffering=0) as channel:
         sys.argv += map(os.fsdecode, channel.read().split(b"\0")[:-1])
+    _unbuffer_if_live()
     # A job's own random.py must win, as it would if nothing had been loaded.
     shadowed = tops.intersection(name.partition(".")[0] for name in os.listdir())
     for name in preloaded if shadowed else ():

@@ -85,6 +85,11 @@ impl Engine {
         self.registry.language(language)
     }
 
+    /// The catalogue's entry for this name or alias, installed or not.
+    pub fn definition(&self, language: &str) -> Result<Arc<tollbox_languages::Language>> {
+        self.registry.definition(language)
+    }
+
     pub fn policy(&self) -> Policy {
         self.policy
     }

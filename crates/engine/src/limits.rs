@@ -148,6 +148,7 @@ impl JobLimits {
             tasks,
             output_kept,
             output_written: OUTPUT_WRITTEN,
+            stop_signal: tollbox_sandbox::StopSignal::SigXcpu,
         }
     }
 }

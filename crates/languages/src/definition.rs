@@ -41,6 +41,7 @@ pub struct Language {
     pub system_facts: bool,
     /// Matches what the runtime prints on standard error when its own heap is full.
     pub out_of_memory: Option<Pattern>,
+    pub stack_trace: Option<StackTrace>,
     /// Start the plain program's template with the server, and not at the first call.
     #[serde(default)]
     pub preheat: bool,
@@ -247,6 +248,18 @@ pub struct VerifyExample {
     /// Ends the process with status 0. Absent if the language has no way to.
     pub exits: Option<String>,
     pub tests: String,
+}
+
+/// How a runtime is made to say where it was when a limit stopped it.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct StackTrace {
+    /// Makes it print its stack on standard error, innermost call first, with a blank line between threads.
+    pub signal: tollbox_sandbox::StopSignal,
+    /// Matches where that begins.
+    pub start: Pattern,
+    /// Matches one call, with the groups `file`, `line` and perhaps `function`.
+    pub frame: Pattern,
 }
 
 /// Function mode.

@@ -39,7 +39,7 @@ pub use files::{Collected, File, Wanted};
 pub use host::{Host, memory_bytes, raise_descriptor_limit};
 pub use job::Job;
 pub use layout::{Disk, Entry, HOME, Layout, OWN_ETC, OWN_ETC_FILES, WORK_DIR, WORK_DIR_ALIAS};
-pub use limits::{Limit, Limits, Watchdog};
+pub use limits::{Limit, Limits, StopSignal, Watchdog};
 pub use live::{Keystroke, Live, Stream};
 pub use memory::{HugePageAllocator, prefer_for_oom_kill, trim_heap, unmap_large_buffers};
 pub use output::Output;

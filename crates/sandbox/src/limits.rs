@@ -14,6 +14,16 @@ pub struct Limits {
     pub output_kept: usize,
     /// How much may be written to both streams together.
     pub output_written: u64,
+    pub stop_signal: StopSignal,
+}
+
+/// What a process is sent at a limit on time or output, shortly before it is killed.
+#[derive(Clone, Copy, Debug, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "UPPERCASE")]
+pub enum StopSignal {
+    SigXcpu,
+    SigInt,
+    SigQuit,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

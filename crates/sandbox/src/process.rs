@@ -118,7 +118,8 @@ impl WaitingProcess {
         let max_tasks = lease.cgroup().is_none().then_some(limits.tasks);
         let streams = Streams::new(outputs, &limits);
         let process = Process { socket, stdin, streams, limits, cpu_time_at_start, lease };
-        Ok((process, Start { id, launch, wall_time: limits.wall_time, watchdog: None, max_tasks }))
+        let Limits { wall_time, stop_signal, .. } = limits;
+        Ok((process, Start { id, launch, wall_time, watchdog: None, stop_signal, max_tasks }))
     }
 }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Collected, Command, Ending, Error, File, Launch, Layout, Wanted, Watchdog};
+use crate::{Collected, Command, Ending, Error, File, Launch, Layout, StopSignal, Wanted, Watchdog};
 
 /// The first message to a keeper, once its user namespace is mapped.
 #[derive(Serialize, Deserialize)]
@@ -54,6 +54,7 @@ pub struct Start {
     pub launch: Launch,
     pub wall_time: Duration,
     pub watchdog: Option<Watchdog>,
+    pub stop_signal: StopSignal,
     /// A limit on tasks, for hosts where no cgroup sets one.
     pub max_tasks: Option<u64>,
 }

@@ -99,6 +99,15 @@ impl Outcome {
         both + left[0] + left[1]
     }
 
+    /// Takes the end of standard error, from byte `start` of its text.
+    pub(crate) fn cut_stderr(&mut self, start: usize) -> String {
+        let end = self.stderr.split_off(start);
+        if let Some(bytes) = self.raw.bytes[1].as_mut().filter(|bytes| bytes.ends_with(end.as_bytes())) {
+            bytes.truncate(bytes.len() - end.len());
+        }
+        end
+    }
+
     /// Reinterprets this as a compiler's outcome.
     pub(crate) fn read_as_build(&mut self) {
         self.raw = Raw::default();

@@ -9,7 +9,7 @@ use tollbox_languages::{Placeholders, Purpose, Step};
 use tollbox_sandbox::{Collected, Command, File, Limit, Limits, Wanted, Watchdog};
 
 use super::exit::{self, Stage};
-use super::leftovers;
+use super::{leftovers, stack_trace};
 use crate::answer::{self, Compile, Outcome, Status};
 use crate::blocking;
 use crate::console::{Console, Event};
@@ -101,7 +101,10 @@ impl Executable {
     }
 
     pub fn default_run(&self) -> Run {
-        let limits = self.program.limits.for_run(self.program.run_step());
+        let mut limits = self.program.limits.for_run(self.program.run_step());
+        if let Some(stack_trace) = &self.program.target.language.stack_trace {
+            limits.stop_signal = stack_trace.signal;
+        }
         Run {
             stdin: Bytes::new(),
             files: Vec::new(),
@@ -120,7 +123,8 @@ impl Executable {
             command.env.extend(self.runtime.toolchain.variables(&assertions.env));
         }
         command.env.extend(self.program.env.clone());
-        let (outcome, files) = self.invoke(Stage::Run, command, run).await?;
+        let (mut outcome, files) = self.invoke(Stage::Run, command, run).await?;
+        stack_trace::explain(&mut outcome, &self.program);
         Ok((Outcome { compile: self.compiled.clone(), ..outcome }, files))
     }
 

@@ -9,6 +9,7 @@ pub(crate) mod harness;
 mod job;
 mod leftovers;
 mod shared_process;
+mod stack_trace;
 mod suite;
 pub(crate) mod verify;
 

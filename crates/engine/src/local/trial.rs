@@ -29,6 +29,7 @@ const GENEROUS: Limits = Limits {
     tasks: 1024,
     output_kept: 4096,
     output_written: 1 << 30,
+    stop_signal: tollbox_sandbox::StopSignal::SigXcpu,
 };
 const GENEROUS_DISK: Disk = Disk { bytes: 1 << 30, files: 100_000 };
 

@@ -14,9 +14,9 @@ use super::spawn::SealedProcess;
 use super::sys::{signal_all, usage_of_children, watch_children};
 use crate::error::{Context, Result};
 use crate::protocol::{ExitReport, ProcessEvent, ProcessId, ProcessRequest, Start};
-use crate::{Ending, Launch, Watchdog, transport};
+use crate::{Ending, Launch, StopSignal, Watchdog, transport};
 
-/// The time between SIGXCPU and SIGKILL, in which a runtime can flush its output.
+/// The time between the stop signal and SIGKILL, in which a runtime can flush its output.
 const GRACE: Duration = Duration::from_millis(200);
 /// A file's time of change is coarse, and may be this much too early.
 const TIMESTAMP_STEP: Duration = Duration::from_millis(10);
@@ -37,6 +37,7 @@ struct Child {
     state: State,
     /// With the end of the wall time, past which it moves no deadline.
     watchdog: Option<(Watchdog, Instant)>,
+    stop_signal: Signal,
 }
 
 enum State {
@@ -70,7 +71,8 @@ impl Children {
 
     pub fn add(&mut self, id: ProcessId, process: SealedProcess, socket: OwnedFd, is_ready: bool) {
         let SealedProcess { pid, channel } = process;
-        let child = Child { id, pid, socket, state: State::Waiting { channel, is_ready }, watchdog: None };
+        let state = State::Waiting { channel, is_ready };
+        let child = Child { id, pid, socket, state, watchdog: None, stop_signal: Signal::XCPU };
         if is_ready {
             child.report(ProcessEvent::Ready);
         }
@@ -82,7 +84,7 @@ impl Children {
     }
 
     /// Does nothing if the process has died, since its exit was reported then.
-    pub fn start(&mut self, Start { id, launch, wall_time, watchdog, max_tasks }: Start) -> Result<()> {
+    pub fn start(&mut self, Start { id, launch, wall_time, watchdog, stop_signal, max_tasks }: Start) -> Result<()> {
         let Some(child) = self.list.iter_mut().find(|child| child.id == id) else { return Ok(()) };
         let State::Waiting { channel, .. } = &mut child.state else { return Ok(()) };
         if max_tasks.is_some() {
@@ -98,6 +100,11 @@ impl Children {
         };
         let deadline = started + watchdog.as_ref().map_or(wall_time, |watchdog| watchdog.timeout.min(wall_time));
         child.watchdog = watchdog.map(|watchdog| (watchdog, started + wall_time));
+        child.stop_signal = match stop_signal {
+            StopSignal::SigXcpu => Signal::XCPU,
+            StopSignal::SigInt => Signal::INT,
+            StopSignal::SigQuit => Signal::QUIT,
+        };
         // This closes the channel, whose EOF tells a runtime to go on.
         child.state =
             State::Running(Clock { started, cpu_time_at_start, deadline, is_stopping: false, timed_out: false });
@@ -195,7 +202,7 @@ impl Children {
         let child = &mut self.list[index];
         if let State::Running(clock @ Clock { is_stopping: false, .. }) = &mut child.state {
             *clock = Clock { deadline: Instant::now() + GRACE, is_stopping: true, timed_out, ..*clock };
-            child.signal_with_descendants(Signal::XCPU, is_alone);
+            child.signal_with_descendants(child.stop_signal, is_alone);
         }
     }
 

@@ -9,7 +9,7 @@ use std::time::Duration;
 use tempfile::TempDir;
 use tollbox_sandbox::{
     Collected, Command, Disk, Ending, Entry, Error, Exit, File, Host, Job, Launch, Layout, Limit, Limits, Occupant,
-    Process, Root, Sandbox, Template,
+    Process, Root, Sandbox, StopSignal, Template,
 };
 
 const PYTHON: &str = "/usr/bin/python3";
@@ -26,6 +26,7 @@ pub const LIMITS: Limits = Limits {
     tasks: 16,
     output_kept: 1 << 16,
     output_written: 1 << 20,
+    stop_signal: StopSignal::SigXcpu,
 };
 
 pub struct Fixture {

@@ -86,3 +86,49 @@ fn no_value_switches_a_limit_off() {
         }
     }
 }
+
+#[test]
+fn a_timeout_says_where_the_program_was() {
+    let java = "class Solution {\n  static int spin() { System.err.print(\"said\");\n    while (true) {} }\n}";
+    let python = "def spin():\n  print('said', end='', file=__import__('sys').stderr)\n  while True: pass";
+    let javascript = "function spin() {\n  process.stderr.write('said');\n  for (;;) {} }";
+    for (language, code, main, tests, in_main, in_tests) in [
+        (
+            "python",
+            python,
+            "spin()",
+            "def test_slow(): spin()",
+            "main.py:3 in spin, under main.py:4.",
+            "code.py:3 in spin, under test_code.py:1 in test_slow.",
+        ),
+        (
+            "javascript",
+            javascript,
+            "spin()",
+            "function testSlow() { spin() }",
+            "index.js:3 in spin, under index.js:4.",
+            "testSlow",
+        ),
+        (
+            "java",
+            java,
+            "class Main { public static void main(String[] a) { Solution.spin(); } }",
+            "class Tests { void testSlow() { Solution.spin(); } }",
+            "Main.java:3 in Solution.spin, under Main.java:5 in Main.main.",
+            "Code.java:3 in Solution.spin, under CodeTest.java:1 in Tests.testSlow.",
+        ),
+    ] {
+        // A busy machine can stop a runtime before it has reached the loop, or kill it before it has printed its stack.
+        let stopped = |path, fields: serde_json::Value, field: &str, place: &str| {
+            let mut answers = [1000, 3000, 9000].into_iter().map(|ms| {
+                let job = json!({ "language": language, "limits": { "timeoutMs": ms, "compileTimeoutMs": 60000 } });
+                shared().post(path, &crate::support::with(job, fields.clone()))
+            });
+            let names_place = |answer: &serde_json::Value| answer[field].as_str().unwrap().contains(place);
+            let answer = answers.find(names_place).unwrap_or_else(|| panic!("{language} never gave {place}"));
+            assert_has(&answer, json!({ "status": "timeout", "stderr": "said" }));
+        };
+        stopped("/api/code/execute", json!({ "code": format!("{code}\n{main}") }), "message", in_main);
+        stopped("/verify", json!({ "code": code, "tests": tests }), "reason", in_tests);
+    }
+}
