@@ -13,13 +13,13 @@ export const DATA_DIR = process.env.TEST_DATA_DIR ?? fileURLToPath(new URL("../.
 export const startFree = () => startTollbox(["--data-dir", DATA_DIR, "--timeout-ms", "60000"]);
 
 /** A server that needs a key, and a key that holds `balance`. It has only the host's languages. */
-export async function startKeyed(t, balance) {
+export async function startKeyed(t, balance, flags = []) {
   const dataDir = mkdtempSync(join(tmpdir(), "tollbox-test-"));
   symlinkSync(join(DATA_DIR, "cache"), join(dataDir, "cache"));
   const keys = (...args) =>
     JSON.parse(execFileSync(BINARY, ["keys", ...args, "--json", "--data-dir", dataDir], { env: ENV }));
   const { key } = keys("create", "--balance", balance);
-  const server = await startTollbox(["--require-key", "--data-dir", dataDir]);
+  const server = await startTollbox(["--require-key", "--data-dir", dataDir, ...flags]);
   t.after(() => server.stop().then(() => rmSync(dataDir, { recursive: true })));
   return { ...server, key, balance: () => keys("list")[0].balance };
 }

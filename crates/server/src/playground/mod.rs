@@ -1,4 +1,4 @@
-//! The playground at `/`. The files in `page` are compiled in as they are, and call the same routes as any client.
+//! The playground at `/`. `build.rs` bundles the scripts in `page`, which call the same routes as any client.
 
 use std::sync::Arc;
 
@@ -19,23 +19,22 @@ const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; i
     connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
     require-trusted-types-for 'script'; trusted-types 'none'";
 
-macro_rules! files {
-    ($($media_type:literal: $($name:literal),+;)+) => {
-        [$($((concat!("/playground/", $name), $media_type, include_str!(concat!("page/", $name))),)+)+]
-    };
-}
+/// Each script's name and text.
+const SCRIPTS: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/scripts.rs"));
 
 pub(crate) fn router() -> Router<Arc<App>> {
-    let files = files! {
-        "image/svg+xml": "icon.svg";
-        "text/css; charset=utf-8": "style.css";
-        "text/javascript; charset=utf-8": "api.js", "diff.js", "dom.js", "editor.js", "edits.js", "grammars.js",
-            "highlight.js", "main.js", "results.js", "samples.js", "snippets.js", "storage.js";
-    };
-    let router = Router::new().route("/", get(home)).route("/playground/prices.json", get(prices));
-    files
-        .into_iter()
-        .fold(router, |router, (path, media_type, text)| router.route(path, get(async move || file(media_type, text))))
+    let scripts = SCRIPTS.iter().map(|&(name, text)| (name, "text/javascript; charset=utf-8", text));
+    let others = [
+        ("icon.svg", "image/svg+xml", include_str!("page/icon.svg")),
+        ("style.css", "text/css; charset=utf-8", include_str!("page/style.css")),
+    ];
+    let router = Router::new()
+        .route("/", get(home))
+        .route("/playground/prices.json", get(prices))
+        .route("/playground/languages.json", get(languages));
+    scripts.chain(others).fold(router, |router, (name, media_type, text)| {
+        router.route(&format!("/playground/{name}"), get(async move || file(media_type, text)))
+    })
 }
 
 async fn home(client: Client, headers: HeaderMap) -> impl IntoResponse {
@@ -58,6 +57,23 @@ async fn prices(State(app): AppState) -> Response {
         Some((route.path(), billing.price(route).to_string()))
     });
     document(&Value::from_iter(sold))
+}
+
+/// What `/api/languages` lists, with the names that each mode saves its sources under and an example for `/verify`.
+async fn languages(State(app): AppState) -> Response {
+    let languages = app.engine.languages().into_iter().filter_map(|info| {
+        let language = app.engine.definition(&info.name).ok()?;
+        let mut entry = json!(info);
+        entry["names"] = json!({
+            "run": [info.main],
+            "verify": language.verify.as_ref().map(|verify| [&verify.code, &verify.tests]),
+            "test": language.call.as_ref().map(|call| [&call.code]),
+        });
+        let example = language.verify_example.as_ref();
+        entry["verifyExample"] = json!(example.map(|it| [it.code.replace("{body}", &it.right), it.tests.clone()]));
+        Some(entry)
+    });
+    document(&Value::from_iter(languages))
 }
 
 fn file(media_type: &'static str, text: &'static str) -> Response {

@@ -2,21 +2,25 @@
 
 /**
  * @typedef {{name: string, title: string, versions: string[], modes: string[], verify: boolean, packages: string[],
- *   example: string, main: string}} Language
+ *   example: string, main: string, names: Record<string, ?string[]>, verifyExample: ?string[]}} Language
  * @typedef {{name: string, mediaType: string, encoding: "utf8" | "base64", content: string}} Artifact
  * @typedef {{stdout: string, stderr: string, exitCode: number, durationMs: number}} Compile
  * @typedef {Compile & {status: string, message: ?string, truncated: boolean, memoryKb: number, compile?: Compile,
- *   artifacts?: Artifact[]}} Outcome
+ *   artifacts?: Artifact[], warnings?: string[]}} Outcome
  * @typedef {Outcome & {verdict: string, reason: string, tests: {name: string, result: string, message: ?string}[]}}
  *   Verification
- * @typedef {{index: number, name: ?string, passed: boolean, status: string, input: unknown, args?: unknown[],
- *   expected: unknown, actual: unknown, stdout: string, stderr: string, message: ?string, durationMs: number}} Case
+ * @typedef {{index: number, name: ?string, passed: boolean, status: string, stdout: string, stderr: string,
+ *   message: ?string, durationMs: number, truncated?: boolean}} Case Its values are read from the answer's text
  * @typedef {{verdict: string, total: number, passed: number, mode: string, function: ?string, results: Case[],
- *   compile?: Compile}} Report
- * @typedef {{path: string, body: Record<string, unknown>}} Job
+ *   compile?: Compile, warnings?: string[]}} Report
+ * @typedef {{path: string, body: string}} Job
  * @typedef {(stream: string, text: string) => void} Listener
  */
 
+/** The longest that reading events may keep the page from answering a click. */
+const BUSY_MS = 20;
+
+/** Nothing ran, and nothing was charged. After any other error, either may have happened. */
 export class Refusal extends Error {
   /**
    * @param {string} code
@@ -34,71 +38,73 @@ export class Refusal extends Error {
  */
 export const urlOf = (path) => new URL(`.${path}`, location.href).href;
 
-/** Not every browser has these yet. */
-const EXACT = /** @type {{rawJSON?: (text: string) => unknown, isRawJSON?: (value: unknown) => boolean}} */ (JSON);
+/** @returns {Promise<Language[]>} */
+export const loadLanguages = () => get("/playground/languages.json");
+
+/** @returns {Promise<Record<string, string>>} the price of each path that has one */
+export const loadPrices = () => get("/playground/prices.json");
+
+/** @type {(key: string) => Promise<string>} */
+export const loadBalance = async (key) => (await get("/api/credits", key)).data.balance;
 
 /**
- * Keeps every digit of an integer that a JavaScript number cannot hold.
- * @param {string} text
- */
-export function parseExactly(text) {
-  /** @type {(name: string, value: unknown, context?: {source: string}) => unknown} */
-  const keep = (_, value, context) =>
-    typeof value === "number" && Math.abs(value) > Number.MAX_SAFE_INTEGER && context && EXACT.rawJSON
-      ? EXACT.rawJSON(context.source)
-      : value;
-  return JSON.parse(text, keep);
-}
-
-/** @param {unknown} value */
-export const isExactNumber = (value) => EXACT.isRawJSON?.(value) ?? false;
-
-/** @returns {Promise<[Language[], Record<string, string>]>} the languages, and the price of each path that has one */
-export async function loadOffer() {
-  const paths = ["/api/languages", "/playground/prices.json"];
-  const [languages, prices] = await Promise.all(paths.map(async (path) => answerOf(await fetch(urlOf(path)))));
-  return [languages.data.languages, prices];
-}
-
-/**
- * Runs a job, and gives its answer. `listen` hears the output as it comes, on the routes that stream.
+ * Runs a job, and gives the text of its answer. `listen` hears the output as it comes, on the routes that stream.
  * @param {Job} job
- * @param {{key: string, signal: AbortSignal, listen: Listener}} options
+ * @param {{key: string, idempotencyKey?: string, signal: AbortSignal, listen: Listener}} options
  */
-export async function send({ path, body }, { key, signal, listen }) {
-  if (/[^ -~]/.test(key)) throw new Refusal("unauthorized", "The API key has a character that no key has.");
-  const headers = { accept: "text/event-stream, application/json", ...(key && { authorization: `Bearer ${key}` }) };
-  const response = await fetch(urlOf(path), { method: "POST", headers, body: JSON.stringify(body), signal });
+export async function send({ path, body }, { key, idempotencyKey, signal, listen }) {
+  const headers = new Headers({ accept: "text/event-stream, application/json", ...authorization(key) });
+  if (idempotencyKey) headers.set("idempotency-key", idempotencyKey);
+  const response = await fetch(urlOf(path), { method: "POST", headers, body, signal });
   if (!response.body || !response.headers.get("content-type")?.startsWith("text/event-stream")) {
-    return answerOf(response);
+    return textOf(response);
   }
-  for await (const { event, data } of events(response.body)) {
-    if (event === "result") return data;
-    if (event === "error") throw new Refusal(data.code, data.error);
-    if (event === "stdout" || event === "stderr") listen(event, data.text);
+  for await (const { event, text } of events(response.body)) {
+    signal.throwIfAborted();
+    if (event === "result") return text;
+    if (event === "error") throw errorOf(JSON.parse(text));
+    if (event === "stdout" || event === "stderr") listen(event, JSON.parse(text).text);
   }
   throw new Error("The connection ended before the result came.");
 }
 
-/** @param {Response} response */
-async function answerOf(response) {
-  const isJson = response.headers.get("content-type")?.includes("json");
-  const answer = isJson ? parseExactly(await response.text()) : undefined;
-  if (response.ok && answer) return answer;
-  throw new Refusal(answer?.code ?? "internal", answer?.error ?? `The server answered ${response.status}.`);
+/** @type {(path: string, key?: string) => Promise<any>} */
+const get = async (path, key = "") =>
+  JSON.parse(await textOf(await fetch(urlOf(path), { headers: authorization(key), cache: "no-store" })));
+
+/** @type {(key: string) => Record<string, string>} */
+function authorization(key) {
+  if (/[^ -~]/.test(key)) throw new Refusal("unauthorized", "The API key has a character that no key has.");
+  return key ? { authorization: `Bearer ${key}` } : {};
 }
+
+/** @param {Response} response */
+async function textOf(response) {
+  if (response.ok && response.headers.get("content-type")?.includes("json")) return response.text();
+  const answer = await response.json().catch(() => undefined);
+  // Any other form is a proxy's, which cannot know what the server did.
+  if (answer?.success === false && answer.code) throw errorOf(answer);
+  throw new Error(`The answer was a ${response.status}, and not from tollbox.`);
+}
+
+/** @param {{code: string, error: string}} answer */
+const errorOf = ({ code, error }) => (code === "settlement_pending" ? new Error(error) : new Refusal(code, error));
 
 /** @param {ReadableStream<BufferSource>} body */
 async function* events(body) {
   const reader = body.pipeThrough(new TextDecoderStream()).getReader();
-  let [event, unfinished] = ["", ""];
+  let [event, unfinished, restedAt] = ["", "", performance.now()];
   for (let piece; !(piece = await reader.read()).done;) {
     const lines = piece.value.split("\n");
     lines[0] = unfinished + lines[0];
     unfinished = lines.pop() ?? "";
     for (const line of lines) {
       if (line.startsWith("event:")) event = line.slice(6).trim();
-      if (line.startsWith("data:")) yield { event, data: JSON.parse(line.slice(5)) };
+      if (line.startsWith("data:")) yield { event, text: line.slice(5) };
+      if (performance.now() - restedAt > BUSY_MS && !document.hidden) {
+        await new Promise((resolve) => setTimeout(resolve));
+        restedAt = performance.now();
+      }
     }
   }
 }

@@ -1,152 +1,116 @@
-// A code editor: a transparent text area over a coloured copy of its text. So selection, undo, input methods, touch
-// and screen readers are the browser's own.
+// CodeMirror, with an undo history for each file.
 
-import { make, spans } from "./dom.js";
-import * as edits from "./edits.js";
-import { highlight } from "./highlight.js";
+import { closeBrackets, closeBracketsKeymap } from "@codemirror/autocomplete";
+import { defaultKeymap, history, historyKeymap, indentWithTab } from "@codemirror/commands";
+import { bracketMatching, indentOnInput, syntaxHighlighting } from "@codemirror/language";
+import { search, searchKeymap } from "@codemirror/search";
+import { Compartment, EditorState, Transaction } from "@codemirror/state";
+import { Decoration, EditorView, highlightSpecialChars, keymap, lineNumbers } from "@codemirror/view";
+import { COLOURS, loadSyntax } from "./syntax.js";
+
+/** @import {File} from "./drafts.js" */
+
+const [syntax, labelling, failure] = [new Compartment(), new Compartment(), new Compartment()];
+const tint = (/** @type {string} */ name, /** @type {number} */ percent) =>
+  `color-mix(in srgb, var(--${name}) ${percent}%, transparent)`;
+
+const THEME = EditorView.theme({
+  "&": { height: "100%", maxHeight: "inherit", minHeight: "inherit" },
+  "&.cm-focused": { outline: "none" },
+  ".cm-scroller": { flex: 1, overflow: "auto", font: "inherit", scrollbarWidth: "thin" },
+  ".cm-content": { padding: "10px 0", caretColor: "var(--text)" },
+  ".cm-gutters": { border: "none", background: "var(--card)", color: "var(--faint)" },
+  ".cm-lineNumbers .cm-gutterElement": { minWidth: "calc(2ch + 20px)", padding: "0 8px 0 12px" },
+  "&.cm-focused .cm-matchingBracket": { background: tint("text", 14) },
+  ".cm-searchMatch": { background: tint("accent", 25) },
+  ".cm-searchMatch-selected": { background: tint("accent", 60) },
+  ".cm-panels": { border: "none", background: "var(--raised)", color: "inherit", fontFamily: "var(--sans)", zIndex: 1 },
+  ".cm-textfield, .cm-button": {
+    border: "1px solid var(--line)",
+    borderRadius: "6px",
+    background: "var(--card)",
+    color: "inherit",
+    fontSize: "90%",
+  },
+  ".cm-panel.cm-search [name=close]": { color: "inherit" },
+  ".failing": { background: tint("fail", 14), boxShadow: "inset 2px 0 var(--fail)" },
+});
+
+const VIEWING = [
+  THEME,
+  EditorView.lineWrapping,
+  highlightSpecialChars(),
+  syntaxHighlighting(COLOURS),
+  search({ top: true }),
+  // The page runs the code on this key, so it must not add a line too.
+  keymap.of([{ key: "Mod-Enter", run: () => true }, ...searchKeymap]),
+];
+const EDITING = [lineNumbers(), history(), keymap.of([...defaultKeymap, ...historyKeymap, indentWithTab])];
+const CODING = [closeBrackets(), bracketMatching(), indentOnInput(), keymap.of(closeBracketsKeymap)];
 
 export class Editor {
-  #area = make("textarea");
-  #copy = make("div", "lines");
-  /** @type {import("./grammars.js").Grammar | undefined} */
-  #grammar;
-  /** @type {string[]} what each line of the copy shows */
-  #shown = [];
-  #isEditing = false;
-  /** After Escape, Tab moves the focus, so that a keyboard can leave. */
-  #isLeaving = false;
+  #view;
+  #extensions;
+  /** @type {WeakMap<File, EditorState>} */
+  #states = new WeakMap();
+  /** @type {File} */
+  #file = { name: "", text: "" };
 
   /**
    * @param {HTMLElement} host
-   * @param {() => void} onChange
+   * @param {() => void} [onEdit] without it, the text is read-only
    */
-  constructor(host, onChange) {
-    const area = this.#area;
-    Object.assign(area, { spellcheck: false, autocapitalize: "off", autocomplete: "off" });
-    area.setAttribute("autocorrect", "off");
-    area.setAttribute("aria-description", "Tab indents. Press Escape and then Tab to leave.");
-    this.#copy.ariaHidden = "true";
-    host.className = "editor";
-    host.append(make("div", "sheet", this.#copy, area));
-    area.addEventListener("keydown", (event) => this.#onKey(event));
-    // A phone's keyboard names no keys, so typing is handled as input.
-    area.addEventListener("beforeinput", (event) => this.#onTyping(event));
-    area.addEventListener("input", () => {
-      this.#paint();
-      this.#markLine(true);
-      onChange();
+  constructor(host, onEdit) {
+    host.classList.add("editor");
+    // CodeMirror gives a document an inline style, which the page's policy forbids. A shadow root takes one by script.
+    const root = host.attachShadow({ mode: "open" });
+    this.#view = new EditorView({ root, parent: root });
+    const listener = EditorView.updateListener.of(({ docChanged, state, transactions }) => {
+      if (!docChanged || transactions.some((it) => it.annotation(Transaction.remote))) return;
+      this.#file.text = state.doc.toString();
+      onEdit?.();
     });
-    document.addEventListener("selectionchange", () => document.activeElement === area && this.#markLine(false));
-  }
-
-  get value() {
-    return this.#area.value;
+    this.#extensions = [VIEWING, syntax.of([]), labelling.of([]), failure.of([]), listener];
+    this.#extensions.push(onEdit ? EDITING : EditorState.readOnly.of(true));
   }
 
   /**
-   * Starts on another text, with nothing to undo.
-   * @param {string} text
+   * Shows a file as it now is, with its failing line.
+   * @param {File} file
    * @param {string} label
-   * @param {import("./grammars.js").Grammar} [grammar]
+   * @param {string} language empty for plain text
    */
-  open(text, label, grammar) {
-    [this.#area.value, this.#area.ariaLabel, this.#grammar] = [text, label, grammar];
-    this.#area.setSelectionRange(0, 0);
-    this.#paint();
-  }
-
-  /**
-   * Replaces the text, in a way that can be undone.
-   * @param {string} text
-   */
-  replace(text) {
-    this.#area.focus({ preventScroll: true });
-    this.#apply({ from: 0, to: this.value.length, insert: text, select: [0, 0] });
-    this.#area.blur();
-  }
-
-  get #place() {
-    const { value, selectionStart, selectionEnd } = this.#area;
-    return { text: value, start: selectionStart, end: selectionEnd, grammar: this.#grammar ?? {} };
-  }
-
-  /** @param {KeyboardEvent} event */
-  #onKey(event) {
-    if (event.key === "Shift" || event.isComposing) return;
-    const isCommand = event.ctrlKey || event.metaKey;
-    if (event.key === "Tab" && !isCommand && !this.#isLeaving) {
-      this.#apply((event.shiftKey ? edits.outdent : edits.indent)(this.#place), event);
-    } else if (event.key === "/" && isCommand) {
-      this.#apply(edits.toggleComment(this.#place), event);
+  open(file, label, language) {
+    const view = this.#view;
+    if (file !== this.#file) {
+      this.#states.set(this.#file, view.state);
+      this.#file = file;
+      view.setState(this.#states.get(file) ?? EditorState.create({ doc: file.text, extensions: this.#extensions }));
     }
-    this.#isLeaving = event.key === "Escape";
-  }
-
-  /** @param {InputEvent} event */
-  #onTyping(event) {
-    if (this.#isEditing || event.isComposing || !event.cancelable || !this.#grammar) return;
-    const { inputType, data } = event;
-    if (inputType === "insertLineBreak") this.#apply(edits.newLine(this.#place), event);
-    if (inputType === "deleteContentBackward") this.#apply(edits.backspace(this.#place), event);
-    if (inputType === "insertText" && data?.length === 1) this.#apply(edits.type(this.#place, data), event);
-  }
-
-  /**
-   * @param {edits.Edit | undefined} edit
-   * @param {Event} [cause]
-   */
-  #apply(edit, cause) {
-    if (!edit) return;
-    cause?.preventDefault();
-    const [area, { from, to, insert, select }] = [this.#area, edit];
-    if (insert !== area.value.slice(from, to)) {
-      area.setSelectionRange(from, to);
-      this.#isEditing = true;
-      // Only this command puts an edit in the browser's undo history.
-      if (!document.execCommand(insert ? "insertText" : "delete", false, insert)) {
-        area.setRangeText(insert, from, to, "end");
-        area.dispatchEvent(new Event("input"));
-      }
-      this.#isEditing = false;
+    if (!view.state.doc.eq(view.state.toText(file.text))) {
+      const annotations = [Transaction.remote.of(true), Transaction.addToHistory.of(false)];
+      view.dispatch({ changes: { from: 0, to: view.state.doc.length, insert: file.text }, annotations });
     }
-    if (select) area.setSelectionRange(...select);
-    this.#markLine(true);
+    view.dispatch({ effects: labelling.reconfigure(EditorView.contentAttributes.of({ "aria-label": label })) });
+    this.markFailure();
+    loadSyntax(language, file.name).then((loaded) => {
+      if (file === this.#file) view.dispatch({ effects: syntax.reconfigure(language ? [loaded, CODING] : []) });
+    });
   }
 
-  /** Redraws the lines that look different now. */
-  #paint() {
-    /** @type {[string, string][][]} */
-    const lines = [[]];
-    for (const [kind, text] of highlight(this.value, this.#grammar)) {
-      text.split("\n").forEach((part, index) => {
-        if (index > 0) lines.push([]);
-        if (part) lines[lines.length - 1].push([kind, part]);
-      });
-    }
-    const [before, after] = [this.#shown, lines.map((line) => line.flat().join("\n"))];
-    const shared = Math.min(before.length, after.length);
-    let [head, tail] = [0, 0];
-    while (head < shared && before[head] === after[head]) head++;
-    while (tail < shared - head && before.at(-1 - tail) === after.at(-1 - tail)) tail++;
-
-    const [stale, fresh] = [new Range(), new DocumentFragment()];
-    for (const line of lines.slice(head, after.length - tail)) fresh.append(make("div", "", spans(line)));
-    stale.setStart(this.#copy, head);
-    stale.setEnd(this.#copy, before.length - tail);
-    stale.deleteContents();
-    stale.insertNode(fresh);
-    this.#shown = after;
-    // The area is as tall as the copy again, so it is the host that scrolls.
-    this.#area.scrollTop = 0;
+  /** Marks the open file's failing line, or none. */
+  markFailure() {
+    const [{ failingLine = 0 }, { doc }] = [this.#file, this.#view.state];
+    const starts = failingLine > 0 && failingLine <= doc.lines ? [doc.line(failingLine).from] : [];
+    const marks = Decoration.set(starts.map((start) => Decoration.line({ class: "failing" }).range(start)));
+    // Once the text has changed, the line may be another.
+    const untilEdited = EditorView.decorations.compute(["doc"], (now) => (now.doc === doc ? marks : Decoration.none));
+    this.#view.dispatch({ effects: failure.reconfigure(untilEdited) });
+    // Only the editor scrolls: on a phone, the page stays on the result.
+    for (const start of starts) this.#view.scrollDOM.scrollTop = this.#view.lineBlockAt(start).top - 60;
   }
 
-  /** @param {boolean} reveal */
-  #markLine(reveal) {
-    const { value, selectionStart, selectionEnd, selectionDirection } = this.#area;
-    const caret = selectionDirection === "backward" ? selectionStart : selectionEnd;
-    const line = this.#copy.children[value.slice(0, caret).split("\n").length - 1];
-    this.#copy.querySelector(".current")?.classList.remove("current");
-    line?.classList.add("current");
-    if (reveal) line?.scrollIntoView({ block: "nearest" });
+  focus() {
+    this.#view.focus();
   }
 }

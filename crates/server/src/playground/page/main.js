@@ -1,37 +1,40 @@
-// Wires the controls to the editors, the server and the results.
+// Wires the controls to the drafts, the server and the results.
 
-import { loadOffer, parseExactly, Refusal, send } from "./api.js";
-import { find, spans } from "./dom.js";
+import { loadBalance, loadLanguages, loadPrices, Refusal } from "./api.js";
+import { copyOnClick, limits, setUpControls } from "./controls.js";
+import { find, make } from "./dom.js";
+import { contentOf, draftOf, Drafts } from "./drafts.js";
 import { Editor } from "./editor.js";
-import { GRAMMARS } from "./grammars.js";
-import { highlight } from "./highlight.js";
+import { jobOf, MODES } from "./job.js";
+import { linkTo, PREFIX, readLink } from "./link.js";
+import { Purchases } from "./purchases.js";
 import { Results } from "./results.js";
 import { samplesOf } from "./samples.js";
 import { SNIPPETS } from "./snippets.js";
+import { Sources } from "./sources.js";
 import { recall, remember } from "./storage.js";
 
-/** @import {Job, Language} from "./api.js" */
-/** @import {Mode} from "./samples.js" */
+/**
+ * @import {Language} from "./api.js"
+ * @import {Mode} from "./samples.js"
+ */
 
-const MODES = {
-  run: { path: "/api/code/execute", verb: "Run", input: "Standard input", hint: "" },
-  verify: { path: "/verify", verb: "Verify", input: "Tests", hint: "They see the code's top-level names" },
-  test: { path: "/api/test", verb: "Test", input: "Cases", hint: "The code never sees what is expected" },
-};
 const NEEDS_KEY = ["unauthorized", "payment_required", "insufficient_credit"];
+const MAY_BE_CHARGED = "It may have been charged. Running it again unchanged gets its result, and never costs twice.";
+const LONGEST_RETRY_MS = 10_000;
 
 const element = (/** @type {string} */ id) => find(id, HTMLElement);
-const [languageMenu, versionMenu, sampleMenu] = ["language", "version", "sample"].map((id) =>
+const [languageMenu, versionMenu, draftMenu] = ["language", "version", "draft"].map((id) =>
   find(id, HTMLSelectElement),
 );
 const [go, key] = [find("go", HTMLButtonElement), find("key", HTMLInputElement)];
-const results = new Results(element("result"));
-const [code, input] = ["code", "input"].map((id) => new Editor(element(id), onEdit));
+const [results, purchases] = [new Results(element("result")), new Purchases()];
+const [sources, snippet] = [new Sources(onEdit), new Editor(element("snippet"))];
 
 /** @type {Language[]} */
 let languages = [];
-/** @type {Record<string, string>} */
-let prices = {};
+/** @type {Map<string, Drafts>} by language and mode */
+const allDrafts = new Map();
 /** @type {AbortController | undefined} */
 let running;
 
@@ -41,143 +44,226 @@ const chosen = (/** @type {string} */ id) => radios(id).find((radio) => radio.ch
 const choose = (id, value) => radios(id).forEach((radio) => (radio.checked ||= radio.value === value));
 const mode = () => /** @type {Mode} */ (chosen("mode"));
 const language = () => languages[languageMenu.selectedIndex];
-const draft = (/** @type {string} */ part) => `draft/${language().name}/${mode()}/${part}`;
+/** Empty for the default, which follows the server's. */
+const version = () => (versionMenu.selectedIndex > 0 ? versionMenu.value : "");
+const examples = () => samplesOf(language(), mode()).map((sample) => draftOf(sample.title, sample));
+const messageOf = (/** @type {unknown} */ error) => (error instanceof Error ? error.message : String(error));
+const job = () =>
+  jobOf(mode(), drafts().current, { language: language().name, version: version() || undefined, limits: limits() });
 
-/** @returns {Job} */
-function job() {
-  const version = versionMenu.selectedIndex > 0 ? { version: versionMenu.value } : {};
-  const own = {
-    run: () => (input.value ? { stdin: input.value } : {}),
-    verify: () => ({ tests: input.value }),
-    test: () => cases(input.value),
-  }[mode()]();
-  return { path: MODES[mode()].path, body: { language: language().name, ...version, code: code.value, ...own } };
+function drafts() {
+  const place = `${language().name}/${mode()}`;
+  const found = allDrafts.get(place) ?? new Drafts(place, examples()[0]);
+  allDrafts.set(place, found);
+  return found;
 }
 
-/**
- * A list of cases, or an object with `tests` and the route's other fields.
- * @param {string} text
- */
-function cases(text) {
+async function run() {
+  const [kind, { names }, own] = [mode(), language(), (running = new AbortController())];
+  choose("view", "result");
+  element("key-error").textContent = "";
+  showControls();
+  results.start();
+  sources.markFailure("");
+  element("answer").scrollIntoView({ block: "nearest" });
   try {
-    const value = parseExactly(text);
-    return value?.tests ? value : { tests: value };
+    const answer = await purchases.send(job(), { key: key.value.trim(), signal: own.signal, listen: results.hear });
+    const [code, ...tests] = names[kind] ?? [];
+    const codeNames = kind === "test" ? [code ?? [], names.run ?? []].flat() : [code ?? []].flat();
+    if (!own.signal.aborted) sources.markFailure(results[kind](answer), codeNames, tests);
   } catch (error) {
-    throw new Refusal("invalid_json", `The cases are not JSON. ${messageOf(error)}`);
+    if (!own.signal.aborted) showError(error);
   }
+  if (running === own) running = undefined;
+  showControls();
+  showBalance();
+}
+
+function stop() {
+  running?.abort();
+  running = undefined;
+  results.stop("skip", "Stopped", purchases.charges(MODES[mode()].path) ? MAY_BE_CHARGED : "");
+  showControls();
 }
 
 /** @param {unknown} error */
-const messageOf = (error) => (error instanceof Error ? error.message : String(error));
+function showError(error) {
+  if (!(error instanceof Refusal)) {
+    const charge = purchases.charges(MODES[mode()].path) ? ` ${MAY_BE_CHARGED}` : "";
+    results.stop("fail", "No answer from the server", messageOf(error) + charge);
+  } else if (NEEDS_KEY.includes(error.code)) {
+    results.stop("fail", "Enter an API key that has credit", error.message);
+    // On a phone, the field and the result are not on the screen together.
+    element("key-error").textContent = key.value.trim() ? error.message : "Enter an API key that has credit.";
+    key.hidden = false;
+    key.focus();
+  } else results.stop("fail", "Not run", error.message);
+}
 
-async function run() {
-  const [kind, { signal }] = [mode(), (running = new AbortController())];
-  choose("view", "result");
-  showControls();
-  results.start();
-  element("answer").scrollIntoView({ block: "nearest" });
-  try {
-    results[kind](await send(job(), { key: key.value.trim(), signal, listen: results.hear }));
-  } catch (error) {
-    if (signal.aborted) results.stop("skip", "Stopped");
-    else if (!(error instanceof Refusal)) results.stop("fail", "No answer from the server", messageOf(error));
-    else if (!NEEDS_KEY.includes(error.code)) results.stop("fail", "Not run", error.message);
-    else {
-      results.stop("fail", "Enter an API key that has credit", error.message);
-      key.focus();
-    }
-  }
-  running = undefined;
-  showControls();
+async function showBalance() {
+  const secret = key.value.trim();
+  const balance = secret && (await loadBalance(secret).catch(() => ""));
+  if (secret === key.value.trim()) element("balance").textContent = balance && `$${balance} left`;
 }
 
 function onEdit() {
-  remember(draft("code"), code.value);
-  remember(draft("input"), input.value);
+  drafts().save();
+  // A reload would otherwise open the link again, and not this draft.
+  if (location.hash) history.replaceState(null, "", location.pathname + location.search);
+  showDraftMenu();
   showControls();
 }
 
 function showLanguage() {
-  const { versions, verify } = language();
+  const { name, versions, verify } = language();
   versionMenu.replaceChildren(...versions.map((version) => new Option(version)));
+  versionMenu.selectedIndex = Math.max(versions.indexOf(recall(`version/${name}`) ?? ""), 0);
   versionMenu.disabled = versions.length < 2;
   radios("mode").forEach((radio) => (radio.disabled = radio.value === "verify" && !verify));
   if (mode() === "verify" && !verify) choose("mode", "run");
-  remember("language", language().name);
-  showMode();
+  remember("language", name);
+  switchDraft();
 }
 
-function showMode() {
-  const [{ name, main }, { input: title, hint }] = [language(), MODES[mode()]];
-  const samples = samplesOf(language(), mode());
-  const menuTitle = Object.assign(new Option("Examples"), { hidden: true });
-  sampleMenu.replaceChildren(menuTitle, ...samples.map((sample) => new Option(sample.title)));
-  const inputGrammar = { run: "", verify: name, test: "json" }[mode()];
-  code.open(recall(draft("code")) ?? samples[0].code, "Code", GRAMMARS.get(name));
-  input.open(recall(draft("input")) ?? samples[0].input, title, GRAMMARS.get(inputGrammar));
-  element("code-title").textContent = mode() === "run" ? main : "Code";
-  element("input-title").textContent = title;
+/** No result stays beside code that it is not about. */
+function switchDraft() {
+  running?.abort();
+  running = undefined;
+  results.clear();
+  remember("mode", mode());
+  showDraft();
+  sources.markFailure("");
+}
+
+function showDraft() {
+  const [{ name, main }, { input: inputTitle, hint }] = [language(), MODES[mode()]];
+  const inputLanguage = { run: "", verify: name, test: "json" }[mode()];
+  drafts().refresh();
+  sources.show(drafts().current, {
+    language: name,
+    codeTitle: mode() === "run" ? main : "Code",
+    inputTitle,
+    inputLanguage,
+  });
   element("input-hint").textContent = hint;
   element("sources").dataset.mode = mode();
-  remember("mode", mode());
+  showDraftMenu();
   showControls();
+}
+
+function showDraftMenu() {
+  const { title, number } = drafts().current;
+  /** @type {(label: string, titles: string[]) => HTMLElement[]} */
+  const group = (label, titles) =>
+    titles.length ? [Object.assign(make("optgroup", "", ...titles.map((it) => new Option(it))), { label })] : [];
+  const [own, others] = [
+    drafts()
+      .numbers()
+      .map((it) => `Draft ${it}`),
+    examples().map((it) => it.title),
+  ];
+  const linked = [...own, ...others].includes(title) ? [] : [new Option(title)];
+  draftMenu.replaceChildren(...linked, ...group("Your drafts", own), ...group("Examples", others));
+  draftMenu.value = title;
+  element("delete").hidden = !number;
 }
 
 function showControls() {
   const [{ path, verb }, view] = [MODES[mode()], chosen("view")];
   element("verb").textContent = running ? "Stop" : verb;
-  element("price").textContent = !running && Number(prices[path]) ? `$${prices[path]}` : "";
+  element("price").textContent = !running && purchases.charges(path) ? `$${purchases.prices[path]}` : "";
+  key.hidden &&= Object.keys(purchases.prices).length === 0;
   go.classList.toggle("running", Boolean(running));
+  element("limits").classList.toggle("set", Boolean(limits()));
   element("result").hidden = view !== "result";
   element("snippet").hidden = element("copy").hidden = view === "result";
-  element("copy").textContent = "Copy";
-  if (view === "result") return;
+  if (view !== "result") snippet.open({ name: "", text: snippetText() }, "The request", view);
+}
+
+function snippetText() {
   try {
-    element("snippet").replaceChildren(spans(highlight(SNIPPETS[view](job(), path in prices), GRAMMARS.get(view))));
+    return SNIPPETS[chosen("view")](job(), MODES[mode()].path in purchases.prices);
   } catch (error) {
-    element("snippet").textContent = messageOf(error);
+    return messageOf(error);
   }
 }
 
-function loadSample() {
-  const sample = samplesOf(language(), mode())[sampleMenu.selectedIndex - 1];
-  sampleMenu.selectedIndex = 0;
-  input.replace(sample.input);
-  code.replace(sample.code);
+function chooseDraft() {
+  const example = examples().find(({ title }) => title === draftMenu.value);
+  if (example) drafts().current = example;
+  else drafts().open(Number(draftMenu.value.split(" ")[1]));
+  switchDraft();
 }
 
-async function copySnippet() {
-  // There is no clipboard on a page that came over plain HTTP, so it is left selected.
-  getSelection()?.selectAllChildren(element("snippet"));
-  await navigator.clipboard?.writeText(element("snippet").textContent ?? "");
-  element("copy").textContent = navigator.clipboard ? "Copied" : "Selected";
+function deleteDraft() {
+  if (!confirm(`Delete ${drafts().current.title}?`)) return;
+  drafts().deleteCurrent(examples()[0]);
+  switchDraft();
 }
 
-function switchTheme() {
-  const { dataset } = document.documentElement;
-  const isDark = dataset.theme ? dataset.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
-  remember("theme", (dataset.theme = isDark ? "light" : "dark"));
+async function share() {
+  const link = await linkTo({
+    language: language().name,
+    version: version(),
+    mode: mode(),
+    ...contentOf(drafts().current),
+  });
+  history.replaceState(null, "", link);
+  return link;
 }
 
-async function start() {
-  [languages, prices] = await loadOffer();
-  if (languages.length === 0) throw new Error("The server has none at the moment.");
-  languages.sort((a, b) => a.title.localeCompare(b.title));
-  languageMenu.append(...languages.map(({ title, name }) => new Option(title, name)));
-  const first = [recall("language"), "python"].find((name) => languages.some((it) => it.name === name));
-  if (first) languageMenu.value = first;
-  choose("mode", recall("mode"));
-  showLanguage();
-  key.hidden = Object.keys(prices).length === 0;
-  go.disabled = false;
+/** A link never runs by itself, since that could cost money. */
+async function openLink() {
+  if (!location.hash.startsWith(PREFIX)) return;
+  try {
+    const shared = await readLink(location.hash);
+    const { verify, versions } = languages.find(({ name }) => name === shared.language) ?? {};
+    if (!versions) throw new Error(`It is for \`${shared.language}\`, which this server does not have.`);
+    if (!["run", "test", verify && "verify"].includes(shared.mode)) throw new Error("This server lacks its mode.");
+    languageMenu.value = shared.language;
+    choose("mode", shared.mode);
+    drafts().current = draftOf("From a link", shared);
+    showLanguage();
+    versionMenu.selectedIndex = Math.max(versions.indexOf(shared.version), 0);
+    if (shared.version && shared.version !== versionMenu.value) {
+      results.stop("skip", "Another version", `The link is for ${shared.version}, which this server does not have.`);
+    }
+  } catch (error) {
+    results.stop("fail", "The link cannot be opened", messageOf(error));
+  }
+}
 
+/** The server may be restarting, or still be installing its first language. */
+async function loadOffer() {
+  for (let pause = 500; ; pause = Math.min(2 * pause, LONGEST_RETRY_MS)) {
+    try {
+      [languages, purchases.prices] = await Promise.all([loadLanguages(), loadPrices()]);
+      if (languages.length > 0) return;
+      throw new Error("The server has none at the moment.");
+    } catch (error) {
+      results.stop("fail", "The languages cannot be loaded", `${messageOf(error)} The page keeps trying.`);
+      await new Promise((resolve) => setTimeout(resolve, pause));
+    }
+  }
+}
+
+function listen() {
   languageMenu.addEventListener("change", showLanguage);
-  versionMenu.addEventListener("change", showControls);
-  sampleMenu.addEventListener("change", loadSample);
-  element("mode").addEventListener("change", showMode);
+  versionMenu.addEventListener("change", () => {
+    remember(`version/${language().name}`, version());
+    switchDraft();
+  });
+  draftMenu.addEventListener("change", chooseDraft);
+  element("delete").addEventListener("click", deleteDraft);
+  element("mode").addEventListener("change", switchDraft);
   element("view").addEventListener("change", showControls);
-  element("copy").addEventListener("click", copySnippet);
-  go.addEventListener("click", () => (running ? running.abort() : run()));
+  key.addEventListener("input", () => (element("balance").textContent = ""));
+  copyOnClick(element("copy"), snippetText);
+  copyOnClick(element("share"), share);
+  addEventListener("hashchange", openLink);
+  addEventListener("storage", ({ key }) => key?.includes("/draft/") && showDraft());
+  // The second click of a double click would stop the run, or buy another.
+  go.addEventListener("click", ({ detail }) => detail > 1 || (running ? stop() : run()));
   document.addEventListener("keydown", (event) => {
     if (event.key !== "Enter" || !(event.ctrlKey || event.metaKey || event.target === key)) return;
     event.preventDefault();
@@ -186,6 +272,14 @@ async function start() {
   });
 }
 
-document.documentElement.dataset.theme = recall("theme") ?? "";
-element("theme").addEventListener("click", switchTheme);
-start().catch((error) => results.stop("fail", "The languages cannot be loaded", messageOf(error)));
+setUpControls(() => languages.length && showControls());
+await loadOffer();
+languages.sort((a, b) => a.title.localeCompare(b.title));
+languageMenu.append(...languages.map(({ title, name }) => new Option(title, name)));
+const first = [recall("language"), "python"].find((name) => languages.some((it) => it.name === name));
+if (first) languageMenu.value = first;
+choose("mode", recall("mode"));
+showLanguage();
+await openLink();
+listen();
+go.disabled = false;

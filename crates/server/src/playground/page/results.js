@@ -1,12 +1,16 @@
 // Shows an answer. All of it comes from untrusted code, and goes on the page as text or as an image.
 
-import { differences } from "./diff.js";
-import { make, present, spans } from "./dom.js";
-import { layOut } from "./snippets.js";
+import { caseRow } from "./cases.js";
+import { make, present } from "./dom.js";
+import { members, valueAt } from "./json.js";
+import { Output } from "./output.js";
+import { banner, note, prose, row, streams, time } from "./parts.js";
 
-/** @import {Artifact, Case, Compile, Outcome, Report, Verification} from "./api.js" */
-/** @import {Child} from "./dom.js" */
-/** @typedef {"pass" | "fail" | "skip" | "busy"} Mark */
+/**
+ * @import {Artifact, Outcome, Report, Verification} from "./api.js"
+ * @import {Child} from "./dom.js"
+ * @import {Mark} from "./parts.js"
+ */
 
 /** @type {Record<string, string>} */
 const STATUSES = {
@@ -20,106 +24,101 @@ const STATUSES = {
 const IMAGE = /^image\/(?:png|jpeg|gif|webp|svg\+xml)$/;
 const FAILURES_OPENED = 3;
 
+/** `run`, `verify` and `test` each show the text of an answer, and return what it says of a failure. */
 export class Results {
   #host;
-  #live = make("pre", "output");
-  /** @type {Record<string, string>} */
-  #heard = {};
+  #welcome;
+  #live = new Output();
 
   /** @param {HTMLElement} host */
   constructor(host) {
     this.#host = host;
+    this.#welcome = [...host.children];
+  }
+
+  clear() {
+    this.#live = new Output();
+    this.#show(...this.#welcome);
   }
 
   start() {
-    [this.#live, this.#heard] = [make("pre", "output"), { stdout: "", stderr: "" }];
-    this.#show(banner("busy", "Running…"), this.#live);
+    this.#live = new Output();
+    this.#show(banner("busy", "Running…"), this.#live.element);
   }
 
   /** @type {import("./api.js").Listener} */
   hear = (stream, text) => {
-    const host = this.#host;
-    const isFollowing = host.scrollHeight - host.scrollTop - host.clientHeight < 40;
-    this.#heard[stream] += text;
-    this.#live.append(make("span", stream, text));
-    if (isFollowing) host.scrollTop = host.scrollHeight;
+    const [host, live] = [this.#host, this.#live];
+    live.add(stream, text, () => {
+      const isFollowing = host.scrollHeight - host.scrollTop - host.clientHeight < 40;
+      if (live.draw().isConnected && isFollowing) host.scrollTop = host.scrollHeight;
+    });
   };
 
-  /**
-   * Keeps what was printed so far.
-   * @param {Mark} mark
-   * @param {string} title
-   * @param {string} [detail]
-   */
+  /** @type {(mark: Mark, title: string, detail?: string) => void} Keeps what was printed so far. */
   stop(mark, title, detail) {
-    this.#show(banner(mark, title, detail), this.#live);
+    this.#host.replaceChildren(banner(mark, title, detail), this.#live.draw());
   }
 
-  /** @param {Outcome} outcome */
-  run(outcome) {
-    const { status, message, stdout, stderr } = outcome;
+  /** @param {string} text */
+  run(text) {
+    const outcome = /** @type {Outcome} */ (JSON.parse(text));
+    const { status, message, stdout, stderr, artifacts = [] } = outcome;
     // What was heard has the two streams in their order, if it is all there.
-    const isHeard = this.#heard.stdout === stdout && this.#heard.stderr === stderr;
-    const printed = stdout || stderr ? (isHeard ? this.#live : streams(outcome)) : null;
-    const more = extras(outcome);
+    const isHeard = this.#live.text("stdout") === stdout && this.#live.text("stderr") === stderr;
+    const printed = (stdout || stderr) && (isHeard ? this.#live.draw() : streams(outcome));
     const title = banner(status === "ok" ? "pass" : "fail", STATUSES[status] ?? status, message, figures(outcome));
-    this.#show(title, printed ?? (!more.length && make("p", "note", "It printed nothing.")), ...more);
+    const nothing = !artifacts.length && note("It printed nothing.");
+    this.#show(title, ...artifacts.map(artifact), printed || nothing, ...remarks(outcome));
+    // A long output ends with its error, and a plot comes first.
+    if (!artifacts.length && status !== "compile_error") this.#host.scrollTop = this.#host.scrollHeight;
+    return status === "ok" ? "" : `${message}\n${stderr}`;
   }
 
-  /** @param {Verification} answer */
-  verify(answer) {
-    const passed = answer.verdict === "pass";
-    const rows = answer.tests.map(({ name, result, message }) => {
-      const said = message && prose(message, "message");
-      return row(/** @type {Mark} */ (result), name, "", result === "fail", said);
+  /** @param {string} text */
+  verify(text) {
+    const answer = /** @type {Verification} */ (JSON.parse(text));
+    const { verdict, reason, tests, stderr, artifacts = [] } = answer;
+    const passed = verdict === "pass";
+    const rows = failuresFirst(tests, ({ result }) => result).map(({ name, result, message }) => {
+      const body = message ? () => [prose(message, "message")] : undefined;
+      return row(/** @type {Mark} */ (result), name, "", result === "fail", body);
     });
-    const title = banner(passed ? "pass" : "fail", passed ? "Pass" : "Fail", answer.reason, figures(answer));
-    this.#show(title, ...rows, streams(answer), ...extras(answer));
+    const title = banner(passed ? "pass" : "fail", passed ? "Pass" : "Fail", reason, figures(answer));
+    this.#show(title, ...rows, ...artifacts.map(artifact), streams(answer), ...remarks(answer));
+    return passed ? "" : `${reason}\n${stderr}`;
   }
 
-  /** @param {{data: Report}} answer */
-  test({ data: report }) {
-    const { total, passed, compile } = report;
+  /** @param {string} text */
+  test(text) {
+    const report = /** @type {Report} */ (JSON.parse(text).data);
+    const { total, passed, compile, warnings = [] } = report;
+    const texts = members(valueAt(text, ["data", "results"]) ?? "");
     const isBroken = compile && compile.exitCode !== 0;
-    const opened = report.results.filter((it) => !it.passed && !isBroken).slice(0, FAILURES_OPENED);
+    const results = failuresFirst(report.results, (it) =>
+      it.passed ? "pass" : it.status === "skipped" ? "skip" : "fail",
+    );
+    const rows = results.map((result, place) => {
+      const isOpen = place < FAILURES_OPENED && !result.passed && !isBroken;
+      return caseRow(result, texts[result.index][1], report, isOpen);
+    });
     const how = report.mode === "function" ? `Called \`${report.function}\`` : "Fed the program";
-    const detail = isBroken ? "The code does not compile." : `${how} once for each case, in a fresh sandbox.`;
+    const detail = isBroken ? "The code does not compile." : `${how} once for each case.`;
     const title = banner(passed === total ? "pass" : "fail", `${passed} of ${total} passed`, detail);
-    const rows = report.results.map((result) => caseRow(result, report, opened.includes(result)));
-    this.#show(title, isBroken && streams(compile), ...rows);
+    this.#show(title, ...warnings.map(note), isBroken && streams(compile), ...rows);
+    return isBroken ? compile.stderr : passed === total ? "" : `${results[0].message}\n${results[0].stderr}`;
   }
 
   /** @param {Child[]} children */
   #show(...children) {
     this.#host.replaceChildren(...present(children));
+    this.#host.scrollTop = 0;
   }
 }
 
-/** @type {(mark: Mark, title: string, detail?: ?string, figures?: string[]) => HTMLElement} */
-function banner(mark, title, detail, figures = []) {
-  const numbers = make("span", "figures", ...figures.map((figure) => make("span", "", figure)));
-  const element = make("div", `banner ${mark}`, sign(mark), make("strong", "", title), numbers);
-  element.append(...present([detail && prose(detail)]));
-  element.role = "status";
-  return element;
-}
-
-/**
- * The server's messages put code between backticks.
- * @param {string} text
- */
-function prose(text, className = "") {
-  const parts = text.split(/`([^`\n]+)`/);
-  return make("p", className, spans(parts.map((part, index) => [index % 2 ? "quoted" : "", part])));
-}
-
-/** @param {Mark} mark */
-function sign(mark) {
-  return Object.assign(make("span", `sign ${mark}`), { role: "img", ariaLabel: mark });
-}
-
-/** @param {number} ms */
-const time = (ms) => (ms < 1000 ? `${ms} ms` : `${(ms / 1000).toFixed(2)} s`);
+/** @type {<T>(items: T[], markOf: (item: T) => string) => T[]} */
+const failuresFirst = (items, markOf) =>
+  ["fail", "skip", "pass"].flatMap((mark) => items.filter((item) => markOf(item) === mark));
 
 /** @param {Outcome} outcome */
 function figures({ status, compile, durationMs, memoryKb, exitCode }) {
@@ -128,19 +127,14 @@ function figures({ status, compile, durationMs, memoryKb, exitCode }) {
   return status === "compile_error" ? build : [...build, ...run];
 }
 
-/** @param {{stdout: string, stderr: string}} printed */
-function streams({ stdout, stderr }) {
-  return (stdout || stderr) && make("pre", "output", make("span", "stdout", stdout), make("span", "stderr", stderr));
-}
-
 /** @param {Outcome} outcome */
-function extras({ status, truncated, compile, artifacts = [] }) {
-  const warnings = status !== "compile_error" && compile && streams(compile);
-  return present([
-    truncated && make("p", "note", "The middle of the output was cut."),
-    ...artifacts.map(artifact),
-    warnings && row("skip", "The compiler's output", "", false, warnings),
-  ]);
+function remarks({ status, truncated, compile, warnings = [] }) {
+  const hasWarnings = status !== "compile_error" && compile && (compile.stdout || compile.stderr);
+  return [
+    truncated && note("The server cut the middle of the output."),
+    ...warnings.map(note),
+    hasWarnings && row("skip", "The compiler's output", "", false, () => [streams(compile)]),
+  ];
 }
 
 /** @param {Artifact} file */
@@ -150,36 +144,4 @@ function artifact({ name, mediaType, encoding, content }) {
   // In an image element, not even an SVG can run a script or load anything.
   const image = IMAGE.test(mediaType) && Object.assign(make("img"), { src: `data:${mediaType}${data}`, alt: name });
   return make("figure", "", image, make("figcaption", "", link));
-}
-
-/** @type {(mark: Mark, name: string, note: string, isOpen: boolean, ...body: Child[]) => HTMLElement} */
-function row(mark, name, note, isOpen, ...body) {
-  const heading = [sign(mark), make("code", "", name), make("span", "figures", note)];
-  if (!present(body).length) return make("div", "row", make("div", "heading", ...heading));
-  const element = make("details", "row", make("summary", "heading", ...heading), make("div", "body", ...body));
-  return Object.assign(element, { open: isOpen });
-}
-
-/** @type {(result: Case, report: Report, isOpen: boolean) => HTMLElement} */
-function caseRow(result, report, isOpen) {
-  const { status, passed, args, message } = result;
-  const isFed = report.mode === "stdin";
-  const show = (/** @type {unknown} */ value) => (isFed && typeof value === "string" ? value.trimEnd() : layOut(value));
-  const input = args ? `${report.function}(${args.map(show).join(", ")})` : show(result.input);
-  const name = result.name ?? (input.slice(0, 200).replace(/\s+/g, " ") || `Case ${result.index + 1}`);
-  const [expected, actual] = [result.expected, result.actual].map(show);
-  const isWrong = status === "wrong_answer";
-  const marked = isWrong ? differences(expected, actual).map(spans) : [expected, actual];
-  /** @type {(label: string, className: string, value: Child) => HTMLElement[]} */
-  const field = (label, className, value) => [make("dt", "", label), make("dd", className, value)];
-  const fields = make(
-    "dl",
-    "",
-    ...(name === input ? [] : field("Input", "", input)),
-    ...field("Expected", isWrong ? "expected" : "", marked[0]),
-    ...(passed || isWrong ? field("Actual", isWrong ? "actual" : "", marked[1]) : []),
-  );
-  const mark = passed ? "pass" : status === "skipped" ? "skip" : "fail";
-  const printed = streams({ stdout: isFed && (passed || isWrong) ? "" : result.stdout, stderr: result.stderr });
-  return row(mark, name, time(result.durationMs), isOpen, message && prose(message, "message"), fields, printed);
 }

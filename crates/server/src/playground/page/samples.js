@@ -119,12 +119,13 @@ print("Three springs, coming to rest.")`,
  * @param {Mode} mode
  * @returns {Sample[]}
  */
-export function samplesOf({ name, example, modes, packages }, mode) {
-  const [square = "", tests = ""] = SQUARES[name] ?? [];
+export function samplesOf({ name, example, modes, packages, verifyExample }, mode) {
+  const [square, squareTests] = SQUARES[name] ?? [];
+  const [tested = "", tests = ""] = squareTests ? [square, squareTests] : (verifyExample ?? []);
   const called = square && modes.includes("function") ? [{ title: "Call a function", code: square, input: CALLS }] : [];
   const usual = {
     run: [{ title: "Square a number", code: example, input: "12" }],
-    verify: [{ title: "Test a function", code: square, input: tests }],
+    verify: [{ title: "Test a function", code: tested, input: tests }],
     test: [...called, { title: "Feed a program", code: example, input: FEEDS }],
   };
   const extras = EXTRAS.filter((it) => it.language === name && it.mode === mode);
