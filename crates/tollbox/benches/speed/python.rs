@@ -46,7 +46,7 @@ pub fn cpu(bench: &Bench) {
     const NAMESPACES: i32 = 0x3e02_0000;
     const NETWORK: i32 = 0x4000_0000;
     let samples = printing_one(bench, |contenders| measure::cpu_time(JOBS, &contenders[..2]));
-    samples.report("Python `print(1)`, CPU time for each job", "ms", AtMost(1.0 / 3.5));
+    samples.report("Python `print(1)`, CPU time for each job", "ms", AtMost(0.286));
     let bare = bench.bare("python").unwrap();
     for (part, flags) in [
         ("a fork of Python that runs it", 0),
