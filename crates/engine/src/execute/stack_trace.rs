@@ -1,6 +1,6 @@
 //! Says where a program was when a limit stopped it.
 
-use crate::answer::{LimitHit, Outcome};
+use crate::answer::Outcome;
 use crate::error::quoted;
 use crate::plan::Program;
 
@@ -9,8 +9,9 @@ const MAX_TRACE_BYTES: usize = 256 << 10;
 
 /// Moves the stack that the runtime printed out of `stderr`, and names the job's own lines in `message`.
 pub fn explain(outcome: &mut Outcome, program: &Program) {
-    let was_stopped = matches!(outcome.limit, Some(LimitHit::WallTime | LimitHit::CpuTime | LimitHit::Output));
-    let Some(format) = program.target.language.stack_trace.as_ref().filter(|_| was_stopped) else { return };
+    // A program that was stopped shows SIGKILL. Node also prints its stack for a SIGINT from anyone else.
+    let format = program.target.language.stack_trace.as_ref();
+    let Some(format) = format.filter(|_| outcome.signal.is_some()) else { return };
     let Some(start) = format.start.find(&outcome.stderr).map(|found| found.start()) else { return };
     let trace = outcome.cut_stderr(start);
     let trace = &trace[..trace.floor_char_boundary(MAX_TRACE_BYTES)];
