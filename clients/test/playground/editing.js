@@ -10,7 +10,8 @@ import { becomes, inBrowsers, server, startProxy } from "./browsers.js";
 inBrowsers("the editor indents, pairs, colours, comments, undoes and finds", async (open) => {
   const { page, code, texts } = await open();
   const { keyboard } = page;
-  const colours = () => page.locator("#code .cm-line span").evaluateAll((all) => all.map((it) => getComputedStyle(it).color));
+  const colours = () =>
+    page.locator("#code .cm-line span").evaluateAll((all) => all.map((it) => getComputedStyle(it).color));
   await code.fill("if x: 'text'");
   await becomes(async () => new Set(await colours()).size, 2);
   await code.fill("print(f(1)");

@@ -117,12 +117,20 @@ inBrowsers("failures come first, with only what counts marked, and a cut value s
   const names = (await texts(".heading code")).map((name) => parseInt(name));
   assert.deepEqual(names.slice(0, 4), [198, 199, 200, 1]);
   assert.deepEqual(await texts("mark"), ["7", "1001200", "too", "two"]);
-  await page.locator(".expected").first().evaluate((value) => value.scrollIntoView({ block: "center" }));
+  await page
+    .locator(".expected")
+    .first()
+    .evaluate((value) => value.scrollIntoView({ block: "center" }));
   await becomes(() => isInView(page, ".expected mark"), true);
-  assert.deepEqual(await texts(".row:nth-of-type(3) .actual .omitted").then((all) => all.filter((it) => /server/.test(it)).length), 1);
+  assert.deepEqual(
+    await texts(".row:nth-of-type(3) .actual .omitted").then((all) => all.filter((it) => /server/.test(it)).length),
+    1,
+  );
 
   await code.fill("print(input())");
-  await input.fill('{"compare": "exact", "tests": [{"stdin": "a ", "expected": "a\\n"}, {"stdin": "a", "expected": "a"}]}');
+  await input.fill(
+    '{"compare": "exact", "tests": [{"stdin": "a ", "expected": "a\\n"}, {"stdin": "a", "expected": "a"}]}',
+  );
   assert.equal(await run(), "0 of 2 passed");
   assert.deepEqual(await texts(".actual mark"), ["·", "↵\n"]);
 });
