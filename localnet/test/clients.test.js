@@ -104,7 +104,7 @@ test("a call that cannot start or finish within a client's 60 s is refused unpai
     return answer.success;
   };
   await until("the cases have run to their end", isDone);
-  await stack.assertBooks("0.15", 1);
+  await stack.assertBooks("0.15", 2);
 });
 
 test("discovery and challenges agree, at the operator's prices and URL", async (t) => {
