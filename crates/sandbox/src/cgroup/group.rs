@@ -1,6 +1,5 @@
 //! The cgroup of one sandboxed process and its descendants.
 
-use std::io::Write;
 use std::os::fd::OwnedFd;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
@@ -24,16 +23,18 @@ pub struct Cgroup {
     pub(super) oom_events: Option<OwnOomEvents>,
     /// Its process has joined it and was started, so no other is on its way in.
     is_limited: AtomicBool,
-    /// v2 resets the peak only for the descriptor that asked.
-    reset_peak: Option<fs::File>,
+    /// Kept open, since v2 resets the peak only for the descriptor that asked.
+    peak: Option<fs::File>,
 }
 
 impl Cgroup {
     pub(super) fn create(paths: CgroupPaths, socket_bytes: u64) -> Result<Self> {
-        let cgroup = Self { paths, oom_events: None, is_limited: false.into(), reset_peak: None };
+        let mut cgroup = Self { paths, oom_events: None, is_limited: false.into(), peak: None };
         for directory in cgroup.paths.directories() {
             fs::create_dir(directory).context(format_args!("create the cgroup {}", directory.display()))?;
         }
+        let peak = cgroup.paths.memory.join(cgroup.by_version("memory.max_usage_in_bytes", "memory.peak"));
+        cgroup.peak = fs::File::options().read(true).write(true).open(&peak).or_else(|_| fs::File::open(&peak)).ok();
         // v2 counts socket buffers as memory. v1 counts them apart, and only once they have a limit.
         if cgroup.paths.version == Version::V1 {
             _ = write(&cgroup.paths.memory, "memory.kmem.tcp.limit_in_bytes", &socket_bytes.to_string());
@@ -76,11 +77,10 @@ impl Cgroup {
             && zeros.iter().all(|(file, key)| read_number(memory, file, key).is_ok_and(|count| count == 0)))
     }
 
-    fn reset(&mut self) -> Result<()> {
+    fn reset(&self) -> Result<()> {
         let CgroupPaths { memory, pids, .. } = &self.paths;
-        let peak = fs::File::options().read(true).write(true).open(memory.join(self.peak_file()));
-        self.reset_peak =
-            Some(peak.and_then(|mut file| file.write_all(b"0").map(|()| file)).context("reset the peak")?);
+        let peak = self.peak.as_ref().ok_or(io::ErrorKind::NotFound).context("open the peak")?;
+        peak.write_all_at(b"0", 0).context("reset the peak")?;
         write(memory, self.paths.memory_limit_file(), self.by_version("-1", "max"))?;
         write(pids, "pids.max", "max")
     }
@@ -107,14 +107,9 @@ impl Cgroup {
 
     /// `None` on v2 before Linux 5.19.
     pub fn peak_memory_bytes(&self) -> Option<u64> {
-        let Some(file) = &self.reset_peak else { return read_number(&self.paths.memory, self.peak_file(), "").ok() };
         let mut text = [0; 32];
-        let length = file.read_at(&mut text, 0).ok()?;
+        let length = self.peak.as_ref()?.read_at(&mut text, 0).ok()?;
         str::from_utf8(&text[..length]).ok()?.trim().parse().ok()
-    }
-
-    fn peak_file(&self) -> &'static str {
-        self.by_version("memory.max_usage_in_bytes", "memory.peak")
     }
 
     /// Fails if the kernel killed a process here because the host or a parent cgroup ran out, which is no fault of the

@@ -3,9 +3,10 @@
 use std::time::Duration;
 use std::{fs, process};
 
-use tollbox_sandbox::{Exit, Limits};
+use tokio::time::sleep;
+use tollbox_sandbox::{Exit, Job, Launch, Limits};
 
-use crate::fixture::{Fixture, LIMITS, cgroup_name, cgroups_named, eventually, fixtures, marked, spawn};
+use crate::fixture::{Fixture, LIMITS, cgroup_name, cgroups_named, eventually, fixtures, marked};
 
 /// A number that no other network namespace has had. Before Linux 5.14 there is none.
 const PRINT_NETWORK: &str = "print(socket.socket().getsockopt(socket.SOL_SOCKET, 71, 8).hex())";
@@ -45,10 +46,20 @@ async fn a_network_is_handed_on_only_if_its_job_left_no_trace() {
 
 /// Runs `code`, and returns the name of its cgroup with its exit.
 async fn in_cgroup(fixture: &Fixture, code: &str, limits: Limits) -> (String, Exit) {
-    let (marker, mut sandbox) = (format!("600.9{}", process::id()), fixture.sandbox().await);
-    let process = spawn(&mut sandbox, &format!("sys.stdin.read()  # {marker}\n{code}"), limits).await;
-    let name = cgroup_name(&eventually(|| marked(&marker).pop()).await);
-    (name, process.wait().await.unwrap())
+    let (marker, seen) = (format!("600.9{}", process::id()), fixture.shared.path().join("seen"));
+    let mut job = fixture.job(&format!("while not os.path.exists('/shared/seen'): time.sleep(0.01)\n{code}"));
+    if let Launch::Command(command) = &mut job.launch {
+        command.argv.push(marker.clone());
+    }
+    let look = async {
+        let name = cgroup_name(&eventually(|| marked(&marker).pop()).await);
+        fs::write(&seen, "").map(|()| name).unwrap()
+    };
+    let (exit, name) = tokio::join!(fixture.run(Job { limits, ..job }), look);
+    fs::remove_file(seen).unwrap();
+    // For the cleanup thread.
+    sleep(Duration::from_millis(100)).await;
+    (name, exit)
 }
 
 /// The exit of the first of the next few jobs to get the cgroup of a job that ran `code`.
@@ -71,7 +82,7 @@ async fn a_cgroup_is_handed_on_only_if_its_job_left_no_trace() {
     // Before Linux 6.12, cgroup v2 cannot forget a peak.
     let has_fixed_peak = peaks.flat_map(fs::metadata).any(|peak| peak.permissions().readonly());
     let mut next = None;
-    // The kernel may be late in freeing a job's memory.
+    // A busy machine can take longer than that.
     for _ in 0..if has_fixed_peak { 1 } else { 20 } {
         next = next_in_cgroup(&fixture, "data = b'a' * (64 << 20)\nwhile time.process_time() < 1: pass").await;
         if next.is_some() {
