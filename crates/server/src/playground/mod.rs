@@ -64,10 +64,14 @@ async fn languages(State(app): AppState) -> Response {
     let languages = app.engine.languages().into_iter().filter_map(|info| {
         let language = app.engine.definition(&info.name).ok()?;
         let mut entry = json!(info);
+        let (verify, call) = (language.verify.as_ref(), language.call.as_ref());
         entry["names"] = json!({
-            "run": [info.main],
-            "verify": language.verify.as_ref().map(|verify| [&verify.code, &verify.tests]),
-            "test": language.call.as_ref().map(|call| [&call.code]),
+            "run": { "code": [&info.main] },
+            "verify": {
+                "code": Vec::from_iter(verify.map(|verify| &verify.code)),
+                "input": Vec::from_iter(verify.map(|verify| &verify.tests)),
+            },
+            "test": { "code": Vec::from_iter(call.map(|call| &call.code).into_iter().chain([&info.main])) },
         });
         let example = language.verify_example.as_ref();
         entry["verifyExample"] = json!(example.map(|it| [it.code.replace("{body}", &it.right), it.tests.clone()]));

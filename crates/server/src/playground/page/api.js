@@ -2,7 +2,8 @@
 
 /**
  * @typedef {{name: string, title: string, versions: string[], modes: string[], verify: boolean, packages: string[],
- *   example: string, main: string, names: Record<string, ?string[]>, verifyExample: ?string[]}} Language
+ *   example: string, main: string, names: Record<string, Names>, verifyExample: ?string[]}} Language
+ * @typedef {{code?: string[], input?: string[]}} Names What the server may save the text of each editor as
  * @typedef {{name: string, mediaType: string, encoding: "utf8" | "base64", content: string}} Artifact
  * @typedef {{stdout: string, stderr: string, exitCode: number, durationMs: number}} Compile
  * @typedef {Compile & {status: string, message: ?string, truncated: boolean, memoryKb: number, compile?: Compile,

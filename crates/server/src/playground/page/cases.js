@@ -17,6 +17,9 @@ const SHOWN_CHARACTERS = 20_000;
 /** @type {Record<string, string>} */
 const VISIBLE = { " ": "·", "\t": "→", "\r": "␍", "\n": "↵\n" };
 
+/** @type {(result: Case) => import("./parts.js").Mark} */
+export const markOf = ({ passed, status }) => (passed ? "pass" : status === "skipped" ? "skip" : "fail");
+
 /**
  * @param {Case} result
  * @param {string} text the same, as JSON
@@ -38,10 +41,9 @@ export function caseRow(result, text, report, isOpen) {
   function body() {
     const sides = [values.expected, values.actual].map((value) => value ?? "null");
     /** @type {Marked[]} */
-    let marked = sides.map((side) => [show(side)]);
-    if (isWrong && message && !sides.some(isCut)) {
-      marked = isFed ? markOutputs(sides.map(show), message) : markValues(sides, message);
-    }
+    let marked;
+    if (!isWrong || !message || sides.some(isCut)) marked = sides.map((side) => [show(side)]);
+    else marked = isFed ? markOutputs(sides.map(show), message) : markValues(sides, message);
     const fields = [
       name === input.trim() ? [] : field("Input", "", [input], truncated),
       field("Expected", isWrong ? "expected" : "", marked[0], truncated),
@@ -54,8 +56,7 @@ export function caseRow(result, text, report, isOpen) {
       truncated && note("This case was too large for the answer, so parts were cut. All of it was judged."),
     ];
   }
-  const mark = passed ? "pass" : status === "skipped" ? "skip" : "fail";
-  return row(mark, `${result.index + 1}. ${name}`, time(result.durationMs), isOpen, body);
+  return row(markOf(result), `${result.index + 1}. ${name}`, time(result.durationMs), isOpen, body);
 }
 
 /** @type {(label: string, className: string, text: Marked, isTruncated?: boolean) => HTMLElement[]} */

@@ -11,7 +11,7 @@ export const MARK = "\x01";
 const WIDEST_LINE = 60;
 
 /** @param {string} text */
-export const isContainer = (text) => "[{".includes(text[0]);
+const isContainer = (text) => "[{".includes(text[0]);
 
 /**
  * The members of a list or an object, each with its index or key.

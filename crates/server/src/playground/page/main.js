@@ -68,9 +68,7 @@ async function run() {
   element("answer").scrollIntoView({ block: "nearest" });
   try {
     const answer = await purchases.send(job(), { key: key.value.trim(), signal: own.signal, listen: results.hear });
-    const [code, ...tests] = names[kind] ?? [];
-    const codeNames = kind === "test" ? [code ?? [], names.run ?? []].flat() : [code ?? []].flat();
-    if (!own.signal.aborted) sources.markFailure(results[kind](answer), codeNames, tests);
+    if (!own.signal.aborted) sources.markFailure(results[kind](answer), names[kind]);
   } catch (error) {
     if (!own.signal.aborted) showError(error);
   }

@@ -24,12 +24,12 @@ export class Purchases {
     });
     if (!this.charges(job.path)) return send(job, options);
     const call = [options.key, job.path, job.body].join("\n");
-    if (this.prices[job.path] !== shown && !this.#unanswered.has(call)) {
+    const isRetry = this.#unanswered.has(call);
+    if (this.prices[job.path] !== shown && !isRetry) {
       throw new Refusal("price_changed", `The price is now $${this.prices[job.path]}. Run again to pay it.`);
     }
     // `crypto.randomUUID` is missing on a page that came over plain HTTP.
     const idempotencyKey = this.#unanswered.get(call) ?? crypto.getRandomValues(new Uint32Array(4)).join("-");
-    const isRetry = this.#unanswered.has(call);
     this.#unanswered.set(call, idempotencyKey);
     try {
       const answer = await send(job, { ...options, idempotencyKey });

@@ -1,6 +1,6 @@
 // Shows an answer. All of it comes from untrusted code, and goes on the page as text or as an image.
 
-import { caseRow } from "./cases.js";
+import { caseRow, markOf } from "./cases.js";
 import { make, present } from "./dom.js";
 import { members, valueAt } from "./json.js";
 import { Output } from "./output.js";
@@ -95,9 +95,7 @@ export class Results {
     const { total, passed, compile, warnings = [] } = report;
     const texts = members(valueAt(text, ["data", "results"]) ?? "");
     const isBroken = compile && compile.exitCode !== 0;
-    const results = failuresFirst(report.results, (it) =>
-      it.passed ? "pass" : it.status === "skipped" ? "skip" : "fail",
-    );
+    const results = failuresFirst(report.results, markOf);
     const rows = results.map((result, place) => {
       const isOpen = place < FAILURES_OPENED && !result.passed && !isBroken;
       return caseRow(result, texts[result.index][1], report, isOpen);
@@ -116,9 +114,9 @@ export class Results {
   }
 }
 
-/** @type {<T>(items: T[], markOf: (item: T) => string) => T[]} */
-const failuresFirst = (items, markOf) =>
-  ["fail", "skip", "pass"].flatMap((mark) => items.filter((item) => markOf(item) === mark));
+/** @type {<T>(items: T[], classify: (item: T) => string) => T[]} */
+const failuresFirst = (items, classify) =>
+  ["fail", "skip", "pass"].flatMap((mark) => items.filter((item) => classify(item) === mark));
 
 /** @param {Outcome} outcome */
 function figures({ status, compile, durationMs, memoryKb, exitCode }) {

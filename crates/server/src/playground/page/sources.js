@@ -39,13 +39,12 @@ export class Sources {
   /**
    * Marks in each file the line that `report` blames.
    * @param {string} report what the run said of its failure
-   * @param {string[]} codeNames what the server may have saved the code as
-   * @param {string[]} inputNames
+   * @param {import("./api.js").Names} names
    */
-  markFailure(report, codeNames = [], inputNames = []) {
+  markFailure(report, { code = [], input = [] } = {}) {
     const { draft } = this.#shown ?? {};
     for (const file of this.#files()) {
-      const names = file === draft?.code ? codeNames : file === draft?.input ? inputNames : [file.name];
+      const names = file === draft?.code ? code : file === draft?.input ? input : [file.name];
       file.failingLine = names.map((name) => blamedLine(report, name)).find(Boolean);
     }
     [this.#code, this.#input].forEach((editor) => editor.markFailure());
