@@ -1,4 +1,4 @@
-//! What each further case of a job costs.
+//! What each further case of a job costs. A row's calls have the same source, so that none times a build.
 
 use serde_json::{Value, json};
 
@@ -10,8 +10,8 @@ const CASES: usize = 100;
 const ADD_IN_CPP: &str =
     "#include <iostream>\nint main() { int a, b; std::cin >> a >> b; std::cout << a + b << '\\n'; }";
 
-/// Each call has the same source, so that no row times a build.
-fn test(bench: &Bench, mut job: Value, count: usize, case: fn(usize) -> Value) {
+/// Sends `job` with so many cases, all of which must pass.
+pub fn test(bench: &Bench, mut job: Value, count: usize, case: fn(usize) -> Value) {
     job["tests"] = (0..count).map(case).collect();
     assert_eq!(bench.post("/api/test", job)["data"]["passed"], count);
 }

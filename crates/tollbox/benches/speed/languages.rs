@@ -93,12 +93,9 @@ pub fn builds(bench: &Bench) {
     samples.report("The same C source with new input, against `bwrap true`", "ms", AtMost(0.5));
 
     let cases = |count: usize, number: usize| {
-        let tests: Vec<_> = (0..count).map(|n| json!({ "input": [n, 1], "expected": n + 1 })).collect();
-        let code = format!("int add(int a, int b) {{ return a + b; }} // {number}");
-        assert_eq!(
-            bench.post("/api/test", json!({ "language": "cpp", "code": code, "tests": tests }))["data"]["passed"],
-            count
-        );
+        let job =
+            json!({ "language": "cpp", "code": format!("int add(int a, int b) {{ return a + b; }} // {number}") });
+        crate::cases::test(bench, job, count, |n| json!({ "input": [n, 1], "expected": n + 1 }));
     };
     let samples = measure::latency(5, &[&|number| cases(100, number), &|number| cases(1, number)]);
     samples.report("100 C++ cases, against one", "ms", AtMost(2.0));

@@ -96,9 +96,8 @@ pub fn dataset(bench: &Bench) {
 
 pub fn cases(bench: &Bench) {
     let test = |number| {
-        let mut job = bench.python_job(&format!("def add(a, b): return a + b  # {number}"));
-        job["tests"] = (0..100).map(|n| json!({ "input": [n, 1], "expected": n + 1 })).collect();
-        assert_eq!(bench.post("/api/test", job)["data"]["passed"], 100);
+        let job = bench.python_job(&format!("def add(a, b): return a + b  # {number}"));
+        crate::cases::test(bench, job, 100, |n| json!({ "input": [n, 1], "expected": n + 1 }));
     };
     let bare = bench.bare("python").unwrap();
     let samples = measure::latency(25, &[&test, &|_| _ = bare.run("python3 main.py", &[("main.py", "")])]);
