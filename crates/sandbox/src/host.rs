@@ -82,7 +82,7 @@ fn clean_up(queue: &mpsc::Receiver<SandboxResources>, tree: Option<Arc<CgroupTre
     }
 }
 
-/// Each waiting sandbox holds five or six descriptors, and the usual soft limit is 1,024. Returns the new limit.
+/// Each waiting sandbox holds about seven descriptors, and the usual soft limit is 1,024. Returns the new limit.
 pub fn raise_descriptor_limit() -> u64 {
     let maximum = getrlimit(Resource::Nofile).maximum;
     _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
