@@ -3,10 +3,8 @@
 # It sets $gcflags.
 # shellcheck disable=SC2034,SC2154
 
-# Go must write to its cache, so each build gets its own, made of links to the prepared one.
-cp -rs /opt/prepared/cache "$GOCACHE"
-mkdir -p "$HOME/.config/go/telemetry"
-echo off >"$HOME/.config/go/telemetry/mode"
+# shellcheck source=catalogue/go/cache.sh
+. /opt/tollbox/go/cache.sh
 
 for file in "$(dirname "$entry")"/*.go; do
     # The clause goes on the first line, so that errors keep the caller's line numbers.
@@ -20,8 +18,9 @@ done
     { printf '//line %s:1:1\n' "$name" && cat "$file"; } >"${file%"$name"}tollbox$name" && rm "$file"
 done
 
-version=$(sed -En '1s/^go([0-9]+\.[0-9]+).*/\1/p' /opt/toolchain/go/VERSION) gcflags=
-if grep -rqs --include='*.go' '"github.com/stretchr/testify/' . && [ ! -d vendor ]; then
+gcflags=
+libraries=$(cd /usr/share/gocode/src 2>/dev/null && find . -mindepth 2 -maxdepth 3 -type d -printf '"%P"\n"%P/\n' | grep -vxE '"github.com/[^/]*/')
+if [ -n "$libraries" ] && grep -rqsF --include='*.go' "$libraries" . && [ ! -d vendor ]; then
     # Debian's libraries are laid out for builds without modules, whose language is that of Go 1.21 by default.
     export GO111MODULE=off GOPATH=/usr/share/gocode
     gcflags=-lang=go$version

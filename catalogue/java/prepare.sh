@@ -6,7 +6,7 @@ jars=$(for name in junit-jupiter-api junit-jupiter-params junit-jupiter-engine j
     assertj-core byte-buddy javatuples; do
     printf ':/usr/share/java/%s.jar' $name
 done)
-echo "-cp /opt/prepared:.classes:.$jars" >junit
+echo "-cp /opt/prepared:.classes:.$jars:/opt/toolchain/environment/libraries.jar" >junit
 set -- /opt/tollbox/java/*.java /opt/tollbox/java/tollbox/*.java
 [ ! -d /opt/tollbox/jvm ] || set -- "$@" /opt/tollbox/jvm/RunTests.java
 [ ! -f /usr/share/java/junit-platform-launcher.jar ] || set -- "$@" /opt/tollbox/java/junit/JUnit.java

@@ -15,7 +15,15 @@ const { ListNode, TreeNode, Unfit, decode, encodeResult, parse } = require("./va
  */
 const { function: target, resultFrom, more, separator, ...first } = parse(readRequest());
 const isDesign = target.marks.includes("design");
-const LODASH = "lodash";
+// What LeetCode's code can use with no import: each name, with its library.
+const SUPPLIED = {
+  _: "lodash",
+  Deque: "@datastructures-js/deque",
+  MaxPriorityQueue: "@datastructures-js/priority-queue",
+  MinPriorityQueue: "@datastructures-js/priority-queue",
+  PriorityQueue: "@datastructures-js/priority-queue",
+  Queue: "@datastructures-js/queue",
+};
 const exit = process.exit.bind(process);
 const now = process.hrtime.bigint;
 
@@ -81,9 +89,11 @@ async function call(code, given) {
 
 async function main() {
   Object.assign(globalThis, { ListNode, TreeNode });
-  // LeetCode has lodash there.
-  const set = (/** @type {any} */ value) => Object.defineProperty(globalThis, "_", { value, writable: true });
-  Object.defineProperty(globalThis, "_", { get: () => require(LODASH), set, configurable: true });
+  for (const [name, library] of Object.entries(SUPPLIED)) {
+    const get = () => (name === "_" ? require(library) : require(library)[name]);
+    const set = (/** @type {any} */ value) => Object.defineProperty(globalThis, name, { value, writable: true });
+    Object.defineProperty(globalThis, name, { get, set, configurable: true });
+  }
   const code = await loadCode();
   for (const given of [first, ...more]) {
     const began = now();

@@ -1,4 +1,7 @@
-"""Makes matplotlib's `show` save each figure as a PNG for the answer's artifacts, whichever backend is chosen."""
+"""Makes matplotlib's `show` save each figure as a PNG for the answer's artifacts, whichever backend is chosen.
+
+It also gives Chinese, Japanese and Korean text a font.
+"""
 
 from __future__ import annotations
 
@@ -11,10 +14,19 @@ from imports import after_import
 
 FOLDER = "/tmp/.tollbox/plots"
 UNSHOWN = "/tmp/.tollbox/unshown-plot"
+CJK_FONT = "/usr/share/fonts/opentype/noto/NotoSansCJK-Regular.ttc"
 
 
 def install() -> None:
     after_import("matplotlib.pyplot", _replace_show)
+    after_import("matplotlib.font_manager", _add_fallback_font)
+
+
+def _add_fallback_font(fonts: Any) -> None:
+    """A setting would not do: styles and programs replace the list of families."""
+    find = getattr(fonts.FontManager, "_find_fonts_by_props", None)
+    if find and os.path.exists(CJK_FONT):
+        fonts.FontManager._find_fonts_by_props = lambda *arguments, **options: [*find(*arguments, **options), CJK_FONT]
 
 
 def _replace_show(pyplot: Any) -> None:

@@ -141,7 +141,7 @@ def _become_template(plain: bool, libraries: list[str]) -> None:
     for name in PRELOADED + libraries:
         try:
             __import__(name)
-        except ImportError:
+        except Exception:
             pass  # The program's own import will say so.
     loaded.update(sys.modules)
     preloaded = [name for name in loaded - at_start if name.partition(".")[0] not in at_start]

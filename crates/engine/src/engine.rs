@@ -5,17 +5,17 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 use crate::analysis::Analyzer;
-use crate::answer::Answer;
+use crate::answer::{Answer, Outcome};
 use crate::config::Config;
 use crate::console::Console;
 use crate::error::{Error, Result};
 use crate::executor::{Executor, PlannedJob, RunContext, Runnable};
-use crate::fences;
-use crate::job::{Job, Task};
+use crate::job::{Job, Project, Task};
 use crate::limits::Policy;
-use crate::plan::{self, Targets};
+use crate::plan::{self, Plan, Targets};
 use crate::queue::{Queue, Slot};
-use crate::registry::{LanguageInfo, Registry, ToolchainInfo};
+use crate::registry::{EnvironmentInfo, LanguageInfo, Registry, Target, ToolchainInfo};
+use crate::{fences, missing};
 
 /// The same on one machine and on a gateway; only its executor differs.
 pub struct Engine {
@@ -34,6 +34,8 @@ pub struct ValidJob {
     targets: Targets,
     time_needed: Duration,
     warnings: Vec<String>,
+    /// It comes from a gateway, which has made every refusal and will add every hint.
+    is_forwarded: bool,
 }
 
 /// A job that has passed every check, and needs only a slot.
@@ -42,6 +44,8 @@ pub struct ReadyJob {
     console: Option<Console>,
     generated_bytes: usize,
     warnings: Vec<String>,
+    /// Knows where a missing library is. With the environment that the job runs in.
+    hints: Option<(Arc<Registry>, Option<String>)>,
 }
 
 impl Engine {
@@ -77,6 +81,10 @@ impl Engine {
 
     pub fn languages(&self) -> Vec<LanguageInfo> {
         self.registry.languages()
+    }
+
+    pub fn environments(&self) -> Vec<EnvironmentInfo> {
+        self.registry.environments()
     }
 
     /// The installed language of this name or alias.
@@ -115,21 +123,66 @@ impl Engine {
 
     /// Costs no more than reading the request did, so it may come before payment.
     pub fn validate(self: &Arc<Self>, job: Job) -> Result<ValidJob> {
-        self.validate_under(self.policy, job)
+        Ok(ValidJob { is_forwarded: false, ..self.validate_under(self.policy, job)? })
     }
 
     /// For a worker, which holds a job to its gateway's limits. Only the disk is sized before the job comes.
     pub fn validate_under(self: &Arc<Self>, policy: Policy, job: Job) -> Result<ValidJob> {
         let policy = Policy { disk_mb: self.policy.disk_mb, disk_files: self.policy.disk_files, ..policy };
         self.check_connected(&job.submission.language)?;
-        let checker = if let Task::Test(suite) = &job.task { suite.checker.as_ref() } else { None };
-        let targets = Targets {
-            code: self.registry.target(&job.submission.language, &job.submission.version, policy)?,
-            checker: checker.map(|checker| self.registry.target(&checker.language, "", policy)).transpose()?,
-        };
+        let targets = self.targets(&job, policy)?;
         let time_needed = plan::validate(&job, &targets)?;
         self.executor.check_targets(&targets)?;
-        Ok(ValidJob { engine: self.clone(), job, targets, time_needed, warnings: Vec::new() })
+        Ok(ValidJob { engine: self.clone(), job, targets, time_needed, warnings: Vec::new(), is_forwarded: true })
+    }
+
+    fn targets(&self, Job { submission, task }: &Job, policy: Policy) -> Result<Targets> {
+        let (registry, environment) = (&self.registry, submission.environment.as_deref());
+        let code = registry.target(environment, &submission.language, &submission.version, policy)?;
+        let (mut checker, mut layouts) = (None, Vec::new());
+        match task {
+            Task::Test(suite) => {
+                let find = |language| {
+                    registry
+                        .target(environment, language, "", policy)
+                        .or_else(|_| registry.target(None, language, "", policy))
+                };
+                checker = suite.checker.as_ref().map(|checker| find(&checker.language)).transpose()?;
+            }
+            Task::Project(Project { language, command, .. }) => {
+                let named =
+                    language.as_ref().map(|language| registry.target(environment, language, "", policy)).transpose()?;
+                let has_layout =
+                    |target: &Target| target.language.project.as_ref().is_some_and(|it| !it.manifests.is_empty());
+                layouts = match named {
+                    Some(named) if has_layout(&named) => vec![named],
+                    Some(_) if command.is_some() => vec![code.clone()],
+                    Some(Target { language, .. }) => {
+                        return Err(Error::Invalid(format!(
+                            "`language`: a project of {} needs a `command`",
+                            language.name
+                        )));
+                    }
+                    None => registry.targets_in(environment, policy).into_iter().filter(has_layout).collect(),
+                };
+            }
+            _ => {}
+        }
+        Ok(Targets { code, checker, layouts })
+    }
+
+    /// Unpacks and patches a project in a sandbox, so that a faulty one is refused before any money moves.
+    async fn try_project(&self, mut job: Job, targets: Targets, time_needed: Duration, caller: &str) -> Result<()> {
+        if let Task::Project(project) = &mut job.task {
+            project.is_dry_run = true;
+        }
+        let plan = plan::plan(&job, &targets, &self.analyzer, caller).await?;
+        let runnable = self.executor.bind(PlannedJob { job, targets, plan, time_needed })?;
+        match runnable(RunContext { slot: self.slot(caller).await?, deadline: None, console: None }).await? {
+            Answer::Ran(Outcome { message: Some(fault), limit: Some(_), .. }) => Err(Error::TooLarge(fault)),
+            Answer::Ran(Outcome { message: Some(fault), .. }) => Err(Error::Invalid(fault)),
+            _ => Ok(()),
+        }
     }
 
     /// Refuses as [`Engine::slot`] would now, and takes no place.
@@ -166,11 +219,15 @@ impl ValidJob {
 
     /// Parses the job's code, which can take seconds, so it comes after payment is checked. None of the code runs.
     pub async fn plan(self, caller: &str) -> Result<ReadyJob> {
-        let Self { engine, job, targets, time_needed, warnings } = self;
+        let Self { engine, job, targets, time_needed, warnings, is_forwarded } = self;
         let plan = plan::plan(&job, &targets, &engine.analyzer, caller).await?;
+        if !is_forwarded && matches!(&plan, Plan::Project(project) if project.needs_preparation()) {
+            engine.try_project(job.clone(), targets.clone(), time_needed, caller).await?;
+        }
+        let hints = (!is_forwarded).then(|| (engine.registry.clone(), targets.code.environment.clone()));
         let generated_bytes = plan.generated_bytes();
         let runnable = engine.executor.bind(PlannedJob { job, targets, plan, time_needed })?;
-        Ok(ReadyJob { runnable, console: None, generated_bytes, warnings })
+        Ok(ReadyJob { runnable, console: None, generated_bytes, warnings, hints })
     }
 }
 
@@ -191,6 +248,9 @@ impl ReadyJob {
     pub async fn run(self, slot: Slot, deadline: Option<Instant>) -> Result<Answer> {
         let mut answer = (self.runnable)(RunContext { slot, deadline, console: self.console }).await?;
         answer.warnings_mut().splice(..0, self.warnings);
+        if let Some((registry, environment)) = self.hints {
+            missing::explain(&mut answer, &registry, environment.as_deref());
+        }
         Ok(answer)
     }
 }

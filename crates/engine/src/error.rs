@@ -9,6 +9,8 @@ pub enum Error {
     UnknownLanguage { name: String, nearest: Vec<String> },
     #[error("{0} is not installed on this server; its operator can run `tollbox languages install {0}`")]
     NotInstalled(String),
+    #[error("there is no environment `{}` on this server; {}", quoted(.name), other_environments(.installed))]
+    UnknownEnvironment { name: String, installed: Vec<String> },
     #[error("no version of {language} matches `{}`; installed: {}", quoted(.requested), .installed.join(", "))]
     UnknownVersion { language: String, requested: String, installed: Vec<String> },
     #[error("cannot tell which function to call; set `function` to one of {}", .0.join(", "))]
@@ -35,6 +37,13 @@ pub fn quoted(text: &str) -> String {
     match text.char_indices().nth(120) {
         Some((end, _)) => format!("{}…", &text[..end]),
         None => text.into(),
+    }
+}
+
+fn other_environments(installed: &[String]) -> String {
+    match installed {
+        [] => "it has none, and its operator can run `tollbox env create dev`".into(),
+        _ => format!("it has {}", installed.join(", ")),
     }
 }
 

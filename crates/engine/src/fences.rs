@@ -13,6 +13,7 @@ pub fn unwrap(Job { submission, task }: &mut Job, language: &Language) -> Option
     let tests = match task {
         Task::Verify(tests) => Some(("tests", &mut tests.source)),
         Task::Test(suite) => suite.checker.as_mut().map(|checker| ("checker.code", &mut checker.code)),
+        Task::Project(project) => project.patch.as_mut().map(|patch| ("patch", patch)),
         _ => None,
     };
     let mut names = Vec::new();

@@ -40,6 +40,9 @@ pub struct Submission {
     /// No other source file is given to the compiler.
     #[serde(default)]
     pub builds_entry_alone: bool,
+    /// Only a worker that has it gets the job, so it needs no revision.
+    #[serde(default)]
+    pub environment: Option<String>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -71,6 +74,22 @@ pub enum Task {
     Check,
     Verify(Tests),
     Test(Suite),
+    /// The submission's language is the shell, and its files are the project's unless there is an archive.
+    Project(Project),
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Project {
+    /// A zip or tar file.
+    pub archive: Option<Bytes>,
+    /// A unified diff.
+    pub patch: Option<String>,
+    pub command: Option<String>,
+    /// Whose layout it has, if the caller says.
+    pub language: Option<String>,
+    pub fail_on_skip: bool,
+    /// Stop once it is unpacked and patched and its layout is known. The outcome's message is the fault, if any.
+    pub is_dry_run: bool,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]

@@ -21,18 +21,20 @@ mod json;
 mod limits;
 mod local;
 mod memory;
+mod missing;
 mod plan;
 mod queue;
 mod registry;
 mod remote;
+mod reports;
 mod runtime;
 #[cfg(test)]
 mod testing;
 
 pub use analysis::{is_helper, run_helper};
 pub use answer::{
-    Answer, Artifact, CaseResult, CaseStatus, Compile, Encoding, Evidence, LimitHit, Outcome, Raw, Status, TestReport,
-    TestResult, TestStatus, Verdict, Verification, clip, json_size,
+    Answer, Artifact, CaseResult, CaseStatus, Compile, Counts, Encoding, Evidence, LimitHit, Outcome, Raw, Status,
+    TestReport, TestResult, TestStatus, Verdict, Verification, clip, json_size,
 };
 pub use blocking::run as run_blocking;
 pub use compare::Compare;
@@ -40,11 +42,11 @@ pub use config::Config;
 pub use console::{Console, Event, Terminal};
 pub use engine::{Engine, ReadyJob, ValidJob};
 pub use error::{Error, quoted};
-pub use job::{Case, Checker, Expectation, Input, Job, Mode, Source, Submission, Suite, Task, Tests};
+pub use job::{Case, Checker, Expectation, Input, Job, Mode, Project, Source, Submission, Suite, Task, Tests};
 pub use json::{Json, JsonError, Kind, Node, string_length};
 pub use limits::{Limits, MAX_FILES, Policy, RequestedLimits};
 pub use local::{LocalEngine, Trial};
 pub use queue::Slot;
-pub use registry::{LanguageInfo, ToolchainInfo};
+pub use registry::{EnvironmentInfo, LanguageInfo, ToolchainInfo};
 pub use remote::{RemoteJob, Requirement, Workers, gateway_engine};
 pub use tollbox_sandbox::{Error as SandboxError, File, Keystroke, Stream, trim_heap};

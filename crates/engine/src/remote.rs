@@ -115,8 +115,8 @@ fn revision(Job { submission, task }: &Job, plan: &Plan) -> u32 {
     u32::from(is_new || submission.builds_entry_alone || !submission.compiler_args.is_empty())
 }
 
-fn requirements(Targets { code, checker }: &Targets, revision: u32) -> Vec<Requirement> {
-    let need = |target: &Target, version| Requirement { language: target.language.name.clone(), version, revision };
-    let checker = checker.iter().map(|checker| need(checker, None));
-    [need(code, Some(code.version.to_string()))].into_iter().chain(checker).collect()
+fn requirements(Targets { code, checker, layouts }: &Targets, revision: u32) -> Vec<Requirement> {
+    let need = |target: &Target, version| Requirement { language: target.key(), version, revision };
+    let others = checker.iter().chain(layouts).map(|other| need(other, None));
+    [need(code, Some(code.version.to_string()))].into_iter().chain(others).collect()
 }

@@ -9,7 +9,7 @@ use bytes::Bytes;
 use include_dir::{Dir, include_dir};
 use walkdir::WalkDir;
 
-use crate::{Installed, Language};
+use crate::{Language, Store, StoreError};
 
 static BUILT_IN: Dir = include_dir!("$CARGO_MANIFEST_DIR/../../catalogue");
 
@@ -34,6 +34,8 @@ pub enum DefinitionError {
 pub struct Catalogue {
     directory: PathBuf,
     languages: Vec<Arc<Language>>,
+    /// By their paths in the catalogue.
+    files: BTreeMap<String, Bytes>,
 }
 
 impl Catalogue {
@@ -54,18 +56,20 @@ impl Catalogue {
             let language = parse(file.strip_suffix(".toml")?, &files[file], &files);
             Some(language.map(Arc::new).map_err(|cause| CatalogueError::Invalid { file: file.clone(), cause }))
         });
-        Ok(Self { directory: directory.into(), languages: languages.collect::<Result<_, _>>()? })
+        let languages = languages.collect::<Result<_, _>>()?;
+        Ok(Self { directory: directory.into(), languages, files })
     }
 
     /// The catalogue's default versions move on. One that is installed stays the default, since callers may ask for it.
-    pub fn keeping_defaults_of(mut self, installed: &Installed) -> Self {
+    pub fn keeping_defaults_of(mut self, store: &Store) -> Result<Self, StoreError> {
+        let inventory = store.read()?;
         for language in self.languages.iter_mut().filter_map(Arc::get_mut) {
-            let prefix = installed.inventory.find(&language.name, "").and_then(|it| it.prefix.as_ref());
+            let prefix = inventory.find(&language.name, "").and_then(|it| it.prefix.as_ref());
             if let Some((install, prefix)) = language.install.as_mut().zip(prefix) {
                 install.keep_default(&prefix.conda);
             }
         }
-        self
+        Ok(self)
     }
 
     pub fn reload(&self) -> Result<Self, CatalogueError> {
@@ -74,6 +78,13 @@ impl Catalogue {
 
     pub fn languages(&self) -> &[Arc<Language>] {
         &self.languages
+    }
+
+    /// The name and text of each file in a directory, such as `benchmarks`.
+    pub fn files_in(&self, directory: &str) -> BTreeMap<String, String> {
+        let name = |path: &str| Some(path.strip_prefix(directory)?.strip_prefix('/')?.to_owned());
+        let text = |content: &Bytes| String::from_utf8_lossy(content).into_owned();
+        self.files.iter().filter_map(|(path, content)| Some((name(path)?, text(content)))).collect()
     }
 
     /// Finds a language by its name, title or alias, however it is cased or spaced.

@@ -41,6 +41,8 @@ pub struct Language {
     pub system_facts: bool,
     /// Matches what the runtime prints on standard error when its own heap is full.
     pub out_of_memory: Option<Pattern>,
+    /// Matches the report of a library that is not installed. The first group that matches is its name.
+    pub missing_import: Option<Pattern>,
     pub stack_trace: Option<StackTrace>,
     /// Start the plain program's template with the server, and not at the first call.
     #[serde(default)]
@@ -63,6 +65,7 @@ pub struct Language {
     pub assertions: Option<Assertions>,
     pub verify_example: Option<VerifyExample>,
     pub call: Option<Call>,
+    pub project: Option<Project>,
     /// The files in the directories named after this language and those it `uses`, by their paths in the catalogue.
     #[serde(skip)]
     pub support: BTreeMap<String, Bytes>,
@@ -109,6 +112,8 @@ pub struct Install {
     pub libraries: Vec<String>,
     /// The libraries that the sets `popular` and `all` add.
     pub popular_libraries: Vec<String>,
+    /// The Debian packages that those sets add.
+    pub popular_debian: Vec<String>,
     /// Directories of the Debian root that it needs, besides `/usr` and `/etc`.
     pub mounts: Vec<String>,
     /// Symbolic links to make in the sandbox: each path, and its target.
@@ -144,7 +149,7 @@ pub struct Step {
     #[serde(default)]
     pub keep: Vec<String>,
     pub warm: Option<Warm>,
-    /// Other templates, for programs of one file that would otherwise load something slow.
+    /// Other templates, for programs of one source file that would otherwise load something slow.
     #[serde(default)]
     pub variants: Vec<Variant>,
 }
@@ -286,6 +291,19 @@ pub struct Call {
     pub shares_process: bool,
 }
 
+/// How a project's own tests are found and run.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Project {
+    /// One of these files at its top marks a project of this language.
+    #[serde(default)]
+    pub manifests: Vec<String>,
+    /// Matches the path of a file of tests.
+    pub tests: Option<Pattern>,
+    /// Is given the project's folder, and the caller's command if there is one.
+    pub run: Step,
+}
+
 impl Language {
     pub fn recipe(&self) -> Recipe<'_> {
         Recipe { build: self.build.as_ref(), run: &self.run }
@@ -295,6 +313,12 @@ impl Language {
     pub fn recipe_with_assertions(&self) -> Option<Recipe<'_>> {
         let Assertions { build, run, .. } = self.assertions.as_ref()?;
         Some(Recipe { build: build.as_ref().or(self.build.as_ref()), run: run.as_ref().unwrap_or(&self.run) })
+    }
+
+    /// The library that `output` says is not installed.
+    pub fn missing_library<'a>(&self, output: &'a str) -> Option<&'a str> {
+        let groups = self.missing_import.as_ref()?.captures(output)?;
+        groups.iter().skip(1).flatten().next().map(|name| name.as_str())
     }
 
     pub fn is_source(&self, path: &str) -> bool {

@@ -58,6 +58,7 @@ pub fn find_on_host(language: &Arc<Language>) -> Vec<Toolchain> {
                 stamp,
                 packages: Vec::new(),
                 leases: Vec::new(),
+                environment: None,
             })
         })
         .collect()

@@ -2,8 +2,11 @@
 
 mod catalogue;
 mod definition;
+mod environment;
 mod host;
 mod install;
+mod installed;
+mod inventory;
 mod outline;
 mod paths;
 mod store;
@@ -11,10 +14,15 @@ mod toolchain;
 mod version;
 
 pub use catalogue::{Catalogue, CatalogueError, DefinitionError};
-pub use definition::{Assertions, Call, Language, Manager, Pattern, Recipe, Set, Step, Verify, VerifyExample, Warm};
+pub use definition::{
+    Assertions, Call, Language, Manager, Pattern, Project, Recipe, Set, Step, Verify, VerifyExample, Warm,
+};
+pub use environment::{EnvironmentError, EnvironmentSpec, Lock};
 pub use host::find_on_host;
-pub use install::{Draft, InstallError, InstallSpec, Installer, Progress};
+pub use install::{Draft, EnvironmentDraft, InstallError, InstallSpec, Installer, Progress, is_named};
+pub use installed::Installed;
+pub use inventory::Contents;
 pub use outline::{Function, Grammar, Outline, Outliner, Parameter, SyntaxError, TooManyParameters};
-pub use store::{Installed, Store, StoreError, lease};
-pub use toolchain::{END_MARKER, Placeholders, Purpose, Toolchain};
+pub use store::{Store, StoreError, lease};
+pub use toolchain::{END_MARKER, InEnvironment, Placeholders, Purpose, Toolchain};
 pub use version::{Version, VersionRequest};

@@ -9,7 +9,7 @@ use sha2::{Digest, Sha256};
 use tollbox_sandbox::{Command, Disk, Entry, HOME, Layout};
 
 use crate::definition::Variant;
-use crate::{Language, Step};
+use crate::{Contents, Language, Step};
 
 /// Where jobs see the language's support files, laid out as in the catalogue.
 const SUPPORT_DIR: &str = "/opt/tollbox";
@@ -30,6 +30,15 @@ pub struct Toolchain {
     pub packages: Vec<String>,
     /// These keep the toolchain's files from being deleted.
     pub leases: Vec<Arc<File>>,
+    pub environment: Option<Arc<InEnvironment>>,
+}
+
+/// What the toolchains of one environment share.
+pub struct InEnvironment {
+    pub name: String,
+    pub contents: Contents,
+    /// The variables of all its languages, since a program in one may start another.
+    pub(crate) variables: BTreeMap<String, String>,
 }
 
 /// A job's values for the placeholders in a command, such as `{entry}`.
@@ -90,7 +99,8 @@ impl Toolchain {
         entries
             .extend(support.map(|(path, content)| (Path::new(SUPPORT_DIR).join(path), Entry::File(content.clone()))));
         entries.extend(prepared.map(|directory| (PREPARED_DIR.into(), Entry::Mount(directory.into()))));
-        Layout { entries, system_facts: self.language.system_facts, disk }
+        // In an environment any program may start a runtime that needs them.
+        Layout { entries, system_facts: self.language.system_facts || self.environment.is_some(), disk }
     }
 
     pub fn command(&self, step: &Step, variant: Option<&Variant>, placeholders: Placeholders) -> Command {
@@ -139,10 +149,11 @@ impl Toolchain {
             _ => vec![fill(argument)],
         });
         let path = format!("{}:/usr/local/bin:/usr/bin:/bin", bin.display());
+        let shared = self.environment.iter().flat_map(|environment| environment.variables.clone());
         let basics = [("PATH", &*path), ("HOME", HOME), ("USER", "sandbox"), ("LANG", "C.UTF-8")];
         let basics = basics.map(|(name, value)| (name.into(), value.into()));
         let own = self.language.env.iter().chain(env).map(|(name, value)| (name.clone(), fill(value)));
-        Command { argv: argv.collect(), env: basics.into_iter().chain(own).collect() }
+        Command { argv: argv.collect(), env: basics.into_iter().chain(shared).chain(own).collect() }
     }
 }
 

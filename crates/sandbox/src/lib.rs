@@ -28,6 +28,7 @@ mod root;
 mod sandbox;
 mod stdin;
 mod streams;
+mod template;
 mod transport;
 mod users;
 
@@ -44,6 +45,7 @@ pub use live::{Keystroke, Live, Stream};
 pub use memory::{HugePageAllocator, prefer_for_oom_kill, trim_heap, unmap_large_buffers};
 pub use output::Output;
 pub use process::{Process, Signaller};
-pub use root::{Root, Template};
+pub use root::Root;
 pub use sandbox::{Occupant, Sandbox};
+pub use template::Template;
 pub use transport::frame;

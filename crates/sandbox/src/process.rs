@@ -109,7 +109,7 @@ impl WaitingProcess {
         };
         let mut cpu_time_at_start = Duration::ZERO;
         if let Some(cgroup) = lease.cgroup() {
-            cgroup.limit(&limits)?;
+            cgroup.limit(limits.memory_bytes, limits.tasks)?;
             if has_idle_priority {
                 cgroup.set_idle_priority(false);
             }

@@ -112,16 +112,18 @@ pub struct TemplateFds {
     pub stdin: OwnedFd,
     /// Both standard output and standard error.
     pub output: OwnedFd,
+    /// The template joins its cgroup by writing to each.
+    pub cgroups: Vec<OwnedFd>,
 }
 
 impl TemplateFds {
-    pub fn to_list(&self) -> [BorrowedFd<'_>; 3] {
-        [&self.socket, &self.stdin, &self.output].map(AsFd::as_fd)
+    pub fn to_list(&self) -> Vec<BorrowedFd<'_>> {
+        [&self.socket, &self.stdin, &self.output].into_iter().chain(&self.cgroups).map(AsFd::as_fd).collect()
     }
 
     pub fn from_list(list: Vec<OwnedFd>) -> Option<Self> {
-        let [socket, stdin, output] = list.try_into().ok()?;
-        Some(Self { socket, stdin, output })
+        let mut list = list.into_iter();
+        Some(Self { socket: list.next()?, stdin: list.next()?, output: list.next()?, cgroups: list.collect() })
     }
 }
 

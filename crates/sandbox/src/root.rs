@@ -1,6 +1,5 @@
-//! The server's handle on a keeper, and on the templates that it starts.
+//! The server's handle on a keeper.
 
-use std::io::{self, Read};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::{net::UnixStream, process::CommandExt};
 use std::process::{self, Stdio};
@@ -10,9 +9,8 @@ use std::time::Duration;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use crate::error::{Context, Error, Result};
-use crate::protocol::{KeeperReply, KeeperRequest, KeeperSetup, Report, TemplateFds};
-use crate::stdin::InputFile;
-use crate::{Command, Host, Layout, inside, transport};
+use crate::protocol::{KeeperReply, KeeperRequest, KeeperSetup, Report};
+use crate::{Host, Layout, inside, transport};
 
 /// How long a keeper, a template or a sandboxed process may take to get ready.
 pub(crate) const START_TIMEOUT: Duration = Duration::from_secs(60);
@@ -22,11 +20,6 @@ pub struct Root {
     pub(crate) host: Arc<Host>,
     requests: OwnedFd,
     keeper: process::Child,
-}
-
-/// A started runtime that has never seen a job, and whose forks run them.
-pub struct Template {
-    pub(crate) socket: OwnedFd,
 }
 
 impl Root {
@@ -62,49 +55,12 @@ impl Root {
         Ok(Arc::new(root))
     }
 
-    /// Starts `command` with `TOLLBOX_TEMPLATE` and `LD_PRELOAD` set, which it should remove. Once started up, it
-    /// must set `TOLLBOX_FORK_JOBS` and call `fork`. That returns in each fork, sealed; see [`crate::Launch::Resume`].
-    ///
-    /// The runtime then serves as `copies` processes, which share its memory and make forks side by side.
-    pub async fn template(self: &Arc<Self>, command: Command, copies: u8) -> Result<Arc<Template>> {
-        let root = self.clone();
-        blocking(move || root.start_template(command, copies)).await
-    }
-
-    fn start_template(&self, command: Command, copies: u8) -> Result<Arc<Template>> {
-        let (socket, templates_socket) = transport::packet_pair().context("create a socket")?;
-        rustix::io::write(&socket, &[copies]).context("write to the template")?;
-        // A file and a pipe, as a job's streams are: a runtime looks at its streams once, when it starts.
-        let (_, stdin) = InputFile::new()?;
-        let (mut output_reader, output) = io::pipe().context("create a pipe")?;
-        let fds = TemplateFds { socket: templates_socket, stdin, output: output.into() };
-        self.request(&KeeperRequest::StartTemplate(command), &fds.to_list())?;
-        drop(fds);
-        let timeout = Timespec { tv_sec: START_TIMEOUT.as_secs() as i64, tv_nsec: 0 };
-        if poll(&mut [PollFd::new(&socket, PollFlags::IN)], Some(&timeout)).context("wait for the template")? == 0 {
-            return Err(Error::Setup("the template did not get ready".into()));
-        }
-        // A template that ends with our message unread resets the connection.
-        if matches!(rustix::io::read(&socket, &mut [0; 8]), Ok(0) | Err(_)) {
-            let mut text = String::new();
-            _ = output_reader.read_to_string(&mut text);
-            return Err(Error::Setup(format!("the template ended: {}", text.trim())));
-        }
-        Ok(Arc::new(Template { socket }))
-    }
-
     pub fn is_alive(&self) -> bool {
         is_open_and_idle(&self.requests)
     }
 
     pub(crate) fn request(&self, request: &KeeperRequest, fds: &[BorrowedFd]) -> Result<()> {
         transport::send_packet(&self.requests, request, fds).context("write to the keeper")
-    }
-}
-
-impl Template {
-    pub fn is_alive(&self) -> bool {
-        is_open_and_idle(&self.socket)
     }
 }
 

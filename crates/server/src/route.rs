@@ -8,6 +8,7 @@ pub enum Route {
     Verify,
     Test,
     Check,
+    Project,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -15,7 +16,7 @@ pub enum Route {
 pub struct UnknownRoute;
 
 impl Route {
-    pub const ALL: [Self; 5] = [Self::Execute, Self::Multi, Self::Verify, Self::Test, Self::Check];
+    pub const ALL: [Self; 6] = [Self::Execute, Self::Multi, Self::Verify, Self::Test, Self::Check, Self::Project];
 
     pub fn path(self) -> &'static str {
         match self {
@@ -24,6 +25,7 @@ impl Route {
             Self::Verify => "/verify",
             Self::Test => "/api/test",
             Self::Check => "/api/check",
+            Self::Project => "/api/project",
         }
     }
 
@@ -40,6 +42,7 @@ impl Route {
             Self::Verify => "verify",
             Self::Test => "test",
             Self::Check => "check",
+            Self::Project => "project",
         }
     }
 
@@ -51,7 +54,7 @@ impl Route {
     pub(crate) fn default_price(self) -> Usdc {
         Usdc::from_cents(match self {
             Self::Execute => 10,
-            Self::Multi | Self::Test => 15,
+            Self::Multi | Self::Test | Self::Project => 15,
             Self::Verify => 3,
             Self::Check => 1,
         })

@@ -6,7 +6,9 @@ mod settings;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-use commands::{batch, doctor, judge, keys, languages, ledger, mcp, packages, run, serve, worker};
+use commands::{
+    batch, doctor, environments, eval, judge, keys, languages, ledger, mcp, packages, project, run, serve, worker,
+};
 use console::style;
 
 #[global_allocator]
@@ -37,8 +39,12 @@ enum Command {
     Verify(judge::Verify),
     /// Check code against a JSON file of cases; exits with 1 if any fails
     Test(judge::Test),
+    /// Run a project's own tests; exits with 1 if they fail
+    Project(project::Project),
     /// Run a JSON Lines file of jobs, and sum up with pass@k; exits with 1 if a line is bad
     Batch(batch::Batch),
+    /// Judge a model's samples on a public benchmark, and sum up with pass@k
+    Eval(eval::Eval),
     /// Serve the Model Context Protocol on standard input and output
     Mcp(mcp::Mcp),
     /// The languages that can be run
@@ -47,6 +53,9 @@ enum Command {
     /// Libraries for jobs to import
     #[command(subcommand)]
     Packages(packages::Packages),
+    /// Named sets of toolchains, libraries and programs
+    #[command(subcommand)]
+    Env(environments::Environments),
     /// Create, list and revoke API keys
     Keys(keys::Keys),
     /// Show the takings, list what is unsettled, export, back up, and check receipts
@@ -77,9 +86,12 @@ async fn dispatch() -> anyhow::Result<ExitCode> {
         Command::Verify(verify) => verify.execute().await,
         Command::Test(test) => test.execute().await,
         Command::Batch(batch) => batch.execute().await,
+        Command::Project(project) => project.execute().await,
+        Command::Eval(eval) => eval.execute().await,
         Command::Mcp(mcp) => mcp.execute().await,
         Command::Languages(languages) => languages.execute().await,
         Command::Packages(packages) => packages.execute().await,
+        Command::Env(environments) => environments.execute().await,
         Command::Keys(keys) => keys.execute().await,
         Command::Ledger(ledger) => ledger.execute().await,
         Command::Doctor(doctor) => doctor.execute().await,

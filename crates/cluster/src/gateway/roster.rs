@@ -157,6 +157,7 @@ mod tests {
             version: "1".into(),
             packages: Vec::new(),
             revision: 0,
+            contents: BTreeMap::new(),
         };
         let toolchains = wire::encode(&languages.iter().map(toolchains).collect::<Vec<_>>());
         Announcement {

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use tollbox_engine::{
-    Answer, Artifact, CaseResult, CaseStatus, Compile, Evidence, Json, LimitHit, Mode, Outcome, Raw, Status,
+    Answer, Artifact, CaseResult, CaseStatus, Compile, Counts, Evidence, Json, LimitHit, Mode, Outcome, Raw, Status,
     TestReport, TestResult, Verdict, Verification,
 };
 
@@ -55,6 +55,8 @@ struct WireVerification {
     #[serde(default)]
     evidence: Evidence,
     tests: Vec<TestResult>,
+    #[serde(default)]
+    counts: Counts,
     #[serde(flatten, with = "WireOutcome")]
     outcome: Outcome,
 }

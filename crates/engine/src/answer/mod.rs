@@ -15,4 +15,4 @@ pub use kinds::Answer;
 pub use outcome::{Compile, LimitHit, Outcome, Raw, Status};
 pub(crate) use test_report::SHARES;
 pub use test_report::{CaseResult, CaseStatus, TestReport};
-pub use verification::{Evidence, TestResult, TestStatus, Verdict, Verification};
+pub use verification::{Counts, Evidence, TestResult, TestStatus, Verdict, Verification};

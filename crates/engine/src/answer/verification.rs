@@ -1,4 +1,4 @@
-//! The answer of `/verify`.
+//! The answer of `/verify` and `/api/project`.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -27,7 +27,16 @@ pub struct Verification {
     pub evidence: Evidence,
     /// The tests that have names.
     pub tests: Vec<TestResult>,
+    /// Of all named tests, since a long list is cut.
+    pub counts: Counts,
     pub outcome: Outcome,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Counts {
+    pub passed: usize,
+    pub failed: usize,
+    pub skipped: usize,
 }
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
@@ -35,6 +44,9 @@ pub struct TestResult {
     pub name: String,
     pub result: TestStatus,
     pub message: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(skip)]
+    pub duration_ms: Option<u64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -43,6 +55,16 @@ pub enum TestStatus {
     Pass,
     Fail,
     Skip,
+}
+
+impl Counts {
+    pub(crate) fn add(&mut self, status: TestStatus) {
+        *match status {
+            TestStatus::Pass => &mut self.passed,
+            TestStatus::Fail => &mut self.failed,
+            TestStatus::Skip => &mut self.skipped,
+        } += 1;
+    }
 }
 
 impl Verdict {

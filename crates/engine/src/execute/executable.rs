@@ -129,13 +129,13 @@ impl Executable {
     }
 
     fn command(&self, step: &Step, entry: &str, limits: &Limits) -> Command {
-        let Program { folder, compiler_args: options, purpose, .. } = &self.program;
+        let Program { folder, compiler_args: options, purpose, target, has_modules, .. } = &self.program;
         let (sources, memory_mb) = (&self.program.sources(entry), limits.memory_bytes >> 20);
         let placeholders = Placeholders { entry, sources, options, memory_mb, purpose: *purpose };
-        // Beside other files, one of them could be what the program means to load.
-        let lone = folder.files().next().filter(|_| folder.files().nth(1).is_none());
-        let variant = lone.and_then(|file| {
-            step.variants.iter().find(|variant| variant.when.is_match(&String::from_utf8_lossy(&file.content)))
+        // A module of the caller's could be what the program means to load.
+        let variant = step.variants.iter().filter(|_| !has_modules).find(|variant| {
+            let mut sources = folder.files().filter(|file| target.language.is_source(&file.path));
+            sources.any(|file| variant.when.is_match(&String::from_utf8_lossy(&file.content)))
         });
         self.runtime.toolchain.command(step, variant, placeholders)
     }

@@ -134,7 +134,8 @@ fn test(test: Node) -> Option<TestResult> {
         "skip" => TestStatus::Skip,
         _ => return None,
     };
-    Some(TestResult { name: string(test.get("name")?)?, result, message: test.get("message").and_then(string) })
+    let message = test.get("message").and_then(string);
+    Some(TestResult { name: string(test.get("name")?)?, result, message, duration_ms: None })
 }
 
 fn threw(error: Node) -> Option<Event> {

@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use super::executable::Executable;
-use super::{suite, verify};
+use super::{project, suite, verify};
 use crate::answer::Answer;
 use crate::error::{Result, internal};
 use crate::executor::RunContext;
@@ -12,6 +12,7 @@ use crate::runtime::Runtime;
 pub struct Runtimes {
     pub code: Arc<Runtime>,
     pub checker: Option<Arc<Runtime>>,
+    pub layouts: Vec<Arc<Runtime>>,
 }
 
 pub async fn run(plan: Plan, runtimes: Runtimes, RunContext { slot, deadline, console }: RunContext) -> Result<Answer> {
@@ -25,6 +26,7 @@ pub async fn run(plan: Plan, runtimes: Runtimes, RunContext { slot, deadline, co
             built.map(|(outcome, _)| Answer::Ran(outcome)).ok_or_else(|| internal("there is nothing to check with"))
         }
         Plan::Verify(plan) => verify::run(plan, runtimes.code, &slot.caller).await.map(Answer::Verified),
+        Plan::Project(plan) => project::run(*plan, runtimes.code, &runtimes.layouts).await,
         Plan::Test(plan) => {
             suite::run(*plan, runtimes.code, runtimes.checker, &slot, deadline).await.map(Answer::Tested)
         }

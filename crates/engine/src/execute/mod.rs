@@ -8,9 +8,11 @@ mod grade;
 pub(crate) mod harness;
 mod job;
 mod leftovers;
+mod project;
 mod shared_process;
 mod stack_trace;
 mod suite;
+mod summary;
 pub(crate) mod verify;
 
 pub(crate) use executable::Executable;

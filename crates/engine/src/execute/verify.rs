@@ -6,28 +6,16 @@ use tollbox_languages::{Assertions, END_MARKER};
 
 use super::executable::Executable;
 use super::harness::{self, Event, Record};
-use crate::answer::{Evidence, Outcome, Status, TestResult, TestStatus, Verdict, Verification, clip};
+use super::summary::{Summary, failure_of, in_file, limit_reached};
+use crate::answer::{Outcome, Status, TestStatus, Verification, clip};
 use crate::blocking;
 use crate::error::{Result, quoted};
 use crate::plan::{TestRun, VerifyPlan};
 use crate::runtime::Runtime;
 
-const MAX_MESSAGE_BYTES: usize = 1000;
-const MAX_TESTS_LISTED: usize = 2000;
+const NO_TEST: &str = "the tests only import and define. Call them, or name them test*";
 /// The end marker comes before the last buffer of output at the earliest, so this much is always read.
 const MIN_OUTPUT_KEPT: usize = 1 << 20;
-
-/// What the runs of all the files of tests add up to.
-#[derive(Default)]
-struct Summary {
-    tests: Vec<TestResult>,
-    any_ran: bool,
-    skipped: usize,
-    first_skipped: Option<String>,
-    first_failure: Option<String>,
-    /// Some run ended with only its exit status to go by.
-    lacks_evidence: bool,
-}
 
 pub async fn run(
     VerifyPlan { runs, fail_on_skip }: VerifyPlan,
@@ -52,7 +40,7 @@ pub async fn run(
         summary.any_ran |= acts;
         (summary, outcome) = blocking::run(bytes, move || {
             let printed = language.assertions.as_ref().map(|it| read_output(it, &mut outcome, output_bytes));
-            summary.add_run(file.as_deref(), &outcome, record, printed.unwrap_or_default(), must_show_end);
+            add_run(&mut summary, file.as_deref(), &outcome, record, printed.unwrap_or_default(), must_show_end);
             (summary, outcome.fitted())
         })
         .await?;
@@ -63,7 +51,7 @@ pub async fn run(
             break;
         }
     }
-    Ok(summary.conclude(shown, fail_on_skip))
+    Ok(summary.conclude(shown, fail_on_skip, NO_TEST))
 }
 
 /// What a program with no harness tells through its output. The end marker is taken out of that.
@@ -84,89 +72,41 @@ fn read_output(assertions: &Assertions, outcome: &mut Outcome, output_bytes: usi
     events
 }
 
-impl Summary {
-    fn add_run(
-        &mut self,
-        file: Option<&str>,
-        outcome: &Outcome,
-        record: Record,
-        printed: Vec<Event>,
-        must_show_end: bool,
-    ) {
-        let (mut ended, mut reported) = (false, None);
-        let mut add = |event| match event {
-            Event::Test(test) => {
-                if test.result == TestStatus::Fail && reported.is_none() {
-                    reported = Some(match &test.message {
-                        Some(message) => [&test.name, " failed: ", message].concat(),
-                        None => [&test.name, " failed."].concat(),
-                    });
-                }
-                self.add_test(file, test);
+fn add_run(
+    summary: &mut Summary,
+    file: Option<&str>,
+    outcome: &Outcome,
+    record: Record,
+    printed: Vec<Event>,
+    must_show_end: bool,
+) {
+    let (mut ended, mut reported) = (false, None);
+    let mut add = |event| match event {
+        Event::Test(test) => {
+            if test.result == TestStatus::Fail && reported.is_none() {
+                reported = Some(failure_of(&test));
             }
-            Event::Failure(message) | Event::Unfit(message) | Event::Broken(message) => {
-                reported.get_or_insert(message);
-            }
-            Event::Ran => self.any_ran = true,
-            Event::End(reached) => ended = reached,
-            Event::Returned(_) | Event::Threw { .. } | Event::Took(_) => {}
-        };
-        record.read(&mut add);
-        printed.into_iter().for_each(add);
-
-        self.lacks_evidence |= !ended && reported.is_none();
-        let failure = match () {
-            () if outcome.limit.is_some() => {
-                Some(outcome.message.clone().unwrap_or("The tests reached the limit on processes or files.".into()))
-            }
-            () if reported.is_some() => reported,
-            () if outcome.status != Status::Ok => outcome.message.clone(),
-            () if !ended && must_show_end => {
-                Some("The process ended before the tests did, with status 0: the code under test exited.".into())
-            }
-            () => None,
-        };
-        self.first_failure = failure.map(|failure| in_file(file, failure));
-    }
-
-    fn add_test(&mut self, file: Option<&str>, mut test: TestResult) {
-        self.any_ran |= test.result == TestStatus::Pass;
-        self.skipped += usize::from(test.result == TestStatus::Skip);
-        if test.result == TestStatus::Skip {
-            self.first_skipped.get_or_insert_with(|| in_file(file, quoted(&test.name)));
+            summary.add_test(file, test);
         }
-        if self.tests.len() < MAX_TESTS_LISTED {
-            for text in [&mut test.name].into_iter().chain(&mut test.message) {
-                clip(text, MAX_MESSAGE_BYTES / 2);
-            }
-            self.tests.push(TestResult { name: in_file(file, test.name), ..test });
+        Event::Failure(message) | Event::Unfit(message) | Event::Broken(message) => {
+            reported.get_or_insert(message);
         }
-    }
+        Event::Ran => summary.any_ran = true,
+        Event::End(reached) => ended = reached,
+        Event::Returned(_) | Event::Threw { .. } | Event::Took(_) => {}
+    };
+    record.read(&mut add);
+    printed.into_iter().for_each(add);
 
-    fn conclude(self, mut outcome: Outcome, fail_on_skip: bool) -> Verification {
-        let Self { tests, any_ran, skipped, first_skipped, first_failure, lacks_evidence } = self;
-        let skipped = if skipped == 1 { "1 test was skipped".into() } else { format!("{skipped} tests were skipped") };
-        let failure = first_failure.or(match &first_skipped {
-            Some(name) if fail_on_skip => Some(format!("{skipped}, and `failOnSkip` is set; the first is {name}.")),
-            Some(_) if !any_ran => Some(format!("No test ran: {skipped}.")),
-            None if !any_ran => {
-                Some("No test ran: the tests only import and define. Call them, or name them test*.".into())
-            }
-            _ => None,
-        });
-        let verdict = Verdict::of(failure.is_none());
-        let passed =
-            first_skipped.map_or("All tests passed.".into(), |_| format!("The tests that ran passed; {skipped}."));
-        let mut reason = failure.unwrap_or(passed);
-        clip(&mut reason, MAX_MESSAGE_BYTES);
-        if verdict == Verdict::Fail && outcome.status == Status::Ok {
-            outcome = Outcome { exit_code: 1, status: Status::RuntimeError, message: Some(reason.clone()), ..outcome };
+    summary.lacks_evidence |= !ended && reported.is_none();
+    let failure = match () {
+        () if outcome.limit.is_some() => Some(limit_reached(outcome)),
+        () if reported.is_some() => reported,
+        () if outcome.status != Status::Ok => outcome.message.clone(),
+        () if !ended && must_show_end => {
+            Some("The process ended before the tests did, with status 0: the code under test exited.".into())
         }
-        let evidence = if lacks_evidence { Evidence::ExitCode } else { Evidence::Harness };
-        Verification { verdict, reason, evidence, tests, outcome }
-    }
-}
-
-fn in_file(file: Option<&str>, text: String) -> String {
-    file.map(|file| format!("{}: {text}", quoted(file))).unwrap_or(text)
+        () => None,
+    };
+    summary.first_failure = failure.map(|failure| in_file(file, failure));
 }

@@ -1,7 +1,7 @@
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use tokio::sync::{Notify, Semaphore};
+use tokio::sync::Notify;
 use tollbox_languages::{Catalogue, Toolchain};
 use tollbox_sandbox::Host;
 
@@ -12,7 +12,7 @@ use crate::engine::Engine;
 use crate::error::Result;
 use crate::memory::Memory;
 use crate::registry::Registry;
-use crate::runtime::{BuildCache, Resources};
+use crate::runtime::{BuildCache, PoolMemory, Resources};
 
 const TEND_EVERY: Duration = Duration::from_secs(10);
 const LOOK_FOR_INSTALLATIONS_EVERY: Duration = Duration::from_millis(500);
@@ -38,7 +38,7 @@ impl LocalEngine {
             policy: config.policy,
             slots,
             warm: config.warm,
-            pool_memory: Arc::new(Semaphore::new((budget.pools >> 20) as usize)),
+            pool_memory: PoolMemory::new(budget.pools),
             builds: BuildCache::new(budget.build_cache),
             build_bytes: budget.one_build,
             memory: Memory::new(budget.jobs),
@@ -55,6 +55,11 @@ impl LocalEngine {
     /// One that worked before and has not changed is not tried again, unless `afresh`.
     pub async fn load(&self, language: Option<&str>, afresh: bool) -> Result<Vec<Trial>> {
         self.runtimes.load(language, afresh).await
+    }
+
+    /// Tries a toolchain as a server would, without making it available.
+    pub async fn attempt(&self, toolchain: Toolchain) -> Trial {
+        trial::attempt(toolchain, &self.runtimes.resources, false).await.0
     }
 
     /// Tries a toolchain in every way, without making it available.

@@ -7,13 +7,13 @@ use std::time::{Duration, Instant, SystemTime};
 use futures_util::future::{BoxFuture, Shared};
 use futures_util::{FutureExt, StreamExt, stream};
 use parking_lot::Mutex;
-use tollbox_languages::{Store, find_on_host};
+use tollbox_languages::{Installed, Store, Toolchain, find_on_host};
 
 use super::trial::{self, Trial};
 use crate::error::{Error, Result, internal};
 use crate::execute::{self, Runtimes};
 use crate::executor::{Executor, PlannedJob, Runnable};
-use crate::registry::{Entry, Registry, Target};
+use crate::registry::{Entry, Registry, Target, key};
 use crate::runtime::{Resources, Runtime};
 
 const CHECK_EVERY: Duration = Duration::from_secs(2);
@@ -25,7 +25,7 @@ pub struct LocalRuntimes {
     store: Store,
     loaded_at: Mutex<Option<SystemTime>>,
     pub resources: Arc<Resources>,
-    /// By language. The first of each is its default version.
+    /// By [`key`]. The first of each is its default version.
     runtimes: Mutex<BTreeMap<String, Vec<Arc<Runtime>>>>,
     last_check: tokio::sync::Mutex<Option<(Instant, Probe)>>,
 }
@@ -37,37 +37,69 @@ impl LocalRuntimes {
         Self { registry, store, loaded_at, resources, runtimes: Mutex::default(), last_check: Default::default() }
     }
 
-    /// Installed toolchains come before the host's. One that is already loaded keeps its pools.
+    /// Installed toolchains come before the host's. With no `language`, every environment is loaded too.
     pub async fn load(&self, language: Option<&str>, afresh: bool) -> Result<Vec<Trial>> {
         let languages = match language {
             Some(name) => vec![self.registry.definition(name)?],
             None => self.registry.catalogue.lock().languages().to_vec(),
         };
-        let mut loaded = BTreeMap::from_iter(languages.iter().map(|language| (language.name.clone(), Vec::new())));
-        let installed = self.store.read().map_err(internal)?;
+        let names = Vec::from_iter(languages.iter().map(|language| language.name.clone()));
+        let installed = Installed::read(&self.store).map_err(internal)?;
+        let environments = Vec::from_iter(installed.environments().map(|(name, ..)| name.to_owned()));
         let find = move |language: &_| installed.toolchains(language).into_iter().chain(find_on_host(language));
         let found = tokio::task::spawn_blocking(move || languages.iter().flat_map(find).collect::<Vec<_>>());
-        let attempts = stream::iter(found.await.map_err(internal)?)
-            .map(|toolchain| trial::attempt(toolchain, &self.resources, afresh));
-        let (trials, passed): (Vec<_>, Vec<_>) = attempts.buffered(self.resources.slots).unzip().await;
-
-        let mut runtimes = self.runtimes.lock();
-        for runtime in passed.into_iter().flatten() {
-            let name = &runtime.language().name;
-            let versions: &mut Vec<Arc<Runtime>> = loaded.entry(name.clone()).or_default();
-            if versions.iter().all(|known| known.version != runtime.version) {
-                let same = runtimes.get(name).into_iter().flatten().find(|old| old.toolchain.is(&runtime.toolchain));
-                versions.push(same.cloned().unwrap_or(Arc::new(runtime)));
+        let trials =
+            self.replace(|key| names.iter().any(|name| name == key), found.await.map_err(internal)?, afresh).await;
+        if language.is_none() {
+            let is_removed =
+                |key: &str| key.split_once('/').is_some_and(|(name, _)| environments.iter().all(|it| it != name));
+            self.replace(is_removed, Vec::new(), false).await;
+            // In the order of their making, so that a cache is filled by the toolchain that others took it from.
+            for name in &environments {
+                self.load_environment(name).await?;
             }
         }
+        Ok(trials)
+    }
+
+    async fn load_environment(&self, name: &str) -> Result<()> {
+        let catalogue = self.registry.catalogue.lock().clone();
+        let toolchains = Installed::read(&self.store).map_err(internal)?.toolchains_in(name, &catalogue);
+        let trials =
+            self.replace(|key| key.split_once('/').is_some_and(|(own, _)| own == name), toolchains, false).await;
+        for Trial { language, result, .. } in &trials {
+            _ = result
+                .as_ref()
+                .inspect_err(|cause| tracing::warn!(environment = name, language, cause, "it does not work"));
+        }
+        Ok(())
+    }
+
+    /// Puts the `toolchains` that pass their trials in place of the runtimes whose keys are `outdated`. One that is
+    /// already loaded keeps its pools.
+    async fn replace(&self, outdated: impl Fn(&str) -> bool, toolchains: Vec<Toolchain>, afresh: bool) -> Vec<Trial> {
+        let attempts = stream::iter(toolchains).map(|toolchain| trial::attempt(toolchain, &self.resources, afresh));
+        let (trials, passed): (Vec<_>, Vec<_>) = attempts.buffered(self.resources.slots).unzip().await;
+
+        let (mut runtimes, mut loaded) = (self.runtimes.lock(), BTreeMap::<_, Vec<Arc<Runtime>>>::new());
+        for runtime in passed.into_iter().flatten() {
+            let key = key(runtime.toolchain.environment.as_ref().map(|it| &*it.name), &runtime.language().name);
+            let same =
+                runtimes.get(&key).into_iter().flatten().find(|old| old.toolchain.is(&runtime.toolchain)).cloned();
+            let versions = loaded.entry(key).or_default();
+            if versions.iter().all(|known| known.version != runtime.version) {
+                versions.push(same.unwrap_or(Arc::new(runtime)));
+            }
+        }
+        runtimes.retain(|key, _| !outdated(key));
         runtimes.extend(loaded);
-        runtimes.retain(|_, versions| !versions.is_empty());
         self.registry.replace(runtimes.values().flatten().map(|runtime| Entry {
             language: runtime.toolchain.language.clone(),
             version: runtime.version.clone(),
             packages: runtime.toolchain.packages.clone(),
+            environment: runtime.toolchain.environment.as_ref().map(|it| (it.name.clone(), it.contents.clone())),
         }));
-        Ok(trials)
+        trials
     }
 
     /// Loads what has been installed since the last look, and unloads what has been removed.
@@ -114,10 +146,11 @@ impl LocalRuntimes {
         probe.1.clone().await.map_err(internal)
     }
 
-    fn runtime(&self, Target { language, version, .. }: &Target) -> Result<Arc<Runtime>> {
+    fn runtime(&self, target: &Target) -> Result<Arc<Runtime>> {
         let runtimes = self.runtimes.lock();
-        let runtime = runtimes.get(&language.name).into_iter().flatten().find(|runtime| runtime.version == *version);
-        runtime.cloned().ok_or_else(|| Error::NotInstalled(language.name.clone()))
+        let runtime =
+            runtimes.get(&target.key()).into_iter().flatten().find(|runtime| runtime.version == target.version);
+        runtime.cloned().ok_or_else(|| Error::NotInstalled(target.language.name.clone()))
     }
 }
 
@@ -132,7 +165,8 @@ impl Executor for LocalRuntimes {
 
     fn bind(&self, PlannedJob { plan, targets, .. }: PlannedJob) -> Result<Runnable> {
         let checker = targets.checker.map(|target| self.runtime(&target)).transpose()?;
-        let runtimes = Runtimes { code: self.runtime(&targets.code)?, checker };
+        let layouts = targets.layouts.iter().map(|target| self.runtime(target)).collect::<Result<_>>()?;
+        let runtimes = Runtimes { code: self.runtime(&targets.code)?, checker, layouts };
         Ok(Box::new(move |context| execute::run(plan, runtimes, context).boxed()))
     }
 }

@@ -104,7 +104,12 @@ async fn examine(
 
 async fn try_programs(runtime: Arc<Runtime>, thoroughly: bool) -> Result<()> {
     let language = &runtime.toolchain.language;
-    let target = Target { language: language.clone(), version: runtime.version.clone(), policy: Policy::DEFAULT };
+    let target = Target {
+        language: language.clone(),
+        version: runtime.version.clone(),
+        environment: None,
+        policy: Policy::DEFAULT,
+    };
     let expect = async |code: &str, fault: &str, is_right: &(dyn Fn(&Outcome) -> bool + Sync)| {
         let submission = Submission { source: Source::Code(code.into()), ..Submission::default() };
         let executable = Executable::new(Program::plain(&target, &submission)?, runtime.clone());
@@ -141,7 +146,8 @@ async fn try_programs(runtime: Arc<Runtime>, thoroughly: bool) -> Result<()> {
 }
 
 async fn try_verify(runtime: &Arc<Runtime>, target: Target, example: &VerifyExample) -> Result<()> {
-    let (targets, analyzer) = (Targets { code: target, checker: None }, Analyzer::start(1, GENEROUS.memory_bytes));
+    let (targets, analyzer) =
+        (Targets { code: target, checker: None, layouts: Vec::new() }, Analyzer::start(1, GENEROUS.memory_bytes));
     let expect = async |body: &str, fault: &str, is_right: fn(&Verification) -> bool| {
         let source = Source::Code(example.code.replace("{body}", body));
         let task = Task::Verify(Tests { source: example.tests.clone(), ..Tests::default() });

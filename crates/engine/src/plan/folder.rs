@@ -13,7 +13,7 @@ const MAX_PATH_BYTES: usize = 1024;
 const MAX_NAME_BYTES: usize = 255;
 const MAX_PATH_DEPTH: usize = 32;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Folder {
     files: Vec<File>,
     index: BTreeMap<String, usize>,

@@ -4,14 +4,19 @@
 mod arguments;
 mod folder;
 mod joined;
+mod layout;
 mod patterns;
 mod planner;
 mod program;
+mod project;
 mod suite;
 mod verify;
 
 pub(crate) use arguments::{Passing, Signature};
+pub(crate) use folder::Folder;
+pub(crate) use layout::top_folder;
 pub(crate) use planner::{Plan, Targets, plan, validate};
 pub(crate) use program::Program;
+pub(crate) use project::{PREPARATION_MS, ProjectPlan};
 pub(crate) use suite::{Callee, Method, TestPlan};
 pub(crate) use verify::{TestRun, VerifyPlan};

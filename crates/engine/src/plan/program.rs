@@ -32,6 +32,8 @@ pub struct Program {
     pub env: BTreeMap<String, String>,
     pub artifacts: Vec<String>,
     pub purpose: Purpose,
+    /// The caller sent source files beside the program.
+    pub has_modules: bool,
     builds_entry_alone: bool,
     steps: Steps,
     /// Takes the place of the language's build: the step, and its entry point.
@@ -75,6 +77,13 @@ impl Program {
         Self::new(target, steps, Folder::new(&target.language, &submission.files)?, entry.into(), submission)
     }
 
+    /// A project's runner, which is given `args`.
+    pub fn for_project(target: &Target, folder: Folder, args: Vec<String>, submission: &Submission) -> Result<Self> {
+        let steps: Steps =
+            |language| language.project.as_ref().map(|project| Recipe { build: None, run: &project.run });
+        Ok(Self { args, ..Self::new(target, steps, folder, String::new(), submission)? })
+    }
+
     fn whole(target: &Target, steps: Steps, submission: &Submission) -> Result<Self> {
         let (language, files) = (&target.language, &submission.files);
         let mut build_script = None;
@@ -101,8 +110,10 @@ impl Program {
 
     fn new(target: &Target, steps: Steps, folder: Folder, entry: String, submission: &Submission) -> Result<Self> {
         let Submission { args, env, limits, artifacts, compiler_args, .. } = submission;
-        check_arguments(args, compiler_args, env)?;
+        check_arguments("args", args, compiler_args, env)?;
+        let sources = submission.files.iter().filter(|file| target.language.is_source(&file.path)).count();
         let program = Self {
+            has_modules: sources > usize::from(!matches!(submission.source, Source::Code(_))),
             limits: target.policy.allow(limits)?,
             artifact_room: ARTIFACT_BYTES,
             target: target.clone(),
@@ -153,7 +164,12 @@ impl Program {
     }
 }
 
-fn check_arguments(args: &[String], compiler_args: &[String], env: &BTreeMap<String, String>) -> Result<()> {
+pub(super) fn check_arguments(
+    field: &str,
+    args: &[String],
+    compiler_args: &[String],
+    env: &BTreeMap<String, String>,
+) -> Result<()> {
     if let Some(name) = env.keys().find(|name| name.is_empty() || name.contains('=')) {
         return Err(Error::Invalid(format!(
             "`env` has the name `{}`; a name is not empty and has no `=`",
@@ -161,7 +177,7 @@ fn check_arguments(args: &[String], compiler_args: &[String], env: &BTreeMap<Str
         )));
     }
     let env: Vec<_> = env.iter().map(|(name, value)| format!("{name}={value}")).collect();
-    for (field, strings) in [("args", args), ("compilerOptions", compiler_args), ("env", &env)] {
+    for (field, strings) in [(field, args), ("compilerOptions", compiler_args), ("env", &env)] {
         if strings.iter().any(|string| string.contains('\0')) {
             return Err(Error::Invalid(format!("`{field}` holds a NUL character, which a program cannot be given")));
         }

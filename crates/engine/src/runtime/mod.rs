@@ -2,8 +2,10 @@
 
 mod cache;
 mod pool;
+mod pool_memory;
 mod source;
 mod toolchain;
 
 pub(crate) use cache::BuildCache;
+pub(crate) use pool_memory::PoolMemory;
 pub(crate) use toolchain::{Invocation, Resources, Runtime};

@@ -7,11 +7,12 @@ use std::time::{Duration, Instant};
 
 use metrics::gauge;
 use parking_lot::Mutex;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::sync::OwnedSemaphorePermit;
 use tokio::task::JoinHandle;
 use tollbox_languages::Warm;
 use tollbox_sandbox::{Command, Error, Sandbox};
 
+use super::pool_memory::{Evictable, PoolMemory};
 use super::source::{SharedRoot, Source};
 use crate::error::Result;
 
@@ -26,7 +27,7 @@ pub struct Pool {
     /// Its runtime takes longer to start than a job would wait.
     is_slow: bool,
     deepest: usize,
-    memory: Arc<Semaphore>,
+    memory: Arc<PoolMemory>,
     /// What one waiting sandbox holds, once that is known.
     each_mb: AtomicU32,
     state: Mutex<State>,
@@ -57,7 +58,7 @@ impl Pool {
         root: Arc<SharedRoot>,
         start: Option<(Command, Warm)>,
         slots: usize,
-        memory: Arc<Semaphore>,
+        memory: Arc<PoolMemory>,
     ) -> Arc<Self> {
         let is_slow = matches!(start, Some((_, Warm::Start)));
         let deepest = if is_slow { slots } else { 3 * slots };
@@ -68,14 +69,16 @@ impl Pool {
             last_taken: Instant::now(),
             last_failed: None,
         };
-        Arc::new(Self {
-            source: Source::new(root, start, slots),
+        let pool = Arc::new(Self {
+            source: Source::new(root, start, slots, memory.clone()),
             is_slow,
             deepest,
             memory,
             each_mb: AtomicU32::new(0),
             state: state.into(),
-        })
+        });
+        pool.memory.register(Arc::downgrade(&pool) as _);
+        pool
     }
 
     pub async fn take(self: &Arc<Self>) -> Result<Sandbox, Error> {
@@ -112,12 +115,6 @@ impl Pool {
         } else if idle > SHRINK_AFTER && state.depth > self.resting_depth() {
             self.fill(&mut state, self.resting_depth(), Duration::ZERO);
         }
-    }
-
-    /// Gives up its sandboxes and its template, until it is next used.
-    pub fn release_memory(self: &Arc<Self>) {
-        self.fill(&mut self.state.lock(), 0, Duration::ZERO);
-        self.source.rest();
     }
 
     /// What is being made holds the pool, which would otherwise wait for it.
@@ -164,7 +161,7 @@ impl Pool {
         if !delay.is_zero() {
             tokio::time::sleep(delay).await;
         }
-        let share = || self.memory.clone().try_acquire_many_owned(self.each_mb.load(Ordering::Relaxed)).ok();
+        let share = || self.memory.take_if_free(self.each_mb.load(Ordering::Relaxed));
         let early = share()?;
         let sandbox = self.make().await.ok()?;
         if early.num_permits() > 0 {
@@ -173,5 +170,20 @@ impl Pool {
         // With room for its init and what the kernel keeps.
         self.each_mb.store((sandbox.memory_bytes() >> 20) as u32 + 2, Ordering::Relaxed);
         Some((sandbox, share()?))
+    }
+}
+
+impl Evictable for Pool {
+    fn idle_since(&self) -> Option<Instant> {
+        let state = self.state.lock();
+        (state.depth > 0 && !state.kept_filled && !self.source.is_busy()).then_some(state.last_taken)
+    }
+
+    /// Gives up its sandboxes and its template, until it is next used.
+    fn evict(&self) {
+        let mut state = self.state.lock();
+        state.depth = 0;
+        state.stock.clear();
+        self.source.rest();
     }
 }

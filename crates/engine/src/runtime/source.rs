@@ -3,9 +3,11 @@
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
-use tokio::sync::Mutex;
+use tokio::sync::{Mutex, OwnedSemaphorePermit};
 use tollbox_languages::Warm;
-use tollbox_sandbox::{Command, Error, Host, Layout, Occupant, Root, Sandbox};
+use tollbox_sandbox::{Command, Error, Host, Layout, Occupant, Root, Sandbox, Template};
+
+use super::pool_memory::PoolMemory;
 
 /// Forks share their template's hash seed and address layout, so it is not kept for long.
 const TEMPLATE_LIFE: Duration = Duration::from_secs(600);
@@ -39,6 +41,7 @@ pub struct Source {
     root: Arc<SharedRoot>,
     pub start: Option<(Command, Warm)>,
     template_copies: u8,
+    memory: Arc<PoolMemory>,
     running: Mutex<Option<Running>>,
 }
 
@@ -47,22 +50,32 @@ struct Running {
     root: Arc<Root>,
     occupant: Occupant,
     since: Instant,
+    /// A template's share of the pools' memory.
+    _memory: Option<Arc<OwnedSemaphorePermit>>,
 }
 
 impl Source {
-    pub fn new(root: Arc<SharedRoot>, start: Option<(Command, Warm)>, slots: usize) -> Self {
+    pub fn new(root: Arc<SharedRoot>, start: Option<(Command, Warm)>, slots: usize, memory: Arc<PoolMemory>) -> Self {
         let template_copies = slots.div_ceil(SLOTS_PER_TEMPLATE).try_into().unwrap_or(u8::MAX);
-        Self { root, start, template_copies, running: Mutex::default() }
+        Self { root, start, template_copies, memory, running: Mutex::default() }
     }
 
     pub async fn make(&self) -> Result<Sandbox, Error> {
         let mut running = self.running.lock().await;
         let Running { root, occupant, .. } = match running.clone().filter(Running::is_good) {
             Some(good) => good,
-            None => running.insert(self.run().await?).clone(),
+            None => {
+                *running = None;
+                running.insert(self.run().await?).clone()
+            }
         };
         drop(running);
         Sandbox::new(root, occupant).await
+    }
+
+    /// A template is being started.
+    pub fn is_busy(&self) -> bool {
+        self.running.try_lock().is_err()
     }
 
     /// Lets go of the root and the template.
@@ -71,20 +84,29 @@ impl Source {
     }
 
     async fn run(&self) -> Result<Running, Error> {
-        let root = self.root.get().await?;
         let occupant = match self.start.clone() {
-            Some((command, Warm::Fork)) => Occupant::Fork(root.template(command, self.template_copies).await?),
+            Some((command, Warm::Fork)) => return self.start_template(command).await,
             Some((command, Warm::Start)) => Occupant::Started(command),
             None => Occupant::Empty,
         };
-        Ok(Running { root, occupant, since: Instant::now() })
+        Ok(Running { root: self.root.get().await?, occupant, since: Instant::now(), _memory: None })
+    }
+
+    /// A template runs libraries' code, so it gets a root of its own, and reaches no sandbox but its own forks'.
+    async fn start_template(&self, command: Command) -> Result<Running, Error> {
+        let root = Root::open(self.root.host.clone(), self.root.layout.clone()).await?;
+        let template = Template::start(root.clone(), command, self.template_copies).await?;
+        let megabytes = (template.memory_bytes() >> 20) as u32;
+        let memory = self.memory.take_evicting(megabytes).await.ok_or_else(|| {
+            Error::Setup(format!("the template holds {megabytes} MiB, for which pool-memory-mb has no room"))
+        })?;
+        Ok(Running { root, occupant: Occupant::Fork(template), since: Instant::now(), _memory: Some(memory.into()) })
     }
 }
 
 impl Running {
     fn is_good(&self) -> bool {
-        let has_template =
-            |template: &tollbox_sandbox::Template| template.is_alive() && self.since.elapsed() < TEMPLATE_LIFE;
+        let has_template = |template: &Template| template.is_alive() && self.since.elapsed() < TEMPLATE_LIFE;
         self.root.is_alive() && !matches!(&self.occupant, Occupant::Fork(template) if !has_template(template))
     }
 }

@@ -7,12 +7,13 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use metrics::counter;
-use tokio::sync::{Notify, Semaphore};
-use tollbox_languages::{Language, Placeholders, Purpose, Toolchain, Version, Warm};
+use tokio::sync::Notify;
+use tollbox_languages::{Language, Placeholders, Purpose, Recipe, Toolchain, Version, Warm};
 use tollbox_sandbox::{Collected, Command, Exit, File, Host, Job, Launch, Limits, Live, Sandbox, Wanted, Watchdog};
 
 use super::cache::BuildCache;
 use super::pool::Pool;
+use super::pool_memory::{Evictable, PoolMemory};
 use super::source::SharedRoot;
 use crate::error::{Error, Result};
 use crate::limits::Policy;
@@ -30,8 +31,7 @@ pub struct Resources {
     pub policy: Policy,
     pub slots: usize,
     pub warm: bool,
-    /// A permit for each MiB that waiting sandboxes may hold.
-    pub pool_memory: Arc<Semaphore>,
+    pub pool_memory: Arc<PoolMemory>,
     pub builds: BuildCache,
     /// The most that a build may hand to its run. It passes through the server's memory.
     pub build_bytes: u64,
@@ -151,7 +151,8 @@ impl Runtime {
     }
 
     pub fn warm_up(&self) {
-        self.warm.first().filter(|_| self.language().preheat).inspect(|(_, pool)| pool.keep_filled());
+        let is_preheated = self.language().preheat && self.toolchain.environment.is_none();
+        self.warm.first().filter(|_| is_preheated).inspect(|(_, pool)| pool.keep_filled());
     }
 
     pub fn tend(&self) {
@@ -159,7 +160,7 @@ impl Runtime {
     }
 
     pub fn release_memory(&self) {
-        self.pools().for_each(Pool::release_memory);
+        self.pools().for_each(|pool| pool.evict());
     }
 
     /// Makes a sandbox, and runs nothing in it.
@@ -188,6 +189,7 @@ fn warm_starts(toolchain: &Toolchain, policy: &Policy) -> Vec<(Command, Warm)> {
         language.recipe_with_assertions().map(|recipe| (recipe, main(), Purpose::Verify)),
         language.verify.as_ref().map(|it| (it.recipe(), vec![it.tests.clone(), it.code.clone()], Purpose::Verify)),
         language.call.as_ref().map(|call| (call.recipe(), vec![call.code.clone()], Purpose::Run)),
+        language.project.as_ref().map(|project| (Recipe { build: None, run: &project.run }, main(), Purpose::Run)),
     ];
     let mut starts = Vec::new();
     for &(recipe, ref sources, purpose) in recipes.iter().flatten() {

@@ -8,11 +8,15 @@ use std::{env, fs};
 use tollbox_sandbox::{OWN_ETC, OWN_ETC_FILES};
 
 use super::error::Result;
-use super::tools::{Tools, shell};
-use crate::store::{DebianRoot, JOBS_ETC, Store};
+use super::tools::{MOUNT_DEVICES, Tools, shell};
+use crate::inventory::DebianRoot;
+use crate::store::{JOBS_ETC, Store};
 
 const SUITE: &str = "trixie";
-const HINT: &str = "Check the network, or name another mirror with --debian-mirror; then run the same command again.";
+const HINT: &str =
+    "Check the names and the network, or name another mirror with --debian-mirror; then run the same command again.";
+const OLD_VERSIONS: &str = "Debian's mirrors keep only the latest versions. \
+                            Name an archive of the lock file's date at snapshot.debian.org with --debian-mirror.";
 
 // In unshare mode mmdebstrap binds device files rather than make them, which only the host's root could.
 const BOOTSTRAP: &str = r#"
@@ -26,12 +30,14 @@ const COPY: &str = r#"mkdir "$2"; cd "$1"
         case $part in usr) cp -al usr "$2" ;; etc.jobs) ;; *) cp -a "$part" "$2" ;; esac
     done"#;
 
-const ENTER: &str = r#"root=$1 archives=$2; shift 2
+// Packages' scripts need to be root. They keep only the capabilities that files and users need, and so cannot leave.
+const ENTER: &str = r#"archives=$2; shift 2
     cp --remove-destination /etc/resolv.conf /etc/hosts "$root/etc" || true
     printf '#!/bin/sh\nexit 101\n' > "$root/usr/sbin/policy-rc.d"; chmod +x "$root/usr/sbin/policy-rc.d"
-    mount --rbind /dev "$root/dev"; mount -t proc proc "$root/proc"
+    mount -t proc -o ro proc "$root/proc"
     mount --bind "$archives" "$root/var/cache/apt/archives"
-    exec chroot "$root" "$@""#;
+    exec unshare --ipc --uts chroot "$root" setpriv --inh-caps=-all \
+        --bounding-set=-all,+chown,+dac_override,+fowner,+fsetid,+kill,+setgid,+setuid,+setfcap,+audit_write "$@""#;
 
 // Programs ask for this locale by name. It is compiled from the package `locales`.
 const LOCALE: &str = "usr/lib/locale/en_US.utf8";
@@ -49,12 +55,16 @@ pub struct RootBuilder<'a> {
     pub store: &'a Store,
     pub tools: &'a Tools,
     pub mirror: Option<&'a str>,
+    /// The versions that a lock file asks for.
+    pub pins: &'a BTreeMap<String, String>,
 }
 
 impl RootBuilder<'_> {
     /// A root that holds just `packages`: the present one if it does, else a new tree.
     pub fn build(&self, present: Option<&DebianRoot>, packages: BTreeSet<String>) -> Result<DebianRoot> {
-        if let Some(same) = present.filter(|root| root.packages == packages) {
+        if let Some(same) = present.filter(|root| root.packages == packages)
+            && self.unmet_pins(&self.store.tree(&same.tree))?.is_empty()
+        {
             return Ok(same.clone());
         }
         let tree = Store::new_tree_name("debian");
@@ -91,6 +101,17 @@ impl RootBuilder<'_> {
             self.tools.run(step, HINT, self.apt(&root, "apt-mark")?.arg("auto").args(dropped))?;
             self.tools.run(step, HINT, self.apt(&root, "apt-get")?.args(["autopurge", "--yes"]))?;
         }
+        let pins = self.unmet_pins(&root)?;
+        if !pins.is_empty() {
+            self.tools.announce("Installing Debian's packages in their locked versions");
+            self.tools.run("read Debian's index", HINT, self.apt(&root, "apt-get")?.args(["update", "-eany"]))?;
+            let install = ["install", "--yes", "--no-install-recommends", "--allow-downgrades", "--mark-auto", "--"];
+            self.tools.run(
+                "install the locked versions",
+                OLD_VERSIONS,
+                self.apt(&root, "apt-get")?.args(install).args(pins),
+            )?;
+        }
         let mut finish = shell(FINISH);
         self.tools.run(
             "finish the Debian root",
@@ -105,9 +126,16 @@ impl RootBuilder<'_> {
         Ok(DebianRoot { tree, edition, packages })
     }
 
+    /// Each is `name=version`.
+    fn unmet_pins(&self, root: &Path) -> Result<Vec<String>> {
+        let present = versions(root)?;
+        let unmet = self.pins.iter().filter(|&(name, version)| present.get(name) != Some(version));
+        Ok(unmet.map(|(name, version)| format!("{name}={version}")).collect())
+    }
+
     /// Runs its further arguments inside `root`, with the host's proxies and nothing else of its environment.
     fn enter(&self, root: &Path) -> Result<Command> {
-        let mut command = shell(ENTER);
+        let mut command = shell(&format!("root=$1\n{MOUNT_DEVICES}\n{ENTER}"));
         let kept = env::vars_os().filter(|(name, _)| name.to_string_lossy().to_lowercase().ends_with("_proxy"));
         command.env_clear().envs(kept).env("PATH", "/usr/sbin:/usr/bin:/sbin:/bin").env("LC_ALL", "C.UTF-8");
         command.env("DEBIAN_FRONTEND", "noninteractive").arg(root).arg(self.store.downloads_of("apt")?);
@@ -148,7 +176,7 @@ fn apt_output(program: &str, arguments: &[&str]) -> String {
 }
 
 /// The version of every package in `root`.
-fn versions(root: &Path) -> Result<BTreeMap<String, String>> {
+pub fn versions(root: &Path) -> Result<BTreeMap<String, String>> {
     let status = fs::read_to_string(root.join("var/lib/dpkg/status"))?;
     let field = |record: &str, name| Some(record.lines().find_map(|line| line.strip_prefix(name))?.to_owned());
     Ok(status.split("\n\n").filter_map(|record| field(record, "Package: ").zip(field(record, "Version: "))).collect())

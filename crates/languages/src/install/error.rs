@@ -2,7 +2,7 @@
 
 use std::io;
 
-use crate::{CatalogueError, StoreError};
+use crate::{CatalogueError, EnvironmentError, StoreError};
 
 #[derive(Debug, thiserror::Error)]
 pub enum InstallError {
@@ -14,6 +14,12 @@ pub enum InstallError {
     HasOneVersion { language: String },
     #[error("{language} needs {dependency}; remove both, or neither")]
     StillNeeded { language: String, dependency: String },
+    #[error(
+        "the environment `{0}` exists with other contents, and none ever changes; remove it first, or choose another name"
+    )]
+    EnvironmentExists(String),
+    #[error("`{0}` is not a package of conda-forge; write one as NAME or NAME=VERSION")]
+    NotCondaPackage(String),
     #[error("its files are missing; remove it and install it again")]
     FilesMissing,
     #[error("{program} is needed and is not on PATH; {hint}")]
@@ -28,6 +34,8 @@ pub enum InstallError {
     Store(#[from] StoreError),
     #[error(transparent)]
     Catalogue(#[from] CatalogueError),
+    #[error(transparent)]
+    Environment(#[from] EnvironmentError),
 }
 
 impl From<io::Error> for InstallError {

@@ -1,6 +1,6 @@
 //! Drafts, commits and removes installations.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -8,12 +8,14 @@ use std::time::Duration;
 use std::{io, thread};
 
 use super::debian::RootBuilder;
+use super::environment::{EnvironmentBuilder, Plan};
 use super::error::{InstallError, Result};
 use super::spec::InstallSpec;
 use super::tools::{Progress, Tools};
 use super::{conda, libraries};
-use crate::store::{DebianRoot, Installation, Installed, Inventory, Prefix, lock_if_unleased};
-use crate::{Catalogue, Language, Store, Toolchain};
+use crate::inventory::{DebianRoot, Installation, Inventory, Prefix};
+use crate::store::lock_if_unleased;
+use crate::{Catalogue, EnvironmentError, EnvironmentSpec, Installed, Language, Store, Toolchain};
 
 const DEBIAN_BASE_MB: u64 = 200;
 
@@ -35,6 +37,12 @@ pub struct Draft {
     pub toolchains: Vec<(InstallSpec, Result<Toolchain>)>,
 }
 
+/// A new environment that no job sees yet.
+pub struct EnvironmentDraft {
+    next: Installed,
+    pub toolchains: Vec<Toolchain>,
+}
+
 impl Installer {
     /// Waits for any other installer to finish.
     pub fn open(
@@ -49,8 +57,7 @@ impl Installer {
             lock.lock()?;
         }
         let tools = Tools::new(Arc::new(report));
-        let installer =
-            Self { inventory: store.read()?.inventory, store, tools, debian_mirror, stale: Vec::new(), _lock: lock };
+        let installer = Self { inventory: store.read()?, store, tools, debian_mirror, stale: Vec::new(), _lock: lock };
         installer.delete_unused();
         Ok(installer)
     }
@@ -63,12 +70,13 @@ impl Installer {
     /// The installed versions of a language.
     pub fn versions(&self, language: &Arc<Language>) -> Vec<InstallSpec> {
         let own = self.inventory.installed.iter().filter(|installation| installation.language == language.name);
-        own.map(|installation| InstallSpec {
-            language: language.clone(),
-            version: installation.version.clone(),
-            libraries: Vec::new(),
-        })
-        .collect()
+        own.map(|installation| InstallSpec::of_version(language, &installation.version)).collect()
+    }
+
+    /// The installed libraries of `spec` that are not the language's own, as they were given to pip or npm.
+    pub fn added_libraries(&self, spec: &InstallSpec) -> Vec<String> {
+        let all = self.installation(spec).into_iter().flat_map(|it| &it.prefix).flat_map(|prefix| &prefix.libraries);
+        all.filter(|library| !spec.install().libraries.contains(library)).cloned().collect()
     }
 
     /// Roughly how much disk `specs` will take.
@@ -104,7 +112,10 @@ impl Installer {
         if errors.any(|error| matches!(error, InstallError::DiskFull)) {
             self.delete_downloads();
         }
-        let next = Installed::new(self.store.clone(), Inventory { root: Some(root?), installed: wanted });
+        let next = Installed::new(
+            self.store.clone(),
+            Inventory { root: Some(root?), installed: wanted, environments: Vec::new() },
+        );
         let toolchains = specs.iter().zip(&next.inventory.installed).zip(made).map(|((spec, installation), made)| {
             (
                 spec.clone(),
@@ -116,14 +127,65 @@ impl Installer {
 
     /// Puts the drafted toolchains that `passed` their trial into use.
     pub fn commit(&mut self, draft: Draft, passed: &[InstallSpec]) -> Result<()> {
-        let Inventory { root, installed } = draft.next.inventory.clone();
+        let Inventory { root, installed, .. } = draft.next.inventory.clone();
         drop(draft);
         let has_passed = |installation: &Installation| passed.iter().any(|spec| spec.describes(installation));
         let kept = self.inventory.installed.iter().filter(|installation| !has_passed(installation)).cloned();
         let installed = kept.chain(installed.into_iter().filter(has_passed)).collect();
         // A first root is worth keeping, even if nothing has passed on it.
         let root = if passed.is_empty() { self.inventory.root.clone().or(root) } else { root };
-        self.replace(Inventory { root, installed })
+        self.replace(Inventory { root, installed, environments: self.inventory.environments.clone() })
+    }
+
+    pub fn has_environment(&self, name: &str) -> bool {
+        self.inventory.environment(name).is_some()
+    }
+
+    /// `None` if the environment exists, just as `spec` describes it.
+    pub fn draft_environment(
+        &self,
+        catalogue: &Catalogue,
+        name: &str,
+        spec: EnvironmentSpec,
+    ) -> Result<Option<EnvironmentDraft>> {
+        let present = Installed::new(self.store.clone(), self.inventory.clone());
+        let built_in = EnvironmentSpec::built_in(catalogue.files_in("environments"))?;
+        let plan = Plan::new(catalogue, spec.flattened(&built_in, |name| present.lock_file(name))?)?;
+        let Self { store, tools, inventory, .. } = self;
+        let builder = EnvironmentBuilder { store, tools, mirror: self.debian_mirror.as_deref(), inventory };
+        if let Some(existing) = inventory.environment(name) {
+            return if builder.is_same(existing, &plan)? {
+                Ok(None)
+            } else {
+                Err(InstallError::EnvironmentExists(name.into()))
+            };
+        }
+        tools.check(inventory.roots().next().is_none(), !plan.packages.conda.is_empty())?;
+        let environment = builder.build(name, plan).inspect_err(|error| {
+            if matches!(error, InstallError::DiskFull) {
+                self.delete_downloads();
+            }
+        })?;
+        let mut next = inventory.clone();
+        next.environments.push(environment);
+        let next = Installed::new(store.clone(), next);
+        Ok(Some(EnvironmentDraft { toolchains: next.toolchains_in(name, catalogue), next }))
+    }
+
+    pub fn commit_environment(&mut self, draft: EnvironmentDraft) -> Result<()> {
+        self.replace(draft.next.inventory.clone())
+    }
+
+    /// Removes the environments, and the caches that no other toolchain shares.
+    pub fn remove_environments(&mut self, catalogue: &Catalogue, names: &[String]) -> Result<()> {
+        if let Some(unknown) = names.iter().find(|name| self.inventory.environment(name).is_none()) {
+            return Err(EnvironmentError::Unknown(unknown.clone()).into());
+        }
+        let mut next = self.inventory.clone();
+        next.environments.retain(|environment| !names.contains(&environment.name));
+        self.stale =
+            self.caches(catalogue, &self.inventory).difference(&self.caches(catalogue, &next)).cloned().collect();
+        self.replace(next)
     }
 
     /// Removes `unwanted` with their caches, and the Debian packages that nothing else needs.
@@ -140,10 +202,8 @@ impl Installer {
                 });
             }
         }
-        let present = Installed::new(self.store.clone(), self.inventory.clone());
-        let going = unwanted.iter().filter_map(|spec| present.toolchain(&spec.language, self.installation(spec)?));
-        self.stale = going.map(|toolchain| toolchain.cache(&self.store.data_dir)).collect();
-        drop(present);
+        self.stale =
+            self.caches(catalogue, &self.inventory).difference(&self.caches(catalogue, &next)).cloned().collect();
 
         next.root = next.root.filter(|_| !next.installed.is_empty());
         // Delete prefixes first. A new root needs disk space, and a full disk is a usual reason to remove.
@@ -161,6 +221,13 @@ impl Installer {
         self.tools.delete(&self.store.downloads());
     }
 
+    fn caches(&self, catalogue: &Catalogue, inventory: &Inventory) -> BTreeSet<PathBuf> {
+        let installed = Installed::new(self.store.clone(), inventory.clone());
+        let own = catalogue.languages().iter().flat_map(|language| installed.toolchains(language));
+        let others = installed.environments().flat_map(|(name, ..)| installed.toolchains_in(name, catalogue));
+        own.chain(others).map(|toolchain| toolchain.cache(&self.store.data_dir)).collect()
+    }
+
     fn installation(&self, spec: &InstallSpec) -> Option<&Installation> {
         self.inventory.find(&spec.language.name, &spec.version)
     }
@@ -174,7 +241,9 @@ impl Installer {
             let same = known.find(|known| known.conda == conda && known.libraries == libraries);
             same.cloned().unwrap_or(Prefix { conda, libraries, ..Prefix::default() })
         });
-        let debian = spec.install().debian.iter().cloned().collect();
+        let is_present = |package: &String| self.installation(spec).is_some_and(|it| it.debian.contains(package));
+        let popular = spec.install().popular_debian.iter().filter(|package| spec.is_popular || is_present(package));
+        let debian = spec.install().debian.iter().chain(popular).cloned().collect();
         Installation { language: spec.language.name.clone(), version: spec.version.clone(), debian, prefix }
     }
 
@@ -198,8 +267,9 @@ impl Installer {
     }
 
     fn root_with(&self, packages: BTreeSet<String>) -> Result<DebianRoot> {
-        let builder = RootBuilder { store: &self.store, tools: &self.tools, mirror: self.debian_mirror.as_deref() };
-        builder.build(self.inventory.root.as_ref(), packages)
+        let Self { store, tools, .. } = self;
+        RootBuilder { store, tools, mirror: self.debian_mirror.as_deref(), pins: &BTreeMap::new() }
+            .build(self.inventory.root.as_ref(), packages)
     }
 
     /// Deletes what the inventory does not name. False if some of it is still in use.

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use super::error::Result;
-use super::spec::InstallSpec;
+use super::spec::{InstallSpec, is_named, name};
 use super::tools::{Tools, shell};
 use crate::store::PREFIX_DIR;
 use crate::{Manager, paths};
@@ -35,7 +35,7 @@ impl Manager {
     }
 
     /// The names that code can import from `prefix`.
-    fn importable(self, prefix: &Path) -> Vec<String> {
+    pub(super) fn importable(self, prefix: &Path) -> Vec<String> {
         let (directory, patterns) = match self {
             Self::Pip => {
                 ("site-packages/", ["lib/python3.*/site-packages/[a-zA-Z]*/", "lib/python3.*/site-packages/*.py"])
@@ -69,22 +69,17 @@ pub fn add(tools: &Tools, spec: &InstallSpec, tree: &Path, libraries: Vec<String
 /// The language's own libraries, those `present` and those requested. A later `name==2` replaces `name`.
 pub fn merge(present: Option<&BTreeSet<String>>, spec: &InstallSpec) -> BTreeSet<String> {
     let mut merged = BTreeSet::<String>::new();
-    for library in spec.install().libraries.iter().chain(present.into_iter().flatten()).chain(&spec.libraries) {
+    let kept = present.into_iter().flatten().filter(|library| !spec.removes(library));
+    for library in spec.install().libraries.iter().chain(kept).chain(&spec.libraries) {
         let is_pinned = name(library).len() < library.len();
         if is_pinned {
-            merged.retain(|known| !name(known).eq_ignore_ascii_case(name(library)));
+            merged.retain(|known| !is_named(known, library));
         }
-        if !merged.iter().any(|known| name(known).eq_ignore_ascii_case(name(library))) {
+        if !merged.iter().any(|known| is_named(known, library)) {
             merged.insert(library.clone());
         }
     }
     merged
-}
-
-/// A library's name without its version. An npm scope starts with `@` too.
-fn name(library: &str) -> &str {
-    let end = library.char_indices().skip(1).find(|&(_, c)| "=<>!~@[ ".contains(c));
-    end.map_or(library, |(end, _)| &library[..end])
 }
 
 #[cfg(test)]

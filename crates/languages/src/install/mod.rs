@@ -2,6 +2,7 @@
 
 mod conda;
 mod debian;
+mod environment;
 mod error;
 mod installer;
 mod libraries;
@@ -9,6 +10,6 @@ mod spec;
 mod tools;
 
 pub use error::InstallError;
-pub use installer::{Draft, Installer};
-pub use spec::InstallSpec;
+pub use installer::{Draft, EnvironmentDraft, Installer};
+pub use spec::{InstallSpec, is_named};
 pub use tools::Progress;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::error::{InstallError, Result};
 use crate::definition::Install;
-use crate::store::Installation;
+use crate::inventory::Installation;
 use crate::{Catalogue, Language, Set};
 
 /// A guess: numpy takes 60 MB, and most take less.
@@ -19,6 +19,10 @@ pub struct InstallSpec {
     pub version: String,
     /// Libraries beyond those that the language always has.
     pub libraries: Vec<String>,
+    /// The names of installed libraries to take out.
+    pub unwanted: Vec<String>,
+    /// With the Debian packages that the set `popular` adds.
+    pub is_popular: bool,
 }
 
 impl InstallSpec {
@@ -40,7 +44,12 @@ impl InstallSpec {
         }
         let is_default = install.versioned.iter().any(|name| install.conda.contains(&format!("{name}={version}")));
         let version = if is_default { "" } else { version };
-        Ok(Self { language: language.clone(), version: version.into(), libraries: Vec::new() })
+        Ok(Self::of_version(language, version))
+    }
+
+    pub(super) fn of_version(language: &Arc<Language>, version: &str) -> Self {
+        let (language, version) = (language.clone(), version.into());
+        Self { language, version, libraries: Vec::new(), unwanted: Vec::new(), is_popular: false }
     }
 
     /// The members of `set`, the most used first.
@@ -50,8 +59,9 @@ impl InstallSpec {
             let Some(install) = language.install.as_ref().filter(|install| install.set <= set) else { continue };
             let others = install.other_versions.iter().filter(|_| set == Set::All);
             for version in [""].into_iter().chain(others.map(String::as_str)) {
-                let libraries = if set >= Set::Popular { install.popular_libraries.clone() } else { Vec::new() };
-                specs.push(Self { libraries, ..Self::new(language, version)? });
+                let is_popular = set >= Set::Popular;
+                let libraries = if is_popular { install.popular_libraries.clone() } else { Vec::new() };
+                specs.push(Self { libraries, is_popular, ..Self::new(language, version)? });
             }
         }
         specs.sort_by_key(|spec| (!spec.version.is_empty(), spec.install().set));
@@ -89,6 +99,11 @@ impl InstallSpec {
         Some(packages).filter(|packages| !packages.is_empty())
     }
 
+    /// Whether `library`, in whatever version, is among [`Self::unwanted`].
+    pub fn removes(&self, library: &str) -> bool {
+        self.unwanted.iter().any(|name| is_named(library, name))
+    }
+
     pub(super) fn libraries_mb(&self) -> u64 {
         self.libraries.len() as u64 * LIBRARY_MB
     }
@@ -103,6 +118,17 @@ impl fmt::Display for InstallSpec {
         let at = if self.version.is_empty() { "" } else { "@" };
         formatter.pad(&format!("{}{at}{}", self.language.name, self.version))
     }
+}
+
+/// Whether the two are the same library, in whatever versions.
+pub fn is_named(library: &str, other: &str) -> bool {
+    name(library).eq_ignore_ascii_case(name(other))
+}
+
+/// A library's name without its version. An npm scope starts with `@` too.
+pub fn name(library: &str) -> &str {
+    let end = library.char_indices().skip(1).find(|&(_, c)| "=<>!~@[ ".contains(c));
+    end.map_or(library, |(end, _)| &library[..end])
 }
 
 #[cfg(test)]

@@ -82,6 +82,12 @@ impl Tools {
     }
 }
 
+/// Gives the directory `$root` the few devices that programs need, and none of the host's disks.
+pub const MOUNT_DEVICES: &str = r#"mount -t tmpfs -o mode=755 dev "$root/dev"
+    for device in null zero full random urandom; do touch "$root/dev/$device"; mount --bind /dev/$device "$root/dev/$device"; done
+    mkdir -m 1777 "$root/dev/shm"; ln -s /proc/self/fd "$root/dev/fd"
+    ln -s fd/0 "$root/dev/stdin"; ln -s fd/1 "$root/dev/stdout"; ln -s fd/2 "$root/dev/stderr""#;
+
 /// Runs `script` as root, or as the root of a user namespace. Its mounts are its own, and all that it starts ends
 /// when this thread does.
 pub fn shell(script: &str) -> Command {

@@ -10,7 +10,6 @@ use std::{fs, io, thread};
 use super::files::{read, write};
 use super::hierarchy::{CgroupPaths, Version};
 use super::oom::OwnOomEvents;
-use crate::Limits;
 use crate::error::{Context, Error, Result};
 
 /// What the kernel's own caches keep charged to an empty cgroup is well below this.
@@ -51,10 +50,10 @@ impl Cgroup {
         self.paths.directories().map(open).collect::<io::Result<_>>().context("open the cgroup")
     }
 
-    pub fn limit(&self, limits: &Limits) -> Result<()> {
+    pub fn limit(&self, memory_bytes: u64, tasks: u64) -> Result<()> {
         self.is_limited.store(true, Ordering::Relaxed);
-        write(&self.paths.memory, self.paths.memory_limit_file(), &limits.memory_bytes.to_string())?;
-        write(&self.paths.pids, "pids.max", &limits.tasks.to_string())
+        write(&self.paths.memory, self.paths.memory_limit_file(), &memory_bytes.to_string())?;
+        write(&self.paths.pids, "pids.max", &tasks.to_string())
     }
 
     /// Makes this as good as a new cgroup. False if it holds anything of its job, or if the peak cannot be reset, as on

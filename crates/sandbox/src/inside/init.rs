@@ -24,7 +24,7 @@ const USUAL_CAPABILITIES: CapabilitySet = CapabilitySet::DAC_READ_SEARCH;
 
 /// What is the same for all of a keeper's sandboxes, worked out once.
 pub struct InitConfig {
-    disk: Disk,
+    pub disk: Disk,
     hidden_in_proc: Vec<(String, bool)>,
     filter: Vec<u64>,
     spare_networks: SpareNetworks,

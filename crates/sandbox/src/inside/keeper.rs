@@ -10,10 +10,10 @@ use rustix::thread::{self, CapabilitiesSecureBits};
 
 use super::init::{self, InitConfig};
 use super::sys::{close_from, execute, exit, exit_after, fork, reset_signals, set_signal};
-use super::{rootfs, seal, seccomp};
+use super::{mounts, rootfs, seal, seccomp};
 use crate::error::{Context, Result, check_errno};
 use crate::protocol::{KeeperReply, KeeperRequest, KeeperSetup, Report, TemplateFds};
-use crate::{Command, transport};
+use crate::{Command, Disk, transport};
 
 const STACK_BYTES: u64 = 256 << 20;
 const OPEN_FILES: u64 = 4096;
@@ -89,7 +89,7 @@ fn serve(requests: &OwnedFd, config: InitConfig) -> Result<()> {
                 if let Some(fds) = TemplateFds::from_list(fds)
                     && let Ok(None) = fork(0)
                 {
-                    become_template(command, fds)
+                    become_template(command, fds, config.disk)
                 }
             }
             KeeperRequest::StartInit { user_id } => {
@@ -103,11 +103,16 @@ fn serve(requests: &OwnedFd, config: InitConfig) -> Result<()> {
     }
 }
 
-fn become_template(mut command: Command, TemplateFds { socket, stdin, output }: TemplateFds) -> ! {
+fn become_template(mut command: Command, fds: TemplateFds, disk: Disk) -> ! {
+    let TemplateFds { socket, stdin, output, cgroups } = fds;
     set_signal(libc::SIGCHLD, libc::SIG_DFL);
     command.env.insert("LD_PRELOAD".into(), rootfs::SHIM_PATH.into());
     command.env.insert("TOLLBOX_TEMPLATE".into(), "1".into());
-    if process::chdir(seal::WORK_DIR).is_ok()
+    // Libraries write caches as they load. Those go in a scratch space that no job sees.
+    if cgroups.iter().all(|cgroup| seal::write_all(cgroup.as_raw_fd(), b"0"))
+        && seal::unshare(libc::CLONE_NEWNS) == 0
+        && mounts::mount_scratch(disk).is_ok()
+        && process::chdir(seal::WORK_DIR).is_ok()
         && seal::keep_only([&stdin, &output, &output, &socket].map(AsRawFd::as_raw_fd)).is_ok()
     {
         execute(&command)

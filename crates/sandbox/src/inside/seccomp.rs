@@ -113,6 +113,8 @@ fn allowed() -> Result<Rules, BackendError> {
     let mut rules: Rules = [COMMON_CALLS, ARCHITECTURE_CALLS, &SETUP_CALLS].concat().into_iter().map(always).collect();
     rules.insert(SYS_socket, socket_rules(&[UNIX_SOCKETS, NETWORK_SOCKETS].concat())?);
     rules.insert(SYS_socketpair, socket_rules(UNIX_SOCKETS)?);
+    // A template has the keeper's capabilities and runs libraries' code, which must not make a toolchain writable.
+    rules.insert(SYS_mount, vec![when(&[(3, MaskedEq(MS_REMOUNT), 0)])?]);
     // Allow querying the persona, and turning address randomisation off or on, as some Lisps do.
     let personas = [0, ADDR_NO_RANDOMIZE, -1].map(|persona| when(&[(0, Eq, persona)]));
     rules.insert(SYS_personality, personas.into_iter().collect::<Result<_, _>>()?);

@@ -45,8 +45,11 @@ pub async fn fixtures() -> [Fixture; 3] {
     let layout = Layout { entries, system_facts: false, disk: Disk { bytes: 8 << 20, files: 100 } };
     let root = Root::open(Host::open(false).unwrap(), layout).await.unwrap();
     let [template, started] = [TEMPLATE, STARTED].map(|start| python(&["-c", &format!("{PRELUDE}{start}; {RESUME}")]));
-    let occupants =
-        [Occupant::Empty, Occupant::Fork(root.template(template, 2).await.unwrap()), Occupant::Started(started)];
+    let occupants = [
+        Occupant::Empty,
+        Occupant::Fork(Template::start(root.clone(), template, 2).await.unwrap()),
+        Occupant::Started(started),
+    ];
     occupants.map(|occupant| Fixture { root: root.clone(), occupant, shared: shared.clone() })
 }
 
@@ -68,7 +71,7 @@ impl Fixture {
 
     /// Starts a template that runs `code` before it forks.
     pub async fn template(&self, code: &str) -> Result<Arc<Template>, Error> {
-        self.root.template(python(&["-c", &format!("{PRELUDE}{code}\n{TEMPLATE}; {RESUME}")]), 3).await
+        Template::start(self.root.clone(), python(&["-c", &format!("{PRELUDE}{code}\n{TEMPLATE}; {RESUME}")]), 3).await
     }
 
     pub async fn sandbox(&self) -> Sandbox {

@@ -152,6 +152,18 @@ async fn a_template_serves_as_several_processes_which_end_with_it() {
 }
 
 #[tokio::test]
+async fn a_template_is_confined() {
+    let [_, fixture, _] = fixtures().await;
+    // 4128 asks to remount a bind mount without its read-only flag.
+    let code = "assert ctypes.CDLL(None).mount(None, b'/shared', None, 4128, None) == -1
+open('/tmp/cache', 'w').close()";
+    let template = fixture.template(code).await.unwrap();
+    assert!(template.memory_bytes() > 1 << 20);
+    assert_eq!(fixture.prints("print(os.listdir('/tmp'))").await, "[]");
+    assert!(fixture.template("held = b'1' * (1100 << 20)").await.is_err());
+}
+
+#[tokio::test]
 async fn a_template_with_a_second_thread_is_refused() {
     let [fixture, ..] = fixtures().await;
     let refusal = fixture.template("import _thread; _thread.start_new_thread(time.sleep, (600,))").await.err();

@@ -1,7 +1,7 @@
 //! `/openapi.json`, with the `x-payment-info` that x402 indexers read.
 
 use serde_json::{Value, json};
-use tollbox_engine::LanguageInfo;
+use tollbox_engine::{EnvironmentInfo, LanguageInfo};
 use tollbox_pay::Usdc;
 
 use super::operations::{ABOUT, Cost, GUIDANCE, operations, terms};
@@ -14,6 +14,8 @@ pub(super) fn openapi(base_url: &str, billing: Option<&Billing>) -> Value {
     let status = object(json!({ "success": { "type": "boolean" }, "status": { "type": "string" } }));
     let languages = object(json!({ "languages": Shape::answer::<Vec<LanguageInfo>>(Value::Null).schema }));
     let languages = object(json!({ "success": { "type": "boolean" }, "data": languages }));
+    let environments = object(json!({ "environments": Shape::answer::<Vec<EnvironmentInfo>>(Value::Null).schema }));
+    let environments = object(json!({ "success": { "type": "boolean" }, "data": environments }));
     let mut paths = json!({});
     for (route, cost) in operations(billing) {
         paths[route.path] = json!({ "post": post(&route, cost, terms(billing).is_some()) });
@@ -37,6 +39,8 @@ pub(super) fn openapi(base_url: &str, billing: Option<&Billing>) -> Value {
         paths[credits::PATH]["get"]["security"] = json!([{ "key": [] }]);
     }
     paths["/api/languages"]["get"] = get("listLanguages", "The languages that can be run here.", languages);
+    paths["/api/environments"]["get"] =
+        get("listEnvironments", "The named sets of toolchains and libraries.", environments);
     paths["/health"]["get"] = get("health", "Whether the server is alive.", status.clone());
     paths["/ready"]["get"] = get("ready", "Whether it can run a job and take a payment.", status);
     let error = json!({ "success": { "const": false }, "code": { "type": "string" }, "error": { "type": "string" } });
@@ -69,6 +73,10 @@ fn request_schema(route: Route) -> Value {
         Route::Execute | Route::Verify => {}
         Route::Multi => (fields["files"]["type"], fields["files"]["minItems"]) = (json!("array"), json!(1)),
         Route::Test => fields["tests"]["minItems"] = json!(1),
+        Route::Project => {
+            let archive = json!({ "required": ["archive"], "properties": { "archive": { "type": "string" } } });
+            schema["oneOf"] = json!([archive, some_files]);
+        }
         Route::Check => {
             let code = json!({ "required": ["code"], "properties": { "code": { "type": "string" } } });
             schema["anyOf"] = json!([code, some_files]);
@@ -81,7 +89,8 @@ fn request_schema(route: Route) -> Value {
 fn job_schema(route: Route) -> Value {
     let mut schema = request_schema(route);
     schema["properties"]["type"] = json!({ "const": route.name() });
-    schema["required"].as_array_mut().into_iter().for_each(|names| names.push("type".into()));
+    let required = schema["required"].as_array().into_iter().flatten().cloned();
+    schema["required"] = required.chain(["type".into()]).collect();
     schema
 }
 

@@ -13,7 +13,7 @@ pub const ABOUT: &str =
 pub const GUIDANCE: &str = "POST JSON to a route. What the code does (a crash, a compile error, a timeout) is a 200: read \
     `status`, `verdict` and `message`. An error is {success: false, code, error}, and is not charged. \
     With `Accept: text/event-stream`, execute and multi send `stdout` and `stderr` events ({text}) and then `result`. \
-    GET /api/languages lists the languages and their versions.";
+    GET /api/languages lists the languages and their versions, and GET /api/environments the names that `environment` takes.";
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Cost {

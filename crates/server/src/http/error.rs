@@ -68,6 +68,7 @@ impl From<Error> for ApiError {
             Error::TooLarge(message) => return Self::too_large(message),
             Error::UnknownLanguage { .. } => (StatusCode::BAD_REQUEST, "unknown_language"),
             Error::NotInstalled(_) => (StatusCode::BAD_REQUEST, "language_not_installed"),
+            Error::UnknownEnvironment { .. } => (StatusCode::BAD_REQUEST, "unknown_environment"),
             Error::UnknownVersion { .. } => (StatusCode::BAD_REQUEST, "unknown_version"),
             Error::AmbiguousFunction(_) => (StatusCode::BAD_REQUEST, "ambiguous_function"),
             Error::Overloaded | Error::Unavailable(_) | Error::OutOfTime => {

@@ -16,8 +16,8 @@ use super::tools::{self, JOB_TOOLS, LIST_LANGUAGES};
 use crate::http::MAX_REQUEST_BYTES;
 
 const INSTRUCTIONS: &str = "Runs code in a Linux sandbox with no network. Each call starts afresh: no variable or file \
-    is left from the last. Use run_code to see what a program does, verify_code when you have test code, and \
-    test_code when you have inputs with their expected results.";
+    is left from the last. Use run_code to see what a program does, verify_code when you have test code, \
+    test_code when you have inputs with their expected results, and test_project for a project with its own tests.";
 
 /// Serves one client on standard input and output, until it leaves.
 pub async fn serve_stdio(backend: impl Backend) -> std::io::Result<()> {

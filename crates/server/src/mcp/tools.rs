@@ -25,7 +25,7 @@ pub struct JobTool {
     description: &'static str,
 }
 
-pub(super) const JOB_TOOLS: [JobTool; 3] = [
+pub(super) const JOB_TOOLS: [JobTool; 4] = [
     JobTool {
         route: Route::Execute,
         name: "run_code",
@@ -61,6 +61,16 @@ pub(super) const JOB_TOOLS: [JobTool; 3] = [
             Each case runs in a fresh sandbox that never sees the expected value. You get `verdict` (pass or fail), \
             and for each case the `actual` value and a `message` with the first difference. \
             Every language can be fed; `modes` in list_languages says which can be called.",
+    },
+    JobTool {
+        route: Route::Project,
+        name: "test_project",
+        resource: "mcp://tool/test_project",
+        title: "Test a project",
+        description: "Run a project's own tests in a fresh Linux sandbox, and get `verdict` (pass or fail) and a \
+            result for each test. Send all of its `files`, and perhaps a `patch` to apply to them. Its layout picks \
+            the runner (pytest, cargo, go, npm, JUnit for Maven and Gradle, CMake), or give a shell `command`. \
+            There is no network: dependencies come from the `environment`, and one that is missing is named.",
     },
 ];
 

@@ -4,7 +4,8 @@ use bytes::Bytes;
 use schemars::JsonSchema;
 use serde::Serialize;
 use tollbox_engine::{
-    self as engine, Answer, Artifact, CaseStatus, Compile, Evidence, Json, LimitHit, Mode, Status, TestResult, Verdict,
+    self as engine, Answer, Artifact, CaseStatus, Compile, Counts, Evidence, Json, LimitHit, Mode, Status, TestResult,
+    TestStatus, Verdict,
 };
 
 use crate::http::{ApiError, Envelope, to_json};
@@ -17,6 +18,7 @@ pub enum Body<'a> {
     Outcome(Envelope<Outcome<'a>>),
     Verification(Verification<'a>),
     TestReport(Envelope<TestReport<'a>>),
+    ProjectReport(Envelope<ProjectReport<'a>>),
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -59,6 +61,32 @@ pub struct Verification<'a> {
     tests: &'a [TestResult],
     #[serde(flatten)]
     outcome: Outcome<'a>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct ProjectReport<'a> {
+    /// `pass` means that the tests ran to their end and none failed.
+    verdict: Verdict,
+    reason: &'a str,
+    /// `harness` if a test runner's report was read; `exit_code` if the status is all there is to go by.
+    evidence: Evidence,
+    total: usize,
+    passed: usize,
+    failed: usize,
+    skipped: usize,
+    tests: Vec<ProjectTest<'a>>,
+    #[serde(flatten)]
+    outcome: Outcome<'a>,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct ProjectTest<'a> {
+    name: &'a str,
+    status: TestStatus,
+    message: Option<&'a str>,
+    /// Null if the runner does not say.
+    duration_ms: Option<u64>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -122,7 +150,10 @@ impl<'a> Body<'a> {
         match answer {
             Answer::Ran(outcome) if route == Route::Execute => Self::Execute(outcome.into()),
             Answer::Ran(outcome) => Self::Outcome(Envelope { success, data: outcome.into() }),
-            Answer::Verified(engine::Verification { verdict, reason, evidence, tests, outcome }) => {
+            Answer::Verified(report) if route == Route::Project => {
+                Self::ProjectReport(Envelope { success, data: report.into() })
+            }
+            Answer::Verified(engine::Verification { verdict, reason, evidence, tests, outcome, .. }) => {
                 let (verdict, evidence) = (*verdict, *evidence);
                 Self::Verification(Verification { verdict, reason, evidence, tests, outcome: outcome.into() })
             }
@@ -150,6 +181,29 @@ impl<'a> From<&'a engine::Outcome> for Outcome<'a> {
             compile: outcome.compile.as_ref(),
             artifacts: &outcome.artifacts,
             warnings: &outcome.warnings,
+        }
+    }
+}
+
+impl<'a> From<&'a engine::Verification> for ProjectReport<'a> {
+    fn from(report: &'a engine::Verification) -> Self {
+        let Counts { passed, failed, skipped } = report.counts;
+        let test = |TestResult { name, result, message, duration_ms }: &'a TestResult| ProjectTest {
+            name,
+            status: *result,
+            message: message.as_deref(),
+            duration_ms: *duration_ms,
+        };
+        Self {
+            verdict: report.verdict,
+            reason: &report.reason,
+            evidence: report.evidence,
+            total: passed + failed + skipped,
+            passed,
+            failed,
+            skipped,
+            tests: report.tests.iter().map(test).collect(),
+            outcome: (&report.outcome).into(),
         }
     }
 }

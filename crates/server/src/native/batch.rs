@@ -130,9 +130,9 @@ pub fn describe() -> Description {
     let job = json!({
         "type": "object",
         "properties": { "type": { "enum": Route::ALL.map(Route::name) }, "language": { "type": "string" } },
-        "required": ["type", "language"],
+        "required": ["type"],
     });
-    let about = "Each is the body of the route that its `type` names: execute, multi, verify, test or check.";
+    let about = "Each is the body of the route that its `type` names: execute, multi, verify, test, check or project.";
     let jobs = json!({ "description": about, "type": "array", "items": job, "minItems": 1, "maxItems": MAX_JOBS });
     let request = Shape {
         schema: json!({ "type": "object", "properties": { "jobs": jobs }, "required": ["jobs"] }),

@@ -3,8 +3,10 @@
 use schemars::JsonSchema;
 use serde_json::{Value, json};
 
-use super::answers::{Outcome, TestReport, Verification};
-use super::requests::{CheckRequest, ExecuteRequest, MultiRequest, Options, TestRequest, VerifyRequest};
+use super::answers::{Outcome, ProjectReport, TestReport, Verification};
+use super::requests::{
+    CheckRequest, ExecuteRequest, MultiRequest, Options, ProjectRequest, TestRequest, VerifyRequest,
+};
 use crate::http::Envelope;
 use crate::route::Route;
 use crate::schema::{Description, Shape};
@@ -66,6 +68,18 @@ pub fn describe(route: Route) -> Description {
             "Compile or parse code without running it, and get its errors.",
             Shape::request::<WithOptions<CheckRequest>>(json!({ "language": "python", "code": add })),
             Shape::answer::<Envelope<Outcome>>(json!({ "success": true, "data": outcome("", json!({})) })),
+        ),
+        Route::Project => (
+            "Run a project's own tests (pytest, cargo, go, npm, JUnit, CMake), and get a result for each.",
+            Shape::request::<ProjectRequest>(json!({ "files": [
+                { "name": "util.py", "content": add },
+                { "name": "test_util.py", "content": "from util import add\ndef test_add(): assert add(1, 2) == 3" },
+            ]})),
+            Shape::answer::<Envelope<ProjectReport>>(json!({ "success": true, "data": outcome("1 passed\n", json!({
+                "verdict": "pass", "reason": "All tests passed.", "evidence": "harness",
+                "total": 1, "passed": 1, "failed": 0, "skipped": 0,
+                "tests": [{ "name": "test_util.test_add", "status": "pass", "message": null, "durationMs": 1 }],
+            }))})),
         ),
     };
     Description { name: route.name(), path: route.path(), summary, request, answer }

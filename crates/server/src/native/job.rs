@@ -8,7 +8,9 @@ use tollbox_engine::{Engine, Job, ValidJob};
 
 use super::answers::render;
 use super::ignored::IgnoredFields;
-use super::requests::{CheckRequest, ExecuteRequest, MultiRequest, Options, TestRequest, VerifyRequest};
+use super::requests::{
+    CheckRequest, ExecuteRequest, MultiRequest, Options, ProjectRequest, TestRequest, VerifyRequest,
+};
 use crate::admission::{Permit, Work};
 use crate::http::{ApiError, MAX_REQUEST_BYTES, read_noting, request_too_large};
 use crate::route::Route;
@@ -35,13 +37,14 @@ pub fn parse(route: Route, engine: &Engine, body: &[u8]) -> Result<(Job, Vec<Str
     let mut ignored = IgnoredFields::of(route);
     let note = &mut |path: Path| ignored.note(&path);
     // The shared fields are read in a pass of their own, so that an error in either can name its field.
-    let options: Options = read_noting(body, note)?;
+    let options = if route == Route::Project { Options::default() } else { read_noting(body, note)? };
     let mut job = match route {
         Route::Execute => read_noting::<ExecuteRequest>(body, note)?.into_job(options),
         Route::Multi => read_noting::<MultiRequest>(body, note)?.into_job(options),
         Route::Verify => read_noting::<VerifyRequest>(body, note)?.into_job(options),
         Route::Test => read_noting::<TestRequest>(body, note)?.into_job(options),
         Route::Check => read_noting::<CheckRequest>(body, note)?.into_job(options),
+        Route::Project => read_noting::<ProjectRequest>(body, note)?.into_job(),
     }?;
     let warnings = ignored.warnings().into_iter().chain(engine.unwrap_fences(&mut job)).collect();
     Ok((job, warnings))

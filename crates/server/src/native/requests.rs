@@ -5,13 +5,18 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::de::{DeserializeOwned, Error, IntoDeserializer};
 use serde::{Deserialize, Deserializer};
-use tollbox_engine::{Checker, Compare, File, Job, Mode, RequestedLimits, Source, Submission, Suite, Task, Tests};
+use tollbox_engine::{
+    Checker, Compare, File, Job, Mode, Project, RequestedLimits, Source, Submission, Suite, Task, Tests,
+};
 
 use super::cases::WireCase;
 use crate::http::{ApiError, Text, from_base64};
 
+/// Where a project runs unless it names another.
+const PROJECT_ENVIRONMENT: &str = "dev";
+
 /// What every job takes.
-#[derive(Deserialize, JsonSchema)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Options {
     /// A name or an alias, in any case: `python`, `Node.js`, `C++`.
@@ -19,6 +24,8 @@ pub struct Options {
     language: Option<String>,
     /// Exact, a prefix (`3.12`), a range, `*` or `latest`.
     version: Option<Text>,
+    /// A named set of toolchains and libraries, such as `data`.
+    environment: Option<String>,
     /// Command-line arguments, passed through no shell.
     args: Option<Vec<Text>>,
     /// Flags for the compiler or interpreter, passed through no shell.
@@ -119,6 +126,30 @@ pub struct CheckRequest {
     entrypoint: Option<String>,
 }
 
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ProjectRequest {
+    /// The project's files.
+    files: Option<Vec<WireFile>>,
+    /// In place of `files`: a zip or tar.gz file, in base64.
+    archive: Option<String>,
+    /// A unified diff, which is applied first.
+    patch: Option<String>,
+    /// A shell command that runs the tests. By default the project's layout decides.
+    command: Option<String>,
+    /// Its dependencies come from here; `dev` by default.
+    environment: Option<String>,
+    /// Whose tests to run, if the project has the layouts of several.
+    language: Option<String>,
+    /// A skipped test is a `fail`.
+    fail_on_skip: Option<bool>,
+    /// Environment variables.
+    env: Option<BTreeMap<String, Option<Text>>>,
+    limits: Option<RequestedLimits>,
+    /// Glob patterns of files to bring back.
+    artifacts: Option<Vec<String>>,
+}
+
 impl ExecuteRequest {
     pub fn into_job(self, options: Options) -> Result<Job, ApiError> {
         options.job(code(self.code)?, run(self.stdin))
@@ -144,7 +175,7 @@ impl TestRequest {
         let Self { function, mode, result_from, compare, tolerance, checker, .. } = self;
         let cases = required(self.tests, "tests", "a list of {input, expected}")?.into_iter().enumerate();
         let cases = cases.map(|(index, case)| case.into_case(index, checker.is_some())).collect::<Result<_, _>>()?;
-        let function = function.filter(|name| !name.trim().is_empty());
+        let function = given(function);
         let (stop_on_failure, ignore_case) = (self.stop_on_failure.unwrap_or(false), self.ignore_case.unwrap_or(false));
         let shared_process = self.shared_process.unwrap_or(false);
         let suite = Suite {
@@ -173,6 +204,24 @@ impl CheckRequest {
     }
 }
 
+impl ProjectRequest {
+    pub fn into_job(self) -> Result<Job, ApiError> {
+        let Self { files, archive, patch, command, environment, language, fail_on_skip, env, limits, artifacts } = self;
+        let not_base64 = |error| ApiError::invalid(format!("`archive` is not base64: {error}"));
+        let project = Project {
+            archive: given(archive).map(from_base64).transpose().map_err(not_base64)?.map(Into::into),
+            patch: given(patch),
+            command: given(command).map(|command| command.replace("\r\n", "\n")),
+            language: given(language),
+            fail_on_skip: fail_on_skip.unwrap_or(false),
+            is_dry_run: false,
+        };
+        let (language, environment) = (Some("bash".into()), given(environment).or(Some(PROJECT_ENVIRONMENT.into())));
+        let options = Options { language, environment, files, env, limits, artifacts, ..Options::default() };
+        options.job(Source::default(), Task::Project(project))
+    }
+}
+
 impl Options {
     fn job(self, source: Source, task: Task) -> Result<Job, ApiError> {
         let files = self.files.into_iter().flatten().enumerate();
@@ -187,6 +236,7 @@ impl Options {
             artifacts: self.artifacts.unwrap_or_default(),
             compiler_args: self.compiler_options.into_iter().flatten().map(|Text(option)| option).collect(),
             builds_entry_alone: false,
+            environment: given(self.environment).map(|name| name.trim().to_lowercase()),
         };
         Ok(Job { submission, task })
     }
@@ -201,6 +251,11 @@ impl WireFile {
         };
         Ok(File::new(self.path.or(self.name).or(self.filename).unwrap_or_default(), content))
     }
+}
+
+/// Blank text means absent, as a form or a model sends it.
+fn given(text: Option<String>) -> Option<String> {
+    text.filter(|text| !text.trim().is_empty())
 }
 
 fn required<T>(value: Option<T>, field: &str, what: &str) -> Result<T, ApiError> {

@@ -38,6 +38,11 @@ pub fn router() -> Router<Arc<App>> {
     jobs.route(batch::PATH, post(batch::post))
         .route(billing::credits::PATH, get(credits::show).post(credits::buy))
         .route("/api/languages", get(async |State(app): AppState| document(&languages(&app.engine))))
+        .route("/api/environments", get(async |State(app): AppState| document(&environments(&app.engine))))
+}
+
+fn environments(engine: &Engine) -> Value {
+    json!({ "success": true, "data": { "environments": engine.environments() } })
 }
 
 /// The answer of `GET /api/languages`.

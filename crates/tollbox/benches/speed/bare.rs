@@ -82,7 +82,10 @@ impl Bare {
 
     fn save(&self, files: &[(&str, &str)]) -> TempDir {
         let directory = tempfile::tempdir_in(&self.scratch).unwrap();
-        files.iter().for_each(|(name, content)| fs::write(directory.path().join(name), content).unwrap());
+        for (name, content) in files {
+            let path = directory.path().join(name);
+            fs::create_dir_all(path.parent().unwrap()).and_then(|()| fs::write(path, content)).unwrap();
+        }
         directory
     }
 }

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 
 use serde_json::{Value, json};
-use tollbox_languages::{Catalogue, Store, find_on_host};
+use tollbox_languages::{Catalogue, Installed, Store, find_on_host};
 
 use crate::bare::Bare;
 use crate::common::{Serving, TOLLBOX, from_caller};
@@ -26,7 +26,7 @@ impl Bench {
     pub fn bare(&self, language: &str) -> Option<Bare> {
         let catalogue = Catalogue::load(&self.options.data_dir.join("catalogue")).unwrap();
         let known = catalogue.find(language).unwrap();
-        let installed = Store::at(&self.options.data_dir).read().unwrap().toolchains(known);
+        let installed = Installed::read(&Store::at(&self.options.data_dir)).unwrap().toolchains(known);
         let bare = installed.into_iter().chain(find_on_host(known)).next().map(|toolchain| Bare::new(&toolchain));
         if bare.is_none() {
             eprintln!("{language} is not installed, so its rows are left out");

@@ -18,6 +18,7 @@ mod measure;
 mod memory;
 mod options;
 mod payments;
+mod projects;
 mod python;
 mod scaling;
 
@@ -39,6 +40,8 @@ const GROUPS: &[(&str, Group)] = &[
     ("hellos", languages::hellos),
     ("javascript", languages::javascript_sustained),
     ("builds", languages::builds),
+    ("projects", projects::against_bare),
+    ("second-environment", projects::second_environment),
     ("memory", memory::idle),
     ("batch", batch::memory),
     ("dialects", dialects::against_native),

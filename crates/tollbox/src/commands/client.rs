@@ -13,18 +13,14 @@ use super::service::{Destination, Refusal};
 
 #[derive(Args)]
 pub struct Client {
-    /// The language [default: by the file's extension]
+    /// The language [default: by the file's extension, or the project's layout]
     #[arg(long, short)]
     language: Option<String>,
     /// The language's version: exact, a prefix or a range
     #[arg(long, value_name = "VERSION")]
     language_version: Option<String>,
-    /// The time limit of the run, or of each case
-    #[arg(long)]
-    timeout_ms: Option<u64>,
-    /// The memory limit
-    #[arg(long)]
-    memory_mb: Option<u64>,
+    #[command(flatten)]
+    job: JobOptions,
     /// Print the API's answer
     #[arg(long)]
     pub json: bool,
@@ -32,15 +28,39 @@ pub struct Client {
     destination: Destination,
 }
 
-impl Client {
-    /// Adds the language and limits to `body`. Without `--language`, the names of `sources` decide it.
-    pub async fn call(&self, route: Route, sources: &[impl AsRef<Path>], mut body: Value) -> Result<Value> {
-        let language = self.language(sources, &body)?;
+/// Flags that set a job's fields.
+#[derive(Args, Clone)]
+pub struct JobOptions {
+    /// The environment to run in
+    #[arg(long, short, value_name = "NAME")]
+    environment: Option<String>,
+    /// The time limit of the run, or of each case
+    #[arg(long)]
+    timeout_ms: Option<u64>,
+    /// The memory limit
+    #[arg(long)]
+    memory_mb: Option<u64>,
+}
+
+impl JobOptions {
+    pub fn apply(&self, body: &mut Value) {
         for (field, value) in [("timeoutMs", self.timeout_ms), ("memoryMb", self.memory_mb)] {
             if let Some(value) = value {
                 body["limits"][field] = value.into();
             }
         }
+        if let Some(name) = &self.environment {
+            body["environment"] = json!(name);
+        }
+    }
+}
+
+impl Client {
+    /// Adds the language and limits to `body`. Without `--language`, the names of `sources` decide it.
+    pub async fn call(&self, route: Route, sources: &[impl AsRef<Path>], mut body: Value) -> Result<Value> {
+        let language =
+            if route == Route::Project { self.language.clone() } else { Some(self.language(sources, &body)?) };
+        self.job.apply(&mut body);
         if let Some(version) = &self.language_version {
             body["version"] = json!(version);
         }

@@ -1,4 +1,4 @@
-//! The steps that installing languages and libraries share: print the size, draft, run the trials, commit.
+//! The steps that installing languages, libraries and environments share: print the size, draft, run the trials, commit.
 
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
@@ -10,7 +10,7 @@ use futures_util::{StreamExt, stream};
 use indicatif::{ProgressBar, ProgressStyle};
 use tokio::task::block_in_place;
 use tollbox_engine::LocalEngine;
-use tollbox_languages::{Catalogue, InstallSpec, Installer, Progress, Store};
+use tollbox_languages::{Catalogue, EnvironmentSpec, InstallSpec, Installer, Progress, Store};
 
 use super::say;
 use crate::settings::Sandboxing;
@@ -36,7 +36,7 @@ pub struct Session {
 impl InstallOptions {
     pub fn catalogue(&self) -> Result<Catalogue> {
         let storage = &self.sandboxing.storage;
-        Ok(storage.catalogue()?.keeping_defaults_of(&Store::at(&storage.data_dir()?).read()?))
+        Ok(storage.catalogue()?.keeping_defaults_of(&Store::at(&storage.data_dir()?))?)
     }
 
     pub fn open(&self) -> Result<Session> {
@@ -59,7 +59,7 @@ impl Session {
     }
 
     pub async fn install(
-        mut self,
+        &mut self,
         options: &InstallOptions,
         mut specs: Vec<InstallSpec>,
         dry_run: bool,
@@ -99,6 +99,33 @@ impl Session {
         }
         self.installer.delete_downloads();
         Ok(ExitCode::SUCCESS)
+    }
+
+    pub async fn create_environment(
+        &mut self,
+        options: &InstallOptions,
+        name: &str,
+        spec: EnvironmentSpec,
+    ) -> Result<()> {
+        let (started, catalogue, local) = (Instant::now(), options.catalogue()?, options.sandboxing.engine(false)?);
+        let Some(mut draft) = block_in_place(|| self.installer.draft_environment(&catalogue, name, spec))? else {
+            self.say(format_args!("The environment {name} exists already."));
+            return Ok(());
+        };
+        self.spinner.set_message("Warming caches, and trying each language in the sandbox");
+        // Caches are shared, and a new environment must not be the one to fill those of what was there before it.
+        local.load(None, false).await?;
+        let trials = stream::iter(std::mem::take(&mut draft.toolchains)).map(|toolchain| local.attempt(toolchain));
+        let trials: Vec<_> = trials.buffered(local.engine.slots()).collect().await;
+        trials.iter().for_each(|trial| self.say(trial_line(&trial.language, &trial.result)));
+        ensure!(
+            trials.iter().all(|trial| trial.result.is_ok()),
+            "a language does not work in {name}, so it was not created"
+        );
+        block_in_place(|| self.installer.commit_environment(draft))?;
+        self.installer.delete_downloads();
+        self.say(format_args!("Created the environment {name} in {} s.", started.elapsed().as_secs()));
+        Ok(())
     }
 
     /// Returns the specs that failed.

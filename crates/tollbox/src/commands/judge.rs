@@ -43,12 +43,12 @@ pub struct Test {
 }
 
 #[derive(Args)]
-struct Judging {
+pub struct Judging {
     /// Also write the results as JUnit XML
     #[arg(long, value_name = "FILE")]
     junit: Option<PathBuf>,
     #[command(flatten)]
-    client: Client,
+    pub client: Client,
 }
 
 impl Verify {
@@ -87,7 +87,7 @@ impl Test {
 }
 
 impl Judging {
-    fn conclude(&self, answer: &Value, report: Report) -> Result<ExitCode> {
+    pub fn conclude(&self, answer: &Value, report: Report) -> Result<ExitCode> {
         if self.client.json {
             say(answer);
         } else {

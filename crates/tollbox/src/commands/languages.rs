@@ -7,7 +7,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Subcommand};
 use futures_util::{StreamExt, stream};
 use serde_json::json;
-use tollbox_languages::{InstallSpec, Set, Store, find_on_host};
+use tollbox_languages::{EnvironmentSpec, InstallSpec, Installed, Set, Store, find_on_host};
 
 use super::install::{InstallOptions, trial_line};
 use super::say;
@@ -143,7 +143,21 @@ impl Install {
             specs.push(InstallSpec::parse(&catalogue, name)?);
         }
         let specs = InstallSpec::with_dependencies(&catalogue, specs)?;
-        self.options.open()?.install(&self.options, specs, self.dry_run).await
+        let mut session = self.options.open()?;
+        let status = session.install(&self.options, specs, self.dry_run).await?;
+        if self.set >= Some(Set::Popular) {
+            let mut environments = Vec::from_iter(EnvironmentSpec::built_in(catalogue.files_in("environments"))?);
+            // One that extends another can then start from a copy of it.
+            environments.sort_by_key(|(_, spec)| spec.extends.is_some());
+            for (name, spec) in environments {
+                if self.dry_run {
+                    session.say(format_args!("And the environment {name}."));
+                } else if !session.installer.has_environment(&name) {
+                    session.create_environment(&self.options, &name, spec).await?;
+                }
+            }
+        }
+        Ok(status)
     }
 }
 
@@ -168,7 +182,7 @@ impl Remove {
 impl Check {
     async fn execute(self) -> Result<ExitCode> {
         let (started, storage) = (Instant::now(), &self.sandboxing.storage);
-        let (catalogue, installed) = (storage.catalogue()?, Store::at(&storage.data_dir()?).read()?);
+        let (catalogue, installed) = (storage.catalogue()?, Installed::read(&Store::at(&storage.data_dir()?))?);
         let named = self.names.iter().map(|name| catalogue.known(name).cloned()).collect::<Result<Vec<_>, _>>()?;
         let mut toolchains = Vec::new();
         for language in if named.is_empty() { catalogue.languages() } else { &named } {

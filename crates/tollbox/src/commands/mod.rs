@@ -3,6 +3,8 @@
 pub mod batch;
 mod client;
 pub mod doctor;
+pub mod environments;
+pub mod eval;
 mod install;
 pub mod judge;
 pub mod keys;
@@ -10,6 +12,7 @@ pub mod languages;
 pub mod ledger;
 pub mod mcp;
 pub mod packages;
+pub mod project;
 mod report;
 pub mod run;
 pub mod serve;

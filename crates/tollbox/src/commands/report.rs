@@ -38,6 +38,7 @@ enum Mark {
 }
 
 impl Report {
+    /// Of `/verify`'s answer, or a project's.
     pub fn of_verification(tests: &Path, answer: &Value) -> Self {
         let (title, passed) = (tests.display().to_string(), answer["verdict"] == "pass");
         let row = |name: &str, mark, message: &Value| Row {
@@ -48,10 +49,13 @@ impl Report {
             output: String::new(),
             time: Duration::ZERO,
         };
-        let named = items(&answer["tests"]).iter().map(|test| match text(&test["result"]) {
-            "pass" => row(text(&test["name"]), Mark::Pass, &test["message"]),
-            "skip" => row(text(&test["name"]), Mark::Skip, &test["message"]),
-            _ => row(text(&test["name"]), Mark::Fail, &test["message"]),
+        let named = items(&answer["tests"]).iter().map(|test| {
+            let mark = match text(test.get("result").unwrap_or(&test["status"])) {
+                "pass" => Mark::Pass,
+                "skip" => Mark::Skip,
+                _ => Mark::Fail,
+            };
+            Row { time: duration(test), ..row(text(&test["name"]), mark, &test["message"]) }
         });
         let mut rows: Vec<_> = named.collect();
         // The file is a test too, when no named one carries its verdict.

@@ -11,7 +11,7 @@ use axum::response::IntoResponse;
 use clap::Args;
 use reqwest::RequestBuilder;
 use serde::Deserialize;
-use tokio::sync::Mutex;
+use tokio::sync::{Mutex, OnceCell};
 use tollbox_engine::LocalEngine;
 use tollbox_languages::Catalogue;
 use tollbox_server::Route;
@@ -45,6 +45,7 @@ pub struct Local {
     catalogue: Catalogue,
     /// The languages that have been tried, each with why it does not work, if so.
     tried: Mutex<BTreeMap<String, Option<String>>>,
+    has_all: OnceCell<()>,
 }
 
 pub struct Remote {
@@ -57,7 +58,7 @@ impl Destination {
     pub fn open(&self, warm: bool) -> Result<Service> {
         let Some(server) = self.server.as_deref().map(str::trim).filter(|server| !server.is_empty()) else {
             let (engine, catalogue) = (self.sandboxing.engine(warm)?, self.sandboxing.storage.catalogue()?);
-            return Ok(Service::Local(Local { engine, catalogue, tried: Mutex::default() }));
+            return Ok(Service::Local(Local { engine, catalogue, tried: Mutex::default(), has_all: OnceCell::new() }));
         };
         let mut headers = HeaderMap::new();
         if let Some(key) = &self.api_key {
@@ -118,14 +119,19 @@ impl Refusal {
 struct Needs {
     language: Option<String>,
     checker: Option<Box<Needs>>,
+    environment: Option<String>,
 }
 
 impl Local {
     async fn post(&self, route: Route, body: &[u8]) -> Result<Reply> {
         // The route says what is wrong with a body that cannot be read here.
-        let Needs { language, checker } = serde_json::from_slice(body).unwrap_or_default();
-        for language in [language, checker.and_then(|checker| checker.language)].into_iter().flatten() {
-            self.load(&language).await?;
+        let Needs { language, checker, environment } = serde_json::from_slice(body).unwrap_or_default();
+        if environment.is_some() || route == Route::Project {
+            self.load_all().await?;
+        } else {
+            for language in [language, checker.and_then(|checker| checker.language)].into_iter().flatten() {
+                self.load(&language).await?;
+            }
         }
         match tollbox_server::call(route, &self.engine.engine, "local", body).await {
             Ok(answer) => Ok(Reply::new(answer)),
@@ -134,6 +140,12 @@ impl Local {
                 Ok(Reply::from_parts(head, to_bytes(body, usize::MAX).await?))
             }
         }
+    }
+
+    /// An environment's toolchains share caches with the others, and so are loaded after them.
+    async fn load_all(&self) -> Result<()> {
+        self.has_all.get_or_try_init(async || self.engine.load(None, false).await.map(drop)).await?;
+        Ok(())
     }
 
     /// Loads a language at its first use, so that a command tries only the toolchains that it needs.

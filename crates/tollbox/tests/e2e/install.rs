@@ -10,7 +10,7 @@ use std::{fs, thread};
 use serde_json::json;
 use tempfile::TempDir;
 
-use crate::support::{Server, assert_has, eventually, has, tollbox};
+use crate::support::{Server, assert_has, eventually, expect, has, tollbox};
 
 struct Operator(TempDir);
 
@@ -44,13 +44,6 @@ impl Operator {
     fn trees(&self) -> usize {
         fs::read_dir(self.0.path().join("toolchains/trees")).unwrap().count()
     }
-}
-
-#[track_caller]
-fn expect(mut command: Command, status: i32, words: &str) {
-    let output = command.output().unwrap();
-    let said = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
-    assert!(output.status.code() == Some(status) && said.contains(words), "{}: {said}", output.status);
 }
 
 #[test]
@@ -87,6 +80,10 @@ fn a_running_server_follows_installations_and_outlives_failed_ones() {
     operator.expect("packages install python@3.9 six", 0, "Installed 1 of 1");
     eventually(|| server.execute("python", "import six, sys; assert sys.version < '3.9.9'")["status"] == "ok");
     assert!(server.send("GET", "/api/languages", b"").body().to_string().contains("\"six\""));
+    operator.expect("packages list", 0, "python@3.9  six");
+    operator.expect("packages remove python idna", 2, "idna is not among the added libraries");
+    operator.expect("packages remove python SIX", 0, "Installed 1 of 1");
+    eventually(|| server.execute("python", "import six")["status"] == "runtime_error");
 
     // A job that has started keeps its whole toolchain.
     thread::scope(|scope| {

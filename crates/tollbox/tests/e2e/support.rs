@@ -199,3 +199,43 @@ pub fn read_until_closed(mut connection: TcpStream) -> String {
     _ = std::io::Read::read_to_end(&mut connection, &mut bytes);
     String::from_utf8_lossy(&bytes).into()
 }
+
+/// Checks a command's exit status, and that it says `words` on either stream. Returns its standard output.
+#[track_caller]
+pub fn expect(mut command: Command, status: i32, words: &str) -> String {
+    let output = command.output().unwrap();
+    let said = String::from_utf8_lossy(&[&output.stdout[..], &output.stderr].concat()).into_owned();
+    assert!(output.status.code() == Some(status) && said.contains(words), "{}: {said}", output.status);
+    String::from_utf8(output.stdout).unwrap()
+}
+
+/// A folder with files in it, in which to run commands.
+pub struct Folder(pub tempfile::TempDir);
+
+impl Folder {
+    pub fn with(files: &[(&str, &str)]) -> Self {
+        let folder = Self(tempfile::tempdir().unwrap());
+        files.iter().for_each(|(name, content)| folder.write(name, content));
+        folder
+    }
+
+    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) {
+        let path = self.0.path().join(name);
+        fs::create_dir_all(path.parent().unwrap()).and_then(|()| fs::write(path, content)).unwrap();
+    }
+
+    pub fn command(&self, line: &str) -> Command {
+        let mut command = tollbox();
+        command.args(line.split(' ')).current_dir(&self.0);
+        command
+    }
+}
+
+pub fn zip(files: &[(&str, &[u8])]) -> Vec<u8> {
+    let mut archive = zip::ZipWriter::new(std::io::Cursor::new(Vec::new()));
+    for (name, content) in files {
+        archive.start_file(*name, zip::write::SimpleFileOptions::default()).unwrap();
+        archive.write_all(content).unwrap();
+    }
+    archive.finish().unwrap().into_inner()
+}

@@ -15,13 +15,20 @@ use super::record::Record;
 /// The same as the limit on a request's body.
 const LONGEST_LINE: u64 = 32 << 20;
 
+/// Jobs that can be read more than once, in the same order.
+pub trait JobSource {
+    fn lines(&self) -> io::Result<Lines<'_>>;
+}
+
+pub type Lines<'a> = Box<dyn Iterator<Item = io::Result<Line<'a>>> + 'a>;
+
 pub struct JobFile(File);
 
-pub struct Line {
+pub struct Line<'a> {
     /// Counted from 1, blank lines included.
     pub number: u64,
-    /// `None` if it is too long.
-    text: Option<Vec<u8>>,
+    /// Is called only for a line that has to be run or compared.
+    pub job: Box<dyn FnOnce() -> Job + 'a>,
 }
 
 pub struct Job {
@@ -69,9 +76,15 @@ impl JobFile {
         io::copy(&mut pipe, &mut copy)?;
         Ok(Self(copy))
     }
+}
 
+impl JobSource for JobFile {
     /// The lines that are not blank. They are UTF-8, or what a BOM says.
-    pub fn lines(&self) -> io::Result<impl Iterator<Item = io::Result<Line>>> {
+    fn lines(&self) -> io::Result<Lines<'_>> {
+        let line = |number, text: Option<Vec<u8>>| Line {
+            number,
+            job: Box::new(move || Job::new(Record::new(number), fields(text.as_deref()))),
+        };
         let mut file = &self.0;
         file.rewind()?;
         let mut reader = BufReader::new(DecodeReaderBytesBuilder::new().utf8_passthru(true).build(file));
@@ -84,13 +97,13 @@ impl JobFile {
             number += 1;
             if text.len() as u64 == LONGEST_LINE && !text.ends_with(b"\n") {
                 reader.skip_until(b'\n')?;
-                return Ok(Some(Line { number, text: None }));
+                return Ok(Some(line(number, None)));
             }
             if !content(&text).is_empty() {
-                return Ok(Some(Line { number, text: Some(text) }));
+                return Ok(Some(line(number, Some(text))));
             }
         };
-        Ok(std::iter::from_fn(move || next().transpose()))
+        Ok(Box::new(std::iter::from_fn(move || next().transpose())))
     }
 }
 
@@ -99,15 +112,21 @@ fn content(line: &[u8]) -> &[u8] {
     line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line).trim_ascii_end()
 }
 
-impl Line {
-    pub fn parse(self) -> Job {
-        let mut record = Record::new(self.number);
-        let request = self.fields().and_then(|fields| {
+impl Job {
+    pub fn of(record: Record, fields: Map<String, Value>) -> Self {
+        Self::new(record, Ok(fields))
+    }
+
+    fn new(mut record: Record, fields: Result<Map<String, Value>, LineError>) -> Self {
+        let request = fields.and_then(|fields| {
             let given = |name| fields.get(name).filter(|value| !value.is_null()).cloned();
             (record.id, record.task_id) = (given("id"), given("taskId").or_else(|| given("task_id")));
             let route = Route::named(fields.get("type").and_then(Value::as_str).unwrap_or_default())
                 .map_err(|known| LineError::UnknownType { known: known.to_string() })?;
             let body = Value::Object(fields).to_string();
+            if body.len() as u64 > LONGEST_LINE {
+                return Err(LineError::TooLong);
+            }
             (record.kind, record.digest) = (Some(route.name().into()), Some(sha256(body.as_bytes())[..16].into()));
             Ok((route, body.into()))
         });
@@ -116,22 +135,23 @@ impl Line {
             Err(error) => Job { record: record.refused(error.code(), &error.to_string()), request: None },
         }
     }
+}
 
-    fn fields(&self) -> Result<Map<String, Value>, LineError> {
-        let bytes = content(self.text.as_ref().ok_or(LineError::TooLong)?);
-        let text = str::from_utf8(bytes).map_err(|_| LineError::NotUtf8)?;
-        match serde_json::from_str(text) {
-            Ok(Value::Object(fields)) => Ok(fields),
-            Ok(_) => Err(LineError::NotAnObject),
-            Err(error) => {
-                let rest = text.get(error.column().saturating_sub(1)..).unwrap_or_default();
-                let hint = if rest.starts_with("NaN") || rest.starts_with("Infinity") {
-                    "put NaN and Infinity in quotes"
-                } else {
-                    "each job goes on one line of its own"
-                };
-                Err(LineError::NotJson { cause: error.to_string().replace(" line 1 column", " column"), hint })
-            }
+/// `text` is `None` if the line is too long.
+fn fields(text: Option<&[u8]>) -> Result<Map<String, Value>, LineError> {
+    let bytes = content(text.ok_or(LineError::TooLong)?);
+    let text = str::from_utf8(bytes).map_err(|_| LineError::NotUtf8)?;
+    match serde_json::from_str(text) {
+        Ok(Value::Object(fields)) => Ok(fields),
+        Ok(_) => Err(LineError::NotAnObject),
+        Err(error) => {
+            let rest = text.get(error.column().saturating_sub(1)..).unwrap_or_default();
+            let hint = if rest.starts_with("NaN") || rest.starts_with("Infinity") {
+                "put NaN and Infinity in quotes"
+            } else {
+                "each job goes on one line of its own"
+            };
+            Err(LineError::NotJson { cause: error.to_string().replace(" line 1 column", " column"), hint })
         }
     }
 }

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow, bail, ensure};
 
-use super::jobs::JobFile;
+use super::jobs::JobSource;
 use super::record::{RECORD_PREFIX, Record};
 
 const HINT: &str = "delete it to start afresh, or choose another with --output";
@@ -55,7 +55,7 @@ impl Journal {
     }
 
     /// Counts the jobs, and those that have results. Fails, before anything runs, if a result is another job's.
-    pub fn count_jobs(&self, jobs: &JobFile) -> Result<(u64, u64)> {
+    pub fn count_jobs(&self, jobs: &dyn JobSource) -> Result<(u64, u64)> {
         let (mut total, mut done) = (0, 0);
         for line in jobs.lines()? {
             let line = line?;
@@ -63,7 +63,7 @@ impl Journal {
             let number = line.number;
             match self.index.get(number)? {
                 None => {}
-                Some(entry) if entry.digest == line.parse().record.digest() => done += 1,
+                Some(entry) if entry.digest == (line.job)().record.digest() => done += 1,
                 Some(_) => bail!("it has a result for line {number}, which is another job now; {HINT}"),
             }
         }

@@ -1,11 +1,13 @@
 //! One line of a batch's results.
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 use serde_json::value::RawValue;
+use serde_json::{Map, Value};
 
 const JUDGE_ERROR: &str = "judge_error";
 const FORMAT: u8 = 1;
+const FIELDS: [&str; 11] =
+    ["format", "line", "id", "taskId", "type", "digest", "passed", "result", "code", "error", "language"];
 /// How every record of that format starts.
 pub const RECORD_PREFIX: &[u8] = br#"{"format":1,"line":"#;
 
@@ -28,16 +30,27 @@ pub struct Record {
     pub passed: Option<bool>,
     /// Kept as text: an answer echoes its cases, and so may nest deeper than a parser allows.
     #[serde(skip_serializing_if = "Option::is_none")]
-    result: Option<Box<RawValue>>,
+    pub result: Option<Box<RawValue>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     code: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
+    /// A benchmark's results have this, and the fields of their samples.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub language: Option<String>,
+    #[serde(flatten, skip_deserializing)]
+    kept: Map<String, Value>,
 }
 
 impl Record {
     pub fn new(line: u64) -> Self {
         Self { format: FORMAT, line, ..Self::default() }
+    }
+
+    /// Copies a sample's own fields. One whose name is among ours gets `sample_` before it.
+    pub fn keep(&mut self, fields: Map<String, Value>) {
+        let rename = |name: String| if FIELDS.contains(&&*name) { format!("sample_{name}") } else { name };
+        self.kept = fields.into_iter().map(|(name, value)| (rename(name), value)).collect();
     }
 
     pub fn answered(self, answer: &[u8]) -> serde_json::Result<Self> {

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::fmt::{self, Display, Formatter};
 use std::hash::{BuildHasher, RandomState};
 use std::path::Path;
+use std::process::ExitCode;
 
 use serde::Serialize;
 
@@ -33,10 +34,10 @@ pub struct Summary {
     total: u64,
     passed: u64,
     failed: u64,
-    pub errors: u64,
+    errors: u64,
     /// How many of the results come from an earlier run.
     resumed: u64,
-    tasks: usize,
+    pub tasks: usize,
     /// Null where a task has fewer than k samples.
     pass_at: BTreeMap<u32, Option<f64>>,
     output: String,
@@ -64,7 +65,12 @@ impl Totals {
         let mean = |k| self.tasks.values().map(|task| task.pass_at(k)).sum::<f64>() / self.tasks.len() as f64;
         // Rounded, so that the order of the sum does not show.
         let rounded = |k| (mean(k) * 1e9).round() / 1e9;
-        let ks = if ks.is_empty() { &usual } else { ks };
+        // With nothing judged, a zero would be read as the model's score.
+        let ks = match ks {
+            _ if self.passed + self.failed == 0 => &[],
+            [] => &usual[..],
+            _ => ks,
+        };
         let Self { passed, failed, errors, .. } = *self;
         Summary {
             total: passed + failed + errors,
@@ -86,6 +92,12 @@ impl Task {
         1.0 - (0..k)
             .map(|drawn| f64::from(failed.saturating_sub(drawn)) / f64::from(self.samples - drawn))
             .product::<f64>()
+    }
+}
+
+impl Summary {
+    pub fn exit_code(&self) -> ExitCode {
+        if self.errors == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE }
     }
 }
 
