@@ -56,10 +56,15 @@ command_not_found_handle() {
 }
 
 chmod +x code.sh
+# shellcheck disable=SC2016
+((tollbox_code_lines == 0)) || printf '\n\n%s\n' 'tollbox_last_status=$?' >>code_test.sh
 bash -n code.sh && bash -n code_test.sh || builtin exit
 [[ -z $tollbox_share_code ]] || source ./code.sh
 BASH_ARGV0=./code_test.sh
 set -E
 trap 'tollbox_on_error "${BASH_SOURCE[0]}" "$LINENO"' ERR
 source ./code_test.sh
-exit
+tollbox_status=${tollbox_last_status-$?}
+[[ $tollbox_code_lines == 0 || -v tollbox_last_status ]] ||
+    tollbox_failure 'The joined source ended before its last line, so the tests may not have run.'
+exit "$tollbox_status"

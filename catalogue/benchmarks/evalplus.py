@@ -58,7 +58,8 @@ def _is_close(actual: Any, expected: Any, tolerance: float) -> bool:
 
 def _is_right(problem: Any, task: str, arguments: "list[Any]", actual: Any, expected: Any) -> bool:
     if problem["name"] == "find_zero":
-        return bool(abs(sum(factor * actual**power for power, factor in enumerate(arguments[0]))) <= problem["atol"])
+        value = sum(factor * actual**power for power, factor in enumerate(arguments[0]))
+        return bool(actual == expected or abs(value) <= problem["atol"])
     if problem["name"] in MATCHING:
         return (actual if isinstance(actual, bool) else actual is not None) == (expected is not None)
     if task in UNORDERED:
@@ -84,7 +85,8 @@ def _judge() -> None:
             expected = reference[problem["name"]](*copy.deepcopy(arguments))
             actual = function(*copy.deepcopy(arguments))
             if not _is_right(problem, task, arguments, actual, expected):
-                raise AssertionError(f"the {kind} input {arguments!r:.200} gave {actual!r:.200}, not {expected!r:.200}")
+                difference = f"the {kind} input {arguments!r:.100} gave {actual!r:.100}, not {expected!r:.100}"
+                raise AssertionError(difference)
 
 
 _judge()

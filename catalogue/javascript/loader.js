@@ -34,10 +34,10 @@ let code;
 
 /** One file of the submission, compiled as whichever kind of module it is. */
 class Source {
-  /** @param {string} file */
-  constructor(file) {
+  /** @param {string} file @param {string} [ending] A last statement. */
+  constructor(file, ending = "") {
     this.file = file;
-    this.text = readFileSync(file, "utf8").replace(/^#!/, "//");
+    this.text = readFileSync(file, "utf8").replace(/^#!/, "//") + ending;
     this.module = Object.assign(new Module(file), { filename: file, paths: [`${WORK}/node_modules`] });
     this.require = Module.createRequire(file);
     /** @type {Loaded} */

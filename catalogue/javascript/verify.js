@@ -9,6 +9,8 @@ const watch = require("./watch.js");
 
 const IMPORTS_THE_CODE = /\b(require\s*\(|import\s*\(?|from)\s*['"`](\.\.?\/)*(code|solution)(\.\w+)?['"`]/;
 
+const REACHED_END = "__tollboxReachedEnd";
+
 const request = JSON.parse(readRequest());
 /** @type {{name: string, class: string | null, is_used: boolean}[]} */
 const functions = request.tests.functions.filter((/** @type {any} */ one) => one.class === null);
@@ -83,7 +85,7 @@ async function run(name, test) {
 }
 
 async function main() {
-  const tests = new Source(results.TESTS);
+  const tests = new Source(results.TESTS, request.codeLines ? `\n;globalThis.${REACHED_END} = true;` : "");
   process.argv[1] = tests.file;
   Object.assign(tests.require, { main: tests.module });
   watch.quietAssertions();
@@ -106,6 +108,9 @@ async function main() {
   const isWanted = (/** @type {string} */ name) => !(name in globalThis) && (!importsTheCode || /^mock/.test(name));
   tests.onStart = (names) => share(names, isWanted);
   const { names, exports } = await tests.run();
+  if (request.codeLines && !(REACHED_END in globalThis)) {
+    results.fail("The joined source ended before its last line, so the tests may not have run.");
+  }
   // A call of the tests' own `test` looks like one that only registers a test.
   if (functions.some((one) => /^(test|it|describe|suite)$/.test(one.name) && one.is_used)) record({ ran: true });
   for (const { name } of unused.splice(0)) await run(name, names[name] ?? exports[name]);

@@ -77,4 +77,7 @@ if (!str_contains((string) file_get_contents(TESTS), 'code.php')) {
     require 'code.php';
 }
 require TESTS;
+if (readRequest()->codeLines && !isset($tollboxReachedEnd)) {
+    record('failure', 'The joined source ended before its last line, so the tests may not have run.');
+}
 exit(finish());

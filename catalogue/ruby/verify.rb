@@ -10,7 +10,7 @@ module Tollbox
     PID = Process.pid
 
     class << self
-      attr_accessor :failed
+      attr_accessor :failed, :reached_end
 
       def test(name, result, error = nil)
         self.failed ||= result == :fail
@@ -61,7 +61,13 @@ module Tollbox
       end
 
       def top_level
+        return evaluate(TESTS) if REQUEST['codeLines'].zero?
+
+        lines = File.binread(TESTS).lines << "\n"
+        data = lines.each_index.find { |index| index >= REQUEST['codeLines'] && lines[index].chomp == '__END__' }
+        File.binwrite(TESTS, lines.insert(data || -1, "Tollbox::Verify.reached_end = true\n").join)
         evaluate(TESTS)
+        Tollbox.record(failure: 'The joined source ended before its last line, so the tests may not have run.') unless reached_end
       rescue SystemExit => e
         raise if through_code?(e) || !e.success?
       end

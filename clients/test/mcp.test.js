@@ -54,6 +54,7 @@ for (const [name, way] of Object.entries(WAYS)) {
         ["run_code", ["code", "language"]],
         ["verify_code", ["code", "language", "tests"]],
         ["test_code", ["code", "language", "tests"]],
+        ["test_project", undefined],
         ["list_languages", undefined],
       ],
     );

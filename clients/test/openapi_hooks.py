@@ -14,7 +14,7 @@ def mend(job):
     for part in each(dict, [job, job.get("checker")]):
         if isinstance(part.get("language"), str):
             part["language"] = "python"
-    for name in ["version", "entrypoint", "function"]:
+    for name in ["version", "entrypoint", "function", "environment"]:
         if isinstance(job.get(name), str):
             del job[name]
     for limits in each(dict, [job.get("limits")]):

@@ -115,6 +115,7 @@ test("discovery and challenges agree, at the operator's prices and URL", async (
     "/verify": "0.025",
     "/api/test": "0.15",
     "/api/check": "0.01",
+    "/api/project": "0.15",
     "/api/batch": "0.10",
     "/api/credits": "1.00",
   };

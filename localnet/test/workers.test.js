@@ -6,17 +6,20 @@ import { symlinkSync, writeFileSync } from "node:fs";
 import { connect } from "node:net";
 import { join } from "node:path";
 import { describe, it } from "node:test";
+import { fileURLToPath } from "node:url";
 import { startNats } from "../src/services.js";
 import { TOOLCHAIN_CACHE } from "../src/toolchains.js";
 import { startWorker } from "../src/tollbox.js";
 import { makeCertificates } from "./certificates.js";
 import { newNkey, newOperator } from "./credentials.js";
 import { count, metric, startCluster, python } from "./cluster-support.js";
-import { assertError, hidePerl, startStack, sleep, times, until } from "./support.js";
+import { assertError, chain, hidePerl, startStack, sleep, times, until } from "./support.js";
 
 const sleepJob = (seconds) =>
   python(`import time; time.sleep(${seconds}); print("woke")`, { limits: { timeoutMs: 60000 } });
 const WOKE = "woke\n";
+// The data folder in which scripts/test creates the environments.
+const INSTALLED = process.env.TEST_DATA_DIR ?? fileURLToPath(new URL("../../target/tmp/data", import.meta.url));
 
 /** Signs in to NATS as `url`'s user, sends `lines` of its protocol, and keeps all that comes back. */
 async function sendToNats(t, url, lines) {
@@ -57,6 +60,26 @@ describe("workers", { concurrency: 3 }, () => {
     await cluster.nats.start();
     for (const { body } of [...(await running), await waiting]) assert.equal(body.stdout, WOKE);
     assert.equal(cluster.runs(), 3);
+  });
+
+  it("get the jobs of the environments that they have, and a faulty project costs nothing", async (t) => {
+    const { stack, nats, hasWorkers, runs } = await startCluster(t, { sells: true });
+    const wallet = await chain.fundedWallet("1.00");
+    const files = [{ name: "test_a.py", content: "def test_a(): assert 1" }];
+    const buy = async (body) => stack.call(body, { path: "/api/project", payment: await stack.sign(wallet, { price: "0.15" }) });
+    assertError(await buy({ files }), 400, "unknown_environment");
+
+    const equipped = await startWorker(nats.url("worker-6"), ["--data-dir", INSTALLED, "--slots", "1"]);
+    t.after(() => equipped.stop());
+    await hasWorkers(2);
+    const { environments } = (await stack.get("/api/environments")).body.data;
+    assert.ok(environments.find(({ name }) => name === "dev").packages.npm.jest);
+    assertError(await buy({ files, patch: "--- a/b\n+++ b/b\n@@ -1 +1 @@\n-1\n+2\n" }), 400, "invalid_request", /patch/);
+    const patch = "--- a/test_a.py\n+++ b/test_a.py\n@@ -0,0 +1 @@\n+import sklearn\n";
+    const { data } = (await buy({ files, patch })).body;
+    assert.deepEqual([data.failed, data.reason.split("The environment `data` has").length], [1, 2]);
+    assert.equal(runs(), 0);
+    await stack.assertBooks("0.15");
   });
 
   it("join, drain and leave, and the languages on offer follow", async (t) => {

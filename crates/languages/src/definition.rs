@@ -112,8 +112,8 @@ pub struct Install {
     pub libraries: Vec<String>,
     /// The libraries that the sets `popular` and `all` add.
     pub popular_libraries: Vec<String>,
-    /// The Debian packages that those sets add.
-    pub popular_debian: Vec<String>,
+    /// The Debian packages that come with a library, by its name.
+    pub library_debian: BTreeMap<String, Vec<String>>,
     /// Directories of the Debian root that it needs, besides `/usr` and `/etc`.
     pub mounts: Vec<String>,
     /// Symbolic links to make in the sandbox: each path, and its target.

@@ -10,7 +10,7 @@ use std::{io, thread};
 use super::debian::RootBuilder;
 use super::environment::{EnvironmentBuilder, Plan};
 use super::error::{InstallError, Result};
-use super::spec::InstallSpec;
+use super::spec::{InstallSpec, is_named};
 use super::tools::{Progress, Tools};
 use super::{conda, libraries};
 use crate::inventory::{DebianRoot, Installation, Inventory, Prefix};
@@ -241,9 +241,9 @@ impl Installer {
             let same = known.find(|known| known.conda == conda && known.libraries == libraries);
             same.cloned().unwrap_or(Prefix { conda, libraries, ..Prefix::default() })
         });
-        let is_present = |package: &String| self.installation(spec).is_some_and(|it| it.debian.contains(package));
-        let popular = spec.install().popular_debian.iter().filter(|package| spec.is_popular || is_present(package));
-        let debian = spec.install().debian.iter().chain(popular).cloned().collect();
+        let has = |name: &str| prefix.iter().flat_map(|it| &it.libraries).any(|library| is_named(library, name));
+        let of_libraries = spec.install().library_debian.iter().filter(|(name, _)| has(name)).flat_map(|(_, it)| it);
+        let debian = spec.install().debian.iter().chain(of_libraries).cloned().collect();
         Installation { language: spec.language.name.clone(), version: spec.version.clone(), debian, prefix }
     }
 

@@ -21,8 +21,6 @@ pub struct InstallSpec {
     pub libraries: Vec<String>,
     /// The names of installed libraries to take out.
     pub unwanted: Vec<String>,
-    /// With the Debian packages that the set `popular` adds.
-    pub is_popular: bool,
 }
 
 impl InstallSpec {
@@ -49,7 +47,7 @@ impl InstallSpec {
 
     pub(super) fn of_version(language: &Arc<Language>, version: &str) -> Self {
         let (language, version) = (language.clone(), version.into());
-        Self { language, version, libraries: Vec::new(), unwanted: Vec::new(), is_popular: false }
+        Self { language, version, libraries: Vec::new(), unwanted: Vec::new() }
     }
 
     /// The members of `set`, the most used first.
@@ -59,9 +57,8 @@ impl InstallSpec {
             let Some(install) = language.install.as_ref().filter(|install| install.set <= set) else { continue };
             let others = install.other_versions.iter().filter(|_| set == Set::All);
             for version in [""].into_iter().chain(others.map(String::as_str)) {
-                let is_popular = set >= Set::Popular;
-                let libraries = if is_popular { install.popular_libraries.clone() } else { Vec::new() };
-                specs.push(Self { libraries, is_popular, ..Self::new(language, version)? });
+                let libraries = if set >= Set::Popular { install.popular_libraries.clone() } else { Vec::new() };
+                specs.push(Self { libraries, ..Self::new(language, version)? });
             }
         }
         specs.sort_by_key(|spec| (!spec.version.is_empty(), spec.install().set));

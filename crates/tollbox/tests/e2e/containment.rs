@@ -128,3 +128,12 @@ fn a_compiler_that_waits_for_its_job_is_sealed() {
         assert_ne!(network, fs::read_link("/proc/self/ns/net").unwrap());
     }
 }
+
+#[test]
+#[ignore = "needs the environments: tollbox env create data"]
+fn an_environments_forks_are_sealed() {
+    let (server, job) = (MeteredServer::start(&["--slots=1"]), json!({ "language": "python", "environment": "data" }));
+    for code in ["import os; os.system(PROBE)", "import seaborn, os; os.system(PROBE)"] {
+        assert_sealed(&server, Start::Warm, "/api/code/execute", job.clone(), code, "/stdout");
+    }
+}

@@ -40,8 +40,8 @@ fn pick_block(task: &Task, answer: &str) -> (String, bool) {
         source::lines(answer).filter_map(|(start, line)| Some((start, start + line.len(), fence(line)?))),
     );
     let Some((first, _, label)) = fences.first() else { return (answer.into(), false) };
-    // The prompt opened this block.
-    let is_closing = label.is_empty() && !answer[..*first].trim().is_empty();
+    // The prompt may have opened a block. Prose that introduces one ends with a colon.
+    let is_closing = label.is_empty() && answer[..*first].trim_end().ends_with(|last| last != ':');
     if is_closing && (fences.len() % 2 == 1 || !fences[1].2.is_empty()) {
         return (answer[..*first].into(), false);
     }
@@ -121,6 +121,15 @@ fn without_own_tests(task: &Task, mut code: String) -> String {
         has_main && is_main(line)
             || !line.starts_with([' ', '\t']) && opening(line).is_some_and(|it| taken.contains(&it))
     };
+    // The suffix goes on in the function's class, so a later class that holds a `main` goes whole.
+    let (start, mut open) = (find_definition(&code, task.entry_point).unwrap_or(0), 0);
+    let class_end = source::braces(&code).find(|&(offset, step)| {
+        open += step;
+        open == 0 && offset > start
+    });
+    if let Some((end, _)) = class_end.filter(|(end, _)| has_main && depth(&code[..start]) > 0 && is_main(&code[*end..])) {
+        code.truncate(end + 1);
+    }
     let starts = Vec::from_iter(
         source::lines(&code).filter(|(_, line)| !source::is_comment(line) && clashes(line)).map(|(start, _)| start),
     );
@@ -197,7 +206,8 @@ mod tests {
         let class = format!(
             "```java\nclass Problem {{\n{method}    public static void main(String[] a) {{\n        if (true) {{}}\n    }}\n}}\n```"
         );
-        for answer in [&class, &format!("```\n{method}```"), "        return n + n; // }\n    }\n}"] {
+        let two_classes = format!("```\nclass Problem {{\n{method}}}\nclass Demo {{ static void main() {{}} }}\n```");
+        for answer in [&class, &two_classes, &format!("```\n{method}```"), "        return n + n; // }\n    }\n}"] {
             assert_eq!(squeezed(JAVA, JAVA_TESTS, answer), format!("{JAVA}        return n + n; // }}"), "{answer}");
         }
         assert_eq!(
