@@ -30,7 +30,8 @@ MATCHING = ["check_str", "text_match_three", "text_starta_endb"]
 ALSO_RIGHT: "dict[str, Callable[..., bool]]" = {
     "164": lambda *_: True,
     "295": lambda actual, *_: actual == 0,
-    "558": lambda actual, a, b: actual == sum(abs(int(x) - int(y)) for x, y in zip(*(str(n).zfill(len(str(max(a, b)))) for n in (a, b)))),
+    "558": lambda actual, a, b: actual
+    == sum(abs(int(x) - int(y)) for x, y in zip(*(str(n).zfill(len(str(max(a, b)))) for n in (a, b)))),
     "581": lambda actual, edge, height: actual == round(edge**2 + 2 * edge * math.hypot(edge / 2, height)),
 }
 
@@ -53,7 +54,12 @@ def _typed(task: str, arguments: "list[Any]") -> "list[Any]":
 def _is_close(actual: Any, expected: Any, tolerance: float) -> bool:
     if isinstance(expected, (list, tuple)):
         return len(actual) == len(expected) and all(_is_close(*pair, tolerance) for pair in zip(actual, expected))
-    return bool(actual == expected or abs(actual - expected) <= tolerance + 1e-7 * abs(expected) or actual != actual and expected != expected)
+    return bool(
+        actual == expected
+        or abs(actual - expected) <= tolerance + 1e-7 * abs(expected)
+        or actual != actual
+        and expected != expected
+    )
 
 
 def _is_right(problem: Any, task: str, arguments: "list[Any]", actual: Any, expected: Any) -> bool:

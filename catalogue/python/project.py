@@ -21,6 +21,8 @@ PLAIN_PYTEST = re.compile(r"""\s*(?:python3? +-m +)?pytest((?: [\w ./:=,'"-]*)?)
 def main() -> None:
     for name in default_plugins:
         import_module(f"_pytest.{name}")
+    # A worker of multiprocessing imports the main module again, unless that is a package's own.
+    sys.modules["__main__"] = import_module("pytest.__main__")
     needed = set(sys.modules)
     process.start(plain=False)
     folder, command = [*sys.argv[1:], "pytest"][:2]

@@ -66,7 +66,8 @@ describe("workers", { concurrency: 3 }, () => {
     const { stack, nats, hasWorkers, runs } = await startCluster(t, { sells: true });
     const wallet = await chain.fundedWallet("1.00");
     const files = [{ name: "test_a.py", content: "def test_a(): assert 1" }];
-    const buy = async (body) => stack.call(body, { path: "/api/project", payment: await stack.sign(wallet, { price: "0.15" }) });
+    const buy = async (body) =>
+      stack.call(body, { path: "/api/project", payment: await stack.sign(wallet, { price: "0.15" }) });
     assertError(await buy({ files }), 400, "unknown_environment");
 
     const equipped = await startWorker(nats.url("worker-6"), ["--data-dir", INSTALLED, "--slots", "1"]);
@@ -74,7 +75,12 @@ describe("workers", { concurrency: 3 }, () => {
     await hasWorkers(2);
     const { environments } = (await stack.get("/api/environments")).body.data;
     assert.ok(environments.find(({ name }) => name === "dev").packages.npm.jest);
-    assertError(await buy({ files, patch: "--- a/b\n+++ b/b\n@@ -1 +1 @@\n-1\n+2\n" }), 400, "invalid_request", /patch/);
+    assertError(
+      await buy({ files, patch: "--- a/b\n+++ b/b\n@@ -1 +1 @@\n-1\n+2\n" }),
+      400,
+      "invalid_request",
+      /patch/,
+    );
     const patch = "--- a/test_a.py\n+++ b/test_a.py\n@@ -0,0 +1 @@\n+import sklearn\n";
     const { data } = (await buy({ files, patch })).body;
     assert.deepEqual([data.failed, data.reason.split("The environment `data` has").length], [1, 2]);

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -11,8 +12,11 @@ STEM = f"/tmp/.tollbox/reports/{os.getpid()}"
 ended: list[str] = []
 # A pytest that the tests themselves start is no part of the report.
 os.environ.pop("PYTEST_PLUGINS", None)
-Path(f"{STEM}.xml").touch()
-Path(f"{STEM}-unfinished.xml").touch()
+# pytest-xdist's workers report through their controller.
+REPORTS = "PYTEST_XDIST_WORKER" not in os.environ and not {"--version", "-V", "--help", "-h"}.intersection(sys.argv)
+if REPORTS:
+    Path(f"{STEM}.xml").touch()
+    Path(f"{STEM}-unfinished.xml").touch()
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -28,7 +32,7 @@ def pytest_runtest_logfinish(nodeid: str) -> None:
 @pytest.hookimpl(trylast=True)
 def pytest_sessionfinish(session: pytest.Session) -> None:
     asked = Path(session.config.invocation_params.dir, session.config.option.xmlpath)
-    if asked.is_file():
+    if REPORTS and asked.is_file():
         Path(f"{STEM}.xml").write_bytes(asked.read_bytes())
     if len(ended) >= session.testscollected or session.config.option.collectonly:
         Path(f"{STEM}-unfinished.xml").unlink(missing_ok=True)

@@ -6,6 +6,7 @@ use bytes::Bytes;
 use tollbox_sandbox::{Collected, File, Wanted};
 
 use super::executable::{Executable, Run};
+use super::exit::size_as_text;
 use super::summary::{Summary, failure_of, limit_reached};
 use crate::answer::{Answer, LimitHit, Outcome, Status, TestStatus, Verification, clip};
 use crate::blocking;
@@ -105,7 +106,9 @@ async fn transform(
 /// may start no runner that we know, and then its exit status is all that there is.
 fn judge(outcome: Outcome, found: &Collected, has_command: bool, fail_on_skip: bool) -> Verification {
     let (mut summary, mut failure, mut unfinished, mut has_report) = (Summary::default(), None, None, false);
-    for File { path, content, .. } in &found.files {
+    let is_too_large =
+        found.is_partial || found.files.iter().any(|file| size_as_text(&file.content) as u64 > MAX_REPORT_BYTES);
+    for File { path, content, .. } in found.files.iter().filter(|_| !is_too_large) {
         if !path.starts_with(REPORTS) && memchr::memmem::find(content, b"<testsuite").is_none() {
             continue;
         }
@@ -121,18 +124,19 @@ fn judge(outcome: Outcome, found: &Collected, has_command: bool, fail_on_skip: b
         });
         unfinished = unfinished.or(read.err());
     }
-    let is_unfinished = unfinished.is_some() || !has_report && !has_command;
     summary.first_failure = match () {
         () if outcome.limit.is_some() => Some(limit_reached(&outcome)),
         () if failure.is_some() => failure,
         () if outcome.status != Status::Ok => {
             outcome.message.as_ref().map(|it| it.replace("see stderr", "see its output"))
         }
-        () if found.is_partial => Some(format!("The reports are larger than {} MiB.", MAX_REPORT_BYTES >> 20)),
-        () if is_unfinished => Some(format!(
-            "The run ended with status 0 before the tests did: {}. The code under test may have exited.",
-            unfinished.map_or("the runner wrote no report".into(), |cause| cause.to_string())
+        () if is_too_large => Some(format!("The reports are larger than {} MiB.", MAX_REPORT_BYTES >> 20)),
+        () if let Some(cause) = unfinished => Some(format!(
+            "The run ended with status 0 before the tests did: {cause}. The code under test may have exited."
         )),
+        () if !has_report && !has_command => {
+            Some("No test runner wrote a report. To be judged by the exit status alone, give a `command`.".into())
+        }
         () => None,
     };
     summary.lacks_evidence = !has_report && (has_command || outcome.status != Status::Ok);

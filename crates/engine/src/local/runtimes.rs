@@ -37,42 +37,34 @@ impl LocalRuntimes {
         Self { registry, store, loaded_at, resources, runtimes: Mutex::default(), last_check: Default::default() }
     }
 
-    /// Installed toolchains come before the host's. With no `language`, every environment is loaded too.
+    /// Installed toolchains come before the host's. Those of environments are loaded too, and are not among the trials.
     pub async fn load(&self, language: Option<&str>, afresh: bool) -> Result<Vec<Trial>> {
-        let languages = match language {
-            Some(name) => vec![self.registry.definition(name)?],
-            None => self.registry.catalogue.lock().languages().to_vec(),
-        };
-        let names = Vec::from_iter(languages.iter().map(|language| language.name.clone()));
+        let catalogue = self.registry.catalogue.lock().clone();
+        let only = language.map(|name| self.registry.definition(name)).transpose()?;
+        let is_wanted = |name: &str| only.as_ref().is_none_or(|only| only.name == name);
+        let languages = Vec::from_iter(catalogue.languages().iter().filter(|it| is_wanted(&it.name)).cloned());
         let installed = Installed::read(&self.store).map_err(internal)?;
-        let environments = Vec::from_iter(installed.environments().map(|(name, ..)| name.to_owned()));
+        let environments =
+            installed.environments().map(|(name, ..)| (name.to_owned(), installed.toolchains_in(name, &catalogue)));
+        let environments = Vec::from_iter(environments);
         let find = move |language: &_| installed.toolchains(language).into_iter().chain(find_on_host(language));
         let found = tokio::task::spawn_blocking(move || languages.iter().flat_map(find).collect::<Vec<_>>());
-        let trials =
-            self.replace(|key| names.iter().any(|name| name == key), found.await.map_err(internal)?, afresh).await;
-        if language.is_none() {
-            let is_removed =
-                |key: &str| key.split_once('/').is_some_and(|(name, _)| environments.iter().all(|it| it != name));
-            self.replace(is_removed, Vec::new(), false).await;
-            // In the order of their making, so that a cache is filled by the toolchain that others took it from.
-            for name in &environments {
-                self.load_environment(name).await?;
+        let is_outdated = |key: &str| match key.split_once('/') {
+            Some((environment, _)) => environments.iter().all(|(name, _)| name != environment),
+            None => is_wanted(key),
+        };
+        let trials = self.replace(is_outdated, found.await.map_err(internal)?, afresh).await;
+
+        // In the order of their making, so that a cache is filled by the toolchain that others took it from.
+        for (name, mut toolchains) in environments {
+            toolchains.retain(|toolchain| is_wanted(&toolchain.language.name));
+            let is_outdated =
+                |key: &str| key.split_once('/').is_some_and(|(own, language)| own == name && is_wanted(language));
+            for Trial { language, result, .. } in self.replace(is_outdated, toolchains, false).await {
+                _ = result.inspect_err(|cause| tracing::warn!(environment = name, language, cause, "it does not work"));
             }
         }
         Ok(trials)
-    }
-
-    async fn load_environment(&self, name: &str) -> Result<()> {
-        let catalogue = self.registry.catalogue.lock().clone();
-        let toolchains = Installed::read(&self.store).map_err(internal)?.toolchains_in(name, &catalogue);
-        let trials =
-            self.replace(|key| key.split_once('/').is_some_and(|(own, _)| own == name), toolchains, false).await;
-        for Trial { language, result, .. } in &trials {
-            _ = result
-                .as_ref()
-                .inspect_err(|cause| tracing::warn!(environment = name, language, cause, "it does not work"));
-        }
-        Ok(())
     }
 
     /// Puts the `toolchains` that pass their trials in place of the runtimes whose keys are `outdated`. One that is

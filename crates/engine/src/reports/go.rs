@@ -21,14 +21,17 @@ pub fn read(text: &str, sink: Sink) -> Result<(), Unfinished> {
             "fail" => TestStatus::Fail,
             "skip" => TestStatus::Skip,
             "start" | "run" if running.len() == MAX_RUNNING => return Err(Unfinished("too many tests ran at once")),
+            // A benchmark has no event for its end.
+            "run" if key.1.starts_with("Benchmark") => continue,
             "start" | "run" => {
                 running.insert(key, String::new());
                 continue;
             }
             _ => {
                 let is_framing = ["=== ", "--- "].iter().any(|start| output.trim_start().starts_with(start));
+                let is_last_line = output.ends_with("PASS\n") || output.contains("coverage: ");
                 match running.get_mut(&key) {
-                    Some(kept) if key.1.is_empty() && output.ends_with("PASS\n") => *kept = "PASS".into(),
+                    Some(kept) if key.1.is_empty() && is_last_line => *kept = "PASS".into(),
                     Some(kept) if !key.1.is_empty() && !is_framing && kept.len() < MAX_MESSAGE_BYTES => {
                         *kept += brief(&output)
                     }
@@ -42,7 +45,7 @@ pub fn read(text: &str, sink: Sink) -> Result<(), Unfinished> {
         match result {
             _ if !name.is_empty() => {
                 let seconds = event.node().get("Elapsed").and_then(|it| it.text().parse::<f64>().ok());
-                sink(test(format!("{package}.{name}"), result, &output, seconds.map(|it| it * 1000.0)));
+                sink(test(&format!("{package}.{name}"), result, &output, seconds.map(|it| it * 1000.0)));
             }
             TestStatus::Fail => sink(Entry::Failure(format!("The package {} failed.", brief(&package)))),
             // The go command takes any exit with 0 for a pass. The test program prints this only at its end.

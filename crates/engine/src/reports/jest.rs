@@ -20,7 +20,7 @@ pub fn read(text: &str, sink: Sink) -> Result<(), Unfinished> {
             let message = string(case.get("failureMessages").and_then(|messages| messages.items().next()));
             let message = message.split("\n    at ").next().unwrap_or_default();
             sink(test(
-                string(case.get("fullName")),
+                &string(case.get("fullName")),
                 result,
                 message,
                 case.get("duration").and_then(|it| it.text().parse().ok()),
@@ -28,8 +28,8 @@ pub fn read(text: &str, sink: Sink) -> Result<(), Unfinished> {
         }
         // A file that cannot be loaded has no tests of its own.
         if string(file.get("status")) == "failed" && !any_failed {
-            let name = string(file.get("name")).trim_start_matches("/box/").into();
-            sink(test(name, TestStatus::Fail, &string(file.get("message")), None));
+            let name = string(file.get("name"));
+            sink(test(name.trim_start_matches("/box/"), TestStatus::Fail, &string(file.get("message")), None));
         }
     }
     Ok(())

@@ -43,7 +43,7 @@ pub fn read(text: &str, sink: Sink) -> Result<(), Unfinished> {
                 depth -= 1;
                 open.iter_mut().for_each(|case| case.is_in_cause = false);
                 if let Some(case) = open.take_if(|_| element.name().as_ref() == b"testcase") {
-                    sink(test(case.name, case.result, &case.message, case.milliseconds));
+                    sink(test(&case.name, case.result, &case.message, case.milliseconds));
                 }
             }
             (Event::Text(text), Some(case)) => case.message += &String::from_utf8_lossy(&text),

@@ -62,13 +62,13 @@ fn read_program(
             let name = name.trim_end_matches(" - should panic");
             let output =
                 outputs.get(name).map_or(note, |output| output.split("\nnote: run with").next().unwrap_or(output));
-            sink(test(name.into(), WORDS[index].2, output, None));
+            sink(test(name, WORDS[index].2, output, None));
         }
     }
     // With `--quiet` no test is named.
     for (count, (.., result)) in left.into_iter().zip(WORDS) {
         *unnamed_left = unnamed_left.checked_sub(count).ok_or(Unfinished("the totals name too many tests"))?;
-        (0..count).for_each(|_| sink(test("(unnamed)".into(), result, "", None)));
+        (0..count).for_each(|_| sink(test("(unnamed)", result, "", None)));
     }
     Ok(())
 }

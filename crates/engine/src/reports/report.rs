@@ -18,9 +18,10 @@ pub struct Unfinished(pub &'static str);
 
 pub type Sink<'a> = &'a mut dyn FnMut(Entry);
 
-pub fn test(name: String, result: TestStatus, message: &str, milliseconds: Option<f64>) -> Entry {
+pub fn test(name: &str, result: TestStatus, message: &str, milliseconds: Option<f64>) -> Entry {
     let message = message.trim();
     let message = (!message.is_empty() && result != TestStatus::Pass).then(|| brief(message).into());
+    let name = brief(name).into();
     Entry::Test(TestResult { name, result, message, duration_ms: milliseconds.map(|it| it.round() as u64) })
 }
 

@@ -142,7 +142,7 @@ impl Local {
         }
     }
 
-    /// An environment's toolchains share caches with the others, and so are loaded after them.
+    /// A project may need any of its environment's languages, and a refusal names them all.
     async fn load_all(&self) -> Result<()> {
         self.has_all.get_or_try_init(async || self.engine.load(None, false).await.map(drop)).await?;
         Ok(())

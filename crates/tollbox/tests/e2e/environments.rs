@@ -136,7 +136,7 @@ fn each_language_finds_its_environments_libraries() {
         ("javascript", "require('@babel/core'); console.log('42')"),
         (
             "java",
-            "class A { public static void main(String[] a) { System.out.println(new org.json.JSONArray().put(42).opt(0)); } }",
+            "class A { public static void main(String[] a) { System.out.println(new com.google.gson.Gson().toJson(42)); } }",
         ),
         ("rust", "fn main() { println!(\"{}\", num_bigint::BigInt::from(42)) }"),
         (

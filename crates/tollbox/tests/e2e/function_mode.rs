@@ -209,7 +209,8 @@ fn a_function_is_limited_in_its_parameters() {
 #[test]
 #[ignore = "needs the core set"]
 fn javascript_has_leetcodes_queues_unless_it_brings_its_own() {
-    let least = "function f(xs) { const q = new MinPriorityQueue(); xs.forEach((x) => q.enqueue(x)); return q.dequeue(); }";
+    let least =
+        "function f(xs) { const q = new MinPriorityQueue(); xs.forEach((x) => q.enqueue(x)); return q.dequeue(); }";
     let own = "class Queue { first = 2 }\nvar Deque = 0;\nfunction f(xs) { return new Queue().first + Deque; }";
     for code in [least, own] {
         let fields = json!({ "language": "javascript", "function": "f" });

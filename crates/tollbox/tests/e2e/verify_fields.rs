@@ -51,7 +51,12 @@ fn the_end_of_the_tests_is_seen_past_the_output_that_is_kept() {
 #[ignore = "needs the core set"]
 fn joined_code_cannot_skip_the_tests() {
     for (language, code, tests, endings) in [
-        ("php", "<?php function one() { return N; }", "assert(one() == 1); ?>\n", &["?>\n", "?>text", "return;", "__halt_compiler();"][..]),
+        (
+            "php",
+            "<?php function one() { return N; }",
+            "assert(one() == 1); ?>\n",
+            &["?>\n", "?>text", "return;", "__halt_compiler();"][..],
+        ),
         ("ruby", "def one = N", "raise unless one == 1\n__END__\ndata", &["", "__END__", "return"]),
         ("javascript", "const one = () => N;", "console.assert(one() == 1) // The end", &["", "return;"]),
         ("bash", "one() { echo N; }", "one | grep -q 1", &["", "return", "cat <<END"]),

@@ -127,7 +127,8 @@ fn without_own_tests(task: &Task, mut code: String) -> String {
         open += step;
         open == 0 && offset > start
     });
-    if let Some((end, _)) = class_end.filter(|(end, _)| has_main && depth(&code[..start]) > 0 && is_main(&code[*end..])) {
+    if let Some((end, _)) = class_end.filter(|(end, _)| has_main && depth(&code[..start]) > 0 && is_main(&code[*end..]))
+    {
         code.truncate(end + 1);
     }
     let starts = Vec::from_iter(

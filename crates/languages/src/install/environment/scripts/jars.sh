@@ -6,6 +6,7 @@ pending=$(grep -e '-java$' packages) || exit 0
 : >seen
 while [ -n "$pending" ]; do
     echo "$pending" >>seen
+    # shellcheck disable=SC2016
     pending=$(echo "$pending" | xargs dpkg-query --show --showformat='${Depends},' 2>/dev/null | tr ',|' '[\n*]' |
         awk '$1 ~ /-java$/ { print $1 }' | grep -vxFf seen | sort -u)
 done

@@ -59,12 +59,16 @@ def main() -> None:
     lines = Path("wanted.txt").read_text(encoding="utf-8").splitlines()
     install(lines)
     installed = {str(canonicalize_name(library.metadata["Name"])): library for library in distributions()}
-    urls = {name: source_url(it) for name, it in installed.items() if (it.read_text("INSTALLER") or "").strip() == "pip"}
+    urls = {
+        name: source_url(it) for name, it in installed.items() if (it.read_text("INSTALLER") or "").strip() == "pip"
+    }
     # A line that is only a URL does not say which library it is.
     kept = needed(lines + [name for name, url in urls.items() if url], installed)
     if unneeded := urls.keys() - kept - {"pip", "setuptools", "wheel"}:
         pip("uninstall", "--yes", *unneeded)
-    locked = [f"{name} @ {urls[name]}" if urls[name] else f"{name}=={installed[name].version}" for name in kept & urls.keys()]
+    locked = [
+        f"{name} @ {urls[name]}" if urls[name] else f"{name}=={installed[name].version}" for name in kept & urls.keys()
+    ]
     Path("output").write_text("\n".join(sorted(locked)), encoding="utf-8")
 
 
