@@ -1,5 +1,6 @@
 //! Where sandboxes come from. A root or a template that has died is replaced at the next request.
 
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
@@ -41,6 +42,8 @@ pub struct Source {
     root: Arc<SharedRoot>,
     pub start: Option<(Command, Warm)>,
     template_copies: u8,
+    /// What the last template held.
+    template_mb: AtomicU32,
     memory: Arc<PoolMemory>,
     running: Mutex<Option<Running>>,
 }
@@ -57,7 +60,7 @@ struct Running {
 impl Source {
     pub fn new(root: Arc<SharedRoot>, start: Option<(Command, Warm)>, slots: usize, memory: Arc<PoolMemory>) -> Self {
         let template_copies = slots.div_ceil(SLOTS_PER_TEMPLATE).try_into().unwrap_or(u8::MAX);
-        Self { root, start, template_copies, memory, running: Mutex::default() }
+        Self { root, start, template_copies, template_mb: AtomicU32::new(0), memory, running: Mutex::default() }
     }
 
     pub async fn make(&self) -> Result<Sandbox, Error> {
@@ -94,12 +97,17 @@ impl Source {
 
     /// A template runs libraries' code, so it gets a root of its own, and reaches no sandbox but its own forks'.
     async fn start_template(&self, command: Command) -> Result<Running, Error> {
+        let room = async |megabytes| {
+            self.memory.take_evicting(megabytes).await.ok_or_else(|| {
+                Error::Setup(format!("the template holds {megabytes} MiB, for which pool-memory-mb has no room"))
+            })
+        };
+        // Starting can take seconds, so one that is known not to fit is not started again.
+        drop(room(self.template_mb.load(Ordering::Relaxed)).await?);
         let root = Root::open(self.root.host.clone(), self.root.layout.clone()).await?;
         let template = Template::start(root.clone(), command, self.template_copies).await?;
-        let megabytes = (template.memory_bytes() >> 20) as u32;
-        let memory = self.memory.take_evicting(megabytes).await.ok_or_else(|| {
-            Error::Setup(format!("the template holds {megabytes} MiB, for which pool-memory-mb has no room"))
-        })?;
+        self.template_mb.store((template.memory_bytes() >> 20) as u32, Ordering::Relaxed);
+        let memory = room(self.template_mb.load(Ordering::Relaxed)).await?;
         Ok(Running { root, occupant: Occupant::Fork(template), since: Instant::now(), _memory: Some(memory.into()) })
     }
 }
