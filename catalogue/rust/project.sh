@@ -15,6 +15,8 @@ fi
 if [ -d $built ] && [ ! -e "$project/target" ] && [ ! -e "$project/.cargo" ] && [ -z "${RUSTFLAGS-}" ]; then
     case ${2-} in *RUSTFLAGS*) ;; *)
         mkdir -p "$project/target/debug"
+        # Without this record, Cargo would first start the compiler three times to ask about it.
+        cp $crates/target/.rustc_info.json "$project/target"
         (cd "$project/target/debug" && mkdir .fingerprint build deps && cp -s $built/deps/* deps &&
             ln -s $built/.fingerprint/* .fingerprint && ln -s $built/build/* build)
         ;;
