@@ -15,7 +15,12 @@ fn results(code: &str, tests: Value, fields: Value) -> Value {
 #[test]
 fn the_function_is_found() {
     let solution = "class Solution:\n  def __init__(self): pass\n  def _h(self): pass\n  def f(self, n): return n";
+    let table = "1, ".repeat(5000);
+    let around_table = format!("def helper(n): return n\ndef f(n):\n  t = [{table}]\n  return helper(t[n])");
+    let after_table = format!("const T = [{table}], f = (n) => T[n];");
     for (language, code, fields) in [
+        ("python", &*around_table, json!({})),
+        ("js", &after_table, json!({})),
         ("python", "# def no(): pass\ndef f(n):\n  def inner(): pass\n  return n", json!({})),
         ("python", "def helper(n): return n\ndef f(n): return helper(n) if n else f(1)", json!({})),
         ("python", solution, json!({})),
