@@ -135,6 +135,31 @@ mod tests {
         prefix = { tree = "python-b", conda = ["python=3.9"], libraries = ["pytest"], importable = ["pytest"] }
     "#;
 
+    const FORMAT_2: &str = r#"
+        format = 2
+        [[environments]]
+        name = "mine"
+        tree = "environment-b"
+        root = { tree = "debian-a", edition = "debian-a", packages = ["bash"] }
+        packages = { languages = ["bash"], debian = ["bash"], pip = ["six"], crates.rand.version = "0.8" }
+        installed = [{ language = "bash", version = "", debian = ["bash"] }]
+        importable.python = ["six"]
+        contents.pip.six = "1.17.0"
+    "#;
+
+    #[test]
+    fn the_second_format_opens() {
+        let data = tempfile::tempdir().unwrap();
+        let store = Store::at(data.path());
+        fs::create_dir(&store.directory).unwrap();
+        fs::write(store.inventory_path(), FORMAT_2).unwrap();
+        let inventory = store.read().unwrap();
+        assert!(inventory.environment("mine").is_some() && inventory.trees().eq(["debian-a", "environment-b"]));
+        store.write(&inventory).unwrap();
+        assert_eq!(store.read().unwrap(), inventory);
+        assert!(fs::read_to_string(store.inventory_path()).unwrap().starts_with("format = 2\n"));
+    }
+
     #[test]
     fn an_installed_default_version_stays_the_default() {
         let data = tempfile::tempdir().unwrap();
