@@ -29,9 +29,12 @@ pub fn read(text: &str, sink: Sink) -> Result<(), Unfinished> {
             }
             _ => {
                 let is_framing = ["=== ", "--- "].iter().any(|start| output.trim_start().starts_with(start));
-                let is_last_line = output.ends_with("PASS\n") || output.contains("coverage: ");
                 match running.get_mut(&key) {
-                    Some(kept) if key.1.is_empty() && is_last_line => *kept = "PASS".into(),
+                    Some(kept) if key.1.is_empty() && output.ends_with("PASS\n") => *kept = "PASS".into(),
+                    // The go command says `ok` after any exit with 0. The test program says `PASS` only at its end.
+                    Some(kept) if key.1.is_empty() && output.contains("ok  \t") && kept != "PASS" => {
+                        return Err(Unfinished("a package's test program ended early"));
+                    }
                     Some(kept) if !key.1.is_empty() && !is_framing && kept.len() < MAX_MESSAGE_BYTES => {
                         *kept += brief(&output)
                     }
@@ -48,8 +51,6 @@ pub fn read(text: &str, sink: Sink) -> Result<(), Unfinished> {
                 sink(test(&format!("{package}.{name}"), result, &output, seconds.map(|it| it * 1000.0)));
             }
             TestStatus::Fail => sink(Entry::Failure(format!("The package {} failed.", brief(&package)))),
-            // The go command takes any exit with 0 for a pass. The test program prints this only at its end.
-            TestStatus::Pass if output != "PASS" => return Err(Unfinished("a package's test program ended early")),
             TestStatus::Pass | TestStatus::Skip => {}
         }
     }

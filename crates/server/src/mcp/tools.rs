@@ -117,7 +117,7 @@ fn tool(name: &'static str, title: &str, about: String, [input, output]: [Value;
 /// Keeps to the part of JSON Schema that every model's API and validator takes. An input has no need of null.
 fn plain(schema: Value, is_input: bool) -> JsonObject {
     let Value::Object(mut keywords) = schema else { return JsonObject::new() };
-    keywords.retain(|keyword, _| !matches!(keyword.as_str(), "format" | "default"));
+    keywords.retain(|keyword, _| !matches!(keyword.as_str(), "format" | "default" | "minProperties"));
     if is_input {
         for (keyword, null) in [("type", json!("null")), ("enum", Value::Null), ("anyOf", json!({ "type": "null" }))] {
             if let Some(Value::Array(choices)) = keywords.get_mut(keyword) {

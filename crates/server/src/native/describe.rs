@@ -22,7 +22,7 @@ struct WithOptions<T> {
 
 pub fn describe(route: Route) -> Description {
     let add = "def add(a, b):\n    return a + b";
-    let (summary, request, answer) = match route {
+    let (summary, mut request, answer) = match route {
         Route::Execute => (
             "Run a program in a sandbox, and get its output and exit code.",
             Shape::request::<WithOptions<ExecuteRequest>>(json!({ "language": "python", "code": "print(6 * 7)" })),
@@ -82,6 +82,10 @@ pub fn describe(route: Route) -> Description {
             }))})),
         ),
     };
+    if route == Route::Project {
+        // It needs one of two fields, and models' APIs refuse a schema that starts with a choice.
+        request.schema["minProperties"] = 1.into();
+    }
     Description { name: route.name(), path: route.path(), summary, request, answer }
 }
 
