@@ -1,7 +1,6 @@
 //! Assembles an outline from a query's captures. Several patterns may each add to what is known of one node.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::ops::Range;
 
 use regex::Regex;
 use tree_sitter::{Node, Query, QueryCursor, StreamingIterator, Tree};
@@ -13,8 +12,6 @@ const MAX_MATCH_DEPTH: u32 = 100;
 const MAX_PARAMETERS: usize = 1000;
 /// Keywords and punctuation in a row that the parser could make nothing of.
 const MAX_STRAY_TOKENS: usize = 300;
-const MIN_TABLE_BYTES: usize = 8 << 10;
-const MAX_TABLES: usize = 8;
 
 #[derive(Debug, thiserror::Error)]
 #[error("a function has too many parameters; the limit is {MAX_PARAMETERS}")]
@@ -48,10 +45,7 @@ pub fn outline(
     if has_long_run_of_stray_tokens(tree) {
         return Ok(Outline { has_errors: true, ..Outline::default() });
     }
-    let mut captures = Captures::new();
-    for range in around_numbers(source) {
-        gather(query, tree, source, range, &mut captures)?;
-    }
+    let mut captures = gather(query, tree, source)?;
     let mut take = |kind| captures.remove(kind).unwrap_or_default().into_values().collect::<Vec<_>>();
     let text = |node: Node| source.get(node.byte_range()).unwrap_or_default();
 
@@ -156,32 +150,10 @@ fn has_long_run_of_stray_tokens(tree: &Tree) -> bool {
     false
 }
 
-/// The parts of `source` that are not within a long table of numbers. Such a table holds nothing to capture, and a query
-/// takes more than linear time in a list's length.
-fn around_numbers(source: &str) -> Vec<Range<usize>> {
-    let is_numeric = |byte: &u8| byte.is_ascii_digit() || b",.+- \t\r\n".contains(byte);
-    let (mut ranges, mut start, mut offset) = (Vec::new(), 0, 0);
-    for run in source.as_bytes().split(|byte| !is_numeric(byte)) {
-        // A query costs a little for each node that it passes over, so the parts are few.
-        if run.len() > MIN_TABLE_BYTES.max(source.len() / MAX_TABLES) {
-            ranges.push(start..offset + 1);
-            start = offset + run.len() - 1;
-        }
-        offset += run.len() + 1;
-    }
-    ranges.push(start..source.len() + 1);
-    ranges
-}
-
-fn gather<'a>(
-    query: &'a Query,
-    tree: &'a Tree,
-    source: &str,
-    range: Range<usize>,
-    captures: &mut Captures<'a>,
-) -> Result<()> {
+fn gather<'a>(query: &'a Query, tree: &'a Tree, source: &str) -> Result<Captures<'a>> {
+    let mut captures = Captures::new();
     let mut cursor = QueryCursor::new();
-    cursor.set_max_start_depth(Some(MAX_MATCH_DEPTH)).set_byte_range(range);
+    cursor.set_max_start_depth(Some(MAX_MATCH_DEPTH));
     let mut matches = cursor.matches(query, tree.root_node(), source.as_bytes());
     let (mut last_parameter_end, mut parameters_in_list) = (0, 0);
     while let Some(found) = matches.next() {
@@ -208,7 +180,7 @@ fn gather<'a>(
             }
         }
     }
-    Ok(())
+    Ok(captures)
 }
 
 /// In C and its kin a name sits at the bottom of its declarator, as in `*names[]`.
