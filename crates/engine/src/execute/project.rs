@@ -19,7 +19,7 @@ use crate::runtime::Runtime;
 const REPORTS: &str = "/tmp/.tollbox/reports/";
 /// Where a command's own runner may have left JUnit XML.
 const OTHER_REPORTS: &str = "**/{TEST-*,*junit*,*report*,*result*}.xml";
-const MAX_REPORT_BYTES: u64 = 32 << 20;
+const MAX_REPORT_BYTES: u64 = 16 << 20;
 const MAX_UNPACKED_BYTES: u64 = 64 << 20;
 
 pub async fn run(plan: ProjectPlan, shell: Arc<Runtime>, layouts: &[Arc<Runtime>]) -> Result<Answer> {
@@ -80,7 +80,8 @@ async fn transform(
     submission.limits.timeout_ms = Some(PREPARATION_MS.min(plan.shell.policy.ceilings.timeout_ms).into());
     let args = vec![directory.into(), format!("sh /opt/tollbox/project/{script}.sh")];
     let executable = Executable::new(Program::for_project(&plan.shell, folder, args, &submission)?, shell.clone());
-    let bytes = MAX_UNPACKED_BYTES.min(shell.resources.build_bytes);
+    // The server holds the files three times over as they pass from one sandbox to the next.
+    let bytes = MAX_UNPACKED_BYTES.min(shell.resources.build_bytes / 3);
     let (files, collect) = (vec![File::new("/tmp/input", input)], Wanted::new(vec!["**".into()], bytes));
     let (outcome, made) = executable.run(Run { files, collect, ..executable.default_run() }).await?;
     if made.is_partial || outcome.limit.is_some() {
