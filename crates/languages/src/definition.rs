@@ -354,6 +354,12 @@ impl Verify {
     }
 }
 
+impl Project {
+    pub fn recipe(&self) -> Recipe<'_> {
+        Recipe { build: None, run: &self.run }
+    }
+}
+
 impl Call {
     pub fn recipe(&self) -> Recipe<'_> {
         Recipe { build: self.build.as_ref(), run: &self.run }

@@ -79,8 +79,7 @@ impl Program {
 
     /// A project's runner, which is given `args`.
     pub fn for_project(target: &Target, folder: Folder, args: Vec<String>, submission: &Submission) -> Result<Self> {
-        let steps: Steps =
-            |language| language.project.as_ref().map(|project| Recipe { build: None, run: &project.run });
+        let steps: Steps = |language| language.project.as_ref().map(|project| project.recipe());
         Ok(Self { args, ..Self::new(target, steps, folder, String::new(), submission)? })
     }
 

@@ -8,7 +8,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use metrics::counter;
 use tokio::sync::Notify;
-use tollbox_languages::{Language, Placeholders, Purpose, Recipe, Toolchain, Version, Warm};
+use tollbox_languages::{Language, Placeholders, Purpose, Toolchain, Version, Warm};
 use tollbox_sandbox::{Collected, Command, Exit, File, Host, Job, Launch, Limits, Live, Sandbox, Wanted, Watchdog};
 
 use super::cache::BuildCache;
@@ -189,7 +189,7 @@ fn warm_starts(toolchain: &Toolchain, policy: &Policy) -> Vec<(Command, Warm)> {
         language.recipe_with_assertions().map(|recipe| (recipe, main(), Purpose::Verify)),
         language.verify.as_ref().map(|it| (it.recipe(), vec![it.tests.clone(), it.code.clone()], Purpose::Verify)),
         language.call.as_ref().map(|call| (call.recipe(), vec![call.code.clone()], Purpose::Run)),
-        language.project.as_ref().map(|project| (Recipe { build: None, run: &project.run }, main(), Purpose::Run)),
+        language.project.as_ref().map(|project| (project.recipe(), main(), Purpose::Run)),
     ];
     let mut starts = Vec::new();
     for &(recipe, ref sources, purpose) in recipes.iter().flatten() {
