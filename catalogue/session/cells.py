@@ -7,8 +7,9 @@ import sys
 import traceback
 from typing import NoReturn, Protocol
 
+import output
 import search_path
-from channel import Channel, flush_output
+from channel import Channel
 
 MAX_TRACEBACK_CHARACTERS = 32_000
 REHEARSED_CELLS = ("x = [1, 'a']\nprint(end='')\nx", "import os", "1 + 1")
@@ -34,7 +35,7 @@ def serve(channel: Channel, executor: Executor) -> NoReturn:
             executor.wait_for_request()
             _run_cell(channel, executor, *channel.receive())
     except (EOFError, ConnectionError):
-        flush_output()
+        output.flush()
         # The interpreter's shutdown would wait for the cells' threads.
         os._exit(0)
 
@@ -112,6 +113,6 @@ def _exit_child(error: BaseException | None, executor: Executor) -> NoReturn:
             status = (error.code or 0) & 0xFF
         elif error is not None:
             print(format_traceback(error, executor.hidden_folders), file=sys.stderr)
-        flush_output()
+        output.flush()
     finally:
         os._exit(status)

@@ -9,9 +9,11 @@ import _signal  # type: ignore[import-not-found]
 import fcntl
 import json
 import os
-import sys
 import threading
-from typing import Any
+from types import FrameType
+from typing import Any, Callable
+
+import output
 
 # The server drops a longer line.
 MAX_LINE_BYTES = 8 * 1024 * 1024 - 1
@@ -28,6 +30,9 @@ class Channel:
         self.descriptor: int | None = None
         self.is_in_child = False
         self.is_interruptible = False
+        self.interrupt_count = 0
+        # Returns true if it has dealt with an interrupt, so that no exception is needed.
+        self.divert_interrupt: Callable[[FrameType | None], bool] | None = None
         self._is_in_cell = False
         self._is_main_thread_writing = False
         self._has_deferred_interrupt = False
@@ -41,7 +46,7 @@ class Channel:
         null = os.open(os.devnull, os.O_RDONLY)
         os.dup2(null, 0)
         os.close(null)
-        os.register_at_fork(before=flush_output, after_in_child=self._close_in_child)
+        os.register_at_fork(before=output.flush, after_in_child=self._close_in_child)
 
     def catch_interrupts(self) -> None:
         # The `signal` module's wrapper takes many times as long, to look for an enum.
@@ -102,7 +107,7 @@ class Channel:
         return field
 
     def _write(self, line: bytes) -> None:
-        flush_output()
+        output.flush()
         if self.descriptor is None:
             return
         is_main_thread = threading.get_ident() == self._main_thread
@@ -121,25 +126,19 @@ class Channel:
             self._has_deferred_interrupt = False
             self._on_interrupt()
 
-    def _on_interrupt(self, *_arguments: object) -> None:
+    def _on_interrupt(self, _number: int = 0, frame: FrameType | None = None) -> None:
         if self._is_main_thread_writing:
             self._has_deferred_interrupt = True
         elif self.is_interruptible:
-            raise KeyboardInterrupt
+            self.interrupt_count += 1
+            if not (self.divert_interrupt and self.divert_interrupt(frame)):
+                raise KeyboardInterrupt
 
     def _close_in_child(self) -> None:
         if self.descriptor is not None:
             os.close(self.descriptor)
         self.descriptor = None
         self.is_in_child = True
-
-
-def flush_output() -> None:
-    for stream in (sys.stdout, sys.stderr, sys.__stdout__, sys.__stderr__):
-        try:
-            stream.flush()  # type: ignore[union-attr]
-        except Exception:
-            pass  # A cell may have closed or replaced it.
 
 
 def _encode(value: object) -> bytes:

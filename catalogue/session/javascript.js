@@ -12,12 +12,14 @@ const { setImmediate } = require("node:timers");
 
 const { Session } = require("node:inspector");
 const { Socket } = require("node:net");
+const { promiseHooks } = require("node:v8");
 const { watchInterrupts } = require("./interrupts.js");
 const { exposeLoaders, toScript } = require("./modules.js");
 const { describeError, errorLine, resultLine } = require("./replies.js");
 const { stripTypes } = require("./typescript.js");
 
 /** @typedef {import("node:inspector").Runtime.RemoteObject} RemoteObject */
+/** @typedef {import("node:inspector").Runtime.EvaluateReturnType} Evaluation */
 /** @typedef {{ number: number, previous: [string, string | undefined][] }} Cell */
 
 const SERVER_DESCRIPTOR = 3;
@@ -35,6 +37,12 @@ const unwrap = createUnwrapper();
 /** @type {Cell | undefined} */
 let current;
 let cellCount = 0;
+/**
+ * Keeps scripts' promises alive. The inspector would report the loss of one from inside the garbage collector, where
+ * calling JavaScript aborts Node.
+ * @type {Map<string, Promise<unknown>>}
+ */
+const unsettled = new Map();
 
 /** Returns a function that gives the value which one of the inspector's handles stands for. */
 function createUnwrapper() {
@@ -70,11 +78,18 @@ function evaluate(script, name) {
   // `replMode` allows top-level await and redeclarations.
   const options = { expression: `${script}\n//# sourceURL=${name}`, replMode: true, objectGroup: name };
   return new Promise((resolve, reject) => {
+    // The next promise is the script's own.
+    const stopHook = promiseHooks.onInit((promise) => {
+      stopHook();
+      unsettled.set(name, promise);
+    });
     session.post("Runtime.evaluate", options, (failure, answer) => {
-      // The cell was terminated, or awaits a promise that nothing can settle. An interrupt ends it in either case.
+      stopHook();
+      unsettled.delete(name);
+      // The script was terminated, and the interrupt ends its cell.
       if (failure) return;
-      const details = answer.exceptionDetails;
-      const value = unwrap(details?.exception ?? answer.result);
+      const { result, exceptionDetails: details } = /** @type {Evaluation} */ (answer);
+      const value = unwrap(details?.exception ?? result);
       session.post("Runtime.releaseObjectGroup", { objectGroup: name });
       if (!details) return resolve(value);
       if (value instanceof SyntaxError && !value.stack?.includes(name)) {

@@ -1,4 +1,4 @@
-// Gives JavaScript cells `require` and `import`. The inspector runs scripts, which have neither.
+// Gives JavaScript cells `require` and `import`, and rewrites them as the scripts that the inspector runs.
 "use strict";
 
 const Module = require("node:module");
@@ -6,6 +6,8 @@ const path = require("node:path");
 const process = require("node:process");
 const { pathToFileURL } = require("node:url");
 const vm = require("node:vm");
+
+/** @typedef {[start: number, end: number, text: string]} Edit */
 
 // As long as `import`, so that columns stay as they were.
 const IMPORT = "$mport";
@@ -90,12 +92,13 @@ function importFrom(folder, specifier, options) {
  */
 function toScript(code) {
   if (isObjectLiteral(code)) code = `(${code})`;
-  if (!/\b(import|export)\b/.test(code)) return code;
+  if (!/\b(const|import|export)\b/.test(code)) return code;
   const program = parse(code);
   if (!program) return code;
+  const edits = [...findModuleSyntax(program, code), ...findConstants(program)].sort((a, b) => a[0] - b[0]);
   let script = "";
   let position = 0;
-  for (const [start, end, text] of findEdits(program, code).sort((a, b) => a[0] - b[0])) {
+  for (const [start, end, text] of edits) {
     script += code.slice(position, start) + text + code.slice(start, end).replace(/[^\n]/g, "");
     position = end;
   }
@@ -140,13 +143,25 @@ function parse(code) {
 }
 
 /**
+ * V8 lets a later cell declare a name again only with the same keyword, so each top-level `const` becomes a `let`.
+ * @param {any} program
+ * @returns {Edit[]}
+ */
+function findConstants(program) {
+  return program.body
+    .map((/** @type {any} */ statement) => statement.declaration ?? statement)
+    .filter((/** @type {any} */ statement) => statement.kind === "const")
+    .map((/** @type {any} */ { start }) => [start, start + "const".length, "let  "]);
+}
+
+/**
  * @param {any} node
  * @param {string} code
- * @returns {[start: number, end: number, text: string][]}
+ * @returns {Edit[]}
  */
-function findEdits(node, code) {
+function findModuleSyntax(node, code) {
   if (!node || typeof node !== "object") return [];
-  const inner = () => Object.values(node).flatMap((child) => findEdits(child, code));
+  const inner = () => Object.values(node).flatMap((child) => findModuleSyntax(child, code));
   switch (node.type) {
     case "ImportDeclaration":
       return [[node.start, node.end, rewriteImport(node, code)]];
@@ -178,7 +193,7 @@ function rewriteImport(node, code) {
     else names.push(`${imported ? text(imported) : "default"}: ${local.name}`);
   }
   if (names.length || !declarations.length) declarations.push(`{ ${names.join(", ")} } = ${module}`);
-  return `const ${declarations.join(", ")};`;
+  return `let ${declarations.join(", ")};`;
 }
 
 module.exports = { exposeLoaders, toScript };

@@ -8,33 +8,36 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import os
+import selectors
 import shutil
 import subprocess
 import sys
 import tempfile
 import warnings
 from collections.abc import Coroutine
+from select import select
+from types import FrameType
 from typing import Any
 
 import IPython
-import media
-from cells import format_traceback, name_cell
-from channel import Channel, flush_output
 from IPython.core.compilerop import CachingCompiler
 from IPython.core.displayhook import DisplayHook
 from IPython.core.displaypub import DisplayPublisher
 from IPython.core.formatters import DisplayFormatter
 from IPython.core.interactiveshell import InteractiveShell
-from plots import _add_fallback_font
-from search_path import KERNEL_FOLDERS
 from traitlets.config import Config
 
-from imports import after_import
+import media
+import output
+from cells import format_traceback, name_cell
+from channel import Channel
+from search_path import HERE
 
-HIDDEN_FOLDERS = (*KERNEL_FOLDERS, os.path.dirname(IPython.__file__) + os.sep)
-INLINE_BACKEND = "module://matplotlib_inline.backend_inline"
+HIDDEN_FOLDERS = (HERE, os.path.dirname(IPython.__file__) + os.sep)
+LOOP_FILES = (os.path.dirname(asyncio.__file__) + os.sep, selectors.__file__)
 # `Out` keeps values alive, and a session's memory is limited.
 CACHED_RESULTS = 100
+SCALARS = (bool, int, float, str)
 
 
 class NotebookExecutor:
@@ -46,8 +49,6 @@ class NotebookExecutor:
         self._shell = _create_shell()
         self._shell.channel = channel
         self._shell.loop_runner = self._run_coroutine
-        after_import("matplotlib", _choose_inline_backend)
-        after_import("matplotlib.font_manager", _add_fallback_font)
 
     def run(self, code: str) -> BaseException | None:
         shell = self._shell
@@ -65,31 +66,43 @@ class NotebookExecutor:
         loop, descriptor = self._loop, self._channel.descriptor
         if loop is None or loop.is_closed() or descriptor is None:
             return
-        readable = asyncio.Event()
-        loop.add_reader(descriptor, readable.set)
-        waiting = loop.create_task(readable.wait())
-        while not waiting.done():
-            # A task can stop the loop, or raise `SystemExit` through it.
+        loop.add_reader(descriptor, loop.stop)
+        while not select([descriptor], [], [], 0)[0]:
+            # A task can raise `SystemExit` through the loop.
             with contextlib.suppress(BaseException):
-                loop.run_until_complete(waiting)
+                loop.run_forever()
         loop.remove_reader(descriptor)
 
     def _run_coroutine(self, cell: Coroutine[Any, Any, Any]) -> Any:
         # A loop holds descriptors, so a template cannot make it.
         if self._loop is None or self._loop.is_closed():
             self._loop = asyncio.new_event_loop()
-        asyncio.set_event_loop(self._loop)
-        task = self._loop.create_task(cell)
+        loop = self._loop
+        asyncio.set_event_loop(loop)
+        task = loop.create_task(cell)
+        interrupts = self._channel.interrupt_count
+
+        def cancel_if_waiting(frame: FrameType | None) -> bool:
+            """An exception in the loop's own code could lose a task's wake-up."""
+            is_waiting = frame and frame.f_code.co_filename.startswith(LOOP_FILES) and not asyncio.current_task(loop)
+            if is_waiting:
+                loop.call_soon_threadsafe(task.cancel)
+            return bool(is_waiting)
+
+        self._channel.divert_interrupt = cancel_if_waiting
         try:
-            return self._loop.run_until_complete(task)
-        except BaseException as error:
-            # The cell would otherwise resume when the loop next runs.
-            task.cancel()
-            with contextlib.suppress(asyncio.CancelledError):
-                self._loop.run_until_complete(task)
-            # The cancellation knows where the cell was waiting.
-            cancellation, self._shell.shown_error = self._shell.shown_error, None
-            raise error.with_traceback(getattr(cancellation, "__traceback__", None)) from None
+            result = loop.run_until_complete(task)
+        finally:
+            self._channel.divert_interrupt = None
+            # Another task has raised through the loop. The cell must not resume when that next runs.
+            if task.cancel():
+                with contextlib.suppress(asyncio.CancelledError):
+                    loop.run_until_complete(task)
+                self._shell.shown_error = None
+        error = result.error_in_exec
+        if isinstance(error, asyncio.CancelledError) and self._channel.interrupt_count != interrupts:
+            result.error_in_exec = KeyboardInterrupt().with_traceback(error.__traceback__)
+        return result
 
 
 class _Shell(InteractiveShell):
@@ -114,8 +127,16 @@ class _Shell(InteractiveShell):
     def system(self, cmd: str) -> None:
         """Runs `!cmd` on the kernel's own descriptors, and lets an interrupt end the cell."""
         command = self.var_expand(cmd, depth=1)
-        flush_output()
+        output.flush()
         self.user_ns["_exit_code"] = subprocess.call(command, shell=True, executable=shutil.which("bash"))
+
+    def getoutput(self, cmd: str, split: bool = True, depth: int = 0) -> Any:
+        """Runs `x = !cmd`. IPython would swallow an interrupt, and go on with the cell."""
+        interrupts = self.channel.interrupt_count
+        lines = super().getoutput(cmd, split, depth + 1)
+        if self.channel.interrupt_count != interrupts:
+            raise KeyboardInterrupt
+        return lines
 
     def should_run_async(self, raw_cell: str, **options: Any) -> bool:
         # IPython compiles the cell to find out.
@@ -129,7 +150,7 @@ class _Shell(InteractiveShell):
         if isinstance(error, SystemExit):
             warnings.filterwarnings("ignore", "To exit: use")
         # A cell has one error, so all but its last are printed.
-        if self.shown_error is not error:
+        if self.shown_error is not error and not isinstance(self.shown_error, KeyboardInterrupt):
             _print_traceback(self.shown_error)
         self.shown_error = sys.last_value = error
         sys.last_type, sys.last_traceback = type(error), error.__traceback__
@@ -156,6 +177,9 @@ class _Compiler(CachingCompiler):
 
 class _Formatter(DisplayFormatter):
     def format(self, obj: object, include: Any = None, exclude: Any = None) -> tuple[Any, Any]:
+        # Asking a dozen formatters about a number is a third of a short cell's time.
+        if type(obj) in SCALARS and not include and not exclude:
+            return {"text/plain": self.formatters["text/plain"](obj)}, {}
         data, metadata = super().format(obj, include, exclude)
         if data and not include and not exclude:
             data = {**media.describe_structure(obj), **data}
@@ -222,9 +246,3 @@ def _print_page(_shell: object, data: Any, *_arguments: object, **_options: obje
 def _print_traceback(error: BaseException | None) -> None:
     if error is not None:
         print(format_traceback(error, HIDDEN_FOLDERS), file=sys.stderr)
-
-
-def _choose_inline_backend(matplotlib: Any) -> None:
-    """Subprocesses would inherit MPLBACKEND, and have no shell to show figures in."""
-    if not os.environ.get("MPLBACKEND"):
-        matplotlib.rcParams["backend"] = INLINE_BACKEND

@@ -10,13 +10,13 @@ from types import ModuleType
 
 from cells import name_cell
 from channel import Channel
-from search_path import KERNEL_FOLDERS
+from search_path import HERE
 
 WARNING = "Magics and rich output need IPython, which is not installed here. The `data` environment has it."
 
 
 class PlainExecutor:
-    hidden_folders: tuple[str, ...] = KERNEL_FOLDERS
+    hidden_folders: tuple[str, ...] = (HERE,)
 
     def __init__(self, channel: Channel) -> None:
         self._channel = channel

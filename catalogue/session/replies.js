@@ -54,7 +54,7 @@ function describeError(error) {
 /** @param {Error} error */
 function formatStack(error) {
   const isHidden = (/** @type {string} */ line) =>
-    line.includes(`${__dirname}/`) || /^\s+at (.*[( ])?(node:|<anonymous>$)/.test(line);
+    line.includes(`${__dirname}/`) || /^\s+at (.*[( ])?(node:|<anonymous>\)?( \{)?$)/.test(line);
   // The brace opens the error's own properties, after the last frame.
   const lines = stripVTControlCharacters(inspect(error)).split("\n");
   return lines

@@ -7,18 +7,13 @@ import os
 import site
 import sys
 
-HERE = os.path.dirname(os.path.abspath(__file__))
-# The notebook shares two modules with one-shot jobs.
-JOB_SUPPORT = os.path.join(os.path.dirname(HERE), "python")
-KERNEL_FOLDERS = (HERE + os.sep, JOB_SUPPORT + os.sep)
-
-sys.path.insert(1, JOB_SUPPORT)
+HERE = os.path.dirname(os.path.abspath(__file__)) + os.sep
 
 
 def hide_kernel() -> None:
-    sys.path[:] = ["", *(path for path in sys.path if path + os.sep not in KERNEL_FOLDERS)]
+    sys.path[:] = ["", *(path for path in sys.path if path + os.sep != HERE)]
     for name, module in list(sys.modules.items()):
-        if (getattr(module, "__file__", None) or "").startswith(KERNEL_FOLDERS):
+        if (getattr(module, "__file__", None) or "").startswith(HERE):
             del sys.modules[name]
 
 
