@@ -4,6 +4,7 @@
 //! was released.
 
 mod error;
+pub mod portable;
 pub mod postgres;
 pub mod sqlite;
 

@@ -2,6 +2,7 @@ use std::path::PathBuf;
 
 use crate::limits::Policy;
 use crate::memory::Budget;
+use crate::session::SessionCapacity;
 
 pub struct Config {
     pub data_dir: PathBuf,
@@ -18,6 +19,7 @@ pub struct Config {
     /// What running jobs may hold together.
     pub job_memory_mb: Option<u32>,
     pub allow_weak_limits: bool,
+    pub sessions: SessionCapacity,
 }
 
 impl Config {
@@ -28,6 +30,7 @@ impl Config {
         Budget {
             jobs: or_usual(self.job_memory_mb, usual.jobs),
             pools: or_usual(self.pool_memory_mb, usual.pools),
+            sessions: or_usual(self.sessions.memory_mb, usual.sessions),
             build_cache: or_usual(self.build_cache_mb, usual.build_cache),
             ..usual
         }

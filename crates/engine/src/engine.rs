@@ -15,12 +15,14 @@ use crate::limits::Policy;
 use crate::plan::{self, Plan, Targets};
 use crate::queue::{Queue, Slot};
 use crate::registry::{EnvironmentInfo, LanguageInfo, Registry, Target, ToolchainInfo};
+use crate::session::Hosts;
 use crate::{fences, missing};
 
 /// The same on one machine and on a gateway; only its executor differs.
 pub struct Engine {
     registry: Arc<Registry>,
     executor: Arc<dyn Executor>,
+    session_hosts: Arc<dyn Hosts>,
     analyzer: Arc<Analyzer>,
     queue: Queue,
     slots: AtomicUsize,
@@ -54,11 +56,13 @@ impl Engine {
         slots: usize,
         registry: Arc<Registry>,
         executor: Arc<dyn Executor>,
+        session_hosts: Arc<dyn Hosts>,
     ) -> Arc<Self> {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         Arc::new(Self {
             registry,
             executor,
+            session_hosts,
             analyzer: Analyzer::start(cores, config.budget().analysis),
             queue: Queue::new(slots.max(1), config.queue),
             slots: slots.into(),
@@ -87,6 +91,10 @@ impl Engine {
         self.registry.environments()
     }
 
+    pub fn has_environment(&self, name: &str) -> bool {
+        self.registry.has_environment(name)
+    }
+
     /// The installed language of this name or alias.
     pub fn language(&self, language: &str) -> Result<LanguageInfo> {
         self.check_connected(language)?;
@@ -96,6 +104,10 @@ impl Engine {
     /// The catalogue's entry for this name or alias, installed or not.
     pub fn definition(&self, language: &str) -> Result<Arc<tollbox_languages::Language>> {
         self.registry.definition(language)
+    }
+
+    pub fn session_hosts(&self) -> &dyn Hosts {
+        &*self.session_hosts
     }
 
     pub fn policy(&self) -> Policy {

@@ -33,7 +33,7 @@ pub fn unwrap(Job { submission, task }: &mut Job, language: &Language) -> Option
     (!names.is_empty()).then(|| format!("A Markdown fence was removed from around {}.", names.join(", ")))
 }
 
-fn inside_fence(text: &str) -> Option<&str> {
+pub fn inside_fence(text: &str) -> Option<&str> {
     let text = text.trim_start_matches('\u{feff}').trim();
     let mark = text.chars().next().filter(|&mark| "`~".contains(mark))?;
     let (opening, rest) = text.split_once('\n')?;

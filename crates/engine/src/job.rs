@@ -15,7 +15,7 @@ use crate::json::Json;
 use crate::limits::RequestedLimits;
 
 /// What this release's workers understand. A job goes only to a worker of its own revision or a later one.
-pub(crate) const REVISION: u32 = 1;
+pub(crate) const REVISION: u32 = 2;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Job {

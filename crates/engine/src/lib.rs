@@ -2,6 +2,7 @@
 //!
 //! A [`Job`] becomes a [`ValidJob`] through checks that are cheap enough to come before payment. Planning, which parses
 //! its code, makes it a [`ReadyJob`]. That waits for a [`Slot`] and runs in it, here or on one of the [`Workers`].
+//! A [`session`] is a sandbox that stays between calls.
 
 mod analysis;
 mod answer;
@@ -28,6 +29,7 @@ mod registry;
 mod remote;
 mod reports;
 mod runtime;
+pub mod session;
 #[cfg(test)]
 mod testing;
 
@@ -44,7 +46,7 @@ pub use engine::{Engine, ReadyJob, ValidJob};
 pub use error::{Error, quoted};
 pub use job::{Case, Checker, Expectation, Input, Job, Mode, Project, Source, Submission, Suite, Task, Tests};
 pub use json::{Json, JsonError, Kind, Node, string_length};
-pub use limits::{Limits, MAX_FILES, Policy, RequestedLimits};
+pub use limits::{Limits, MAX_FILES, Policy, RequestedLimits, check as check_limit};
 pub use local::{LocalEngine, Trial};
 pub use queue::Slot;
 pub use registry::{EnvironmentInfo, LanguageInfo, ToolchainInfo};

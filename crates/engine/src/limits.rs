@@ -111,7 +111,8 @@ impl Policy {
     }
 }
 
-fn check(field: &str, asked: &Option<Number>, ceiling: u64) -> Result<Option<u64>> {
+/// The number that a request gave for one of its `limits`, if it gave one.
+pub fn check(field: &str, asked: &Option<Number>, ceiling: u64) -> Result<Option<u64>> {
     let Some(asked) = asked else { return Ok(None) };
     // Clients that compute a limit often send it as 1500.0.
     match asked.as_f64().filter(|value| value.fract() == 0.0 && (1.0..=ceiling as f64).contains(value)) {

@@ -10,6 +10,7 @@ use tokio::sync::{Mutex, watch};
 pub(crate) struct Budget {
     pub jobs: u64,
     pub pools: u64,
+    pub sessions: u64,
     pub build_cache: u64,
     pub one_build: u64,
     /// For one process that parses source code.
@@ -22,6 +23,7 @@ impl Budget {
         Self {
             jobs: total / 8 * 5,
             pools: (total / 8).min(1 << 30),
+            sessions: total / 4,
             build_cache: (total / 32).min(256 << 20),
             one_build: total / 12,
             analysis: (total / 8).clamp(128 << 20, 1 << 30),

@@ -151,6 +151,10 @@ impl Registry {
         defaults.filter(|entry| entry.environment() == environment).map(|entry| entry.target(policy)).collect()
     }
 
+    pub fn has_environment(&self, name: &str) -> bool {
+        self.entries.lock().values().any(|versions| versions[0].environment() == Some(name))
+    }
+
     pub fn environments(&self) -> Vec<EnvironmentInfo> {
         let mut found = BTreeMap::new();
         for entry in self.entries.lock().values().map(|versions| &versions[0]) {

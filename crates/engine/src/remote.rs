@@ -17,9 +17,10 @@ use crate::job::{Job, Task};
 use crate::limits::Policy;
 use crate::plan::{Method, Plan, Targets, VerifyPlan};
 use crate::registry::{Registry, Target, ToolchainInfo};
+use crate::session::Hosts;
 
 /// What a gateway needs of the machines that run its jobs.
-pub trait Workers: Send + Sync {
+pub trait Workers: Hosts {
     /// Fails unless a job could be sent now.
     fn check(&self) -> Result<()>;
 
@@ -60,7 +61,7 @@ struct RemoteExecutor(Arc<dyn Workers>);
 
 /// An engine that runs nothing itself, and has no language until [`Engine::set_workers`] is called.
 pub fn gateway_engine(config: &Config, catalogue: Catalogue, workers: Arc<dyn Workers>) -> Arc<Engine> {
-    Engine::new(config, 0, Registry::new(catalogue), Arc::new(RemoteExecutor(workers)))
+    Engine::new(config, 0, Registry::new(catalogue), Arc::new(RemoteExecutor(workers.clone())), workers)
 }
 
 impl Executor for RemoteExecutor {

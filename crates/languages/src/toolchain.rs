@@ -12,7 +12,7 @@ use crate::definition::Variant;
 use crate::{Contents, Language, Step};
 
 /// Where jobs see the language's support files, laid out as in the catalogue.
-const SUPPORT_DIR: &str = "/opt/tollbox";
+pub(crate) const SUPPORT_DIR: &str = "/opt/tollbox";
 const PREPARED_DIR: &str = "/opt/prepared";
 /// What `{end}` stands for. Every language can hold it in a string, and no test prints it by chance.
 pub const END_MARKER: &str = "tollboxtestsended7f3a91c5";
@@ -100,7 +100,8 @@ impl Toolchain {
             .extend(support.map(|(path, content)| (Path::new(SUPPORT_DIR).join(path), Entry::File(content.clone()))));
         entries.extend(prepared.map(|directory| (PREPARED_DIR.into(), Entry::Mount(directory.into()))));
         // In an environment any program may start a runtime that needs them.
-        Layout { entries, system_facts: self.language.system_facts || self.environment.is_some(), disk }
+        let system_facts = self.language.system_facts || self.environment.is_some();
+        Layout { entries, system_facts, disk, is_session: false }
     }
 
     pub fn command(&self, step: &Step, variant: Option<&Variant>, placeholders: Placeholders) -> Command {

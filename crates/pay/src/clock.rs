@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 /// Milliseconds since 1970, or a span of them.
 pub type Millis = i64;
 
-pub(crate) const SECOND: Millis = 1000;
+pub const SECOND: Millis = 1000;
 pub(crate) const HOUR: Millis = 3600 * SECOND;
 
 pub fn now() -> Millis {

@@ -30,7 +30,8 @@ pub async fn diagnose() -> Vec<Finding> {
 }
 
 async fn try_sandbox(host: Arc<Host>) -> Result<(), Error> {
-    let layout = Layout { entries: Vec::new(), system_facts: false, disk: Disk { bytes: 1 << 20, files: 1 } };
+    let disk = Disk { bytes: 1 << 20, files: 1 };
+    let layout = Layout { entries: Vec::new(), system_facts: false, disk, is_session: false };
     Sandbox::new(Root::open(host, layout).await?, Occupant::Empty).await.map(drop)
 }
 

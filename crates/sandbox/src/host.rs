@@ -1,4 +1,5 @@
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
@@ -16,6 +17,7 @@ const SPARE_LIFE: Duration = Duration::from_secs(1);
 pub struct Host {
     pub(crate) users: Arc<Users>,
     cgroups: Option<Arc<CgroupTree>>,
+    session_memory_limit: AtomicU64,
     cleanup_thread: Option<(mpsc::Sender<SandboxResources>, JoinHandle<()>)>,
 }
 
@@ -38,7 +40,17 @@ impl Host {
         let ((released, queue), tree) = (mpsc::channel(), cgroups.clone());
         let cleanup_thread = thread::Builder::new().name("cleanup".into()).spawn(move || clean_up(&queue, tree));
         let cleanup_thread = Some((released, cleanup_thread.context("start a thread")?));
-        Ok(Arc::new(Self { users: Arc::new(Users::claim()?), cgroups, cleanup_thread }))
+        let (users, session_memory_limit) = (Arc::new(Users::claim()?), memory_bytes().into());
+        Ok(Arc::new(Self { users, cgroups, session_memory_limit, cleanup_thread }))
+    }
+
+    /// Bounds what all sessions hold together. It must come before the first of them.
+    pub fn limit_sessions(&self, memory_bytes: u64) {
+        self.session_memory_limit.store(memory_bytes, Ordering::Relaxed);
+    }
+
+    pub fn session_memory_bytes(&self) -> u64 {
+        self.cgroups().map_or(0, CgroupTree::session_memory_bytes)
     }
 
     /// True when there is no cgroup: memory and CPU time are then not limited, and a job can slow others.
@@ -50,8 +62,10 @@ impl Host {
         self.cgroups.as_deref()
     }
 
-    pub(crate) fn allocate(&self, user: Arc<User>) -> Result<SandboxResources> {
-        Ok(SandboxResources { _user: user, cgroup: self.cgroups().map(CgroupTree::add).transpose()? })
+    pub(crate) fn allocate(&self, user: Arc<User>, is_session: bool) -> Result<SandboxResources> {
+        let limit = self.session_memory_limit.load(Ordering::Relaxed);
+        let add = |tree: &CgroupTree| if is_session { tree.add_for_session(limit) } else { tree.add() };
+        Ok(SandboxResources { _user: user, cgroup: self.cgroups().map(add).transpose()? })
     }
 
     /// Frees `resources` on the cleanup thread, because removing a cgroup blocks.

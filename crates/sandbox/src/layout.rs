@@ -10,6 +10,10 @@ pub const WORK_DIR: &str = "/box";
 /// Another name for [`WORK_DIR`]. Models are trained to write there.
 pub const WORK_DIR_ALIAS: &str = "/mnt/data";
 pub const HOME: &str = "/home/sandbox";
+/// A session's home and working directory. [`WORK_DIR`] is a link to it.
+pub const SESSION_HOME: &str = "/home/user";
+/// Where a session's files are. Agent frameworks expect `/workspace`.
+pub(crate) const SESSION_DIRS: [&str; 3] = [SESSION_HOME, "/workspace", "/tmp"];
 /// The files of `/etc` that the sandbox writes. A layout that mounts all of `/etc` links them to [`OWN_ETC`].
 pub const OWN_ETC_FILES: [&str; 4] = ["passwd", "group", "hosts", "nsswitch.conf"];
 pub const OWN_ETC: &str = "/opt/tollbox/etc";
@@ -22,6 +26,8 @@ pub struct Layout {
     /// Show `/proc/cpuinfo`, `meminfo`, `stat` and `sys` too, for runtimes that need them.
     pub system_facts: bool,
     pub disk: Disk,
+    /// Its sandboxes become [sessions](crate::Session).
+    pub is_session: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -17,7 +17,12 @@ pub struct Lease {
 impl Lease {
     /// Blocks while it creates the cgroup.
     pub fn new(root: Arc<Root>, user: Arc<User>) -> Result<Self> {
-        Ok(Self { resources: Some(root.host.allocate(user)?), root })
+        Ok(Self { resources: Some(root.host.allocate(user, root.is_session)?), root })
+    }
+
+    /// A template is not counted among sessions, so that they cannot have it killed by filling their memory.
+    pub fn for_template(root: Arc<Root>) -> Result<Self> {
+        Ok(Self { resources: Some(root.host.allocate(Arc::new(root.host.users.take()?), false)?), root })
     }
 
     /// `None` on a host with weak limits.

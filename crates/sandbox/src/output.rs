@@ -10,11 +10,11 @@ pub struct Output {
 }
 
 impl Output {
-    pub(crate) fn with_capacity(kept: usize) -> Self {
+    pub fn with_capacity(kept: usize) -> Self {
         Self { head: Vec::new(), tail: VecDeque::new(), kept, written: 0 }
     }
 
-    pub(crate) fn push(&mut self, bytes: &[u8]) {
+    pub fn push(&mut self, bytes: &[u8]) {
         self.written += bytes.len() as u64;
         let tail_size = self.kept / 2;
         let (head, rest) = bytes.split_at(bytes.len().min(self.kept - tail_size - self.head.len()));

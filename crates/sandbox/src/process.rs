@@ -2,23 +2,22 @@
 //!
 //! Init enforces wall time. The server enforces CPU time and output, and the cgroup memory and tasks.
 
-use std::os::fd::OwnedFd;
 use std::sync::{Arc, LazyLock, Weak};
 use std::time::Duration;
-use std::{future, io, thread};
+use std::{future, thread};
 
 use bytes::Bytes;
-use tokio::io::unix::AsyncFd;
-use tokio::io::{AsyncWrite, Interest};
+use tokio::io::AsyncWrite;
 use tokio::net::unix::pipe;
 use tokio::sync::mpsc;
-use tokio::time::{sleep, timeout};
+use tokio::time::sleep;
 
 use crate::cgroup::Cgroup;
 use crate::error::{Context, Error, Result};
 use crate::lease::Lease;
+use crate::process_socket::ProcessSocket;
 use crate::protocol::{ExitReport, ProcessEvent, ProcessFds, ProcessId, ProcessRequest, Start};
-use crate::root::{START_TIMEOUT, blocking, is_open_and_idle};
+use crate::root::blocking;
 use crate::stdin::{Stdin, StdinKind};
 use crate::streams::{Streams, shared_pipe};
 use crate::{Exit, Launch, Limit, Limits, Stream, transport};
@@ -31,9 +30,9 @@ const INLINE_STDIN_BYTES: usize = 256 << 10;
 /// A process that has not been started on its job.
 pub(crate) struct WaitingProcess {
     pub id: ProcessId,
-    socket: Arc<ProcessSocket>,
-    stdin: Stdin,
-    outputs: [pipe::Receiver; 2],
+    pub socket: Arc<ProcessSocket>,
+    pub stdin: Stdin,
+    pub outputs: [pipe::Receiver; 2],
     has_idle_priority: bool,
     pub lease: Arc<Lease>,
 }
@@ -52,11 +51,14 @@ pub struct Process {
 #[derive(Clone)]
 pub struct Signaller(Weak<ProcessSocket>);
 
-struct ProcessSocket(AsyncFd<OwnedFd>);
-
 impl WaitingProcess {
     /// Returns the server's ends of a new process, and the ends to send to init.
-    pub fn new(id: ProcessId, lease: Lease, stdin: StdinKind, has_idle_priority: bool) -> Result<(Self, ProcessFds)> {
+    pub fn new(
+        id: ProcessId,
+        lease: Arc<Lease>,
+        stdin: StdinKind,
+        has_idle_priority: bool,
+    ) -> Result<(Self, ProcessFds)> {
         if has_idle_priority && let Some(cgroup) = lease.cgroup() {
             cgroup.set_idle_priority(true);
         }
@@ -78,20 +80,13 @@ impl WaitingProcess {
             stdin,
             outputs: [watch(stdout)?, watch(stderr)?],
             has_idle_priority,
-            lease: Arc::new(lease),
+            lease,
         };
         Ok((process, fds))
     }
 
-    pub async fn until_ready(&self) -> Result<()> {
-        match self.socket.receive(START_TIMEOUT).await? {
-            ProcessEvent::Ready => Ok(()),
-            _ => Err(Error::Lost { action: "prepare a process".into() }),
-        }
-    }
-
     pub fn is_alive(&self) -> bool {
-        is_open_and_idle(self.socket.0.get_ref())
+        self.socket.is_idle()
     }
 
     pub fn stdin_kind(&self) -> StdinKind {
@@ -103,7 +98,7 @@ impl WaitingProcess {
     pub async fn into_process(self, launch: Launch, input: Bytes, limits: Limits) -> Result<(Process, Start)> {
         let Self { id, socket, stdin, outputs, has_idle_priority, lease } = self;
         let stdin = match stdin {
-            Stdin::Pipe(pipe) => Some(pipe),
+            Stdin::Pipe(pipe) | Stdin::Socket(pipe, _) => Some(pipe),
             Stdin::File(file) if input.len() <= INLINE_STDIN_BYTES => file.fill(&input).map(|()| None)?,
             Stdin::File(file) => blocking(move || file.fill(&input)).await.map(|()| None)?,
         };
@@ -125,10 +120,7 @@ impl WaitingProcess {
 
 impl Process {
     pub(crate) async fn until_started(&self) -> Result<()> {
-        match self.socket.receive(START_TIMEOUT).await? {
-            ProcessEvent::Started => Ok(()),
-            _ => Err(Error::Lost { action: "start a process".into() }),
-        }
+        self.socket.until_started().await.map(drop)
     }
 
     /// The process's standard input, which ends when this is dropped. `None` after the first call.
@@ -205,31 +197,6 @@ impl Signaller {
         if let Some(socket) = self.0.upgrade() {
             _ = socket.send(ProcessRequest::Signal(signal)).await;
         }
-    }
-}
-
-impl ProcessSocket {
-    fn new(socket: OwnedFd) -> io::Result<Self> {
-        rustix::io::ioctl_fionbio(&socket, true)?;
-        // SAFETY: an `OwnedFd` stays open, and keeps its number, for as long as the `AsyncFd` owns it.
-        Ok(Self(unsafe { AsyncFd::register(socket) }?))
-    }
-
-    async fn send(&self, request: ProcessRequest) -> io::Result<()> {
-        self.0.async_io(Interest::WRITABLE, |socket| transport::send_packet(socket, &request, &[])).await
-    }
-
-    async fn receive(&self, time_allowed: Duration) -> Result<ProcessEvent> {
-        let receive = || self.0.async_io(Interest::READABLE, |socket| transport::receive_packet(socket, &mut [0; 128]));
-        // If init closed its end with a request unread, the kernel reports a reset once, ahead of the queued events.
-        let receive_past_reset = async {
-            match receive().await {
-                Err(error) if error.kind() == io::ErrorKind::ConnectionReset => receive().await,
-                received => received,
-            }
-        };
-        let received = timeout(time_allowed, receive_past_reset).await.context("wait for the sandbox")?;
-        received.map(|(event, _)| event).context("read from the sandbox")
     }
 }
 

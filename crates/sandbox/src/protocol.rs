@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Collected, Command, Ending, Error, File, Launch, Layout, StopSignal, Wanted, Watchdog};
+use crate::{Collected, Command, Ending, Error, File, FileOperation, Launch, Layout, StopSignal, Wanted, Watchdog};
 
 /// The first message to a keeper, once its user namespace is mapped.
 #[derive(Serialize, Deserialize)]
@@ -46,6 +46,20 @@ pub enum InitRequest {
     /// `PutFiles`, `Start` and `ReadFiles`, of which only the last is answered. Nothing follows it, so init first gives
     /// up for good the capabilities that `Prepare` and `Reset` need.
     Run(Vec<File>, Start, Vec<Wanted>),
+    /// Comes with a socket, on which init sends what it has opened. It closes the socket if it cannot.
+    Open(Endpoint),
+    /// Stops or continues every process of a session.
+    Pause(bool),
+}
+
+/// What exists only inside a session's namespaces.
+#[derive(Serialize, Deserialize)]
+pub enum Endpoint {
+    TcpSocket {
+        is_ipv6: bool,
+    },
+    /// A pseudo-terminal's master and slave.
+    Terminal,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -70,6 +84,14 @@ pub enum Origin {
     Template,
     /// A fork of init that executes this runtime at once. It is ready when the runtime has started up.
     Runtime(Command),
+    /// A fork of a session's init, which does this once it is started.
+    Task(Task),
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Task {
+    Execute { command: Command, directory: String, has_terminal: bool },
+    Files(FileOperation),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -83,6 +105,7 @@ pub enum InitReply {
 #[derive(Serialize, Deserialize)]
 pub enum ProcessRequest {
     Signal(i32),
+    SignalGroup(i32),
     /// The process has passed a limit: warn it, and kill it shortly after.
     Stop,
 }
@@ -91,7 +114,7 @@ pub enum ProcessRequest {
 #[derive(Serialize, Deserialize)]
 pub enum ProcessEvent {
     Ready,
-    Started,
+    Started { pid: u32 },
     Exited(ExitReport),
 }
 

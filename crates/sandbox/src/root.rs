@@ -18,6 +18,7 @@ pub(crate) const START_TIMEOUT: Duration = Duration::from_secs(60);
 /// A read-only file system to make sandboxes on. Dropping it ends its templates.
 pub struct Root {
     pub(crate) host: Arc<Host>,
+    pub(crate) is_session: bool,
     requests: OwnedFd,
     keeper: process::Child,
 }
@@ -43,7 +44,7 @@ impl Root {
             .context("start a keeper")?;
         // Declared in this order so that `control` is dropped first. Dropping a root waits for its keeper, which may
         // be blocked on that socket.
-        let (root, control) = (Self { host, requests, keeper }, control);
+        let (root, control) = (Self { host, is_session: layout.is_session, requests, keeper }, control);
         let await_keeper =
             || transport::read::<Report<KeeperReply>>(&control).context("read from the keeper")?.map_err(Error::from);
         await_keeper()?;

@@ -25,9 +25,9 @@ use crate::{Collected, Command, File, Launch, Limits, Process, Root, Template, W
 /// Once a call has failed or was cancelled, the sandbox may refuse all others.
 pub struct Sandbox {
     pub(crate) control: Control,
-    occupant: Occupant,
+    pub(crate) occupant: Occupant,
     /// The first process, which is prepared ahead of the job.
-    waiting: Option<WaitingProcess>,
+    pub(crate) waiting: Option<WaitingProcess>,
     last_process_id: ProcessId,
     /// No process runs past this time, apart from the moment that it takes to stop one.
     running_until: Instant,
@@ -57,7 +57,8 @@ impl Sandbox {
         let (its_root, its_user) = (root.clone(), user.clone());
         let (control, (process, fds)) = blocking(move || {
             let control = Control::start_init(&its_root, its_user.id)?;
-            Ok((control, WaitingProcess::new(0, Lease::new(its_root, its_user)?, StdinKind::File, has_idle_priority)?))
+            let stdin = if its_root.is_session { StdinKind::Socket } else { StdinKind::File };
+            Ok((control, WaitingProcess::new(0, Lease::new(its_root, its_user)?.into(), stdin, has_idle_priority)?))
         })
         .await?;
         let mut sandbox = Self {
@@ -157,7 +158,8 @@ impl Sandbox {
         }
         self.last_process_id += 1;
         let (id, root, user) = (self.last_process_id, self.root.clone(), self.user.clone());
-        let (process, fds) = blocking(move || WaitingProcess::new(id, Lease::new(root, user)?, stdin, false)).await?;
+        let (process, fds) =
+            blocking(move || WaitingProcess::new(id, Lease::new(root, user)?.into(), stdin, false)).await?;
         self.prepare(process, fds, occupant).await
     }
 
@@ -179,7 +181,7 @@ impl Sandbox {
         self.control.send(&InitRequest::Prepare { id: process.id, origin }, &fds.to_list()).await?;
         // Our copies would hide the EOF that tells of a dead init.
         drop(fds);
-        match process.until_ready().await {
+        match process.socket.until_ready().await {
             Ok(()) => Ok(process),
             Err(error) => Err(self.control.explain(error).await),
         }

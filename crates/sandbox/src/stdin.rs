@@ -3,24 +3,28 @@
 use std::fs;
 use std::io::Write;
 use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::unix::net::UnixStream;
 
 use bytes::Bytes;
 use rustix::fs::{MemfdFlags, SealFlags, fcntl_add_seals, memfd_create};
 use tokio::net::unix::pipe;
 
 use crate::error::{Context, Result};
-use crate::streams::shared_pipe;
+use crate::streams::{both_ways, shared_pipe};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum StdinKind {
     File,
     Pipe,
+    /// The process can also reply on it.
+    Socket,
 }
 
 /// The server's end.
 pub enum Stdin {
     File(InputFile),
     Pipe(pipe::Sender),
+    Socket(pipe::Sender, pipe::Receiver),
 }
 
 /// A file in memory. It stays empty until the process's job has come.
@@ -32,12 +36,20 @@ impl Stdin {
         if kind == StdinKind::File {
             return InputFile::new().map(|(file, reader)| (Self::File(file), reader));
         }
+        if kind == StdinKind::Socket {
+            let (ours, its) = UnixStream::pair().context("create a socket")?;
+            return both_ways(ours.into()).map(|(sender, receiver)| (Self::Socket(sender, receiver), its.into()));
+        }
         let (reader, writer) = shared_pipe()?;
         Ok((Self::Pipe(pipe::Sender::from_owned_fd(writer).context("watch a pipe")?), reader))
     }
 
     pub fn kind(&self) -> StdinKind {
-        if matches!(self, Self::File(_)) { StdinKind::File } else { StdinKind::Pipe }
+        match self {
+            Self::File(_) => StdinKind::File,
+            Self::Pipe(_) => StdinKind::Pipe,
+            Self::Socket(..) => StdinKind::Socket,
+        }
     }
 }
 

@@ -21,6 +21,16 @@ pub fn shared_pipe() -> Result<(OwnedFd, OwnedFd)> {
     Ok((reader.into(), writer.into()))
 }
 
+/// Treats a socket or a terminal as two pipes.
+pub fn both_ways(fd: OwnedFd) -> Result<(pipe::Sender, pipe::Receiver)> {
+    let split = || {
+        rustix::io::ioctl_fionbio(&fd, true)?;
+        let sender = pipe::Sender::from_owned_fd_unchecked(fd.try_clone()?)?;
+        Ok::<_, std::io::Error>((sender, pipe::Receiver::from_owned_fd_unchecked(fd)?))
+    };
+    split().context("watch a stream")
+}
+
 /// Standard output and standard error, read together.
 pub struct Streams {
     pipes: [pipe::Receiver; 2],

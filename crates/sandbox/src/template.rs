@@ -37,7 +37,7 @@ impl Template {
     }
 
     fn start_and_wait(root: &Arc<Root>, command: Command, copies: u8) -> Result<Arc<Self>> {
-        let lease = Lease::new(root.clone(), Arc::new(root.host.users.take()?))?;
+        let lease = Lease::for_template(root.clone())?;
         let mut cgroups = Vec::new();
         if let Some(cgroup) = lease.cgroup() {
             cgroup.limit(MAX_MEMORY_BYTES, MAX_OTHER_TASKS + 3 * u64::from(copies))?;

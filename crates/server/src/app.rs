@@ -28,7 +28,7 @@ impl App {
         call: Call<'_>,
         validate: impl FnOnce() -> Result<Work, ApiError>,
     ) -> Result<Reply, Rejection> {
-        let Some(billing) = self.billing.as_ref().filter(|billing| !billing.is_free(call.routes)) else {
+        let Some(billing) = self.billing.as_ref().filter(|billing| !billing.gives_away(&call)) else {
             let address = caller.client.address.to_string();
             caller.client.count_call(&address)?;
             call.check_room(&self.engine, &address)?;

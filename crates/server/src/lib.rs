@@ -5,6 +5,7 @@
 mod admission;
 mod app;
 mod billing;
+pub mod blobs;
 mod compat;
 mod discovery;
 mod guard;
@@ -12,9 +13,11 @@ mod http;
 pub mod mcp;
 mod native;
 mod playground;
+mod ports;
 mod route;
 mod router;
 mod schema;
+pub mod sessions;
 pub mod submissions;
 
 pub use billing::{Billing, Price};

@@ -5,6 +5,7 @@ mod queue;
 mod remote_job;
 mod roster;
 mod service;
+mod sessions;
 mod state;
 
 pub use service::open_gateway;

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
+use tollbox_engine::session::FIRST_REVISION;
 use tollbox_engine::{Requirement, ToolchainInfo};
 
 use crate::wire::{self, Announcement, FORMAT};
@@ -127,6 +128,20 @@ impl Roster {
 
     pub fn lanes(&self) -> Vec<String> {
         self.lanes.keys().cloned().collect()
+    }
+
+    pub fn addresses(&self) -> Vec<String> {
+        self.workers.keys().cloned().collect()
+    }
+
+    /// The addresses of the workers that can hold a session in this environment.
+    pub fn session_hosts(&self, environment: Option<&str>) -> Vec<String> {
+        let fits = |it: &ToolchainInfo| {
+            it.revision >= FIRST_REVISION && it.language.split_once('/').map(|(name, _)| name) == environment
+        };
+        let has_it =
+            |worker: &Worker| self.lanes.get(&worker.lane).is_some_and(|lane| lane.toolchains.iter().any(fits));
+        self.workers.iter().filter(|(_, worker)| has_it(worker)).map(|(address, _)| address.clone()).collect()
     }
 
     pub fn workers(&self) -> usize {

@@ -1,6 +1,7 @@
 //! What a gateway's tasks and jobs share.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use async_nats::{Client, Message, Subject};
 use bytes::Bytes;
@@ -20,8 +21,8 @@ pub(super) struct Gateway {
     pub roster: Mutex<Roster>,
     /// Followed by a job's id, this is the subject of its endpoint.
     pub endpoints: String,
-    /// By subject, where each job in flight gets its workers' requests.
-    pub inboxes: Mutex<HashMap<String, mpsc::Sender<Message>>>,
+    /// By subject, where each job or session call in flight gets its workers' requests.
+    pub inboxes: Arc<Mutex<HashMap<String, mpsc::Sender<Message>>>>,
     pub new_lane: Notify,
 }
 

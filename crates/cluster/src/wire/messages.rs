@@ -4,6 +4,7 @@ use bytes::Bytes;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
+use tollbox_engine::session;
 use tollbox_engine::{Answer, Event, Job, Keystroke, Policy, Raw};
 
 use super::answer;
@@ -106,6 +107,16 @@ pub enum Report {
     Failure(String),
     /// A gateway of the first revision cannot read this, and so takes it for a failure too.
     OutOfTime,
+}
+
+/// Follows a worker's address, and is followed by the id of one call on a session.
+pub const SESSION_CALLS: &str = ".session.";
+
+/// What a gateway sends on a session's link: `Open`, and then the call's input.
+#[derive(Serialize, Deserialize)]
+pub enum SessionRequest {
+    Open { id: String, operation: session::Operation },
+    Input(session::Input),
 }
 
 pub fn encode(message: &impl Serialize) -> Bytes {

@@ -3,5 +3,6 @@
 mod client;
 mod job;
 mod service;
+mod sessions;
 
 pub use service::Worker;

@@ -11,11 +11,11 @@ use tokio::sync::{mpsc, oneshot, watch};
 use tokio::time::{sleep, timeout};
 use tollbox_engine::Engine;
 
-use super::job;
+use super::{job, sessions};
 use crate::connection::{NatsConfig, is_connected};
 use crate::error::Error;
 use crate::heartbeat::{HEARTBEAT, heartbeats};
-use crate::wire::{self, ANNOUNCEMENTS, Announcement, FORMAT, STREAM, WORKERS, random_id};
+use crate::wire::{self, ANNOUNCEMENTS, Announcement, FORMAT, SESSION_CALLS, STREAM, WORKERS, random_id};
 
 /// One ticket, or a 408 after a second.
 const PULL: &str = r#"{"batch":1,"expires":1000000000}"#;
@@ -46,6 +46,7 @@ impl Worker {
     /// Works until `stop`, and then finishes the jobs in flight.
     pub async fn serve(self, stop: impl Future) -> Result<(), Error> {
         let queries = self.client.subscribe(self.address.clone()).await?;
+        let session_calls = self.client.subscribe(format!("{}{SESSION_CALLS}*", self.address)).await?;
         let (lane, (busy, mut all_idle)) = (watch::Sender::new(None), mpsc::channel(1));
         lane.send_replace(Some(wire::lane_of(&self.toolchains())));
         for _ in 0..self.engine.slots() {
@@ -54,6 +55,7 @@ impl Worker {
         drop(busy);
         let outcome = tokio::select! {
             () = self.keep_announcing(queries, &lane) => Err(Error::Closed),
+            () = sessions::serve(self.client.clone(), self.engine.clone(), session_calls) => Err(Error::Closed),
             _ = stop => Ok(()),
         };
         lane.send_replace(None);

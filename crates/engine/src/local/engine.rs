@@ -6,6 +6,7 @@ use tollbox_languages::{Catalogue, Toolchain};
 use tollbox_sandbox::Host;
 
 use super::runtimes::LocalRuntimes;
+use super::sessions::LocalSessions;
 use super::trial::{self, Trial};
 use crate::config::Config;
 use crate::engine::Engine;
@@ -47,7 +48,8 @@ impl LocalEngine {
         let registry = Registry::new(catalogue);
         let runtimes = Arc::new(LocalRuntimes::new(registry.clone(), Arc::new(resources)));
         tokio::spawn(tend_pools(Arc::downgrade(&runtimes), out_of_memory));
-        Ok(Self { engine: Engine::new(&config, slots, registry, runtimes.clone()), runtimes })
+        let sessions = LocalSessions::start(runtimes.clone(), config.sessions.clone(), budget.sessions);
+        Ok(Self { engine: Engine::new(&config, slots, registry, runtimes.clone(), sessions), runtimes })
     }
 
     /// Finds the toolchains of one language, or of all, and makes available those that work in the sandbox.

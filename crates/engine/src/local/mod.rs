@@ -2,6 +2,7 @@
 
 mod engine;
 mod runtimes;
+mod sessions;
 mod trial;
 
 pub use engine::LocalEngine;

@@ -21,7 +21,7 @@ const CHECK_EVERY: Duration = Duration::from_secs(2);
 type Probe = Shared<BoxFuture<'static, Result<(), String>>>;
 
 pub struct LocalRuntimes {
-    registry: Arc<Registry>,
+    pub registry: Arc<Registry>,
     store: Store,
     loaded_at: Mutex<Option<SystemTime>>,
     pub resources: Arc<Resources>,
@@ -136,6 +136,11 @@ impl LocalRuntimes {
             }
         };
         probe.1.clone().await.map_err(internal)
+    }
+
+    /// The default comes first.
+    pub fn versions(&self, environment: Option<&str>, language: &str) -> Vec<Arc<Runtime>> {
+        self.runtimes.lock().get(&key(environment, language)).cloned().unwrap_or_default()
     }
 
     fn runtime(&self, target: &Target) -> Result<Arc<Runtime>> {

@@ -149,7 +149,7 @@ pub(super) fn within_work_dir(path: &str) -> &str {
 }
 
 /// Accepts `./a`, `a//b` and Windows's `a\b`.
-fn clean_path(path: &str) -> Result<String, &'static str> {
+pub(crate) fn clean_path(path: &str) -> Result<String, &'static str> {
     let path = within_work_dir(path);
     let parts: Vec<_> =
         path.split(['/', '\\']).filter(|part| !["", "."].contains(part)).take(MAX_PATH_DEPTH + 1).collect();

@@ -13,10 +13,10 @@ mod suite;
 mod verify;
 
 pub(crate) use arguments::{Passing, Signature};
-pub(crate) use folder::Folder;
+pub(crate) use folder::{Folder, clean_path};
 pub(crate) use layout::top_folder;
 pub(crate) use planner::{Plan, Targets, plan, validate};
-pub(crate) use program::Program;
+pub(crate) use program::{Program, check_arguments};
 pub(crate) use project::{PREPARATION_MS, ProjectPlan};
 pub(crate) use suite::{Callee, Method, TestPlan};
 pub(crate) use verify::{TestRun, VerifyPlan};

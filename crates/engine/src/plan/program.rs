@@ -163,7 +163,7 @@ impl Program {
     }
 }
 
-pub(super) fn check_arguments(
+pub(crate) fn check_arguments(
     field: &str,
     args: &[String],
     compiler_args: &[String],

@@ -7,5 +7,7 @@ mod source;
 mod toolchain;
 
 pub(crate) use cache::BuildCache;
+pub(crate) use pool::Pool;
 pub(crate) use pool_memory::PoolMemory;
+pub(crate) use source::SharedRoot;
 pub(crate) use toolchain::{Invocation, Resources, Runtime};

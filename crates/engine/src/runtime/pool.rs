@@ -122,6 +122,11 @@ impl Pool {
         self.state.lock().stock.clear();
     }
 
+    /// Also lets go of its template.
+    pub fn close(&self) {
+        self.evict();
+    }
+
     fn resting_depth(&self) -> usize {
         if self.is_slow { 1 } else { 2 }
     }

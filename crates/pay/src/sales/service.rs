@@ -66,7 +66,12 @@ impl PaymentService {
 
     /// The live key that has this secret.
     pub async fn authenticate(&self, secret: &str) -> Result<Key, Refusal> {
-        let key = self.context.ledger.key(&keys::id_of(secret)).await?;
+        self.live_key(&keys::id_of(secret)).await
+    }
+
+    /// The key of this id, unless it is revoked.
+    pub async fn live_key(&self, id: &str) -> Result<Key, Refusal> {
+        let key = self.context.ledger.key(id).await?;
         key.filter(|key| key.revoked_at.is_none()).ok_or(Refusal::UnknownKey)
     }
 

@@ -20,6 +20,7 @@ pub struct Cgroup {
     pub(super) paths: CgroupPaths,
     /// On v1 only.
     pub(super) oom_events: Option<OwnOomEvents>,
+    pub(super) is_reusable: bool,
     /// Its process has joined it and was started, so no other is on its way in.
     is_limited: AtomicBool,
     /// Kept open, since v2 resets the peak only for the descriptor that asked.
@@ -28,7 +29,7 @@ pub struct Cgroup {
 
 impl Cgroup {
     pub(super) fn create(paths: CgroupPaths, socket_bytes: u64) -> Result<Self> {
-        let mut cgroup = Self { paths, oom_events: None, is_limited: false.into(), peak: None };
+        let mut cgroup = Self { paths, oom_events: None, is_reusable: true, is_limited: false.into(), peak: None };
         for directory in cgroup.paths.directories() {
             fs::create_dir(directory).context(format_args!("create the cgroup {}", directory.display()))?;
         }
@@ -59,7 +60,8 @@ impl Cgroup {
     /// Makes this as good as a new cgroup. False if it holds anything of its job, or if the peak cannot be reset, as on
     /// v2 before Linux 6.12.
     pub(super) fn renew(&mut self) -> bool {
-        std::mem::take(self.is_limited.get_mut()) && self.is_untouched().unwrap_or(false) && self.reset().is_ok()
+        let was_started = std::mem::take(self.is_limited.get_mut());
+        self.is_reusable && was_started && self.is_untouched().unwrap_or(false) && self.reset().is_ok()
     }
 
     /// No process is left, hardly any memory is charged, and no limit was reached.
@@ -87,10 +89,30 @@ impl Cgroup {
     /// An idle cgroup gets only the CPU time that no other wants. This has no effect where
     /// the `cpu` controller is not delegated.
     pub fn set_idle_priority(&self, is_idle: bool) {
-        let weight = if is_idle { self.by_version("2", "1") } else { self.by_version("1024", "100") };
-        _ = write(&self.paths.cpu, self.by_version("cpu.shares", "cpu.weight"), weight);
+        self.set_weight(if is_idle { 0 } else { 100 });
         // From Linux 5.15 an idle cgroup also gives way at once.
         _ = write(&self.paths.cpu, "cpu.idle", if is_idle { "1" } else { "0" });
+    }
+
+    /// Its claim on the CPU, in percent of a job's.
+    pub(super) fn set_weight(&self, percent: u64) {
+        let (file, weight) = match self.paths.version {
+            Version::V1 => ("cpu.shares", (percent * 1024 / 100).max(2)),
+            Version::V2 => ("cpu.weight", percent.clamp(1, 10_000)),
+        };
+        _ = write(&self.paths.cpu, file, &weight.to_string());
+    }
+
+    /// What it and its descendants hold in private memory and in scratch files.
+    pub fn held_memory_bytes(&self) -> Option<u64> {
+        let keys = [self.by_version("total_rss ", "anon "), self.by_version("total_shmem ", "shmem ")];
+        let stat = read(&self.paths.memory, "memory.stat").ok()?;
+        keys.iter().map(|key| find_number(&stat, key)).sum()
+    }
+
+    /// How many of its processes the kernel has killed for want of memory.
+    pub fn oom_kills(&self) -> Result<u64> {
+        read_number(&self.paths.memory, self.by_version("memory.oom_control", "memory.events"), "oom_kill ")
     }
 
     pub fn private_memory_bytes(&self) -> Option<u64> {
@@ -115,7 +137,7 @@ impl Cgroup {
     /// job's.
     pub fn ran_out_of_memory(&self) -> Result<bool> {
         let memory = &self.paths.memory;
-        if read_number(memory, self.by_version("memory.oom_control", "memory.events"), "oom_kill ")? == 0 {
+        if self.oom_kills()? == 0 {
             return Ok(false);
         }
         let was_at_own_limit = match self.paths.version {
@@ -150,6 +172,10 @@ impl Drop for Cgroup {
 }
 
 fn read_number(directory: &Path, file: &str, key: &str) -> Result<u64> {
-    let number = read(directory, file)?.lines().find_map(|line| line.strip_prefix(key)?.parse().ok());
+    let number = find_number(&read(directory, file)?, key);
     number.ok_or(io::ErrorKind::InvalidData).context(format_args!("find {key}in {}/{file}", directory.display()))
+}
+
+fn find_number(text: &str, key: &str) -> Option<u64> {
+    text.lines().find_map(|line| line.strip_prefix(key)?.parse().ok())
 }

@@ -27,6 +27,8 @@ const SOCKET_BYTES: u64 = 32 << 20;
 pub struct CgroupTree {
     /// Making and removing a cgroup takes a lock that the whole machine shares. Dropped before `top`, which holds them.
     spare: Mutex<Vec<Cgroup>>,
+    /// Holds the cgroups of all sessions, so that they have one limit and one share of the CPU together.
+    sessions: Mutex<Option<Cgroup>>,
     top: Cgroup,
     added: AtomicU64,
     /// On v1 only.
@@ -60,7 +62,14 @@ impl CgroupTree {
             }
         }
         let oom_events = OomEvents::subscribe(memory).map(Arc::new);
-        Ok(Self { spare: Mutex::default(), top, added: AtomicU64::new(0), oom_events, _locks })
+        Ok(Self {
+            spare: Mutex::default(),
+            sessions: Mutex::default(),
+            top,
+            added: AtomicU64::new(0),
+            oom_events,
+            _locks,
+        })
     }
 
     pub fn paths(&self) -> &CgroupPaths {
@@ -77,6 +86,35 @@ impl CgroupTree {
             cgroup.oom_events = OwnOomEvents::subscribe(&cgroup.paths.memory, parent.clone());
         }
         Ok(cgroup)
+    }
+
+    /// `memory_bytes` is for all sessions together.
+    pub fn add_for_session(&self, memory_bytes: u64) -> Result<Cgroup> {
+        let mut sessions = self.sessions.lock();
+        let parent = match &mut *sessions {
+            Some(parent) => parent,
+            None => sessions.insert(self.create_parent_of_sessions(memory_bytes)?),
+        };
+        let name = self.added.fetch_add(1, Ordering::Relaxed).to_string();
+        let mut cgroup = Cgroup::create(parent.paths.child(&name), SOCKET_BYTES)?;
+        cgroup.is_reusable = false;
+        Ok(cgroup)
+    }
+
+    fn create_parent_of_sessions(&self, memory_bytes: u64) -> Result<Cgroup> {
+        let parent = Cgroup::create(self.paths().child("sessions"), 1 << 40)?;
+        if parent.paths.version == Version::V2 {
+            delegation::enable_controllers(&parent.paths.memory)?;
+        }
+        write(&parent.paths.memory, parent.paths.memory_limit_file(), &memory_bytes.to_string())?;
+        // With a job on every core, sessions get a fifth of the CPU.
+        parent.set_weight(25 * std::thread::available_parallelism().map_or(1, usize::from) as u64);
+        Ok(parent)
+    }
+
+    /// What all sessions hold, less the caches that the kernel can drop.
+    pub fn session_memory_bytes(&self) -> u64 {
+        self.sessions.lock().as_ref().and_then(Cgroup::held_memory_bytes).unwrap_or(0)
     }
 
     /// Blocks until the cgroup is empty. Keeps it for [`Self::add`] if its job left no trace.
@@ -107,9 +145,14 @@ fn remove_stale_trees(parent: &Path) {
         };
         // The pid covers the moment before a new tree is locked; the lock covers owners in other PID namespaces.
         if !Path::new("/proc").join(owner).exists() && fs::File::open(&tree).is_ok_and(|file| file.try_lock().is_ok()) {
-            subdirectories(&tree).chain([tree.clone()]).for_each(|directory| _ = fs::remove_dir(directory));
+            remove_tree(&tree);
         }
     }
+}
+
+fn remove_tree(top: &Path) {
+    subdirectories(top).for_each(|child| remove_tree(&child));
+    _ = fs::remove_dir(top);
 }
 
 fn subdirectories(directory: &Path) -> impl Iterator<Item = PathBuf> + use<> {

@@ -27,6 +27,8 @@ pub struct Children {
     /// Readable when any child of init has ended, adopted orphans included.
     sigchld: OwnedFd,
     may_run_job_code: bool,
+    /// In a session, what a process leaves running goes on after it has exited.
+    spares_orphans: bool,
 }
 
 struct Child {
@@ -60,8 +62,8 @@ struct Clock {
 }
 
 impl Children {
-    pub fn new() -> Result<Self> {
-        Ok(Self { list: Vec::new(), sigchld: watch_children()?, may_run_job_code: false })
+    pub fn new(spares_orphans: bool) -> Result<Self> {
+        Ok(Self { list: Vec::new(), sigchld: watch_children()?, may_run_job_code: false, spares_orphans })
     }
 
     /// True from the start of a process until the sandbox is next empty.
@@ -80,7 +82,9 @@ impl Children {
     }
 
     pub fn announce_start(&self, id: ProcessId) {
-        self.list.iter().filter(|child| child.id == id).for_each(|child| child.report(ProcessEvent::Started));
+        if let Some(child) = self.list.iter().find(|child| child.id == id) {
+            child.report(ProcessEvent::Started { pid: child.pid.as_raw_pid().unsigned_abs() });
+        }
     }
 
     /// Does nothing if the process has died, since its exit was reported then.
@@ -158,6 +162,9 @@ impl Children {
             Ok((ProcessRequest::Signal(number), _)) => {
                 _ = Signal::from_named_raw(number).map(|signal| process::kill_process(child.pid, signal));
             }
+            Ok((ProcessRequest::SignalGroup(number), _)) => {
+                _ = Signal::from_named_raw(number).map(|signal| process::kill_process_group(child.pid, signal));
+            }
             Ok((ProcessRequest::Stop, _)) => self.stop(index, false),
             // The server dropped the process.
             Err(_) => self.end(index, KILLED),
@@ -211,8 +218,11 @@ impl Children {
         let child = self.list.remove(index);
         let clock = child.clock();
         let wall_time = clock.map_or(Duration::ZERO, |clock| clock.started.elapsed());
-        child.signal_with_descendants(Signal::KILL, self.list.is_empty());
-        if self.list.is_empty() {
+        let is_last = self.list.is_empty() && !self.spares_orphans;
+        if ending == KILLED || !self.spares_orphans {
+            child.signal_with_descendants(Signal::KILL, is_last);
+        }
+        if is_last {
             while process::wait(WaitOptions::empty()).is_ok() {}
             self.may_run_job_code = false;
         }

@@ -12,8 +12,8 @@ use rustix::thread::{self, CapabilitySet};
 use super::children::Children;
 use super::network::{Network, SpareNetworks};
 use super::seal::{self, SealSpec};
-use super::sys::{exit_after, set_capabilities, set_signal};
-use super::{files, mounts, seccomp, spawn};
+use super::sys::{exit_after, set_capabilities, set_signal, signal_all};
+use super::{files, mounts, seccomp, session, spawn};
 use crate::error::{Context, Result, check_errno};
 use crate::protocol::{InitReply, InitRequest, Origin, ProcessFds, ProcessId, Report, Start};
 use crate::{Disk, File, Layout, Wanted, transport};
@@ -25,6 +25,7 @@ const USUAL_CAPABILITIES: CapabilitySet = CapabilitySet::DAC_READ_SEARCH;
 /// What is the same for all of a keeper's sandboxes, worked out once.
 pub struct InitConfig {
     pub disk: Disk,
+    pub is_session: bool,
     hidden_in_proc: Vec<(String, bool)>,
     filter: Vec<u64>,
     spare_networks: SpareNetworks,
@@ -36,6 +37,7 @@ impl InitConfig {
             if layout.system_facts { mounts::proc_entries_to_hide().context("list /proc")? } else { vec![] };
         Ok(Self {
             disk: layout.disk,
+            is_session: layout.is_session,
             hidden_in_proc,
             filter: seccomp::job_filter()?,
             spare_networks: SpareNetworks::new()?,
@@ -72,7 +74,10 @@ impl<'a> Init<'a> {
         thread::set_thread_res_uid(uid, uid, uid).context("change user")?;
         process::set_dumpable_behavior(DumpableBehavior::Dumpable).context("stay dumpable")?;
         mounts::mount_proc(&config.hidden_in_proc)?;
-        mounts::mount_scratch(config.disk)?;
+        mounts::mount_scratch(config.disk, config.is_session)?;
+        if config.is_session {
+            mounts::mount_terminals()?;
+        }
         let network = config.spare_networks.enter()?;
         let permitted = thread::capabilities(None).context("read capabilities")?.permitted;
         set_capabilities(USUAL_CAPABILITIES, permitted)?;
@@ -82,7 +87,7 @@ impl<'a> Init<'a> {
             network,
             seal_spec: spawn::seal_spec(user_id, &config.filter)?,
             permitted,
-            children: Children::new()?,
+            children: Children::new(config.is_session)?,
             lacks_files: false,
             pending_read: None,
         })
@@ -91,7 +96,10 @@ impl<'a> Init<'a> {
     fn serve_and_clean_up(mut self) -> Result<()> {
         let ended = self.serve();
         self.children.kill_all();
-        self.config.spare_networks.give_back(&self.network);
+        // The server may still hold sockets in a session's network.
+        if !self.config.is_session {
+            self.config.spare_networks.give_back(&self.network);
+        }
         ended
     }
 
@@ -110,6 +118,8 @@ impl<'a> Init<'a> {
 
     fn handle(&mut self, request: InitRequest, fds: Vec<OwnedFd>) -> Result<()> {
         match request {
+            // A session's own processes can kill a new one half-way. That fails one call, whose socket closes.
+            InitRequest::Prepare { id, origin: task @ Origin::Task(_) } => _ = self.prepare(id, task, fds),
             InitRequest::Prepare { id, origin } => self.prepare(id, origin, fds)?,
             InitRequest::PutFiles(files) => {
                 let all_fit = self.put_files(&files)?;
@@ -128,6 +138,8 @@ impl<'a> Init<'a> {
                 self.start(start)?;
                 self.pending_read = Some(wanted);
             }
+            InitRequest::Open(endpoint) => _ = session::open(&endpoint, &fds),
+            InitRequest::Pause(is_paused) => signal_all(if is_paused { libc::SIGSTOP } else { libc::SIGCONT }),
         }
         Ok(())
     }
@@ -143,6 +155,13 @@ impl<'a> Init<'a> {
         }
         let sealed =
             self.with_all_capabilities(|| spawn::sealed_process(&self.seal_spec, &origin, &fds, is_beside_job))?;
+        if self.config.is_session {
+            session::lower_priority(sealed.pid)?;
+            if self.seal_spec.user_namespace < 0 {
+                self.seal_spec.user_namespace =
+                    self.with_all_capabilities(|| session::user_namespace_of(sealed.pid))?;
+            }
+        }
         self.children.add(id, sealed, fds.socket, !matches!(origin, Origin::Runtime(_)));
         Ok(())
     }
@@ -170,7 +189,7 @@ impl<'a> Init<'a> {
         self.children.kill_all();
         let new_network = self.with_all_capabilities(|| {
             check_errno(seal::unshare(libc::CLONE_NEWIPC)).context("replace the IPC namespace")?;
-            mounts::unmount_scratch().and_then(|()| mounts::mount_scratch(self.config.disk))?;
+            mounts::unmount_scratch().and_then(|()| mounts::mount_scratch(self.config.disk, false))?;
             // A port that one case left in TIME_WAIT could not be bound by the next.
             (!self.network.is_untouched()).then(|| self.config.spare_networks.enter()).transpose()
         })?;
@@ -184,9 +203,9 @@ impl<'a> Init<'a> {
     /// `work` must touch no path that the job can change.
     fn with_all_capabilities<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
         set_capabilities(self.permitted, self.permitted)?;
-        let result = work()?;
+        let result = work();
         set_capabilities(USUAL_CAPABILITIES, self.permitted)?;
-        Ok(result)
+        result
     }
 
     fn reply(&self, reply: InitReply) -> Result<()> {

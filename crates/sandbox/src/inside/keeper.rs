@@ -13,7 +13,7 @@ use super::sys::{close_from, execute, exit, exit_after, fork, reset_signals, set
 use super::{mounts, rootfs, seal, seccomp};
 use crate::error::{Context, Result, check_errno};
 use crate::protocol::{KeeperReply, KeeperRequest, KeeperSetup, Report, TemplateFds};
-use crate::{Command, Disk, transport};
+use crate::{Command, transport};
 
 const STACK_BYTES: u64 = 256 << 20;
 const OPEN_FILES: u64 = 4096;
@@ -57,7 +57,7 @@ fn set_up(control: &UnixStream) -> Result<InitConfig> {
         process::setrlimit(resource, Rlimit { current: Some(value), maximum }).context("set a resource limit")?;
     }
     let config = InitConfig::new(&layout)?;
-    seccomp::install_allow_list()?;
+    seccomp::install_allow_list(layout.is_session)?;
     set_signal(libc::SIGCHLD, libc::SIG_IGN);
     reply(control, KeeperReply::Ready)?;
     Ok(config)
@@ -89,7 +89,7 @@ fn serve(requests: &OwnedFd, config: InitConfig) -> Result<()> {
                 if let Some(fds) = TemplateFds::from_list(fds)
                     && let Ok(None) = fork(0)
                 {
-                    become_template(command, fds, config.disk)
+                    become_template(command, fds, &config)
                 }
             }
             KeeperRequest::StartInit { user_id } => {
@@ -103,7 +103,7 @@ fn serve(requests: &OwnedFd, config: InitConfig) -> Result<()> {
     }
 }
 
-fn become_template(mut command: Command, fds: TemplateFds, disk: Disk) -> ! {
+fn become_template(mut command: Command, fds: TemplateFds, config: &InitConfig) -> ! {
     let TemplateFds { socket, stdin, output, cgroups } = fds;
     set_signal(libc::SIGCHLD, libc::SIG_DFL);
     command.env.insert("LD_PRELOAD".into(), rootfs::SHIM_PATH.into());
@@ -111,7 +111,7 @@ fn become_template(mut command: Command, fds: TemplateFds, disk: Disk) -> ! {
     // Libraries write caches as they load. Those go in a scratch space that no job sees.
     if cgroups.iter().all(|cgroup| seal::write_all(cgroup.as_raw_fd(), b"0"))
         && seal::unshare(libc::CLONE_NEWNS) == 0
-        && mounts::mount_scratch(disk).is_ok()
+        && mounts::mount_scratch(config.disk, config.is_session).is_ok()
         && process::chdir(seal::WORK_DIR).is_ok()
         && seal::keep_only([&stdin, &output, &output, &socket].map(AsRawFd::as_raw_fd)).is_ok()
     {

@@ -13,6 +13,7 @@
 mod abi;
 mod abi_check;
 mod children;
+mod file_tool;
 mod files;
 mod init;
 mod keeper;
@@ -21,6 +22,7 @@ mod network;
 mod rootfs;
 pub mod seal;
 mod seccomp;
+mod session;
 mod spawn;
 mod sys;
 

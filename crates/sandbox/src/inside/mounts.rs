@@ -6,10 +6,14 @@ use std::{fs, io};
 use rustix::mount::{self, MountFlags, UnmountFlags};
 
 use crate::error::{Context, Result};
+use crate::layout::SESSION_DIRS;
 use crate::{Disk, HOME, WORK_DIR};
 
 /// These share one tmpfs, so that one cap covers them all. `/tmp` comes last, since the tmpfs is first mounted there.
-pub const SCRATCH_DIRS: [&str; 4] = [WORK_DIR, HOME, "/dev/shm", "/tmp"];
+pub fn scratch_dirs(is_session: bool) -> [&'static str; 4] {
+    let [home, workspace, tmp] = SESSION_DIRS;
+    if is_session { [home, workspace, "/dev/shm", tmp] } else { [WORK_DIR, HOME, "/dev/shm", "/tmp"] }
+}
 
 /// What stays visible in `/proc`, besides the job's own processes, when system facts are asked for.
 const SYSTEM_FACTS: [&str; 9] =
@@ -17,11 +21,12 @@ const SYSTEM_FACTS: [&str; 9] =
 
 const NO_SUID_OR_DEVICES: MountFlags = MountFlags::NOSUID.union(MountFlags::NODEV);
 
-pub fn mount_scratch(disk: Disk) -> Result<()> {
-    let inodes = disk.files + 1 + SCRATCH_DIRS.len() as u64;
+pub fn mount_scratch(disk: Disk, is_session: bool) -> Result<()> {
+    let directories = scratch_dirs(is_session);
+    let inodes = disk.files + 1 + directories.len() as u64;
     let options = CString::new(format!("size={},nr_inodes={inodes}", disk.bytes)).context("format mount options")?;
     mount::mount("scratch", "/tmp", "tmpfs", NO_SUID_OR_DEVICES, &*options).context("mount the scratch space")?;
-    for (index, directory) in SCRATCH_DIRS.into_iter().enumerate() {
+    for (index, directory) in directories.into_iter().enumerate() {
         let source = format!("/tmp/{index}");
         fs::create_dir(&source).context("create a scratch directory")?;
         mount::mount_bind(&source, directory).context(format_args!("mount {directory}"))?;
@@ -32,10 +37,16 @@ pub fn mount_scratch(disk: Disk) -> Result<()> {
 /// Frees the scratch space, once no process uses it.
 pub fn unmount_scratch() -> Result<()> {
     // `/tmp` comes twice, since its directory is mounted over the tmpfs itself.
-    for directory in SCRATCH_DIRS.into_iter().chain(["/tmp"]) {
+    for directory in scratch_dirs(false).into_iter().chain(["/tmp"]) {
         mount::unmount(directory, UnmountFlags::DETACH).context(format_args!("unmount {directory}"))?;
     }
     Ok(())
+}
+
+/// Each mount is an instance of its own, but all draw on the host's few thousand terminals.
+pub fn mount_terminals() -> Result<()> {
+    let flags = MountFlags::NOSUID | MountFlags::NOEXEC;
+    mount::mount("devpts", "/dev/pts", "devpts", flags, c"ptmxmode=666,mode=600,max=16").context("mount /dev/pts")
 }
 
 /// The entries of `/proc` to cover when system facts are shown, and whether each is a directory.

@@ -9,9 +9,9 @@ use std::path::{Path, PathBuf};
 use rustix::fs::{CWD, FileType, fstat};
 use rustix::mount::{self, MountFlags, MountPropagationFlags, MoveMountFlags, OpenTreeFlags, UnmountFlags};
 
-use super::mounts::SCRATCH_DIRS;
+use super::mounts::scratch_dirs;
 use crate::error::{Context, Result, check_errno};
-use crate::{Entry, HOME, Layout, OWN_ETC, OWN_ETC_FILES, WORK_DIR, WORK_DIR_ALIAS};
+use crate::{Entry, HOME, Layout, OWN_ETC, OWN_ETC_FILES, SESSION_HOME, WORK_DIR, WORK_DIR_ALIAS};
 
 /// The user and group that a job sees itself as.
 pub const INNER_ID: &str = "1000";
@@ -29,6 +29,11 @@ const LINKS: [(&str, &str); 4] = [
     ("/dev/stderr", "/proc/self/fd/2"),
 ];
 
+/// `/dev/tty` is its opener's own terminal, and a sealed process has left the host's.
+fn devices(layout: &Layout) -> impl Iterator<Item = &'static str> {
+    DEVICES.into_iter().chain(layout.is_session.then_some("/dev/tty"))
+}
+
 /// Detached read-only copies of the host's mounts: the layout's in order, then the devices.
 pub fn open_sources(layout: &Layout) -> Result<Vec<OwnedFd>> {
     mount::mount_change("/", MountPropagationFlags::REC | MountPropagationFlags::PRIVATE)
@@ -37,7 +42,7 @@ pub fn open_sources(layout: &Layout) -> Result<Vec<OwnedFd>> {
         Entry::Mount(source) => Some(detach(source, libc::MOUNT_ATTR_NODEV)),
         _ => None,
     });
-    trees.chain(DEVICES.map(|device| detach(Path::new(device), libc::MOUNT_ATTR_NOEXEC))).collect()
+    trees.chain(devices(layout).map(|device| detach(Path::new(device), libc::MOUNT_ATTR_NOEXEC))).collect()
 }
 
 fn detach(source: &Path, attributes: u64) -> Result<OwnedFd> {
@@ -73,16 +78,21 @@ pub fn build_and_enter(layout: &Layout, sources: Vec<OwnedFd>) -> Result<()> {
     for (path, entry) in entries.chain(own.iter().map(|(path, entry)| (path.as_path(), entry))) {
         make(path, entry, &mut sources).context(format_args!("put {} in the sandbox", path.display()))?;
     }
-    for directory in SCRATCH_DIRS {
+    for directory in scratch_dirs(layout.is_session).into_iter().chain(layout.is_session.then_some("/dev/pts")) {
         fs::create_dir_all(directory).context(format_args!("create {directory}"))?;
+    }
+    // Debian's profile would take the toolchains off a login shell's PATH.
+    if layout.is_session && Path::new("/etc/profile").exists() {
+        mount::mount_bind("/dev/null", "/etc/profile").context("hide /etc/profile")?;
     }
     mount::mount_remount("/", flags | MountFlags::BIND | MountFlags::RDONLY, "").context("make the root read-only")
 }
 
 fn own_entries(layout: &Layout) -> Vec<(PathBuf, Entry)> {
+    let (user, home) = if layout.is_session { ("user", SESSION_HOME) } else { ("sandbox", HOME) };
     let texts = [
-        format!("sandbox:x:{INNER_ID}:{INNER_ID}::{HOME}:/bin/sh\nnobody:x:65534:65534::/:/bin/false\n"),
-        format!("sandbox:x:{INNER_ID}:\nnogroup:x:65534:\n"),
+        format!("{user}:x:{INNER_ID}:{INNER_ID}::{home}:/bin/sh\nnobody:x:65534:65534::/:/bin/false\n"),
+        format!("{user}:x:{INNER_ID}:\nnogroup:x:65534:\n"),
         "127.0.0.1 localhost sandbox\n::1 localhost\n".into(),
         "passwd: files\ngroup: files\nhosts: files\n".into(),
     ];
@@ -91,8 +101,12 @@ fn own_entries(layout: &Layout) -> Vec<(PathBuf, Entry)> {
     let shims = [(SHIM_PATH, SHIM), ("/opt/tollbox/flush.so", FLUSH), ("/opt/tollbox/on_return.so", ON_RETURN)];
     let mut entries = Vec::from(shims.map(|(path, shim)| (path.into(), Entry::File(shim.into()))));
     entries.extend(OWN_ETC_FILES.into_iter().zip(texts).map(|(name, text)| (etc.join(name), Entry::File(text.into()))));
-    entries.extend(DEVICES.map(|device| (device.into(), Entry::Mount(device.into()))));
+    entries.extend(devices(layout).map(|device| (device.into(), Entry::Mount(device.into()))));
     entries.extend(LINKS.map(|(path, target)| (path.into(), Entry::Link(target.into()))));
+    if layout.is_session {
+        let links = [(WORK_DIR, SESSION_HOME), ("/dev/ptmx", "pts/ptmx")];
+        entries.extend(links.map(|(path, target)| (path.into(), Entry::Link(target.into()))));
+    }
     // A host's toolchain may be there.
     if !layout.entries.iter().any(|(path, _)| path.starts_with(WORK_DIR_ALIAS)) {
         entries.push((WORK_DIR_ALIAS.into(), Entry::Link(WORK_DIR.into())));

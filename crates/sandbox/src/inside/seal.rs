@@ -17,7 +17,9 @@ pub struct SealSpec {
     /// The job's user and group, in the keeper's user namespace.
     pub id: u32,
     pub id_map: [u8; 32],
-    pub filter_length: u32,
+    /// A descriptor of the user namespace to join, or -1 for a new one. The processes of a session share one.
+    pub user_namespace: c_int,
+    pub filter_length: usize,
     pub filter: [u64; 256],
 }
 
@@ -71,8 +73,13 @@ pub fn enter(spec: &SealSpec, fds: &[c_int]) {
     }
 }
 
-fn become_the_job_user(&SealSpec { id, ref id_map, .. }: &SealSpec) -> Step {
+fn become_the_job_user(&SealSpec { id, ref id_map, user_namespace, .. }: &SealSpec) -> Step {
     check(setresgid(id, id, id) == 0 && setresuid(id, id, id) == 0, "change user")?;
+    if user_namespace >= 0 {
+        // Until it executes a program, this process is a copy of init, which its neighbours must not be able to read.
+        check(prctl_set(PR_SET_DUMPABLE, 0), "hide /proc/self")?;
+        return check(setns(user_namespace, CLONE_NEWUSER) == 0, "join the session's user namespace");
+    }
     check(unshare(CLONE_NEWUSER) == 0, "create the job's user namespace")?;
     // A change of user hands /proc/self to root; the maps below and /dev/stdin need it back.
     check(prctl_set(PR_SET_DUMPABLE, 1), "reclaim /proc/self")?;
@@ -93,7 +100,7 @@ fn drop_capabilities() -> Step {
 }
 
 fn install_filter(spec: &SealSpec) -> Step {
-    let instructions = spec.filter.get(..spec.filter_length as usize).ok_or("read the seccomp filter")?;
+    let instructions = spec.filter.get(..spec.filter_length).ok_or("read the seccomp filter")?;
     let filter = FilterProgram { length: instructions.len() as u16, instructions: instructions.as_ptr() };
     // SAFETY: `filter` has the layout of `sock_fprog` and points at that many instructions.
     check(unsafe { prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) } == 0, "install the seccomp filter")

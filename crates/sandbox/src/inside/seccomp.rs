@@ -70,6 +70,9 @@ const ARCHITECTURE_CALLS: &[c_long] = &[
 #[cfg(target_arch = "aarch64")]
 const ARCHITECTURE_CALLS: &[c_long] = &[38, 71, 163, 164, 223];
 
+/// Sessions keep E2B's file metadata in extended attributes, which count against the scratch space.
+const SESSION_CALLS: [c_long; 4] = [SYS_setxattr, SYS_fsetxattr, SYS_removexattr, SYS_fremovexattr];
+
 const SETUP_CALLS: [c_long; 5] = [SYS_unshare, SYS_setns, SYS_mount, SYS_umount2, SYS_capset];
 
 /// A socket's family, type and protocol. All three must match, because protocol 0 means the type's default: DCCP for
@@ -95,9 +98,9 @@ const NETWORK_SOCKETS: &[SocketKind] = &[
 
 type Rules = BTreeMap<i64, Vec<SeccompRule>>;
 
-pub fn install_allow_list() -> Result<()> {
+pub fn install_allow_list(is_session: bool) -> Result<()> {
     // ENOSYS, so that a library falls back as it would on an older kernel.
-    let filter = compile(allowed(), SeccompAction::Allow, SeccompAction::Errno(ENOSYS as u32))?;
+    let filter = compile(allowed(is_session), SeccompAction::Allow, SeccompAction::Errno(ENOSYS as u32))?;
     seccompiler::apply_filter(&filter).map_err(io::Error::other).context("install the seccomp allow-list")
 }
 
@@ -109,8 +112,9 @@ pub fn job_filter() -> Result<Vec<u64>> {
     Ok(words.collect())
 }
 
-fn allowed() -> Result<Rules, BackendError> {
+fn allowed(is_session: bool) -> Result<Rules, BackendError> {
     let mut rules: Rules = [COMMON_CALLS, ARCHITECTURE_CALLS, &SETUP_CALLS].concat().into_iter().map(always).collect();
+    rules.extend(SESSION_CALLS.into_iter().filter(|_| is_session).map(always));
     rules.insert(SYS_socket, socket_rules(&[UNIX_SOCKETS, NETWORK_SOCKETS].concat())?);
     rules.insert(SYS_socketpair, socket_rules(UNIX_SOCKETS)?);
     // A template has the keeper's capabilities and runs libraries' code, which must not make a toolchain writable.
@@ -136,6 +140,8 @@ fn denied_to_jobs() -> Result<Rules, BackendError> {
     rules.insert(SYS_clone, vec![when(&[(0, MaskedEq(CLONE_NEWUSER as u64), CLONE_NEWUSER)])?]);
     // Like inotify, F_NOTIFY would tell what other jobs open.
     rules.insert(SYS_fcntl, vec![when(&[(1, Eq, F_NOTIFY)])?]);
+    // The kernel would load a module for a terminal's line discipline, and those have had many flaws.
+    rules.insert(SYS_ioctl, vec![when(&[(1, Eq, TIOCSETD as c_int)])?]);
     // Init is the same user, so a job could otherwise lower init's resource limits.
     rules.insert(SYS_prlimit64, vec![when(&[(0, Eq, 1)])?]);
     Ok(rules)

@@ -9,6 +9,7 @@ use rustix::process::{self, Pid, PidfdFlags, Resource, Rlimit};
 
 use super::rootfs::INNER_ID;
 use super::seal::{self, SealSpec};
+use super::session;
 use super::sys::{execute, exit, fork, unblock_signals};
 use crate::error::{Context, Result};
 use crate::protocol::{Origin, ProcessFds};
@@ -27,7 +28,8 @@ pub struct SealedProcess {
 }
 
 pub fn seal_spec(user_id: u32, filter: &[u64]) -> Result<SealSpec> {
-    let mut spec = SealSpec { id: user_id, id_map: [b' '; _], filter_length: filter.len() as u32, filter: [0; _] };
+    let mut spec =
+        SealSpec { id: user_id, id_map: [b' '; _], user_namespace: -1, filter_length: filter.len(), filter: [0; _] };
     write!(&mut spec.id_map[..], "{INNER_ID} {user_id} 1").context("format the user map")?;
     spec.filter[..filter.len()].copy_from_slice(filter);
     Ok(spec)
@@ -56,10 +58,8 @@ pub fn sealed_process(
     } else if fork(0)?.is_none() {
         unblock_signals();
         seal::enter(spec, &seal_fds.iter().map(AsRawFd::as_raw_fd).collect::<Vec<_>>());
-        let Origin::Runtime(command) = origin else { await_command() };
-        let mut command = command.clone();
-        command.env.insert("TOLLBOX_WAIT".into(), "1".into());
-        execute(&command)
+        // SAFETY: sealing left the channel here, and nothing else owns it.
+        proceed(origin, unsafe { UnixStream::from_raw_fd(seal::CHANNEL) })
     }
     drop(its_channel);
 
@@ -78,10 +78,21 @@ pub fn sealed_process(
     Ok(SealedProcess { pid, channel })
 }
 
-fn await_command() -> ! {
-    // SAFETY: sealing left the channel here, and nothing else owns it.
-    match transport::read(unsafe { UnixStream::from_raw_fd(seal::CHANNEL) }) {
-        Ok(command) => execute(&command),
-        Err(_) => exit(1),
+/// What a fork of init does once it is sealed.
+fn proceed(origin: &Origin, channel: UnixStream) -> ! {
+    match origin {
+        Origin::Runtime(command) => {
+            let mut command = command.clone();
+            command.env.insert("TOLLBOX_WAIT".into(), "1".into());
+            execute(&command)
+        }
+        Origin::Task(task) => {
+            _ = io::read_to_string(channel);
+            session::perform(task)
+        }
+        Origin::Init | Origin::Template => match transport::read(channel) {
+            Ok(command) => execute(&command),
+            Err(_) => exit(1),
+        },
     }
 }

@@ -42,7 +42,7 @@ pub async fn fixtures() -> [Fixture; 3] {
     let system = ["/usr", "/bin", "/lib", "/lib64"].map(PathBuf::from).into_iter().filter(|path| path.exists());
     let system = system.map(|path| (path.clone(), fs::read_link(&path).map_or(Entry::Mount(path), Entry::Link)));
     let entries = system.chain([("/shared".into(), Entry::Mount(shared.path().into()))]).collect();
-    let layout = Layout { entries, system_facts: false, disk: Disk { bytes: 8 << 20, files: 100 } };
+    let layout = Layout { entries, system_facts: false, disk: Disk { bytes: 8 << 20, files: 100 }, is_session: false };
     let root = Root::open(Host::open(false).unwrap(), layout).await.unwrap();
     let [template, started] = [TEMPLATE, STARTED].map(|start| python(&["-c", &format!("{PRELUDE}{start}; {RESUME}")]));
     let occupants = [

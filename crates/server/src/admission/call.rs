@@ -9,6 +9,8 @@ pub struct Call<'a> {
     pub resource: &'static str,
     /// The price is the sum of these routes' prices.
     pub routes: &'a [Route],
+    /// And of this many minutes of a session, for each GiB.
+    pub session_minutes: u64,
     /// All that decides the answer. A payment buys the answer to exactly these bytes.
     pub request: &'a [u8],
     /// For work whose effects reach the caller before it ends.
@@ -19,7 +21,7 @@ pub struct Call<'a> {
 
 impl<'a> Call<'a> {
     pub fn new(resource: &'static str, routes: &'a [Route], request: &'a [u8]) -> Self {
-        Self { resource, routes, request, settle_first: false, needs_slot: true }
+        Self { resource, routes, session_minutes: 0, request, settle_first: false, needs_slot: true }
     }
 
     /// Under a flood most calls are refused, so that is done before their jobs are read.

@@ -26,6 +26,11 @@ impl Caller {
         Self { payment: Some(Payment::from_json(payment).map_err(|fault| fault.to_string())), ..self }
     }
 
+    /// For a request that makes several purchases.
+    pub fn without_idempotency_key(self) -> Self {
+        Self { idempotency_key: None, ..self }
+    }
+
     pub fn idempotency_key(&self) -> Result<Option<String>, ApiError> {
         let Some(key) = &self.idempotency_key else { return Ok(None) };
         // The header's standard puts the key in quotes, and most clients do not.

@@ -8,6 +8,7 @@ use percent_encoding::percent_decode_str;
 
 const PATH_PREFIX: &str = "/key/";
 const JUDGE0_NAME: &str = "x-auth-token";
+const E2B_NAME: &str = "x-api-key";
 const QUERY_NAMES: [&str; 2] = ["api_key", JUDGE0_NAME];
 
 /// Moves a key from wherever it is to `Authorization: Bearer`, so that no URL holds one from here on.
@@ -40,7 +41,10 @@ fn in_other_header(headers: &HeaderMap) -> Option<Vec<u8>> {
         let pair = String::from_utf8(BASE64_STANDARD.decode(credentials(headers, "basic")?).ok()?).ok()?;
         pair.splitn(2, ':').filter(|part| !part.is_empty()).last().map(Vec::from)
     };
-    whole(JUDGE0_NAME).or_else(basic).or_else(|| whole("authorization").filter(|key| !key.contains(&b' ')))
+    whole(JUDGE0_NAME)
+        .or_else(|| whole(E2B_NAME))
+        .or_else(basic)
+        .or_else(|| whole("authorization").filter(|key| !key.contains(&b' ')))
 }
 
 fn take_from_url(uri: &mut Uri) -> Option<Vec<u8>> {

@@ -9,7 +9,7 @@ use tollbox_pay::x402::{Listing, Offer, Payment};
 use tollbox_pay::{PaymentMethod, PaymentService, Refusal, Sale, Settlement, Usdc, sha256};
 
 use super::listing;
-use super::prices::Price;
+use super::prices::{DEFAULT_SESSION_PRICE, Price};
 use crate::admission::{CLIENT_TIMEOUT, Call, Caller, Rejection, Reply, Work};
 use crate::http::ApiError;
 use crate::route::Route;
@@ -35,7 +35,16 @@ impl Billing {
     }
 
     pub fn price(&self, route: Route) -> Usdc {
-        self.prices.iter().rfind(|price| price.route == route).map_or(route.default_price(), |price| price.amount)
+        self.set_price(Some(route)).unwrap_or(route.default_price())
+    }
+
+    /// For a minute, for each GiB begun.
+    pub fn session_price(&self) -> Usdc {
+        self.set_price(None).unwrap_or(DEFAULT_SESSION_PRICE)
+    }
+
+    fn set_price(&self, route: Option<Route>) -> Option<Usdc> {
+        self.prices.iter().rfind(|price| price.route == route).map(|price| price.amount)
     }
 
     /// What each route has taken, by the ledger.
@@ -48,6 +57,15 @@ impl Billing {
         self.payments.terms().is_some() && self.total(routes) == Usdc::ZERO
     }
 
+    pub(crate) fn gives_away(&self, call: &Call) -> bool {
+        self.payments.terms().is_some() && self.price_of(call) == Usdc::ZERO
+    }
+
+    fn price_of(&self, call: &Call) -> Usdc {
+        let time = Usdc::from_units(self.session_price().units().saturating_mul(call.session_minutes));
+        [self.total(call.routes), time].into_iter().sum()
+    }
+
     pub(crate) async fn sell(
         &self,
         engine: &Arc<Engine>,
@@ -55,8 +73,8 @@ impl Billing {
         call: Call<'_>,
         validate: impl FnOnce() -> Result<Work, ApiError>,
     ) -> Result<Reply, Rejection> {
-        let Call { resource, routes, request, settle_first, .. } = call;
-        let offer = self.offer(caller, resource, self.total(routes));
+        let Call { resource, request, settle_first, .. } = call;
+        let offer = self.offer(caller, resource, self.price_of(&call));
         let sale = async {
             // A payment comes before a key, so that a wallet carries on when the key's credit runs out.
             let (payment_method, paid_at) = match (self.payment(caller)?, &caller.key) {

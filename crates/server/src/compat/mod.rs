@@ -1,5 +1,6 @@
 //! Other services' APIs, so that their clients need only a new URL. `docs/peers.md` lists where we differ.
 
+pub(crate) mod e2b;
 mod fusion;
 pub(crate) mod judge0;
 mod piston;

@@ -4,20 +4,27 @@ use tollbox_engine::Engine;
 
 use super::operations::{ABOUT, Cost, GUIDANCE, operations, terms};
 use crate::billing::Billing;
+use crate::native::sessions::{self, Endpoint};
 use crate::schema::Description;
 
 pub(super) fn llms_txt(base_url: &str, engine: &Engine, billing: Option<&Billing>) -> String {
     let languages: Vec<_> = engine.languages().into_iter().map(|language| language.name).collect();
     let routes: String = operations(billing).iter().map(|(route, cost)| section(base_url, route, *cost)).collect();
+    let sessions: String = sessions::endpoints().iter().map(line).collect();
     format!(
-        "# tollbox\n\n> {ABOUT}\n\n{GUIDANCE}\n\nLanguages: {}.\n\n## Paying\n\n{}\n{routes}\n## More\n\n\
+        "# tollbox\n\n> {ABOUT}\n\n{GUIDANCE}\n\nLanguages: {}.\n\n## Paying\n\n{}\n{routes}\n## Within a session\n\n{sessions}\n## More\n\n\
          - [OpenAPI]({base_url}/openapi.json): the type of every field\n\
          - [Languages]({base_url}/api/languages): versions, and an example of each\n\
          - [MCP]({base_url}/mcp): execute, verify and test as tools, over streamable HTTP\n\
-         - Clients of Piston v2 (`/api/v2`), Judge0 CE (`/submissions`) and SandboxFusion (`/run_code`) work here too\n",
+         - Clients of Piston v2 (`/api/v2`), Judge0 CE (`/submissions`), SandboxFusion (`/run_code`) and E2B work here too\n",
         languages.join(", "),
         paying(billing),
     )
+}
+
+fn line(Endpoint { method, path, summary, request, .. }: &Endpoint) -> String {
+    let example = request.as_ref().map(|request| format!(" with `{}`", request.example)).unwrap_or_default();
+    format!("- `{} {path}`{example}: {summary}\n", method.to_uppercase())
 }
 
 fn paying(billing: Option<&Billing>) -> String {
@@ -39,6 +46,7 @@ fn paying(billing: Option<&Billing>) -> String {
 fn section(base_url: &str, Description { path, summary, request, answer, .. }: &Description, cost: Cost) -> String {
     let price = match cost {
         Cost::Fixed(price) => format!(" (${price})"),
+        Cost::Time(price) => format!(" (${price} a minute for each GiB)"),
         Cost::Free | Cost::Sum(..) | Cost::Chosen => String::new(),
     };
     let is_required =

@@ -1,21 +1,20 @@
 //! `/openapi.json`, with the `x-payment-info` that x402 indexers read.
 
+use schemars::JsonSchema;
 use serde_json::{Value, json};
 use tollbox_engine::{EnvironmentInfo, LanguageInfo};
 use tollbox_pay::Usdc;
 
-use super::operations::{ABOUT, Cost, GUIDANCE, operations, terms};
+use super::operations::{ABOUT, Cost, GUIDANCE, operations, session_cost, terms};
 use crate::billing::{Billing, credits};
+use crate::native::sessions::{self, Endpoint};
 use crate::native::{batch, describe, stream};
 use crate::route::Route;
 use crate::schema::{Description, Shape};
 
 pub(super) fn openapi(base_url: &str, billing: Option<&Billing>) -> Value {
     let status = object(json!({ "success": { "type": "boolean" }, "status": { "type": "string" } }));
-    let languages = object(json!({ "languages": Shape::answer::<Vec<LanguageInfo>>(Value::Null).schema }));
-    let languages = object(json!({ "success": { "type": "boolean" }, "data": languages }));
-    let environments = object(json!({ "environments": Shape::answer::<Vec<EnvironmentInfo>>(Value::Null).schema }));
-    let environments = object(json!({ "success": { "type": "boolean" }, "data": environments }));
+    let (languages, environments) = (list::<LanguageInfo>("languages"), list::<EnvironmentInfo>("environments"));
     let mut paths = json!({});
     for (route, cost) in operations(billing) {
         paths[route.path] = json!({ "post": post(&route, cost, terms(billing).is_some()) });
@@ -29,9 +28,10 @@ pub(super) fn openapi(base_url: &str, billing: Option<&Billing>) -> Value {
     schema_in(&mut batch["responses"]["200"])["properties"]["data"]["properties"]["results"]["items"] =
         json!({ "anyOf": Route::ALL.map(|route| describe(route).answer.schema) });
     for route in Route::ALL.into_iter().filter(|route| route.streams()) {
-        let about = "`stdout` and `stderr` events, each {text}; then `result` with the JSON answer, or `error`.";
-        paths[route.path()]["post"]["responses"]["200"]["content"][stream::MEDIA_TYPE] =
-            json!({ "schema": { "description": about } });
+        add_events(&mut paths[route.path()]["post"]);
+    }
+    for endpoint in sessions::endpoints() {
+        paths[endpoint.path][endpoint.method] = on_session(&endpoint, billing);
     }
     if billing.is_some() {
         paths[credits::PATH]["get"] =
@@ -54,6 +54,43 @@ pub(super) fn openapi(base_url: &str, billing: Option<&Billing>) -> Value {
             "securitySchemes": { "key": { "type": "http", "scheme": "bearer" } },
         },
     })
+}
+
+fn list<T: JsonSchema>(name: &str) -> Value {
+    let data = object(json!({ name: Shape::answer::<Vec<T>>(Value::Null).schema }));
+    object(json!({ "success": { "type": "boolean" }, "data": data }))
+}
+
+fn add_events(operation: &mut Value) {
+    let about = "`stdout` and `stderr` events, each {text}; then `result` with the JSON answer, or `error`.";
+    operation["responses"]["200"]["content"][stream::MEDIA_TYPE] = json!({ "schema": { "description": about } });
+}
+
+fn on_session(endpoint: &Endpoint, billing: Option<&Billing>) -> Value {
+    let mut operation = get(endpoint.name, endpoint.summary, endpoint.answer.clone());
+    let names = endpoint.path.split('/').filter_map(|part| part.strip_prefix('{')?.strip_suffix('}'));
+    let in_path = |name| json!({ "name": name, "in": "path", "required": true, "schema": { "type": "string" } });
+    operation["parameters"] = names.map(in_path).collect();
+    operation["security"] = json!([{}, { "key": [] }]);
+    if let Some(request) = &endpoint.request {
+        operation["requestBody"] = json!({ "content": content(request) });
+    }
+    if endpoint.carries_file() {
+        let message =
+            if endpoint.method == "get" { &mut operation["responses"]["200"] } else { &mut operation["requestBody"] };
+        message["content"]["application/octet-stream"] = json!({ "schema": { "type": "string", "format": "binary" } });
+    }
+    if endpoint.streams() {
+        add_events(&mut operation);
+    }
+    if endpoint.buys_time() {
+        add_cost(&mut operation, session_cost(billing), terms(billing).is_some());
+    }
+    operation
+}
+
+fn content(shape: &Shape) -> Value {
+    json!({ "application/json": { "schema": shape.schema, "example": shape.example } })
 }
 
 fn schema_in(message: &mut Value) -> &mut Value {
@@ -95,31 +132,37 @@ fn job_schema(route: Route) -> Value {
 }
 
 fn post(route: &Description, cost: Cost, takes_x402: bool) -> Value {
-    let content = |shape: &Shape| json!({ "application/json": { "schema": shape.schema, "example": shape.example } });
     let mut operation = json!({
         "operationId": route.name,
         "summary": route.summary,
         "requestBody": { "required": true, "content": content(&route.request) },
         "responses": responses(content(&route.answer)),
     });
+    add_cost(&mut operation, cost, takes_x402);
+    operation
+}
+
+fn add_cost(operation: &mut Value, cost: Cost, takes_x402: bool) {
     let price = match cost {
-        Cost::Free => return operation,
+        Cost::Free => return,
         Cost::Fixed(price) => json!({ "mode": "fixed", "currency": "USD", "amount": price }),
         Cost::Sum(least, most) => json!({ "mode": "dynamic", "currency": "USD", "min": least, "max": most }),
+        Cost::Time(least) => json!({ "mode": "dynamic", "currency": "USD", "min": least, "max": Usdc::MAX }),
         Cost::Chosen => json!({ "mode": "dynamic", "currency": "USD", "min": Usdc::MIN_PAYMENT, "max": Usdc::MAX }),
     };
     let needs_key = cost == Cost::Chosen || !takes_x402;
     operation["security"] = if needs_key { json!([{ "key": [] }]) } else { json!([{}, { "key": [] }]) };
-    operation["parameters"] = json!([{
+    let idempotency = json!({
         "name": "Idempotency-Key", "in": "header", "schema": { "type": "string", "maxLength": 255 },
         "description": "A repeat of the request with the same value gets the first answer, and is not charged.",
-    }]);
+    });
+    operation["parameters"] =
+        operation["parameters"].as_array().into_iter().flatten().cloned().chain([idempotency]).collect();
     if takes_x402 {
         operation["x-payment-info"] = json!({ "protocols": [{ "x402": {} }], "price": price });
         operation["responses"]["402"] =
             error("The x402 challenge: v2 in the PAYMENT-REQUIRED header, and v1 in the body.");
     }
-    operation
 }
 
 fn get(name: &str, summary: &str, schema: Value) -> Value {

@@ -4,7 +4,7 @@ use tollbox_pay::Usdc;
 use tollbox_pay::x402::Terms;
 
 use crate::billing::{Billing, credits};
-use crate::native::{batch, describe};
+use crate::native::{batch, describe, sessions};
 use crate::route::Route;
 use crate::schema::Description;
 
@@ -21,12 +21,19 @@ pub enum Cost {
     Fixed(Usdc),
     /// The sum of the jobs' prices, which is at least the first and at most the second.
     Sum(Usdc, Usdc),
+    /// This much for each minute and each GiB.
+    Time(Usdc),
     /// The request names the amount.
     Chosen,
 }
 
 pub fn terms(billing: Option<&Billing>) -> Option<&Terms> {
     billing?.payments.terms()
+}
+
+pub fn session_cost(billing: Option<&Billing>) -> Cost {
+    let is_sold = |billing: &&Billing| billing.session_price() != Usdc::ZERO || billing.payments.terms().is_none();
+    billing.filter(is_sold).map_or(Cost::Free, |billing| Cost::Time(billing.session_price()))
 }
 
 /// The routes that take a POST, each with what it costs.
@@ -43,5 +50,7 @@ pub fn operations(billing: Option<&Billing>) -> Vec<(Description, Cost)> {
         let [least, .., most] = prices;
         Cost::Sum(least, std::iter::repeat_n(most, batch::MAX_JOBS).sum())
     });
-    jobs.chain([(batch::describe(), sum)]).chain(terms(billing).map(|_| (credits::describe(), Cost::Chosen))).collect()
+    jobs.chain([(batch::describe(), sum), (sessions::describe_opening(), session_cost(billing))])
+        .chain(terms(billing).map(|_| (credits::describe(), Cost::Chosen)))
+        .collect()
 }

@@ -10,14 +10,13 @@ use futures_util::StreamExt;
 use tokio::time::{Instant, timeout};
 
 use super::client::Client;
-use super::timeouts::TimeBudget;
+use super::timeouts::{DRAIN_TIMEOUT, TimeBudget};
 use crate::http::{ApiError, MAX_REQUEST_BYTES, request_too_large};
 
 /// A byte is held as it came, as it was parsed, as a job's file, and on its way to the sandbox.
 const COPIES: u64 = 4;
 /// What one item of a list such as `args` or `tests` can take once it is parsed.
 const VALUE_BYTES: u64 = 256;
-const DRAIN_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub(super) async fn receive(client: &Client, time: Duration, parts: &Parts, body: Body) -> Result<Bytes, ApiError> {
     let (declared, mut budget) = (body.size_hint().lower(), TimeBudget::new(time));

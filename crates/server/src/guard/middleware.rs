@@ -8,7 +8,7 @@ use axum::response::Response;
 
 use super::client::Client;
 use super::state::Guard;
-use super::{bodies, observing, origin};
+use super::{bodies, observing, origin, uploads};
 use crate::http::ApiError;
 
 pub fn around(router: Router, guard: &Arc<Guard>) -> Router {
@@ -21,9 +21,13 @@ async fn screen(State(guard): State<Arc<Guard>>, request: Request, next: Next) -
     let (mut parts, body) = request.into_parts();
     origin::check(&guard, &parts)?;
     let client = Client::of(guard.clone(), &parts)?;
-    let body = bodies::receive(&client, guard.rules.client_timeout, &parts, body).await?;
+    let body = if uploads::is_streamed(&parts) {
+        uploads::paced(body, guard.rules.client_timeout)
+    } else {
+        bodies::receive(&client, guard.rules.client_timeout, &parts, body).await?.into()
+    };
     parts.extensions.insert(client.clone());
-    let response = client.offload(next.run(Request::from_parts(parts, body.into()))).await;
+    let response = client.offload(next.run(Request::from_parts(parts, body))).await;
     // A stream holds its own answer, and its job holds the request.
     let Some(size) = response.body().size_hint().exact() else { return Ok(response) };
     Ok(response.map(|body| client.hold_answer(body, size)))

@@ -11,6 +11,7 @@ mod origin;
 mod quota;
 mod state;
 mod timeouts;
+mod uploads;
 
 pub(crate) use bodies::{count_values, weight_of};
 pub(crate) use client::Client;
@@ -18,3 +19,4 @@ pub(crate) use connections::serve;
 pub(crate) use middleware::around;
 pub(crate) use state::Guard;
 pub use state::Rules;
+pub(crate) use uploads::Streamed;

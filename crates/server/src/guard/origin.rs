@@ -10,7 +10,7 @@ use axum::http::{HeaderValue, StatusCode, Uri, header};
 use tower_http::cors::{AllowHeaders, AllowOrigin, Any, CorsLayer};
 
 use super::state::Guard;
-use crate::http::ApiError;
+use crate::http::{ApiError, port_host};
 
 pub(super) fn check(guard: &Guard, Parts { headers, uri, .. }: &Parts) -> Result<(), ApiError> {
     let forbidden = |message| Err(ApiError::new(StatusCode::FORBIDDEN, "forbidden", message));
@@ -45,6 +45,7 @@ pub(super) fn cors(origins: &[String]) -> Option<CorsLayer> {
 fn is_our_name(guard: &Guard, public: Option<&Authority>, host: &[u8]) -> bool {
     let Ok(host) = Authority::try_from(host) else { return false };
     let name = host.host().trim_end_matches('.').to_ascii_lowercase();
+    let name = port_host(&name).map_or(&*name, |(.., domain)| domain);
     let address = name.trim_matches(['[', ']']).parse::<IpAddr>().ok().map(|address| address.to_canonical());
     let top = name.rsplit_once('.').map(|(_, top)| top);
     let is_local =
@@ -53,7 +54,7 @@ fn is_our_name(guard: &Guard, public: Option<&Authority>, host: &[u8]) -> bool {
     let is_private = address.is_some() || matches!(top, None | Some("local" | "internal"));
     is_local
         || is_private && !guard.address.ip().is_loopback()
-        || public.is_some_and(|public| public.host().eq_ignore_ascii_case(&name))
+        || public.is_some_and(|public| public.host().eq_ignore_ascii_case(name))
         || lists(&guard.rules.hosts, name.as_bytes())
 }
 

@@ -14,6 +14,9 @@ use super::quota::Reservation;
 /// A caller who moves fewer bytes than this runs out of time in the end.
 const MIN_BYTES_PER_SECOND: u32 = 16 << 10;
 
+/// How long the rest of a refused body is read.
+pub(super) const DRAIN_TIMEOUT: Duration = Duration::from_secs(10);
+
 /// Time that a caller may keep us waiting. Waiting spends it, and moving bytes earns it back.
 pub(super) struct TimeBudget {
     pub left: Duration,

@@ -1,5 +1,7 @@
-use axum::extract::{FromRequest, Request};
-use axum::http::StatusCode;
+use axum::extract::{FromRequest, FromRequestParts, Request};
+use axum::http::header::AsHeaderName;
+use axum::http::request::Parts;
+use axum::http::{HeaderMap, StatusCode, Uri};
 use bytes::Bytes;
 use http_body_util::BodyExt;
 use serde::de::{DeserializeOwned, IgnoredAny};
@@ -22,6 +24,32 @@ impl<S: Sync> FromRequest<S> for RawBody {
     async fn from_request(request: Request, _: &S) -> Result<Self, ApiError> {
         Ok(Self(request.into_body().collect().await.map_err(ApiError::internal)?.to_bytes()))
     }
+}
+
+/// The variable parts of a path, with the API's own error if they are not text.
+pub struct PathParts<T>(pub T);
+
+impl<S: Send + Sync, T: DeserializeOwned + Send> FromRequestParts<S> for PathParts<T> {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, ApiError> {
+        let path = axum::extract::Path::from_request_parts(parts, state).await;
+        path.map(|path| Self(path.0)).map_err(|error| ApiError::invalid(error.body_text()))
+    }
+}
+
+pub fn query<T: DeserializeOwned>(uri: &Uri) -> Result<T, ApiError> {
+    let invalid = |error| ApiError::invalid(format!("the query is wrong: {error}"));
+    serde_urlencoded::from_str(uri.query().unwrap_or_default()).map_err(invalid)
+}
+
+pub fn text_of(headers: &HeaderMap, name: impl AsHeaderName) -> Option<&str> {
+    headers.get(name)?.to_str().ok()
+}
+
+/// For a request that needs no field.
+pub fn or_empty(body: &[u8]) -> &[u8] {
+    if body.trim_ascii().is_empty() { b"{}" } else { body }
 }
 
 pub fn request_too_large() -> ApiError {

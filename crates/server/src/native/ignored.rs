@@ -25,6 +25,10 @@ pub struct IgnoredFields {
 impl IgnoredFields {
     pub fn of(route: Route) -> Self {
         let known = FIELDS.iter().find(|(other, _)| *other == route).map_or(&[][..], |(_, fields)| fields);
+        Self::among(known)
+    }
+
+    pub fn among(known: &'static [String]) -> Self {
         Self { known, found: Vec::new() }
     }
 
@@ -60,7 +64,7 @@ fn nested(parent: &str, name: &str) -> String {
     if parent.is_empty() { name.into() } else { format!("{parent}.{name}") }
 }
 
-fn fields_of(schema: &Value, parent: &str) -> Vec<String> {
+pub fn fields_of(schema: &Value, parent: &str) -> Vec<String> {
     let own = schema["properties"].as_object().into_iter().flatten().flat_map(|(name, inner)| {
         let name = nested(parent, name);
         fields_of(inner, &name).into_iter().chain([name])

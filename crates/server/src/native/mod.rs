@@ -10,6 +10,7 @@ mod ignored;
 mod job;
 mod requests;
 mod routes;
+pub(crate) mod sessions;
 pub(crate) mod stream;
 
 pub(crate) use describe::describe;

@@ -40,7 +40,7 @@ pub struct Options {
 }
 
 #[derive(Deserialize, JsonSchema)]
-struct WireFile {
+pub struct WireFile {
     /// Relative, and may have folders. A lone program needs none.
     name: Option<String>,
     #[schemars(skip)]
@@ -243,7 +243,7 @@ impl Options {
 }
 
 impl WireFile {
-    fn decode(self, index: usize) -> Result<File, ApiError> {
+    pub fn decode(self, index: usize) -> Result<File, ApiError> {
         let not_base64 = |error| ApiError::invalid(format!("`files[{index}].content` is not base64: {error}"));
         let content = match self.encoding {
             Some(Encoding::Base64) => from_base64(self.content).map_err(not_base64)?,
@@ -254,11 +254,11 @@ impl WireFile {
 }
 
 /// Blank text means absent, as a form or a model sends it.
-fn given(text: Option<String>) -> Option<String> {
+pub fn given(text: Option<String>) -> Option<String> {
     text.filter(|text| !text.trim().is_empty())
 }
 
-fn required<T>(value: Option<T>, field: &str, what: &str) -> Result<T, ApiError> {
+pub fn required<T>(value: Option<T>, field: &str, what: &str) -> Result<T, ApiError> {
     value.ok_or_else(|| ApiError::invalid(format!("`{field}` is missing; it is {what}")))
 }
 

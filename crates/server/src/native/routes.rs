@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use tollbox_engine::Engine;
 
 use super::describe::describe;
-use super::{batch, credits, job, stream};
+use super::{batch, credits, job, sessions, stream};
 use crate::admission::{Call, Caller};
 use crate::app::{App, AppState};
 use crate::billing;
@@ -19,7 +19,11 @@ use crate::schema::Description;
 
 /// Every route that is sold.
 pub fn descriptions() -> impl Iterator<Item = Description> {
-    Route::ALL.into_iter().map(describe).chain([batch::describe(), billing::credits::describe()])
+    Route::ALL.into_iter().map(describe).chain([
+        batch::describe(),
+        billing::credits::describe(),
+        sessions::describe_opening(),
+    ])
 }
 
 pub fn router() -> Router<Arc<App>> {

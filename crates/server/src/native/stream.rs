@@ -26,7 +26,7 @@ use crate::route::Route;
 
 pub(crate) const MEDIA_TYPE: &str = "text/event-stream";
 /// Proxies hang up on a connection that has been quiet for long.
-const KEEP_ALIVE: Duration = Duration::from_secs(10);
+pub(super) const KEEP_ALIVE: Duration = Duration::from_secs(10);
 const CHUNK_BYTES: usize = 64 << 10;
 
 pub(super) fn is_wanted(headers: &HeaderMap) -> bool {
@@ -66,9 +66,12 @@ pub(super) async fn run(app: Arc<App>, route: Route, caller: Caller, body: Bytes
         }
         ended = &mut call => ended.map_err(ApiError::internal)??,
     };
+    Ok((settlement.map(|settlement| [settlement.header()]), response(events)).into_response())
+}
+
+pub(super) fn response(events: Body) -> Response {
     let headers = [(header::CONTENT_TYPE, MEDIA_TYPE), (header::CACHE_CONTROL, "private, no-store")];
-    let settlement = settlement.map(|settlement| [settlement.header()]);
-    Ok((headers, [("x-accel-buffering", "no")], settlement, events).into_response())
+    (headers, [("x-accel-buffering", "no")], events).into_response()
 }
 
 /// The first `room` bytes of each stream.
@@ -108,6 +111,6 @@ fn result(Reply { body, paid }: Reply, client: &Client) -> Body {
     client.hold_answer(Body::from_stream(stream::iter(chunks.map(Ok::<_, Infallible>))), size)
 }
 
-fn event(name: &str, data: &serde_json::Value) -> Bytes {
+pub(super) fn event(name: &str, data: &serde_json::Value) -> Bytes {
     format!("event: {name}\ndata: {data}\n\n").into()
 }

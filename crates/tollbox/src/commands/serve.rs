@@ -10,7 +10,9 @@ use tollbox_pay::Url;
 use tollbox_server::{Route, Server};
 
 use super::{say, stopping};
-use crate::settings::{Capacity, Charging, Guarding, Prometheus, Queueing, Sandboxing, Submitting, web_url};
+use crate::settings::{
+    Capacity, Charging, Guarding, Prometheus, Queueing, Sandboxing, SessionRules, Submitting, web_url,
+};
 
 #[derive(Args)]
 pub struct Serve {
@@ -32,6 +34,8 @@ pub struct Serve {
     #[command(flatten)]
     capacity: Capacity,
     #[command(flatten)]
+    sessions: SessionRules,
+    #[command(flatten)]
     guarding: Guarding,
     #[command(flatten)]
     prometheus: Prometheus,
@@ -46,12 +50,14 @@ impl Serve {
         let billing = self.charging.open_billing(&self.sandboxing.storage).await?;
         self.prometheus.follow_takings(billing.as_ref());
         let judge0 = self.submitting.open(&self.charging.database, &self.sandboxing.storage).await?;
+        let (database, storage) = (&self.charging.database, &self.sandboxing.storage);
+        let sessions = self.sessions.open(&self.capacity.sessions, database, storage, self.is_for_others()).await?;
         let engine = match self.queueing.nats()? {
             Some(nats) => self.sandboxing.gateway_engine(&self.capacity, &nats).await?,
             None => self.sandboxing.serving_engine(&self.capacity).await?,
         };
         let (address, rules) = (listener.local_addr()?, self.guarding.rules(self.public_url));
-        let server = Server { engine, billing, judge0, rules };
+        let server = Server { engine, billing, judge0, sessions, rules };
         stopping::gracefully(async |stop| {
             greet(&server, address);
             Ok(server.serve(listener, stop).await?)
@@ -59,11 +65,13 @@ impl Serve {
         .await
     }
 
+    fn is_for_others(&self) -> bool {
+        self.open || self.charging.is_on() || self.public_url.is_some() || self.guarding.widens_access()
+    }
+
     async fn listen(&self) -> Result<TcpListener> {
-        let for_others =
-            self.open || self.charging.is_on() || self.public_url.is_some() || self.guarding.widens_access();
         ensure!(
-            !(for_others && self.sandboxing.allow_weak_limits),
+            !(self.is_for_others() && self.sandboxing.allow_weak_limits),
             "--allow-weak-limits is for your own code, and is refused with --open, --pay-to, --require-key, --public-url, \
              --allow-origin, --allow-host or --trusted-proxy"
         );
@@ -105,7 +113,7 @@ fn greet(Server { engine, billing, .. }: &Server, address: SocketAddr) {
     }
     if let Some(billing) = billing {
         let prices = Route::ALL.map(|route| format!("{} ${}", route.path(), billing.price(route)));
-        say(format_args!("Prices: {}", prices.join(", ")));
+        say(format_args!("Prices: {}, sessions ${} a minute", prices.join(", "), billing.session_price()));
     }
     let note = if billing.is_some() { " (it will ask for a payment or a key)" } else { "" };
     say(format_args!("Try it{note}:\n  curl http://{address}/api/code/execute -d '{quoted}'"));

@@ -4,6 +4,8 @@ use clap::builder::BoolishValueParser;
 use clap::{Args, value_parser};
 use tollbox_engine::{Config, Limits, Policy};
 
+use super::SessionHosting;
+
 pub(super) const QUEUE: u32 = 1024;
 const STANDARD: Policy = Policy::DEFAULT;
 
@@ -64,6 +66,8 @@ pub struct Capacity {
     /// How many files one job may have
     #[arg(long, env = "TOLLBOX_MAX_FILES", value_parser = positive(), default_value_t = STANDARD.disk_files)]
     max_files: u64,
+    #[command(flatten)]
+    pub sessions: SessionHosting,
 }
 
 fn positive() -> clap::builder::RangedU64ValueParser {
@@ -88,6 +92,16 @@ impl Capacity {
         };
         let (slots, queue) = (self.slots.map(usize::from), self.queue as usize);
         let Self { pool_memory_mb, build_cache_mb, job_memory_mb, .. } = *self;
-        Config { policy, slots, queue, warm: !self.cold, pool_memory_mb, build_cache_mb, job_memory_mb, ..usual }
+        Config {
+            policy,
+            slots,
+            queue,
+            warm: !self.cold,
+            pool_memory_mb,
+            build_cache_mb,
+            job_memory_mb,
+            sessions: self.sessions.capacity(),
+            ..usual
+        }
     }
 }

@@ -22,7 +22,7 @@ pub struct Charging {
     /// base, or base-sepolia for test money
     #[arg(long, env = "TOLLBOX_NETWORK", default_value = "base")]
     network: Network,
-    /// A route's price, such as verify=0.05; repeat for more [default: execute=0.10 multi=0.15 verify=0.03 test=0.15 check=0.01]
+    /// A route's price, such as verify=0.05; repeat for more [default: execute=0.10 multi=0.15 verify=0.03 test=0.15 check=0.01 project=0.15, and session=0.01 for a minute of each GiB]
     #[arg(long, env = "TOLLBOX_PRICE", value_name = "ROUTE=DOLLARS", value_delimiter = ',')]
     price: Vec<Price>,
     /// The x402 facilitator [default: the one that you have a key for, else PayAI's on base and x402.org's on base-sepolia]

@@ -1,4 +1,4 @@
-//! Where the ledger and the submissions are: SQLite files in the data directory, or PostgreSQL.
+//! Where the ledger, the submissions, the sessions and their snapshots are: SQLite files in the data directory, or PostgreSQL.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -7,19 +7,24 @@ use std::sync::Arc;
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 use tokio::sync::OnceCell;
+use tollbox_database::portable::Location;
 use tollbox_pay::ledger::{self, Ledger};
+use tollbox_server::blobs::{Blobs, Quota};
+use tollbox_server::sessions;
 use tollbox_server::submissions::{self, Store};
 
 use super::Storage;
 
 const LEDGER: &str = "ledger.sqlite";
 const SUBMISSIONS: &str = "submissions.sqlite";
+const SESSIONS: &str = "sessions.sqlite";
+const BLOBS: &str = "blobs.sqlite";
 /// Added to the name of a file that has been moved to PostgreSQL.
 const MOVED: &str = "moved";
 
 #[derive(Args)]
 pub struct Database {
-    /// Keep the ledger, keys and submissions in PostgreSQL, which several servers can share [default: SQLite]
+    /// Keep the ledger, keys, submissions, sessions and snapshots in PostgreSQL, which several servers can share [default: SQLite]
     // Text, so that the parser's errors do not echo a password.
     #[arg(long, global = true, env = "TOLLBOX_DATABASE_URL", hide_env_values = true, value_name = "URL")]
     database_url: Option<String>,
@@ -56,6 +61,21 @@ impl Database {
         })
     }
 
+    pub async fn sessions(&self, storage: &Storage) -> Result<sessions::Store> {
+        Ok(sessions::Store::open(self.location(storage, SESSIONS).await?).await?)
+    }
+
+    pub async fn blobs(&self, storage: &Storage, quota: Quota) -> Result<Blobs> {
+        Ok(Blobs::open(self.location(storage, BLOBS).await?, quota).await?)
+    }
+
+    async fn location(&self, storage: &Storage, name: &str) -> Result<Location> {
+        Ok(match self.postgres().await? {
+            Some(db) => Location::Postgres(db),
+            None => Location::File(file(storage, name)?),
+        })
+    }
+
     pub async fn back_up(&self, storage: &Storage, to: &Path) -> Result<()> {
         ensure!(self.database_url.is_none(), "this copies SQLite only; use `pg_dump --schema tollbox` for PostgreSQL");
         Ok(ledger::Sqlite::open(&existing_file(storage)?)?.backup(to).await?)
@@ -77,6 +97,17 @@ impl Database {
         if let Some(path) = file_of(SUBMISSIONS)? {
             submissions::Sqlite::open(&path, 0)?;
             self.submissions(storage, 0).await?;
+            files.push(path);
+        }
+        if let Some(path) = file_of(SESSIONS)? {
+            sessions::Store::open(Location::File(path.clone())).await?;
+            self.sessions(storage).await?;
+            files.push(path);
+        }
+        if let Some(path) = file_of(BLOBS)? {
+            let quota = Quota { caller_mb: 0, total_mb: 0 };
+            Blobs::open(Location::File(path.clone()), quota).await?;
+            self.blobs(storage, quota).await?;
             files.push(path);
         }
         ensure!(

@@ -12,6 +12,7 @@ mod logs;
 mod prometheus;
 mod queueing;
 mod sandboxing;
+mod sessions;
 mod storage;
 mod submitting;
 
@@ -26,6 +27,7 @@ pub use logs::Logging;
 pub use prometheus::Prometheus;
 pub use queueing::Queueing;
 pub use sandboxing::Sandboxing;
+pub use sessions::{SessionHosting, SessionRules};
 pub use storage::Storage;
 pub use submitting::Submitting;
 use tollbox_pay::Url;

@@ -6,6 +6,7 @@ use anyhow::{Result, anyhow, bail};
 use clap::Args;
 use clap::builder::BoolishValueParser;
 use tollbox_cluster::NatsConfig;
+use tollbox_engine::session::SessionCapacity;
 use tollbox_engine::{Config, Engine, LocalEngine, Policy, gateway_engine};
 
 use super::capacity::QUEUE;
@@ -59,6 +60,7 @@ impl Sandboxing {
             build_cache_mb: Some(0),
             job_memory_mb: None,
             allow_weak_limits,
+            sessions: SessionCapacity::DEFAULT,
         })
     }
 

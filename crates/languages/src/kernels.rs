@@ -1,0 +1,50 @@
+//! The programs that run a session's cells.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+use tollbox_sandbox::Entry;
+
+use crate::toolchain::SUPPORT_DIR;
+use crate::{Catalogue, CatalogueError, DefinitionError, Step};
+
+const DIRECTORY: &str = "session";
+const FILE: &str = "kernels.toml";
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Kernels {
+    pub env: BTreeMap<String, String>,
+    #[serde(rename = "kernel")]
+    pub list: Vec<Kernel>,
+    /// Their support files, as a session sees them.
+    #[serde(skip)]
+    pub entries: Vec<(PathBuf, Entry)>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Kernel {
+    /// The language of its cells.
+    pub name: String,
+    /// The language whose toolchain runs it.
+    pub toolchain: String,
+    pub run: Step,
+    /// It reads variables with these prefixes as it starts, so a session that sets one cannot use a template's fork.
+    #[serde(default)]
+    pub startup_variables: Vec<String>,
+}
+
+impl Kernels {
+    pub fn of(catalogue: &Catalogue) -> Result<Self, CatalogueError> {
+        let mut files = catalogue.files_in(DIRECTORY);
+        let kernels: Self = toml::from_str(&files.remove(FILE).unwrap_or_default()).map_err(|error| {
+            CatalogueError::Invalid { file: format!("{DIRECTORY}/{FILE}"), cause: DefinitionError::Toml(error.into()) }
+        })?;
+        let entry = |(name, text): (String, String)| {
+            (Path::new(SUPPORT_DIR).join(DIRECTORY).join(name), Entry::File(text.into()))
+        };
+        Ok(Self { entries: files.into_iter().map(entry).collect(), ..kernels })
+    }
+}
