@@ -5,11 +5,15 @@ from __future__ import annotations
 import base64
 import math
 import sys
+import warnings
 from collections.abc import Mapping
+from enum import Enum
+from importlib import import_module
 from typing import Any
 
 TABLE = "application/vnd.tollbox.table+json"
-# A larger list, dict or table is shown only as text or HTML.
+CHART = "application/vnd.e2b.chart+json"
+# A larger list, dict, table or chart is shown only as text, HTML or an image.
 MAX_VALUES = 10_000
 # JSON parsers limit both of these.
 MAX_DEPTH = 64
@@ -23,6 +27,8 @@ def describe_structure(value: Any) -> dict[str, Any]:
     frame_class = getattr(sys.modules.get("pandas"), "DataFrame", ())
     if isinstance(value, frame_class) and value.size <= MAX_VALUES and value.columns.is_unique:
         return {TABLE: {str(name): _list_column(column) for name, column in value.items()}}
+    if isinstance(value, getattr(sys.modules.get("matplotlib.figure"), "Figure", ())):
+        return _describe_chart(value)
     return {}
 
 
@@ -38,6 +44,24 @@ def _encode_value(kind: str, value: Any) -> Any:
     if kind.startswith("text/") or kind.endswith(("+xml", "/javascript")):
         return bytes(value).decode(errors="replace")
     return base64.b64encode(value).decode()
+
+
+def _describe_chart(figure: Any) -> dict[str, Any]:
+    """The package may be absent, and fails on many figures. Neither must cost the cell its image."""
+    try:
+        if sum(map(_count_points, figure.axes)) > MAX_VALUES:
+            return {}
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            chart = import_module("e2b_charts").chart_figure_to_dict(figure)
+    except Exception:
+        return {}
+    return {CHART: chart} if chart else {}
+
+
+def _count_points(axes: Any) -> int:
+    in_lines = sum(len(line.get_xydata()) for line in axes.lines)
+    return in_lines + sum(len(points.get_offsets()) for points in axes.collections) + len(axes.patches)
 
 
 def _list_column(column: Any) -> list[Any]:
@@ -69,6 +93,8 @@ def _is_json_scalar(value: object) -> bool:
 
 
 def _to_json(value: Any, depth: int) -> Any:
+    if isinstance(value, Enum):
+        value = value.value
     if _is_json_scalar(value):
         return value
     if isinstance(value, float) or depth >= MAX_DEPTH:
