@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { test } from "node:test";
 import { startPostgres } from "../src/services.js";
 import { makeCertificates } from "./certificates.js";
+import { dataOf, openSession } from "./session-support.js";
 import { assertError, chain, job, startStack, run, until } from "./support.js";
 
 test("a database that crashes mid-call and comes back loses no payment", async (t) => {
@@ -45,6 +46,9 @@ test("a SQLite store moves over whole, once, and only while nothing uses either"
   };
   const grader = (await stack.cli("keys", "create")).trim();
   const earlier = await submit("print(1)", grader);
+  const session = await openSession(stack, { files: [{ name: "a", content: "moved" }] }, { key: grader });
+  const snapshot = dataOf(await session.post("snapshot", {})).id;
+  dataOf(await session.post("pause", { keepMemory: false }));
   await assert.rejects(move(), /stop the server that uses it/);
   await stack.server.stop();
   await stack.start({ more });
@@ -68,6 +72,9 @@ test("a SQLite store moves over whole, once, and only while nothing uses either"
   assert.equal((await stack.get("/api/credits", { key })).body.data.balance, "0.30");
   const later = await submit("print(2)", grader);
   assert.deepEqual([await earlier(), await later()], ["1\n", "2\n"]);
+  dataOf(await session.post("resume", {}));
+  for (const restored of [session, await openSession(stack, { snapshot }, { key: grader })])
+    assert.equal(await restored.shell("cat a"), "moved");
   await assert.rejects(stack.cli("ledger", "backup", join(stack.dataDir, "copy"), ...more), /pg_dump/);
   await run("psql", [database.url, "-c", "UPDATE tollbox.formats SET version = 1000"]);
   await assert.rejects(stack.start({ more }), /a newer tollbox wrote it/);

@@ -130,11 +130,13 @@ export async function startStack(t, { flags = [], rpc = true, sells = true, star
         : { x402Version: 2, accepted: { scheme: "exact", network: NETWORK, asset: USDC }, payload, extensions };
     },
 
-    async call(body, { payment, key, path = EXECUTE, headers = {}, server = stack.server, signal } = {}) {
+    async call(body, { payment, key, path = EXECUTE, method, headers = {}, server = stack.server, signal } = {}) {
       const sent = { ...headers, ...(key && { authorization: `Bearer ${key}` }) };
       if (payment) sent[payment.x402Version === 1 ? "x-payment" : "payment-signature"] = encode(payment);
       const request =
-        body === undefined ? {} : { method: "POST", body: typeof body === "string" ? body : JSON.stringify(body) };
+        body === undefined
+          ? { method }
+          : { method: "POST", body: typeof body === "string" ? body : JSON.stringify(body) };
       const response = await fetch(server.url + path, { ...request, headers: sent, signal });
       const text = await response.text();
       return { status: response.status, headers: response.headers, text, body: JSON.parse(text) };

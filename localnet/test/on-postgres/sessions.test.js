@@ -1,0 +1,2 @@
+process.env.TEST_STORE = "postgres";
+await import("../sessions.test.js");
