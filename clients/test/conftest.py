@@ -11,21 +11,23 @@ from types import SimpleNamespace
 import pytest
 
 BINARY = os.environ.get("TOLLBOX_BIN", Path(__file__).parents[2] / "target/debug/tollbox")
-# What is known of each toolchain, so that none is tried again.
-CACHE = Path(os.environ.get("TEST_DATA_DIR", Path(__file__).parents[2] / "target/tmp/data")).resolve() / "cache"
+# Where scripts/test installs languages and environments.
+INSTALLED = Path(os.environ.get("TEST_DATA_DIR", Path(__file__).parents[2] / "target/tmp/data")).resolve()
 
 # No client may find a real service, or a proxy to one, in the environment.
 for name in list(os.environ):
-    if re.match("TOLLBOX_|CDP_|JUDGE0_|SANDBOX_FUSION_|(HTTPS?|ALL)_PROXY$", name.upper()):
+    if re.match("TOLLBOX_|CDP_|E2B_|JUDGE0_|SANDBOX_FUSION_|(HTTPS?|ALL)_PROXY$", name.upper()):
         del os.environ[name]
-os.environ["TOLLBOX_CONFIG"] = "/dev/null"
+os.environ.update(TOLLBOX_CONFIG="/dev/null", HF_HUB_OFFLINE="1", HF_HUB_DISABLE_TELEMETRY="1")
 
 
 @contextmanager
 def serve(data_dir, *flags):
     """Runs a server on a free port. Its `log()` is what it has written to standard error."""
-    CACHE.mkdir(parents=True, exist_ok=True)
-    (data_dir / "cache").symlink_to(CACHE)
+    # The cache holds what is known of each toolchain, so that none is tried again.
+    for name in ["cache", "toolchains"]:
+        (INSTALLED / name).mkdir(parents=True, exist_ok=True)
+        (data_dir / name).symlink_to(INSTALLED / name)
     log = data_dir / "log"
     command = [BINARY, "serve", "--listen", "127.0.0.1:0", "--data-dir", data_dir, *flags]
     with log.open("w") as errors, subprocess.Popen(
