@@ -16,6 +16,9 @@ const FILE: &str = "kernels.toml";
 #[serde(deny_unknown_fields)]
 pub struct Kernels {
     pub env: BTreeMap<String, String>,
+    /// Links to leave out of the root, each with the variable that its target is added to.
+    #[serde(default)]
+    pub unlinked: BTreeMap<PathBuf, String>,
     #[serde(rename = "kernel")]
     pub list: Vec<Kernel>,
     /// Their support files, as a session sees them.

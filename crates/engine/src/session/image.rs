@@ -30,7 +30,7 @@ pub struct KernelCommand {
 impl Image {
     /// `versions` gives a language's runtimes.
     pub fn new(definitions: Kernels, versions: impl Fn(&str) -> Vec<Arc<Runtime>>, disk: Disk) -> Result<Self> {
-        let Kernels { env: own_env, list, entries: support } = definitions;
+        let Kernels { env: own_env, unlinked, list, entries: support } = definitions;
         let sources = Vec::from_iter(list.iter().map(|it| (it.toolchain.clone(), versions(&it.toolchain))));
         let (mut entries, mut env, mut path) =
             (Vec::new(), Variables::new(), vec![format!("{SESSION_HOME}/.local/bin")]);
@@ -52,6 +52,12 @@ impl Image {
         };
         let own = [("HOME", SESSION_HOME), ("USER", "user"), ("SHELL", "/bin/bash"), ("PATH", &search_path(path))];
         env.extend(own.map(|(name, value)| (name.into(), value.into())).into_iter().chain(own_env));
+        for (path, entry) in entries.extract_if(.., |(path, _)| unlinked.contains_key(path)) {
+            if let Entry::Link(target) = entry {
+                let known = env.remove(&unlinked[&path]).into_iter();
+                env.insert(unlinked[&path].clone(), search_path(known.chain([target.display().to_string()]).collect()));
+            }
+        }
         entries.extend(support);
 
         let root =

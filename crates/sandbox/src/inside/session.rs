@@ -59,7 +59,7 @@ pub fn perform(task: &Task) -> ! {
             }
             // Here `/proc/self/exe` is the server's binary, on a mount that is not read-only. So a program that the
             // caller chose, which could name that as its interpreter, is started by the root's own shell.
-            let shell = ["/bin/sh", "-c", r#"exec "$@""#, "sh"].map(String::from);
+            let shell = ["/bin/sh", "-c", r#"unset PWD; exec "$@""#, "sh"].map(String::from);
             execute(&Command { argv: [&shell[..], &command.argv].concat(), env: command.env.clone() })
         }
     }

@@ -9,7 +9,7 @@ use std::time::Duration;
 use tempfile::TempDir;
 use tollbox_sandbox::{
     Collected, Command, Disk, Ending, Entry, Error, Exit, File, Host, Job, Launch, Layout, Limit, Limits, Occupant,
-    Process, Root, Sandbox, StopSignal, Template,
+    Process, Root, Sandbox, Session, SessionProcess, StopSignal, Stream, Template, Wiring,
 };
 
 const PYTHON: &str = "/usr/bin/python3";
@@ -37,20 +37,34 @@ pub struct Fixture {
 }
 
 pub async fn fixtures() -> [Fixture; 3] {
+    let (root, shared) = open_root(Host::open(false).unwrap(), false).await;
+    let occupants = [Occupant::Empty, fork_of_template(&root).await, Occupant::Started(warm_python(STARTED))];
+    occupants.map(|occupant| Fixture { root: root.clone(), occupant, shared: shared.clone() })
+}
+
+/// For a session's command, and for its warm interpreter.
+pub async fn session_fixtures(host: Arc<Host>) -> [Fixture; 2] {
+    let (root, shared) = open_root(host, true).await;
+    let occupants = [Occupant::Empty, fork_of_template(&root).await];
+    occupants.map(|occupant| Fixture { root: root.clone(), occupant, shared: shared.clone() })
+}
+
+async fn fork_of_template(root: &Arc<Root>) -> Occupant {
+    Occupant::Fork(Template::start(root.clone(), warm_python(TEMPLATE), 2).await.unwrap())
+}
+
+fn warm_python(start: &str) -> Command {
+    python(&["-c", &format!("{PRELUDE}{start}; {RESUME}")])
+}
+
+async fn open_root(host: Arc<Host>, is_session: bool) -> (Arc<Root>, Arc<TempDir>) {
     let shared = Arc::new(tempfile::tempdir().unwrap());
     fs::set_permissions(shared.path(), fs::Permissions::from_mode(0o777)).unwrap();
     let system = ["/usr", "/bin", "/lib", "/lib64"].map(PathBuf::from).into_iter().filter(|path| path.exists());
     let system = system.map(|path| (path.clone(), fs::read_link(&path).map_or(Entry::Mount(path), Entry::Link)));
     let entries = system.chain([("/shared".into(), Entry::Mount(shared.path().into()))]).collect();
-    let layout = Layout { entries, system_facts: false, disk: Disk { bytes: 8 << 20, files: 100 }, is_session: false };
-    let root = Root::open(Host::open(false).unwrap(), layout).await.unwrap();
-    let [template, started] = [TEMPLATE, STARTED].map(|start| python(&["-c", &format!("{PRELUDE}{start}; {RESUME}")]));
-    let occupants = [
-        Occupant::Empty,
-        Occupant::Fork(Template::start(root.clone(), template, 2).await.unwrap()),
-        Occupant::Started(started),
-    ];
-    occupants.map(|occupant| Fixture { root: root.clone(), occupant, shared: shared.clone() })
+    let layout = Layout { entries, system_facts: false, disk: Disk { bytes: 8 << 20, files: 100 }, is_session };
+    (Root::open(host, layout).await.unwrap(), shared)
 }
 
 fn python(args: &[&str]) -> Command {
@@ -93,6 +107,18 @@ impl Fixture {
         sandbox.spawn(launch, limits).await.unwrap()
     }
 
+    /// Opens a session, and starts `code` as this fixture's kind of process.
+    pub async fn session(&self, code: &str) -> (Session, SessionProcess) {
+        let mut sandbox = self.sandbox().await;
+        assert!(sandbox.put_files(self.job(code).files).await.unwrap());
+        let (session, warm) = Session::start(sandbox, LIMITS.memory_bytes, LIMITS.tasks, Vec::new()).await.unwrap();
+        let process = match warm {
+            Some(fork) => fork,
+            None => spawn_in(&session, code, Wiring::Pipes).await,
+        };
+        (session, process)
+    }
+
     pub async fn prints(&self, code: &str) -> String {
         printed(self.run(self.job(code)).await)
     }
@@ -109,7 +135,38 @@ pub fn printed(exit: Exit) -> String {
     exit.stdout.into_text().trim_end().into()
 }
 
+pub async fn spawn_in(session: &Session, code: &str, wiring: Wiring) -> SessionProcess {
+    session.spawn(python(&["-c", &format!("{PRELUDE}{code}")]), "/box".into(), wiring).await.unwrap()
+}
+
+/// The output of a session's process, which must succeed.
+pub async fn printed_in_session(mut process: SessionProcess) -> String {
+    let mut texts = [Vec::new(), Vec::new()];
+    while let Some((stream, bytes)) = process.outputs.next().await {
+        texts[usize::from(stream == Stream::Stderr)].extend(bytes);
+    }
+    let [stdout, stderr] = texts.map(|text| String::from_utf8(text).unwrap());
+    assert_eq!(process.handle.wait().await.unwrap(), Ending::Code(0), "{stdout}{stderr}");
+    stdout.trim_end().into()
+}
+
+/// What `code` prints in each kind of session.
+pub async fn prints_in_sessions(code: &str) -> Vec<String> {
+    let mut outputs = Vec::new();
+    for fixture in session_fixtures(Host::open(false).unwrap()).await {
+        let (_session, process) = fixture.session(code).await;
+        outputs.push(printed_in_session(process).await);
+    }
+    outputs
+}
+
+/// In each kind of job and of session.
 pub async fn assert_prints(code: &str, expected: &str) {
+    assert_jobs_print(code, expected).await;
+    assert_eq!(prints_in_sessions(code).await, [expected; 2], "in sessions");
+}
+
+pub async fn assert_jobs_print(code: &str, expected: &str) {
     for (fixture, kind) in fixtures().await.iter().zip(["cold", "forked", "started"]) {
         assert_eq!(fixture.prints(code).await, expected, "{kind}");
     }

@@ -10,7 +10,10 @@ use std::{fs, process};
 
 use tollbox_sandbox::Ending;
 
-use crate::fixture::{assert_prints, attempts, cgroup_name, cgroups_named, eventually, fixtures, marked};
+use crate::fixture::{
+    assert_jobs_print, assert_prints, attempts, cgroup_name, cgroups_named, eventually, fixtures, marked,
+    prints_in_sessions,
+};
 
 #[tokio::test]
 async fn a_job_cannot_read_a_canary_file() {
@@ -20,8 +23,12 @@ async fn a_job_cannot_read_a_canary_file() {
     // On the host it lies beside the directory that is mounted at /shared.
     let beside = |directory| format!("open('{directory}/{}')", canary.path().file_name().unwrap().display());
     let ways = [open(""), open("/proc/1/root"), open("/proc/self/root/../.."), beside("/shared/.."), beside("/shared")];
+    let code = attempts(&ways.each_ref().map(String::as_str));
+    let mut outputs = prints_in_sessions(&code).await;
     for fixture in fixtures().await {
-        let errors = fixture.prints(&attempts(&ways.each_ref().map(String::as_str))).await;
+        outputs.push(fixture.prints(&code).await);
+    }
+    for errors in outputs {
         // The hidden /proc/1 gives EPERM for as long as the kernel remembers that init looked there.
         assert_eq!(errors.replacen("ENOENT\nEPERM", "ENOENT\nENOENT", 1), "ENOENT\n".repeat(5).trim_end());
     }
@@ -92,15 +99,21 @@ async fn a_job_has_no_privilege() {
 print(os.getuid(), {int(status[key], 16) for key in status if key.startswith('Cap')}, status['NoNewPrivs'], status['Seccomp'])
 print([name for name in os.listdir('/proc') if name != str(os.getpid())], os.getsid(0) == os.getpid(), sorted(os.listdir('/dev')))";
     let devices = "['fd', 'full', 'null', 'random', 'shm', 'stderr', 'stdin', 'stdout', 'urandom', 'zero']";
-    assert_prints(code, &format!("1000 {{0}} 1 2\n['self', 'thread-self'] True {devices}")).await;
+    let expected = format!("1000 {{0}} 1 2\n['self', 'thread-self'] True {devices}");
+    assert_jobs_print(code, &expected).await;
+    let with_terminals =
+        expected.replace("'random'", "'ptmx', 'pts', 'random'").replace("'urandom'", "'tty', 'urandom'");
+    assert_eq!(prints_in_sessions(code).await, [&*with_terminals; 2]);
 }
 
 #[tokio::test]
 async fn only_the_scratch_directories_are_writable() {
-    let directories = ["/box", "/tmp", "/home/sandbox", "/dev/shm", "", "/shared", "/etc", "/dev", "/opt/tollbox"];
+    let directories = ["/box", "/tmp", "HOME", "/dev/shm", "", "/shared", "/etc", "/dev", "/opt/tollbox"];
     let writes = directories.map(|directory| format!("open('{directory}/canary', 'w')"));
+    let code = attempts(&writes.each_ref().map(String::as_str));
     let expected = ["allowed\n".repeat(4), "EROFS\n".repeat(5)].concat();
-    assert_prints(&attempts(&writes.each_ref().map(String::as_str)), expected.trim_end()).await;
+    assert_jobs_print(&code.replace("HOME", "/home/sandbox"), expected.trim_end()).await;
+    assert_eq!(prints_in_sessions(&code.replace("HOME", "/workspace")).await, [expected.trim_end(); 2]);
 }
 
 #[tokio::test]
@@ -111,6 +124,7 @@ async fn calls_outside_the_allow_list_are_refused() {
         &call(libc::SYS_clone, "0x10000011, 0"),
         &call(libc::SYS_prlimit64, "1, 0, 0, 0"),
         &call(libc::SYS_fcntl, "os.open('/shared', 0), 1026, 1"),
+        &call(libc::SYS_ioctl, "1, 0x5423, 0"),
         &call(libc::SYS_inotify_init1, "0"),
         &call(libc::SYS_bpf, "0, 0, 0"),
         &call(libc::SYS_userfaultfd, "1"),
@@ -121,7 +135,7 @@ async fn calls_outside_the_allow_list_are_refused() {
         "socket.socket(socket.AF_VSOCK)",
     ]);
     let helper = "def call(*words):\n  if ctypes.CDLL(None, use_errno=True).syscall(*words) < 0: raise OSError(ctypes.get_errno(), '')\n";
-    let expected = ["EPERM\n".repeat(4), "ENOSYS\n".repeat(8)].concat();
+    let expected = ["EPERM\n".repeat(5), "ENOSYS\n".repeat(8)].concat();
     assert_prints(&format!("{helper}{code}"), expected.trim_end()).await;
 }
 

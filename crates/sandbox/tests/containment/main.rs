@@ -7,3 +7,4 @@ mod isolation;
 mod limits;
 mod processes;
 mod reuse;
+mod sessions;

@@ -16,6 +16,8 @@ use super::service::Sessions;
 use crate::admission::Caller;
 use crate::http::ApiError;
 
+/// A dead worker is taken off the list of hosts up to this long after a call on it gives up.
+const ROSTER_DELAY: Duration = Duration::from_secs(2);
 const SAVE_POLL: Duration = Duration::from_millis(50);
 
 /// A running session that the caller may use.
@@ -136,6 +138,9 @@ impl Session {
         let sessions = &self.sessions;
         if !matches!(error.fault, Fault::Gone | Fault::Unreachable) {
             return error.into();
+        }
+        if error.fault == Fault::Unreachable && !sessions.hosts().is_local() {
+            tokio::time::sleep(ROSTER_DELAY).await;
         }
         let record = match sessions.store.get(&self.record.id).await {
             Ok(Some(record)) => record,

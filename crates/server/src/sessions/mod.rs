@@ -8,6 +8,7 @@ mod ending;
 mod errors;
 mod opening;
 mod pausing;
+mod placing;
 mod record;
 mod selling;
 mod service;

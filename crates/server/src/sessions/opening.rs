@@ -4,12 +4,13 @@ use std::sync::Arc;
 
 use axum::http::StatusCode;
 use serde::Deserialize;
-use tollbox_engine::session::{Fault, FileOperation, Operation, SessionSpec, archive_of, check_command, random_id};
-use tollbox_engine::{Error, File, run_blocking};
+use tollbox_engine::session::{FileOperation, Operation, SessionSpec, archive_of, check_command, random_id};
+use tollbox_engine::{File, run_blocking};
 use tollbox_pay::clock::{Millis, SECOND, millis, now};
 use tollbox_pay::sha256;
 
 use super::errors;
+use super::placing::Unrecorded;
 use super::record::{CellLimits, Record, Settings, State};
 use super::selling::{OPENING_TIME, Order, Quote, answer_of, minutes_in};
 use super::service::Sessions;
@@ -38,14 +39,6 @@ pub struct NewSession {
 pub struct Opened {
     pub id: String,
     pub reply: Reply,
-}
-
-/// A sandbox that has no record yet. Dropping it ends the sandbox.
-pub struct Unrecorded {
-    sessions: Arc<Sessions>,
-    pub id: String,
-    pub host: String,
-    is_kept: bool,
 }
 
 impl Sessions {
@@ -164,58 +157,6 @@ impl Sessions {
             call.finish().await?;
         }
         Ok((sandbox, settings))
-    }
-
-    /// On the first host that has room, and with the files of `blob`.
-    pub(super) async fn start_sandbox(
-        self: &Arc<Self>,
-        id: String,
-        caller: &str,
-        spec: &SessionSpec,
-        blob: Option<&str>,
-    ) -> Result<Unrecorded, ApiError> {
-        let engine = &self.app.engine;
-        if let Some(name) = spec.environment.clone().filter(|name| !engine.has_environment(name)) {
-            let installed = engine.environments().into_iter().map(|environment| environment.name).collect();
-            return Err(Error::UnknownEnvironment { name, installed }.into());
-        }
-        if self.store.count(caller).await? >= self.rules.per_caller.into() {
-            return Err(errors::too_many(self.rules.per_caller));
-        }
-        let mut refusal = Fault::Full.because("no worker that can hold a session is connected; try again shortly");
-        for host in self.hosts().with_environment(spec.environment.as_deref()) {
-            let mut sandbox = Unrecorded { sessions: self.clone(), id: id.clone(), host, is_kept: false };
-            match self.tell(&sandbox.host, &id, Operation::Create(spec.clone())).await {
-                Ok(()) => {
-                    if let Some(blob) = blob {
-                        self.restore_files(&sandbox.host, &id, blob).await?;
-                    }
-                    return Ok(sandbox);
-                }
-                // That one is another call's.
-                Err(error) if error.fault == Fault::Exists => {
-                    sandbox.is_kept = true;
-                    return Err(ApiError::overloaded("another call is resuming the session; try again shortly"));
-                }
-                Err(error) => refusal = error,
-            }
-        }
-        Err(refusal.into())
-    }
-}
-
-impl Unrecorded {
-    pub fn keep(mut self) {
-        self.is_kept = true;
-    }
-}
-
-impl Drop for Unrecorded {
-    fn drop(&mut self) {
-        if let (false, Ok(runtime)) = (self.is_kept, tokio::runtime::Handle::try_current()) {
-            let (sessions, host, id) = (self.sessions.clone(), self.host.clone(), self.id.clone());
-            runtime.spawn(async move { sessions.discard(&host, &id).await });
-        }
     }
 }
 

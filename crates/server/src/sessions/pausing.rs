@@ -6,7 +6,7 @@ use tollbox_engine::session::{Operation, random_id};
 use tollbox_pay::clock::{Millis, now};
 
 use super::access::Session;
-use super::opening::Unrecorded;
+use super::placing::Unrecorded;
 use super::record::{Cause, MINUTE, Purchase, Record, State};
 use super::selling::{OPENING_TIME, Order, Quote, answer_of, minutes_in};
 use super::service::Sessions;

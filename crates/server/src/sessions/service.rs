@@ -43,14 +43,16 @@ pub struct Sessions {
     pub(super) stopping: CancellationToken,
     /// Anyone can ask for a search through every session's token, so those take turns.
     pub(super) token_search: Mutex<()>,
+    /// The caller of each sandbox that this server has started and not yet recorded.
+    pub(super) unrecorded: parking_lot::Mutex<Vec<String>>,
     /// Held while the server ends its own sessions.
     pub(super) ending: Mutex<()>,
 }
 
 impl Sessions {
     pub fn new(app: Arc<App>, Setup { store, blobs, rules }: Setup) -> Arc<Self> {
-        let (stopping, token_search, ending) = Default::default();
-        Arc::new(Self { app, rules, store, blobs, stopping, token_search, ending })
+        let (stopping, token_search, unrecorded, ending) = Default::default();
+        Arc::new(Self { app, rules, store, blobs, stopping, token_search, unrecorded, ending })
     }
 
     pub(super) fn hosts(&self) -> &dyn Hosts {

@@ -16,6 +16,7 @@ mod jobs;
 mod limits;
 mod mixed;
 mod server;
+mod sessions;
 mod soak;
 mod watch;
 mod worst;
@@ -34,6 +35,7 @@ async fn main() -> ExitCode {
     for part in Part::value_variants().iter().filter(|part| soak.parts.is_empty() || soak.parts.contains(part)) {
         match part {
             Part::Mixed => mixed::run(&soak).await,
+            Part::Sessions => sessions::run(&soak).await,
             Part::Overload => flood::overload(&soak).await,
             Part::Fairness => flood::fairness(&soak).await,
             Part::Limits => limits::run(&soak).await,

@@ -15,7 +15,7 @@ const CALLERS: usize = 8;
 /// Pools are back at their resting depth by then.
 const REST: Duration = Duration::from_secs(33);
 /// And those that are not kept filled are empty.
-const IDLE: Duration = Duration::from_secs(315);
+pub const IDLE: Duration = Duration::from_secs(315);
 
 pub async fn run(soak: &Soak) {
     // Small limits are reached sooner, and a small cache is full by the end of the warm-up.

@@ -9,6 +9,7 @@ use clap::{Parser, ValueEnum};
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Part {
     Mixed,
+    Sessions,
     Overload,
     Fairness,
     Limits,
@@ -22,6 +23,9 @@ pub struct Soak {
     /// How many jobs the mixed part runs after its warm-up
     #[arg(long, default_value_t = 200_000)]
     pub jobs: usize,
+    /// How many sessions are opened and abandoned [default: 5000, or 100 with --short]
+    #[arg(long)]
+    pub sessions: Option<usize>,
     /// How long each flood lasts
     #[arg(long, default_value_t = 12)]
     pub seconds: u64,

@@ -61,6 +61,11 @@ impl Server {
         Self { serving, agent: agent.max_idle_connections_per_host(64).max_idle_connections(64).build().into() }
     }
 
+    pub fn delete(&self, path: &str) {
+        let mut reply = self.agent.delete(format!("{}{path}", self.serving.url)).call().unwrap();
+        assert!(reply.status() == 200 && reply.body_mut().read_to_vec().is_ok());
+    }
+
     pub fn send(&self, path: &str, headers: &[(&str, &str)], body: &Value) -> ureq::http::Response<Value> {
         let request = self.agent.post(format!("{}{path}", self.serving.url));
         let request = headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));

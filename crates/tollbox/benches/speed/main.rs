@@ -21,6 +21,7 @@ mod payments;
 mod projects;
 mod python;
 mod scaling;
+mod sessions;
 
 use clap::Parser;
 use contenders::Bench;
@@ -42,6 +43,8 @@ const GROUPS: &[(&str, Group)] = &[
     ("builds", languages::builds),
     ("projects", projects::against_bare),
     ("second-environment", projects::second_environment),
+    ("sessions", sessions::cells),
+    ("idle-sessions", sessions::idle),
     ("memory", memory::idle),
     ("batch", batch::memory),
     ("dialects", dialects::against_native),

@@ -9,6 +9,7 @@ use std::{fs, thread};
 
 use serde_json::{Value, json};
 
+use crate::sessions::Caller;
 use crate::support::{MeteredServer, Server, assert_has, eventually, with};
 
 const SEALED: &str = "CapEff:0000000000000000 CapBnd:0000000000000000 NoNewPrivs:1 Seccomp:2 sealed\n";
@@ -24,15 +25,20 @@ fn with_long_timeouts(job: Value) -> Value {
     with(json!({ "limits": { "timeoutMs": 60000, "compileTimeoutMs": 60000 } }), job)
 }
 
-/// `code` hands the text of `PROBE` to a shell.
-fn assert_sealed(server: &MeteredServer, start: Start, path: &str, job: Value, code: &str, output: &str) {
+/// `code` hands the text of `PROBE` to a shell. Also returns the canary and the listener that it aims at.
+fn with_probe(code: &str) -> (String, impl Sized) {
     let (mut canary, listener) = (tempfile::NamedTempFile::new().unwrap(), TcpListener::bind("127.0.0.1:0").unwrap());
     canary.write_all(b"canary").unwrap();
     canary.as_file().set_permissions(fs::Permissions::from_mode(0o644)).unwrap();
     let port = listener.local_addr().unwrap().port().to_string();
     let probe = include_str!("containment/probe.sh").replace("CANARY", canary.path().to_str().unwrap());
     let probe: String = probe.replace("PORT", &port).bytes().map(|byte| format!("\\x{byte:02x}")).collect();
-    let job = with_long_timeouts(with(job, json!({ "code": code.replace("PROBE", &format!("\"{probe}\"")) })));
+    (code.replace("PROBE", &format!("\"{probe}\"")), (canary, listener))
+}
+
+fn assert_sealed(server: &MeteredServer, start: Start, path: &str, job: Value, code: &str, output: &str) {
+    let (code, _targets) = with_probe(code);
+    let job = with_long_timeouts(with(job, json!({ "code": code })));
     // A pool starts at the first call, and a job that finds no runtime ready runs cold.
     let mut runs_of_that_kind = 0;
     for _ in 0..200 {
@@ -62,6 +68,23 @@ fn assert_sealed_on_each_route(server: &MeteredServer, language: &str, code: &st
 fn portable_python_is_sealed_cold_and_forked() {
     let server = MeteredServer::start(&["--slots=1"]);
     assert_sealed_on_each_route(&server, "python", "import os; os.system(PROBE)", "def f(x): return x");
+}
+
+#[test]
+fn portable_a_sessions_cells_and_commands_are_sealed() {
+    let server = Server::start(&["--slots=1"]);
+    // Python reads that variable as it starts, so the second session's is not a template's fork.
+    for env in [json!({}), json!({ "PYTHONUTF8": "1" })] {
+        let session = Caller::of(&server).open(json!({ "env": env }));
+        for (route, field, language, code) in [
+            ("/run", "code", "python", "import os; status = os.system(PROBE)"),
+            ("/run", "code", "bash", r#"sh -c "$(printf PROBE)""#),
+            ("/exec", "command", "bash", r#"sh -c "$(printf PROBE)""#),
+        ] {
+            let (code, _targets) = with_probe(code);
+            assert_has(&session.post(route, json!({ field: code, "language": language })), json!({ "stdout": SEALED }));
+        }
+    }
 }
 
 #[test]

@@ -22,6 +22,7 @@ mod processes;
 mod programs;
 mod projects;
 mod requests;
+mod sessions;
 mod shared_process;
 mod small_machine;
 mod support;

@@ -11,8 +11,9 @@ use connectrpc::envelope::Envelope;
 use connectrpc::error::ConnectError;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
+use tokio::time::timeout;
 
-use super::errors::connect_error;
+use super::errors::{connect_error, is_not_running};
 use super::inside::Inside;
 use crate::guard::Client;
 use crate::http::{ApiError, BodySender, RawBody, json, or_empty, read, streamed, text_of};
@@ -76,27 +77,7 @@ impl Messages {
     }
 }
 
-/// A stream of the messages that `produce` sends, and then of how it ended.
-fn stream<F>(timeout: Option<Duration>, produce: impl FnOnce(Messages) -> F) -> Response
-where
-    F: Future<Output = Result<(), RpcError>> + Send + 'static,
-{
-    let body = streamed(|body| {
-        let produced = tokio::time::timeout(timeout.unwrap_or(Duration::MAX), produce(Messages(body.clone())));
-        async move {
-            let too_late = || Err(RpcError(ConnectError::deadline_exceeded("the call's timeout has passed")));
-            let end = produced
-                .await
-                .unwrap_or_else(|_| too_late())
-                .map_or_else(|error| json!({ "error": error.0 }), |()| json!({}));
-            body.send(Envelope::end_stream(Bytes::from(end.to_string())).encode()).await;
-            Ok::<_, ApiError>(())
-        }
-    });
-    ([(header::CONTENT_TYPE, STREAM_TYPE)], [("x-accel-buffering", "no")], body).into_response()
-}
-
-/// A streaming call reports even a refusal within its stream.
+/// A stream of the messages that `produce` sends, and then of how it ended. Even a refusal is told within the stream.
 pub fn stream_call<T, F>(
     call: Result<Rpc<T>, RpcError>,
     produce: impl FnOnce(Rpc<T>, Messages) -> F + Send + 'static,
@@ -105,5 +86,21 @@ where
     T: Send + 'static,
     F: Future<Output = Result<(), ApiError>> + Send,
 {
-    stream(call.as_ref().ok().and_then(|call| call.timeout), async move |messages| Ok(produce(call?, messages).await?))
+    let body = streamed(async move |body| {
+        let fault = match call {
+            Ok(call) => {
+                match timeout(call.timeout.unwrap_or(Duration::MAX), produce(call, Messages(body.clone()))).await {
+                    // The SDKs know of a sandbox's end by a broken connection.
+                    Ok(Err(error)) if is_not_running(&error) => return Err(error),
+                    Ok(ended) => ended.err().map(connect_error),
+                    Err(_) => Some(ConnectError::deadline_exceeded("the call's timeout has passed")),
+                }
+            }
+            Err(RpcError(refusal)) => Some(refusal),
+        };
+        let end = fault.map_or(json!({}), |error| json!({ "error": error }));
+        body.send(Envelope::end_stream(Bytes::from(end.to_string())).encode()).await;
+        Ok(())
+    });
+    ([(header::CONTENT_TYPE, STREAM_TYPE)], [("x-accel-buffering", "no")], body).into_response()
 }

@@ -15,7 +15,7 @@ pub struct RestError(pub ApiError);
 /// An error of a call into a sandbox.
 pub struct InsideError(pub ApiError);
 
-fn is_not_running(error: &ApiError) -> bool {
+pub fn is_not_running(error: &ApiError) -> bool {
     [codes::UNKNOWN, codes::ENDED, codes::LOST, codes::PAUSED].contains(&error.code)
 }
 

@@ -22,7 +22,7 @@ use crate::http::{ApiError, BodySender, PathParts, RawBody, document, or_empty, 
 use crate::sessions::{SessionCall, SessionsState, cell_code};
 
 /// E2B's field for each media type. Any other goes in `extra`.
-const FORMATS: [(&str, &str); 10] = [
+const FORMATS: [(&str, &str); 11] = [
     ("text/html", "html"),
     ("text/markdown", "markdown"),
     ("image/svg+xml", "svg"),
@@ -33,6 +33,7 @@ const FORMATS: [(&str, &str); 10] = [
     ("application/json", "json"),
     ("application/javascript", "javascript"),
     ("application/vnd.tollbox.table+json", "data"),
+    ("application/vnd.e2b.chart+json", "chart"),
 ];
 const MAX_FORMATS: usize = 100;
 
