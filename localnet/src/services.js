@@ -1,5 +1,5 @@
 // PostgreSQL and NATS from Debian's packages, each in a directory of its own and on a free loopback port.
-import { createHash, createHmac, pbkdf2Sync, randomBytes } from "node:crypto";
+import { createHash, createHmac, pbkdf2Sync, randomBytes, randomInt } from "node:crypto";
 import { once } from "node:events";
 import { chmodSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { createServer } from "node:net";
@@ -20,12 +20,15 @@ const PERMISSIONS = {
   }),
 };
 
+/** Below the ports that the kernel gives out, one of which could be taken before a slow service binds it. */
 export async function freePort() {
-  const server = createServer().listen(0, "127.0.0.1");
-  await once(server, "listening");
-  const { port } = /** @type {import("node:net").AddressInfo} */ (server.address());
-  await once(server.close(), "close");
-  return port;
+  for (;;) {
+    const port = randomInt(10_000, 32_768);
+    const server = createServer().listen(port, "127.0.0.1");
+    if (!(await once(server, "listening").catch(() => undefined))) continue;
+    await once(server.close(), "close");
+    return port;
+  }
 }
 
 /**
