@@ -3,12 +3,11 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use regex::Regex;
-use tree_sitter::{Node, Query, QueryCursor, StreamingIterator, Tree};
+use tree_sitter::{Node, Tree};
 
+use super::search::Search;
 use super::types::{Function, Outline, Parameter};
 
-/// Definitions are near the top of a tree, and a query's cost grows with depth.
-const MAX_MATCH_DEPTH: u32 = 100;
 const MAX_PARAMETERS: usize = 1000;
 /// Keywords and punctuation in a row that the parser could make nothing of.
 const MAX_STRAY_TOKENS: usize = 300;
@@ -37,7 +36,7 @@ type Captures<'a> = HashMap<&'a str, BTreeMap<(usize, usize), Found<'a>>>;
 /// Functions and actions that begin before `start` are left out.
 pub fn outline(
     documented: &DocumentedTypes,
-    query: &Query,
+    search: &Search,
     tree: &Tree,
     source: &str,
     start: usize,
@@ -45,7 +44,7 @@ pub fn outline(
     if has_long_run_of_stray_tokens(tree) {
         return Ok(Outline { has_errors: true, ..Outline::default() });
     }
-    let mut captures = gather(query, tree, source)?;
+    let mut captures = gather(search, tree, source)?;
     let mut take = |kind| captures.remove(kind).unwrap_or_default().into_values().collect::<Vec<_>>();
     let text = |node: Node| source.get(node.byte_range()).unwrap_or_default();
 
@@ -150,15 +149,11 @@ fn has_long_run_of_stray_tokens(tree: &Tree) -> bool {
     false
 }
 
-fn gather<'a>(query: &'a Query, tree: &'a Tree, source: &str) -> Result<Captures<'a>> {
+fn gather<'a>(search: &'a Search, tree: &'a Tree, source: &str) -> Result<Captures<'a>> {
     let mut captures = Captures::new();
-    let mut cursor = QueryCursor::new();
-    cursor.set_max_start_depth(Some(MAX_MATCH_DEPTH));
-    let mut matches = cursor.matches(query, tree.root_node(), source.as_bytes());
     let (mut last_parameter_end, mut parameters_in_list) = (0, 0);
-    while let Some(found) = matches.next() {
-        let named =
-            || found.captures.iter().map(|capture| (query.capture_names()[capture.index as usize], capture.node));
+    search.run(tree, source, |found| {
+        let named = || found.iter().copied();
         for (kind, node) in named().filter(|(name, _)| !name.contains('.') || name.starts_with("note.")) {
             let parts = named().filter_map(|(name, node)| Some((name.strip_prefix(kind)?.strip_prefix('.')?, node)));
             // Each item of a long list costs the query more, so a list past the limit is not read to its end.
@@ -179,7 +174,8 @@ fn gather<'a>(query: &'a Query, tree: &'a Tree, source: &str) -> Result<Captures
                 *latest = std::cmp::max_by_key(*latest, node, Node::start_byte);
             }
         }
-    }
+        Ok(())
+    })?;
     Ok(captures)
 }
 

@@ -5,6 +5,7 @@
 mod captures;
 mod grammars;
 mod outliner;
+mod search;
 mod syntax;
 mod types;
 

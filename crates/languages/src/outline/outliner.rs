@@ -1,15 +1,16 @@
 use regex::Regex;
-use tree_sitter::{Language, Parser, Query};
+use tree_sitter::{Language, Parser};
 
 use super::captures::{self, DocumentedTypes, TooManyParameters};
 use super::grammars;
+use super::search::Search;
 use super::syntax::{Grammar, SyntaxError};
 use super::types::Outline;
 
 /// A compiled [`Grammar`].
 pub struct Outliner {
     parser: Parser,
-    query: Query,
+    search: Search,
     documented: DocumentedTypes,
 }
 
@@ -21,7 +22,7 @@ impl Outliner {
             |text: &Option<String>| text.as_deref().map(Regex::new).transpose().map_err(|error| invalid(&error));
         Ok(Self {
             parser,
-            query: Query::new(&language, &grammar.query).map_err(|error| invalid(&error))?,
+            search: Search::new(&language, &grammar.query).map_err(|error| invalid(&error))?,
             documented: DocumentedTypes {
                 parameter: compile(&grammar.documented_parameter)?,
                 result: compile(&grammar.documented_result)?,
@@ -39,7 +40,7 @@ impl Outliner {
     /// Functions and actions that begin before the byte `start` are left out.
     pub fn outline(&mut self, source: &str, start: usize) -> Result<Outline, TooManyParameters> {
         let tree = self.parser.parse(source, None).expect("the parser has a language, and nothing cancels it");
-        captures::outline(&self.documented, &self.query, &tree, source, start)
+        captures::outline(&self.documented, &self.search, &tree, source, start)
     }
 }
 
