@@ -47,6 +47,6 @@ pub use json::{Json, JsonError, Kind, Node, string_length};
 pub use limits::{Limits, MAX_FILES, Policy, RequestedLimits};
 pub use local::{LocalEngine, Trial};
 pub use queue::Slot;
-pub use registry::{EnvironmentInfo, LanguageInfo, ToolchainInfo};
+pub use registry::{EnvironmentInfo, LanguageInfo, MAX_VERSION_BYTES, ToolchainInfo};
 pub use remote::{RemoteJob, Requirement, Workers, gateway_engine};
 pub use tollbox_sandbox::{Error as SandboxError, File, Keystroke, Stream, trim_heap};

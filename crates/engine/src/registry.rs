@@ -12,7 +12,7 @@ use crate::error::{Error, Result, quoted};
 use crate::job::{Mode, REVISION};
 use crate::limits::Policy;
 
-const MAX_VERSION_BYTES: usize = 1024;
+pub const MAX_VERSION_BYTES: usize = 1024;
 
 pub(crate) struct Registry {
     pub catalogue: Mutex<Arc<Catalogue>>,

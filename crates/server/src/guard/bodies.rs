@@ -5,7 +5,7 @@ use std::time::Duration;
 use axum::body::{Body, HttpBody};
 use axum::http::header;
 use axum::http::request::Parts;
-use bytes::Bytes;
+use bytes::{Buf, Bytes, BytesMut};
 use futures_util::StreamExt;
 use tokio::time::{Instant, timeout};
 
@@ -20,8 +20,9 @@ const VALUE_BYTES: u64 = 256;
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub(super) async fn receive(client: &Client, time: Duration, parts: &Parts, body: Body) -> Result<Bytes, ApiError> {
+    const HUGE_PAGE_BYTES: usize = 2 << 20;
     let (declared, mut budget) = (body.size_hint().lower(), TimeBudget::new(time));
-    let (mut chunks, mut whole, mut values) = (body.into_data_stream(), Vec::new(), Values::default());
+    let (mut chunks, mut whole, mut values) = (body.into_data_stream(), BytesMut::new(), Values::default());
     let mut added = 0;
     let refusal = loop {
         if declared.max(whole.len() as u64) > MAX_REQUEST_BYTES as u64 {
@@ -39,6 +40,16 @@ pub(super) async fn receive(client: &Client, time: Duration, parts: &Parts, body
         };
         budget.account(asked.elapsed(), chunk.len());
         added = values.weigh(&chunk);
+        // Growing by steps takes a page fault for each 4 KiB. So a long body moves once, to a buffer of its whole size
+        // that starts at a huge page, as soon as the caller has been charged for such a page.
+        let is_charged = (whole.len() + chunk.len()) * COPIES as usize > HUGE_PAGE_BYTES;
+        if is_charged && declared as usize >= HUGE_PAGE_BYTES && whole.capacity() < declared as usize {
+            let mut buffer = BytesMut::zeroed(declared as usize + HUGE_PAGE_BYTES);
+            buffer.advance(buffer.as_ptr().align_offset(HUGE_PAGE_BYTES));
+            buffer.clear();
+            buffer.extend_from_slice(&whole);
+            whole = buffer;
+        }
         whole.extend_from_slice(&chunk);
     };
     // Most clients read no answer until they have sent everything, and would see only a broken connection.

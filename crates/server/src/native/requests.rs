@@ -6,11 +6,12 @@ use schemars::JsonSchema;
 use serde::de::{DeserializeOwned, Error, IntoDeserializer};
 use serde::{Deserialize, Deserializer};
 use tollbox_engine::{
-    Checker, Compare, File, Job, Mode, Project, RequestedLimits, Source, Submission, Suite, Task, Tests,
+    Checker, Compare, File, Job, MAX_VERSION_BYTES, Mode, Project, RequestedLimits, Source, Submission, Suite, Task,
+    Tests,
 };
 
 use super::cases::WireCase;
-use crate::http::{ApiError, Text, from_base64};
+use crate::http::{ApiError, ShortText, Text, from_base64};
 
 /// Where a project runs unless it names another.
 const PROJECT_ENVIRONMENT: &str = "dev";
@@ -23,7 +24,7 @@ pub struct Options {
     #[schemars(required)]
     language: Option<String>,
     /// Exact, a prefix (`3.12`), a range, `*` or `latest`.
-    version: Option<Text>,
+    version: Option<ShortText<MAX_VERSION_BYTES>>,
     /// A named set of toolchains and libraries, such as `data`.
     environment: Option<String>,
     /// Command-line arguments, passed through no shell.
