@@ -5,7 +5,8 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use axum::http::HeaderMap;
-use clap::Args;
+use clap::parser::ValueSource;
+use clap::{ArgMatches, Args, Command, FromArgMatches};
 use serde_json::{Value, json};
 use tollbox_server::Route;
 
@@ -34,17 +35,45 @@ pub struct JobOptions {
     /// The environment to run in
     #[arg(long, short, value_name = "NAME")]
     environment: Option<String>,
-    /// The time limit of the run, or of each case
-    #[arg(long)]
+    #[command(flatten)]
+    limits: AskedLimits,
+}
+
+/// `--timeout-ms` and `--memory-mb`, if they are on the command line. There they are also the job's own limits, which
+/// a server gets too; from a variable or the file they are only the local sandbox's defaults.
+///
+/// [`Destination`] declares the flags and takes their values away, so it must come after this in a command.
+#[derive(Clone)]
+struct AskedLimits {
     timeout_ms: Option<u64>,
-    /// The memory limit
-    #[arg(long)]
     memory_mb: Option<u64>,
+}
+
+impl FromArgMatches for AskedLimits {
+    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
+        let asked =
+            |id| matches.get_one(id).copied().filter(|_| matches.value_source(id) == Some(ValueSource::CommandLine));
+        Ok(Self { timeout_ms: asked("timeout_ms"), memory_mb: asked("memory_mb") })
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
+        Self::from_arg_matches(matches).map(|limits| *self = limits)
+    }
+}
+
+impl Args for AskedLimits {
+    fn augment_args(command: Command) -> Command {
+        command
+    }
+
+    fn augment_args_for_update(command: Command) -> Command {
+        command
+    }
 }
 
 impl JobOptions {
     pub fn apply(&self, body: &mut Value) {
-        for (field, value) in [("timeoutMs", self.timeout_ms), ("memoryMb", self.memory_mb)] {
+        for (field, value) in [("timeoutMs", self.limits.timeout_ms), ("memoryMb", self.limits.memory_mb)] {
             if let Some(value) = value {
                 body["limits"][field] = value.into();
             }

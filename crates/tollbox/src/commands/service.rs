@@ -16,7 +16,7 @@ use tollbox_engine::LocalEngine;
 use tollbox_languages::Catalogue;
 use tollbox_server::Route;
 
-use crate::settings::Sandboxing;
+use crate::settings::{Limiting, Sandboxing};
 
 /// Far longer than any job and its wait in a queue.
 const LONGEST_CALL: Duration = Duration::from_secs(30 * 60);
@@ -33,6 +33,8 @@ pub struct Destination {
     api_key: Option<String>,
     #[command(flatten)]
     pub sandboxing: Sandboxing,
+    #[command(flatten)]
+    limiting: Limiting,
 }
 
 pub enum Service {
@@ -57,7 +59,8 @@ impl Destination {
     /// `warm` pays off for a command that runs many jobs.
     pub fn open(&self, warm: bool) -> Result<Service> {
         let Some(server) = self.server.as_deref().map(str::trim).filter(|server| !server.is_empty()) else {
-            let (engine, catalogue) = (self.sandboxing.engine(warm)?, self.sandboxing.storage.catalogue()?);
+            let engine = self.sandboxing.limited_engine(&self.limiting, warm)?;
+            let catalogue = self.sandboxing.storage.catalogue()?;
             return Ok(Service::Local(Local { engine, catalogue, tried: Mutex::default(), has_all: OnceCell::new() }));
         };
         let mut headers = HeaderMap::new();

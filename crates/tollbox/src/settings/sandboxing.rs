@@ -9,7 +9,7 @@ use tollbox_cluster::NatsConfig;
 use tollbox_engine::{Config, Engine, LocalEngine, Policy, gateway_engine};
 
 use super::capacity::QUEUE;
-use super::{Capacity, Storage};
+use super::{Capacity, Limiting, Storage};
 
 #[derive(Args, Clone)]
 #[command(next_help_heading = "Sandbox")]
@@ -22,9 +22,14 @@ pub struct Sandboxing {
 }
 
 impl Sandboxing {
-    /// An engine for one command's own jobs.
+    /// An engine for trying toolchains.
     pub fn engine(&self, warm: bool) -> Result<LocalEngine> {
         self.start(Config { warm, ..self.config()? })
+    }
+
+    /// An engine for one command's own jobs.
+    pub fn limited_engine(&self, limiting: &Limiting, warm: bool) -> Result<LocalEngine> {
+        self.start(Config { policy: limiting.policy(), warm, ..self.config()? })
     }
 
     /// An engine that offers all that works here, and all that is installed later.

@@ -135,3 +135,20 @@ fn a_flag_beats_a_variable_which_beats_the_file() {
         json!({ "code": 2, "stderr": "~`slotz` is not a setting" }),
     );
 }
+
+#[test]
+fn local_jobs_obey_the_limit_settings() {
+    let files = [
+        ("tollbox.toml", "timeout-ms = 300\nmax-memory-mb = 100"),
+        ("slow.sh", "sleep 60"),
+        ("jobs.jsonl", r#"{"type": "execute", "language": "bash", "code": "", "limits": {"memoryMb": 101}}"#),
+    ];
+    assert_has(&run(&files, &["run", "slow.sh"]), json!({ "stderr": "~300 ms" }));
+    assert_has(&run(&files, &["run", "slow.sh", "--timeout-ms", "200"]), json!({ "stderr": "~200 ms" }));
+    assert_has(&run(&files, &["run", "slow.sh", "--memory-mb", "101"]), json!({ "stderr": "~from 1 to 100," }));
+    assert_has(&run(&files, &["batch", "jobs.jsonl"]), json!({ "code": 1, "stderr": "~from 1 to 100," }));
+
+    // A server has defaults of its own, so only a flag is sent to it.
+    let files = [("tollbox.toml", "timeout-ms = 99999999"), ("main.sh", "echo hi")];
+    assert_has(&run(&files, &["run", "main.sh", "--server", &shared().url]), json!({ "code": 0, "stdout": "hi\n" }));
+}
