@@ -59,6 +59,8 @@ for (const [name, way] of Object.entries(WAYS)) {
       ],
     );
 
+    assert.match(tools[0].description, /A run gets \d+ s and 512 MiB; `limits` can ask for up to 60 s and \d+ MiB\./);
+
     const ran = await call("run_code", { language: "bash", code: "read n; echo $((n * 2)); exit 3", stdin: "21" });
     assert.deepEqual([ran.isError, ran.structuredContent.stdout, ran.structuredContent.exitCode], [false, "42\n", 3]);
     assert.deepEqual(JSON.parse(ran.content[0].text), ran.structuredContent);
@@ -82,15 +84,71 @@ for (const [name, way] of Object.entries(WAYS)) {
   });
 }
 
-test("input schemas are plain, and output schemas take a challenge but not just anything", async (t) => {
+/** Checks what OpenAI's strict mode and smolagents need of a schema, at every level. */
+function assertPortable(schema, path) {
+  const types = [schema.type].flat();
+  assert.ok(schema.type, `${path} has no type`);
+  const keywords = ["type", "description", "properties", "required", "items", "enum", "minimum", "nullable"];
+  for (const keyword of Object.keys(schema)) assert.ok(keywords.includes(keyword), `${path} has ${keyword}`);
+  if (types.includes("array")) assertPortable(schema.items, `${path}[]`);
+  if (!types.includes("object")) return;
+  assert.notDeepEqual(schema.properties ?? {}, {}, `${path} has no fields`);
+  for (const [name, field] of Object.entries(schema.properties)) {
+    const isOptional = !schema.required?.includes(name);
+    assert.deepEqual([field.nullable === true, field.type?.includes("null")], [isOptional, isOptional], name);
+    assertPortable(field, `${path}.${name}`);
+  }
+}
+
+/** As a model in strict mode sends `value`: with null for every other field. */
+function withNulls(schema, value) {
+  if (Array.isArray(value)) return value.map((item) => withNulls(schema.items, item));
+  if (!schema.properties || value === undefined) return value ?? null;
+  return Object.fromEntries(Object.entries(schema.properties).map(([name, it]) => [name, withNulls(it, value[name])]));
+}
+
+test("a strict model can make every call, and a route's own fields stay valid", async (t) => {
+  const { tools, call } = await connect(t);
+  for (const { name, inputSchema } of tools) assertPortable(inputSchema, name);
+  const { inputSchema } = tools[2];
+  assert.ok(!("args" in inputSchema.properties));
+  const code = "import os\ndef f(a): return a and {'n': a['n'] + int(os.environ['N'])}";
+  const calls = [
+    { argsJson: '[{"n": 1}]', expectedJson: '{"n": 3}' },
+    { argsJson: "[null]", expectedJson: "null" },
+    { argsJson: "[1]", throws: "TypeError" },
+  ];
+  for (const job of [
+    withNulls(inputSchema, { language: "python", code, envJson: '{"N": "2"}', tests: calls, limits: { cpuMs: 9000 } }),
+    withNulls(inputSchema, { language: "bash", code: "cat", tests: [{ stdin: "a\nb", output: "a\nb" }] }),
+    { language: "python", code, env: { N: "2" }, args: [], tests: [{ args: [{ n: 1 }], expected: { n: 3 } }] },
+  ]) {
+    assert.ok(new AjvJsonSchemaValidator().getValidator(inputSchema)(job).valid);
+    const { structuredContent, content } = await call("test_code", job);
+    assert.deepEqual([structuredContent?.verdict, structuredContent?.warnings], ["pass", undefined], content[0].text);
+  }
+  const refused = await call("test_code", { ...ADD, tests: [{ argsJson: "[1, 2]", expectedJson: "three" }] });
+  assert.match(refused.content[0].text, /^invalid_request: `expectedJson` must be JSON text/);
+});
+
+test("`tollbox mcp` obeys the limit settings, and its tools state them", async (t) => {
+  const limited = { ...command("--max-memory-mb", "300"), env: { ...ENV, TOLLBOX_TIMEOUT_MS: "7500" } };
+  const { tools, call } = await connect(t, newest(), new StdioClientTransport(limited));
+  assert.match(tools[0].description, /A run gets 7\.5 s and 300 MiB; `limits` can ask for up to 60 s and 300 MiB\./);
+  assert.match(tools[3].description, /A run gets 60 s/);
+  const refused = await call("run_code", { ...ADD, limits: { memoryMb: 301 } });
+  assert.match(refused.content[0].text, /from 1 to 300,/);
+});
+
+test("output schemas take a challenge but not just anything", async (t) => {
   const { tools } = await connect(t);
-  assert.doesNotMatch(JSON.stringify(tools.map((tool) => tool.inputSchema)), /"null"|"\$ref"|"format"|"items":true/);
   const fits = (value) => new AjvJsonSchemaValidator().getValidator(tools[0].outputSchema)(value).valid;
   assert.deepEqual([{ x402Version: 2, accepts: [] }, { stdout: "" }].map(fits), [true, false]);
 });
 
 test("a plot comes back as an image", PLOTTING, async (t) => {
-  const { call } = await connect(t);
+  const { tools, call } = await connect(t);
+  assert.match(tools[0].description, /Libraries for python: .*matplotlib/);
   const code = "import matplotlib.pyplot as plt\nplt.plot([1, 4, 9])\nplt.show()";
   const { content } = await call("run_code", { language: "python", code, limits: { timeoutMs: 50_000 } });
   assert.deepEqual(
@@ -124,6 +182,13 @@ test("long output is cut for a model, unless it asks for more", async (t) => {
   assert.match(cut.stdout, /^aé{4000,4100}\n\[\d+ bytes cut; set limits.outputBytes to see more\]\né{4000,4100}z\n$/);
   const whole = (await call("run_code", { ...job, limits: { outputBytes: 200_000 } })).structuredContent;
   assert.deepEqual([cut.truncated, whole.truncated, whole.stdout.length], [true, false, 50_003]);
+});
+
+test("a text file that was asked for comes back whole", async (t) => {
+  const { call } = await connect(t);
+  const job = { language: "bash", code: "printf %60000s > a.txt", artifacts: ["a.txt"] };
+  const { artifacts, truncated } = (await call("run_code", job)).structuredContent;
+  assert.deepEqual([artifacts[0].content, truncated], [" ".repeat(60_000), false]);
 });
 
 test("a call needs no session, and its integers stay exact", async () => {

@@ -4,6 +4,7 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { fileURLToPath } from "node:url";
+import { validateDiscoveryExtension, validateDiscoveryExtensionSpec } from "@x402/extensions/bazaar";
 import { BINARY, ENV } from "../src/tollbox.js";
 import { chain, job, startStack, refuse, run, times, until } from "./support.js";
 
@@ -42,12 +43,18 @@ test("the stock MCP client pays at /mcp, and through `tollbox mcp --server`", as
 test("an unpaid tool call gets the challenge, and one payment buys one result", async (t) => {
   const [stack, wallet] = await Promise.all([startStack(t), chain.fundedWallet("1.00")]);
   const unpaid = await runCode(stack, {});
-  const { x402Version, resource, accepts } = unpaid.structuredContent;
+  const { x402Version, resource, accepts, extensions } = unpaid.structuredContent;
   assert.deepEqual(
     [unpaid.isError, x402Version, resource.url, accepts[0].amount],
     [true, 2, "mcp://tool/run_code", "100000"],
   );
   assert.deepEqual(JSON.parse(unpaid.content[0].text), unpaid.structuredContent);
+  assert.match(resource.description, /^Run a program/);
+  const { type, toolName, inputSchema } = extensions.bazaar.info.input;
+  assert.deepEqual([type, toolName, inputSchema.required.toSorted()], ["mcp", "run_code", ["code", "language"]]);
+  for (const validate of [validateDiscoveryExtension, validateDiscoveryExtensionSpec]) {
+    assert.deepEqual(validate(extensions.bazaar), { valid: true });
+  }
 
   const underpaid = await runCode(stack, job(), await stack.sign(wallet, { price: "0.03" }));
   assert.match(underpaid.structuredContent.error, /value_mismatch/);

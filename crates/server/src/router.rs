@@ -40,7 +40,8 @@ impl Server {
         let has_free_route = |billing: &Billing| Route::ALL.into_iter().any(|route| billing.is_free(&[route]));
         let checks_host = billing.as_ref().is_none_or(|billing| address.ip().is_loopback() && has_free_route(billing));
         let guard = Guard::new(rules, address, checks_host);
-        let app = Arc::new(App { engine, billing: billing.map(|billing| billing.listing(native::descriptions())) });
+        let billing = billing.map(|billing| billing.listing(native::descriptions(), mcp::descriptions()));
+        let app = Arc::new(App { engine, billing });
         let judge0 = Arc::new(judge0::Service { app: app.clone(), judge0 });
 
         let router = guard::around(router(&app, judge0.clone()), &guard).layer(from_fn(compat::shed_load));

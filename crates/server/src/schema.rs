@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde_json::Value;
 
-/// A route that takes JSON by POST.
+/// A route that takes JSON by POST, or an MCP tool, whose `path` is its x402 resource.
 pub(crate) struct Description {
     pub name: &'static str,
     pub path: &'static str,

@@ -17,7 +17,7 @@ const VALID_SECONDS: u64 = 300;
 const MAX_DESCRIPTION_CHARS: usize = 500;
 const JSON: &str = "application/json";
 
-/// How a route describes itself to buyers and catalogues.
+/// How a route or a tool describes itself to buyers and catalogues.
 #[derive(Debug)]
 pub struct Listing {
     description: String,
@@ -27,9 +27,9 @@ pub struct Listing {
 
 impl Listing {
     /// Lists a route that takes JSON by POST. Each of `request` and `answer` is a JSON Schema and an example.
-    pub fn new(description: &str, request: (Value, Value), answer: (Value, Value)) -> Arc<Self> {
-        let dialect = "https://json-schema.org/draft/2020-12/schema";
-        let input = json!({
+    pub fn of_route(description: &str, request: (Value, Value), answer: (Value, Value)) -> Arc<Self> {
+        let input = json!({"type": "http", "method": "POST", "bodyType": "json", "body": request.1});
+        let schema = json!({
             "type": "object",
             "properties": {
                 "type": {"type": "string", "const": "http"},
@@ -39,6 +39,33 @@ impl Listing {
             },
             "required": ["type", "method", "bodyType", "body"],
         });
+        Self::new(description, (schema, input), answer)
+    }
+
+    /// Lists an MCP tool, as [`Self::of_route`] does a route.
+    pub fn of_tool(name: &str, description: &str, arguments: (Value, Value), answer: (Value, Value)) -> Arc<Self> {
+        let input = json!({
+            "type": "mcp", "toolName": name, "description": description, "transport": "streamable-http",
+            "inputSchema": arguments.0, "example": arguments.1,
+        });
+        let schema = json!({
+            "type": "object",
+            "properties": {
+                "type": {"type": "string", "const": "mcp"},
+                "toolName": {"type": "string"},
+                "description": {"type": "string"},
+                "transport": {"type": "string", "enum": ["streamable-http"]},
+                "inputSchema": {"type": "object"},
+                "example": {"type": "object"},
+            },
+            "required": ["type", "toolName", "inputSchema"],
+        });
+        Self::new(description, (schema, input), answer)
+    }
+
+    /// `input` is the schema of the bazaar's `info.input`, and its value.
+    fn new(description: &str, input: (Value, Value), answer: (Value, Value)) -> Arc<Self> {
+        let dialect = "https://json-schema.org/draft/2020-12/schema";
         let output = json!({
             "type": "object",
             "properties": {"type": {"type": "string"}, "example": answer.0},
@@ -47,12 +74,12 @@ impl Listing {
         let extensions = json!({
             "bazaar": {
                 "info": {
-                    "input": {"type": "http", "method": "POST", "bodyType": "json", "body": request.1},
+                    "input": input.1,
                     "output": {"type": "json", "example": answer.1},
                 },
                 "schema": {
                     "$schema": dialect, "type": "object",
-                    "properties": {"input": input, "output": output}, "required": ["input"],
+                    "properties": {"input": input.0, "output": output}, "required": ["input"],
                 },
             },
             "payment-identifier": {

@@ -1,4 +1,4 @@
-//! A route's description, cut down to travel in a header.
+//! A route's or a tool's description, cut down to travel in a header.
 
 use std::sync::Arc;
 
@@ -7,14 +7,25 @@ use tollbox_pay::x402::Listing;
 
 use crate::schema::Description;
 
+pub(super) fn of_route(route: Description) -> Arc<Listing> {
+    let Description { summary, request, answer, .. } = shortened(route);
+    Listing::of_route(summary, (request.schema, request.example), (answer.schema, answer.example))
+}
+
+pub(super) fn of_tool(tool: Description) -> Arc<Listing> {
+    let Description { name, summary, request, answer, .. } = shortened(tool);
+    Listing::of_tool(name, summary, (request.schema, request.example), (answer.schema, answer.example))
+}
+
 /// The listing rides in the 402's header and comes back in the payment's, and proxies allow a header 8 KiB. So only
 /// the request's own fields keep their descriptions, and the answer's inner parts go. `/openapi.json` has it all.
-pub(super) fn of(Description { summary, mut request, mut answer, .. }: Description) -> Arc<Listing> {
+fn shortened(mut description: Description) -> Description {
+    let Description { request, answer, .. } = &mut description;
     prune(&mut request.schema, 0, &|keyword, depth| keyword == "description" && depth > 1);
     prune(&mut answer.schema, 0, &|keyword, depth| {
         matches!(keyword, "description" | "required" | "minimum") || (keyword == "properties" && depth > 1)
     });
-    Listing::new(summary, (request.schema, request.example), (answer.schema, answer.example))
+    description
 }
 
 /// Drops the keywords that constrain nothing, and those that are `unwanted` at their depth.

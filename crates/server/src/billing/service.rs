@@ -29,9 +29,15 @@ impl Billing {
         Self { payments, prices: prices.into(), listings: HashMap::new() }
     }
 
-    /// Puts each route's description in its challenges.
-    pub(crate) fn listing(self, routes: impl Iterator<Item = Description>) -> Self {
-        Self { listings: routes.map(|route| (route.path, listing::of(route))).collect(), ..self }
+    /// Puts each route's and each MCP tool's description in its challenges.
+    pub(crate) fn listing(
+        self,
+        routes: impl Iterator<Item = Description>,
+        tools: impl Iterator<Item = Description>,
+    ) -> Self {
+        let routes = routes.map(|route| (route.path, listing::of_route(route)));
+        let tools = tools.map(|tool| (tool.path, listing::of_tool(tool)));
+        Self { listings: routes.chain(tools).collect(), ..self }
     }
 
     pub fn price(&self, route: Route) -> Usdc {

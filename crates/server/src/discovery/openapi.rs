@@ -6,13 +6,16 @@ use tollbox_pay::Usdc;
 
 use super::operations::{ABOUT, Cost, GUIDANCE, operations, terms};
 use crate::billing::{Billing, credits};
-use crate::native::{batch, describe, stream};
+use crate::native::{LimitsInfo, batch, describe, stream};
 use crate::route::Route;
 use crate::schema::{Description, Shape};
 
 pub(super) fn openapi(base_url: &str, billing: Option<&Billing>) -> Value {
     let status = object(json!({ "success": { "type": "boolean" }, "status": { "type": "string" } }));
-    let languages = object(json!({ "languages": Shape::answer::<Vec<LanguageInfo>>(Value::Null).schema }));
+    let languages = object(json!({
+        "languages": Shape::answer::<Vec<LanguageInfo>>(Value::Null).schema,
+        "limits": Shape::answer::<LimitsInfo>(Value::Null).schema,
+    }));
     let languages = object(json!({ "success": { "type": "boolean" }, "data": languages }));
     let environments = object(json!({ "environments": Shape::answer::<Vec<EnvironmentInfo>>(Value::Null).schema }));
     let environments = object(json!({ "success": { "type": "boolean" }, "data": environments }));

@@ -12,6 +12,11 @@ pub trait Backend: Send + Sync + 'static {
     /// The answer of `GET /api/languages`, or why there is none.
     fn languages(&self) -> impl Future<Output = Result<Value, String>> + Send;
 
+    /// As [`Self::languages`], or as much of it as is known soon: a client waits only seconds for the list of tools.
+    fn languages_soon(&self) -> impl Future<Output = Result<Value, String>> + Send {
+        self.languages()
+    }
+
     /// `None` if the tool is free, or its price is not known.
     fn price(&self, _: &JobTool) -> Option<Usdc> {
         None

@@ -11,8 +11,9 @@ use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use tollbox_engine::{Json, Kind, run_blocking};
 
 use super::backend::Backend;
-use super::results;
+use super::overview::Overview;
 use super::tools::{self, JOB_TOOLS, LIST_LANGUAGES};
+use super::{results, schemas};
 use crate::http::MAX_REQUEST_BYTES;
 
 const INSTRUCTIONS: &str = "Runs code in a Linux sandbox with no network. Each call starts afresh: no variable or file \
@@ -47,7 +48,8 @@ impl<B: Backend> ServerHandler for Handler<B> {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        let jobs = JOB_TOOLS.iter().map(|tool| tool.describe(self.backend.price(tool)));
+        let overview = Overview(self.backend.languages_soon().await.unwrap_or_default());
+        let jobs = JOB_TOOLS.iter().map(|tool| tool.describe(self.backend.price(tool), &overview));
         Ok(ListToolsResult::with_all_items(jobs.chain([tools::list_languages()]).collect()))
     }
 
@@ -67,13 +69,22 @@ impl<B: Backend> ServerHandler for Handler<B> {
         };
         let limit = arguments.node().get("limits").and_then(|limits| limits.get("outputBytes"));
         let sets_own_limit = limit.is_some_and(|limit| limit.kind() != Kind::Null);
-        let body = Bytes::copy_from_slice(arguments.text().as_bytes());
+        let size = arguments.text().len();
+        let body = run_blocking(size, move || schemas::request_body(&arguments, || tool.request_schema())).await;
+        let body = match body.map_err(internal)? {
+            Ok(body) => Bytes::from(body),
+            Err(error) => return Ok(results::failure(error.to_string()).into()),
+        };
         let payment = context.meta.get("x402/payment").filter(|payment| !payment.is_null());
         // Dropping the call kills a free job, when the client cancels or hangs up.
         let exchange = context.ct.run_until_cancelled(self.backend.call(tool, body.clone(), payment)).await;
         let exchange = exchange.unwrap_or_else(|| Err("the call was cancelled".to_owned()).into());
         let size = body.len() + exchange.answer.as_ref().map_or(0, Bytes::len);
         let result = run_blocking(size, move || results::of_job(exchange, &body, sets_own_limit)).await;
-        Ok(result.map_err(|error| ErrorData::internal_error(error.to_string(), None))?.into())
+        Ok(result.map_err(internal)?.into())
     }
+}
+
+fn internal(error: impl ToString) -> ErrorData {
+    ErrorData::internal_error(error.to_string(), None)
 }

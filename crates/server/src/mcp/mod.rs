@@ -6,10 +6,13 @@ mod backend;
 mod handler;
 mod http;
 mod message;
+mod overview;
 mod results;
+mod schemas;
 mod tools;
 
 pub use backend::{Backend, Exchange};
 pub use handler::serve_stdio;
 pub(crate) use http::router;
 pub use tools::JobTool;
+pub(crate) use tools::descriptions;

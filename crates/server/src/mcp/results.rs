@@ -7,7 +7,7 @@ use tollbox_engine::{Json, Kind, Node};
 use super::backend::Exchange;
 use super::tools::LANGUAGE_FIELDS;
 
-/// A model's context is small, so this much is shown of any text, unless the call sets `limits.outputBytes`.
+/// A model's context is small, so this much is shown of any text but a file's, unless the call sets `limits.outputBytes`.
 const MAX_TEXT_BYTES: usize = 16 << 10;
 /// Models' APIs refuse a larger image, or a file that only has an image's name.
 const MAX_IMAGE_BYTES: usize = 5_000_000;
@@ -67,7 +67,7 @@ pub(super) fn of_languages(answer: Result<Value, String>, wanted: Option<&str>) 
     CallToolResult::structured(json!({ "languages": [language] }))
 }
 
-fn failure(error: impl Into<String>) -> CallToolResult {
+pub(super) fn failure(error: impl Into<String>) -> CallToolResult {
     CallToolResult::error(vec![ContentBlock::text(error)])
 }
 
@@ -132,7 +132,9 @@ fn shorten(value: &mut Value) -> bool {
         }
         Value::Array(items) => items.iter_mut().fold(false, |cut, item| shorten(item) | cut),
         Value::Object(fields) => {
-            let cut = fields.values_mut().fold(false, |cut, field| shorten(field) | cut);
+            // A file was asked for by name, and a part of one is of no use.
+            let texts = fields.iter_mut().filter(|(name, _)| *name != "artifacts");
+            let cut = texts.fold(false, |cut, (_, field)| shorten(field) | cut);
             if let (true, Some(truncated @ Value::Bool(_))) = (cut, fields.get_mut("truncated")) {
                 *truncated = true.into();
             }

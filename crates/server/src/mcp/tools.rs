@@ -2,11 +2,13 @@
 
 use std::sync::Arc;
 
-use rmcp::model::{JsonObject, Tool, ToolAnnotations};
+use rmcp::model::{Tool, ToolAnnotations};
 use serde_json::{Value, json};
 use tollbox_engine::LanguageInfo;
 use tollbox_pay::Usdc;
 
+use super::overview::Overview;
+use super::schemas;
 use crate::native;
 use crate::route::Route;
 use crate::schema::{Description, Shape};
@@ -56,8 +58,8 @@ pub(super) const JOB_TOOLS: [JobTool; 4] = [
         resource: "mcp://tool/test_code",
         title: "Test code against cases",
         description: "Check code against cases of input and expected result, with no test code to write. \
-            To call a function, give `tests` like [{\"args\": [1, 2], \"expected\": 3}], and `function` if the code \
-            has several. To feed a program, give [{\"stdin\": \"1 2\\n\", \"expected\": \"3\"}]. \
+            To call a function, give `tests` like [{\"argsJson\": \"[1, 2]\", \"expectedJson\": \"3\"}], and \
+            `function` if the code has several. To feed a program, give [{\"stdin\": \"1 2\\n\", \"output\": \"3\"}]. \
             Each case runs in a fresh sandbox that never sees the expected value. You get `verdict` (pass or fail), \
             and for each case the `actual` value and a `message` with the first difference. \
             Every language can be fed; `modes` in list_languages says which can be called.",
@@ -74,10 +76,36 @@ pub(super) const JOB_TOOLS: [JobTool; 4] = [
     },
 ];
 
+/// The tools that are sold, as catalogues list them.
+pub(crate) fn descriptions() -> impl Iterator<Item = Description> {
+    JOB_TOOLS.iter().map(|tool| {
+        let mut description = tool.route_description();
+        description.request.schema = schemas::input(description.request.schema).into();
+        Description { name: tool.name, path: tool.resource, ..description }
+    })
+}
+
 impl JobTool {
-    pub(super) fn describe(&self, price: Option<Usdc>) -> Tool {
-        let Description { request, answer, .. } = native::describe(self.route);
-        let mut output = answer.schema.pointer("/properties/data").unwrap_or(&answer.schema).clone();
+    pub(super) fn request_schema(&self) -> Value {
+        self.route_description().request.schema
+    }
+
+    /// Its route's description, with the answer out of its envelope and the fields that a model should use.
+    fn route_description(&self) -> Description {
+        let mut description = native::describe(self.route);
+        let Shape { schema, example } = &mut description.answer;
+        if let Some(data) = schema.pointer_mut("/properties/data") {
+            (*schema, *example) = (data.take(), example["data"].take());
+        }
+        if self.route == Route::Test {
+            simplify_cases(&mut description.request);
+        }
+        description
+    }
+
+    pub(super) fn describe(&self, price: Option<Usdc>, overview: &Overview) -> Tool {
+        let Description { request, answer, .. } = self.route_description();
+        let mut output = answer.schema;
         if let Some(artifact) = output.pointer_mut("/properties/artifacts/items") {
             artifact["required"] = json!(["name", "mediaType"]);
             artifact["description"] = "A file that is not text has no `content` here: it is attached.".into();
@@ -85,10 +113,32 @@ impl JobTool {
         // Clients check an x402 challenge against the output schema too.
         let required = output.as_object_mut().and_then(|keywords| keywords.remove("required"));
         output["anyOf"] = json!([{ "required": required }, { "required": ["x402Version", "accepts"] }]);
-        let cost = price.map(|price| format!(" Each call costs ${price}.")).unwrap_or_default();
+        let cost = price.map(|price| format!("Each call costs ${price}."));
+        let (limits, libraries) = match self.route {
+            Route::Project => (overview.limits("ceiling"), None),
+            Route::Execute => (overview.limits("default"), overview.libraries()),
+            _ => (overview.limits("default"), Some("It has the libraries that run_code has.".into())),
+        };
+        let about = Vec::from_iter([Some(self.description.into()), cost, limits, libraries].into_iter().flatten());
         let hints = ToolAnnotations::new().read_only(price.is_none()).destructive(false);
-        tool(self.name, self.title, format!("{}{cost}", self.description), [request.schema, output], hints)
+        tool(self.name, self.title, about.join(" "), [request.schema, output], hints)
     }
+}
+
+/// Shows one way to write each kind of case, and `args` only as a function's. The route still takes the rest.
+fn simplify_cases(Shape { schema, example }: &mut Shape) {
+    schema["properties"].as_object_mut().map(|fields| fields.shift_remove("args"));
+    let case = json!({
+        "name": { "type": "string" },
+        "args": { "description": "The list of the function's arguments." },
+        "expected": { "description": "What the function returns." },
+        "throws": { "type": ["string", "boolean"], "description": "The type of error that is expected, or true for any." },
+        "stdin": { "type": "string", "description": "The program's standard input." },
+        "output": { "type": "string", "description": "What the program prints." },
+    });
+    schema["properties"]["tests"] =
+        json!({ "type": "array", "description": "The cases.", "items": { "type": "object", "properties": case } });
+    example["tests"] = json!([{ "argsJson": "[1, 2]", "expectedJson": "3" }]);
 }
 
 pub(super) fn list_languages() -> Tool {
@@ -108,39 +158,8 @@ pub(super) fn list_languages() -> Tool {
 }
 
 fn tool(name: &'static str, title: &str, about: String, [input, output]: [Value; 2], hints: ToolAnnotations) -> Tool {
-    Tool::new(name, about, plain(input, true))
+    Tool::new(name, about, schemas::input(input))
         .with_title(title)
-        .with_raw_output_schema(Arc::new(plain(output, false)))
+        .with_raw_output_schema(Arc::new(schemas::output(output)))
         .with_annotations(hints.open_world(false))
-}
-
-/// Keeps to the part of JSON Schema that every model's API and validator takes. An input has no need of null.
-fn plain(schema: Value, is_input: bool) -> JsonObject {
-    let Value::Object(mut keywords) = schema else { return JsonObject::new() };
-    keywords.retain(|keyword, _| !matches!(keyword.as_str(), "format" | "default" | "minProperties"));
-    if is_input {
-        for (keyword, null) in [("type", json!("null")), ("enum", Value::Null), ("anyOf", json!({ "type": "null" }))] {
-            if let Some(Value::Array(choices)) = keywords.get_mut(keyword) {
-                choices.retain(|choice| *choice != null);
-            }
-        }
-        let only = |keyword| keywords.get(keyword)?.as_array().filter(|choices| choices.len() == 1)?.first().cloned();
-        let (only_type, only_choice) = (only("type"), only("anyOf"));
-        keywords.extend(only_type.map(|name| ("type".into(), name)));
-        if let Some(Value::Object(mut choice)) = only_choice {
-            keywords.remove("anyOf");
-            choice.extend(keywords);
-            return plain(choice.into(), is_input);
-        }
-    }
-    let simplify = |inner: &mut Value| *inner = plain(inner.take(), is_input).into();
-    for (keyword, value) in &mut keywords {
-        match (keyword.as_str(), value) {
-            ("properties", Value::Object(fields)) => fields.values_mut().for_each(simplify),
-            ("anyOf" | "oneOf", Value::Array(choices)) => choices.iter_mut().for_each(simplify),
-            ("items", inner) | ("additionalProperties", inner @ Value::Object(_)) => simplify(inner),
-            _ => {}
-        }
-    }
-    keywords
 }

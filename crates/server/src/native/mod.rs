@@ -12,6 +12,7 @@ mod requests;
 mod routes;
 pub(crate) mod stream;
 
+pub(crate) use answers::LimitsInfo;
 pub(crate) use describe::describe;
 pub(crate) use fit::render_within;
 pub use job::call;

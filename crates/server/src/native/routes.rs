@@ -8,6 +8,7 @@ use axum::routing::{get, post};
 use serde_json::{Value, json};
 use tollbox_engine::Engine;
 
+use super::answers::LimitsInfo;
 use super::describe::describe;
 use super::{batch, credits, job, stream};
 use crate::admission::{Call, Caller};
@@ -47,5 +48,5 @@ fn environments(engine: &Engine) -> Value {
 
 /// The answer of `GET /api/languages`.
 pub fn languages(engine: &Engine) -> Value {
-    json!({ "success": true, "data": { "languages": engine.languages() } })
+    json!({ "success": true, "data": { "languages": engine.languages(), "limits": LimitsInfo::of(engine.policy()) } })
 }

@@ -1,6 +1,7 @@
 //! `mcp`: the tools on standard input and output.
 
 use std::process::ExitCode;
+use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use axum::body::Bytes;
@@ -11,6 +12,9 @@ use serde_json::Value;
 use tollbox_server::mcp::{Backend, Exchange, JobTool, serve_stdio};
 
 use super::service::{Destination, Refusal, Service};
+
+/// The first trial of every toolchain can take minutes.
+const LANGUAGES_TIMEOUT: Duration = Duration::from_secs(4);
 
 #[derive(Args)]
 pub struct Mcp {
@@ -37,6 +41,14 @@ impl Backend for Service {
             Ok(serde_json::from_slice(reply.body())?)
         };
         answer.await.map_err(|error| format!("{error:#}"))
+    }
+
+    async fn languages_soon(&self) -> Result<Value, String> {
+        match (tokio::time::timeout(LANGUAGES_TIMEOUT, self.languages()).await, self) {
+            (Ok(Ok(answer)), _) => Ok(answer),
+            (_, Self::Local(local)) => Ok(tollbox_server::languages(&local.engine.engine)),
+            (_, Self::Remote(_)) => Err("the server has not listed its languages".into()),
+        }
     }
 }
 
