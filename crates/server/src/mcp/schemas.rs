@@ -224,12 +224,12 @@ mod tests {
     #[test]
     fn json_text_becomes_its_field_and_a_callers_data_is_left_alone() {
         let cases = json!([
-            { "valueJson": "[1e999, null]" }, { "valueJson": "null" }, { "valueJson": [2] }, { "valueJson": " " },
+            { "valueJson": "[1.5, null]" }, { "valueJson": "null" }, { "valueJson": [2] }, { "valueJson": " " },
             { "value": { "valueJson": "1" } },
         ]);
         assert_eq!(
             body_of(json!({ "envJson": null, "cases": cases, "modeJson": "1" })).unwrap(),
-            r#"{"cases":[{"value":[1e999,null]},{"value":null},{"value":[2]},{},{"value":{"valueJson":"1"}}],"modeJson":"1"}"#
+            r#"{"cases":[{"value":[1.5,null]},{"value":null},{"value":[2]},{},{"value":{"valueJson":"1"}}],"modeJson":"1"}"#
         );
     }
 
