@@ -8,13 +8,18 @@ use tollbox_pay::Usdc;
 use super::operations::{ABOUT, Cost, GUIDANCE, operations, session_cost, terms};
 use crate::billing::{Billing, credits};
 use crate::native::sessions::{self, Endpoint};
-use crate::native::{batch, describe, stream};
+use crate::native::{LimitsInfo, batch, describe, stream};
 use crate::route::Route;
 use crate::schema::{Description, Shape};
 
 pub(super) fn openapi(base_url: &str, billing: Option<&Billing>) -> Value {
     let status = object(json!({ "success": { "type": "boolean" }, "status": { "type": "string" } }));
-    let (languages, environments) = (list::<LanguageInfo>("languages"), list::<EnvironmentInfo>("environments"));
+    let languages = object(json!({
+        "languages": Shape::answer::<Vec<LanguageInfo>>(Value::Null).schema,
+        "limits": Shape::answer::<LimitsInfo>(Value::Null).schema,
+    }));
+    let languages = object(json!({ "success": { "type": "boolean" }, "data": languages }));
+    let environments = list::<EnvironmentInfo>("environments");
     let mut paths = json!({});
     for (route, cost) in operations(billing) {
         paths[route.path] = json!({ "post": post(&route, cost, terms(billing).is_some()) });

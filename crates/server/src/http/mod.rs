@@ -14,4 +14,4 @@ pub(crate) use request::{
     MAX_REQUEST_BYTES, PathParts, RawBody, or_empty, query, read, read_noting, request_too_large, text_of, without_bom,
 };
 pub(crate) use response::{BodySender, Envelope, document, download, json, streamed};
-pub(crate) use text::{Text, from_base64};
+pub(crate) use text::{ShortText, Text, from_base64};

@@ -13,6 +13,7 @@ mod routes;
 pub(crate) mod sessions;
 pub(crate) mod stream;
 
+pub(crate) use answers::LimitsInfo;
 pub(crate) use describe::describe;
 pub(crate) use fit::render_within;
 pub use job::call;
