@@ -22,10 +22,10 @@ os.environ.update(TOLLBOX_CONFIG="/dev/null", HF_HUB_OFFLINE="1", HF_HUB_DISABLE
 
 
 @contextmanager
-def serve(data_dir, *flags):
-    """Runs a server on a free port. Its `log()` is what it has written to standard error."""
+def serve(data_dir, *flags, shared=()):
+    """Runs a server on a free port, with the `shared` folders of INSTALLED. Its `log()` is its standard error."""
     # The cache holds what is known of each toolchain, so that none is tried again.
-    for name in ["cache", "toolchains"]:
+    for name in ["cache", *shared]:
         (INSTALLED / name).mkdir(parents=True, exist_ok=True)
         (data_dir / name).symlink_to(INSTALLED / name)
     log = data_dir / "log"
@@ -43,13 +43,13 @@ def serve(data_dir, *flags):
 
 @pytest.fixture(scope="session")
 def server(tmp_path_factory):
-    with serve(tmp_path_factory.mktemp("free")) as server:
+    with serve(tmp_path_factory.mktemp("free"), shared=["toolchains"]) as server:
         yield server
 
 
 @pytest.fixture(scope="session")
 def keyed(tmp_path_factory):
-    """A server that needs a key. `new_key()` makes one that holds $10."""
+    """A server that needs a key, and has only the host's languages. `new_key()` makes one that holds $10."""
     data_dir = tmp_path_factory.mktemp("keyed")
     create = [BINARY, "keys", "create", "--balance", "10", "--json", "--data-dir", data_dir]
     with serve(data_dir, "--require-key") as keyed:

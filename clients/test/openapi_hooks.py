@@ -1,7 +1,10 @@
 """Lets most generated jobs run, so that answers are checked too. A schema cannot say which values a server takes."""
 
+import functools
+import os
 import zlib
 
+import requests
 import schemathesis
 
 
@@ -26,8 +29,18 @@ def mend(job):
         case.setdefault("expected", "")
 
 
+@functools.cache
+def session_for(base_url, _operation):
+    """Each operation has its own, since some pause or end theirs."""
+    headers = {"Authorization": f"Bearer {os.environ['OPENAPI_KEY']}"}
+    body = {"ttlSeconds": 3600, "limits": {"timeoutMs": 2000}}
+    return requests.post(f"{base_url.rstrip('/')}/api/sessions", json=body, headers=headers).json()["data"]["id"]
+
+
 @schemathesis.hook
 def before_call(context, case, kwargs):
+    if case.path.startswith("/api/sessions/") and zlib.crc32(ascii(case.path_parameters).encode()) % 4:
+        case.path_parameters["id"] = session_for(case.operation.base_url, case.operation.label)
     if isinstance(case.body, dict) and zlib.crc32(ascii(case.body).encode()) % 4:
         case.headers.pop("Idempotency-Key", None)
         for job in each(dict, case.body.get("jobs", [case.body])):

@@ -35,7 +35,8 @@ def test_no_request_gets_a_5xx_or_an_answer_unlike_the_schema(keyed, tmp_path):
         "--request-timeout": "150",
     }
     command = [Path(sys.executable).with_name("schemathesis"), "run", f"{keyed.url}/openapi.json"]
-    env = {**os.environ, "SCHEMATHESIS_HOOKS": str(Path(__file__).with_name("openapi_hooks.py"))}
+    env = {**os.environ, "OPENAPI_KEY": key, "SCHEMATHESIS_HOOKS": str(Path(__file__).with_name("openapi_hooks.py"))}
     subprocess.run(command + [f"{name}={value}" for name, value in options.items()], env=env, cwd=tmp_path, check=True)
-    for path in ["/api/code/execute", "/api/multi", "/verify", "/api/test", "/api/check", "/api/batch"]:
+    jobs = ["/api/code/execute", "/api/multi", "/verify", "/api/test", "/api/check", "/api/batch"]
+    for path in [*jobs, "/api/sessions/{id}/run", "/api/sessions/{id}/exec"]:
         assert keyed.log().count(f'route="{path}" status=200') > 3, f"too few jobs ran at {path}"
