@@ -60,6 +60,8 @@ def test_commands_and_terminals(sandbox):
     with pytest.raises(CommandExitException) as failure:
         sandbox.commands.run("exit 3")
     assert failure.value.exit_code == 3
+    # pydantic-ai starts every command so. As a process group's leader, `setsid` would fork and exit at once.
+    assert sandbox.commands.run("setsid sh -c 'sleep 0.1; echo waited'").stdout == "waited\n"
 
     cat, sleeper = (sandbox.commands.run(command, background=True, stdin=True) for command in ["cat", "sleep 60"])
     assert {process.pid for process in sandbox.commands.list()} == {cat.pid, sleeper.pid}

@@ -104,8 +104,11 @@ describe("a session's time", { concurrency: 3 }, () => {
     });
 
     await t.test("buyers who race for the last place pay only for what they get", async () => {
-      const answers = await times(4, async (index) => stack.call({ ttlSeconds: 60 - index }, await pay("0.01")));
+      const answers = await times(4, async (index) =>
+        stack.call({ ttlSeconds: 60 }, { ...(await pay("0.01")), headers: { "idempotency-key": `racer-${index}` } }),
+      );
       assert.deepEqual(answers.map(({ status }) => status).sort(), [200, 200, 429, 429]);
+      assert.equal(new Set(answers.flatMap(({ body }) => body.data?.id ?? [])).size, 2);
       await stack.assertBooks("0.10");
     });
   });
