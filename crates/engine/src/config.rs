@@ -16,6 +16,8 @@ pub struct Config {
     /// What waiting sandboxes may hold together.
     pub pool_memory_mb: Option<u32>,
     pub build_cache_mb: Option<u32>,
+    /// What the tests of stored problems may take on the disk.
+    pub problem_cache_mb: u32,
     /// What running jobs may hold together.
     pub job_memory_mb: Option<u32>,
     pub allow_weak_limits: bool,

@@ -11,11 +11,13 @@ use crate::console::Console;
 use crate::error::{Error, Result};
 use crate::executor::{Executor, PlannedJob, RunContext, Runnable};
 use crate::job::{Job, Project, Task};
-use crate::limits::Policy;
+use crate::limits::{Extras, Policy, RequestedLimits};
 use crate::plan::{self, Plan, Targets};
 use crate::queue::{Queue, Slot};
 use crate::registry::{EnvironmentInfo, LanguageInfo, Registry, Target, ToolchainInfo};
+use crate::runtime::DataSource;
 use crate::session::Hosts;
+use crate::suite::Suite;
 use crate::{fences, missing};
 
 /// The same on one machine and on a gateway; only its executor differs.
@@ -36,6 +38,7 @@ pub struct ValidJob {
     targets: Targets,
     time_needed: Duration,
     warnings: Vec<String>,
+    data: Option<Arc<dyn DataSource>>,
     /// It comes from a gateway, which has made every refusal and will add every hint.
     is_forwarded: bool,
 }
@@ -44,6 +47,7 @@ pub struct ValidJob {
 pub struct ReadyJob {
     runnable: Runnable,
     console: Option<Console>,
+    data: Option<Arc<dyn DataSource>>,
     generated_bytes: usize,
     warnings: Vec<String>,
     /// Knows where a missing library is. With the environment that the job runs in.
@@ -145,22 +149,33 @@ impl Engine {
         let targets = self.targets(&job, policy)?;
         let time_needed = plan::validate(&job, &targets)?;
         self.executor.check_targets(&targets)?;
-        Ok(ValidJob { engine: self.clone(), job, targets, time_needed, warnings: Vec::new(), is_forwarded: true })
+        let (engine, warnings) = (self.clone(), Vec::new());
+        Ok(ValidJob { engine, job, targets, time_needed, warnings, data: None, is_forwarded: true })
+    }
+
+    /// Makes the checks of a problem that hold whatever is submitted to it.
+    pub fn validate_problem(&self, suite: &Suite, limits: &RequestedLimits) -> Result<()> {
+        let judges = self.judge_targets(suite, None, self.policy)?;
+        plan::validate_problem(suite, limits, &judges, self.policy)
+    }
+
+    /// A judge runs in the submission's environment if that has its language.
+    fn judge_targets(&self, suite: &Suite, environment: Option<&str>, policy: Policy) -> Result<[Option<Target>; 2]> {
+        let find = |language| {
+            self.check_connected(language)?;
+            let in_environment = self.registry.target(environment, language, "", policy);
+            in_environment.or_else(|_| self.registry.target(None, language, "", policy))
+        };
+        let [checker, interactor] = suite.judges().map(|judge| judge.map(|it| find(&it.language)).transpose());
+        Ok([checker?, interactor?])
     }
 
     fn targets(&self, Job { submission, task }: &Job, policy: Policy) -> Result<Targets> {
         let (registry, environment) = (&self.registry, submission.environment.as_deref());
         let code = registry.target(environment, &submission.language, &submission.version, policy)?;
-        let (mut checker, mut layouts) = (None, Vec::new());
+        let (mut judges, mut layouts) = ([None, None], Vec::new());
         match task {
-            Task::Test(suite) => {
-                let find = |language| {
-                    registry
-                        .target(environment, language, "", policy)
-                        .or_else(|_| registry.target(None, language, "", policy))
-                };
-                checker = suite.checker.as_ref().map(|checker| find(&checker.language)).transpose()?;
-            }
+            Task::Test(suite) => judges = self.judge_targets(suite, environment, policy)?,
             Task::Project(Project { language, command, .. }) => {
                 let named =
                     language.as_ref().map(|language| registry.target(environment, language, "", policy)).transpose()?;
@@ -180,7 +195,7 @@ impl Engine {
             }
             _ => {}
         }
-        Ok(Targets { code, checker, layouts })
+        Ok(Targets { code, judges, layouts })
     }
 
     /// Unpacks and patches a project in a sandbox, so that a faulty one is refused before any money moves.
@@ -190,7 +205,8 @@ impl Engine {
         }
         let plan = plan::plan(&job, &targets, &self.analyzer, caller).await?;
         let runnable = self.executor.bind(PlannedJob { job, targets, plan, time_needed })?;
-        match runnable(RunContext { slot: self.slot(caller).await?, deadline: None, console: None }).await? {
+        let context = RunContext { slot: self.slot(caller).await?, deadline: None, console: None, data: None };
+        match runnable(context).await? {
             Answer::Ran(Outcome { message: Some(fault), limit: Some(_), .. }) => Err(Error::TooLarge(fault)),
             Answer::Ran(Outcome { message: Some(fault), .. }) => Err(Error::Invalid(fault)),
             _ => Ok(()),
@@ -219,6 +235,15 @@ impl ValidJob {
         Self { warnings, ..self }
     }
 
+    /// A stored problem's job needs this.
+    pub fn with_data(self, data: Option<Arc<dyn DataSource>>) -> Self {
+        Self { data, ..self }
+    }
+
+    pub fn extras(&self) -> Extras {
+        plan::extras(&self.job, &self.targets).unwrap_or_default()
+    }
+
     /// The longest that its builds and one run can take. Further cases use whatever time they are given.
     pub fn time_needed(&self) -> Duration {
         self.time_needed
@@ -231,7 +256,7 @@ impl ValidJob {
 
     /// Parses the job's code, which can take seconds, so it comes after payment is checked. None of the code runs.
     pub async fn plan(self, caller: &str) -> Result<ReadyJob> {
-        let Self { engine, job, targets, time_needed, warnings, is_forwarded } = self;
+        let Self { engine, job, targets, time_needed, warnings, data, is_forwarded } = self;
         let plan = plan::plan(&job, &targets, &engine.analyzer, caller).await?;
         if !is_forwarded && matches!(&plan, Plan::Project(project) if project.needs_preparation()) {
             engine.try_project(job.clone(), targets.clone(), time_needed, caller).await?;
@@ -239,7 +264,7 @@ impl ValidJob {
         let hints = (!is_forwarded).then(|| (engine.registry.clone(), targets.code.environment.clone()));
         let generated_bytes = plan.generated_bytes();
         let runnable = engine.executor.bind(PlannedJob { job, targets, plan, time_needed })?;
-        Ok(ReadyJob { runnable, console: None, generated_bytes, warnings, hints })
+        Ok(ReadyJob { runnable, console: None, data, generated_bytes, warnings, hints })
     }
 }
 
@@ -258,7 +283,8 @@ impl ReadyJob {
     ///
     /// Dropping the future kills the job and frees the slot.
     pub async fn run(self, slot: Slot, deadline: Option<Instant>) -> Result<Answer> {
-        let mut answer = (self.runnable)(RunContext { slot, deadline, console: self.console }).await?;
+        let context = RunContext { slot, deadline, console: self.console, data: self.data };
+        let mut answer = (self.runnable)(context).await?;
         answer.warnings_mut().splice(..0, self.warnings);
         if let Some((registry, environment)) = self.hints {
             missing::explain(&mut answer, &registry, environment.as_deref());

@@ -32,6 +32,18 @@ pub enum Error {
 
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 
+impl Error {
+    /// For a message that names a field, which is inside `parent`.
+    pub fn within(self, parent: &str) -> Self {
+        let nested = |message: String| message.replacen('`', &format!("`{parent}."), 1);
+        match self {
+            Self::Invalid(message) => Self::Invalid(nested(message)),
+            Self::TooLarge(message) => Self::TooLarge(nested(message)),
+            other => other,
+        }
+    }
+}
+
 /// As much of a caller's text as belongs in a message.
 pub fn quoted(text: &str) -> String {
     match text.char_indices().nth(120) {

@@ -1,5 +1,6 @@
 //! The line between planning a job and running it, on this machine or on a worker.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures_util::future::BoxFuture;
@@ -10,6 +11,7 @@ use crate::error::Result;
 use crate::job::Job;
 use crate::plan::{Plan, Targets};
 use crate::queue::Slot;
+use crate::runtime::DataSource;
 
 pub trait Executor: Send + Sync {
     /// Fails if the list of languages cannot be trusted now.
@@ -44,6 +46,7 @@ pub struct RunContext {
     pub slot: Slot,
     pub deadline: Option<Instant>,
     pub console: Option<Console>,
+    pub data: Option<Arc<dyn DataSource>>,
 }
 
 /// Dropping its future kills the job.

@@ -11,13 +11,16 @@ const MAX_NAMED: usize = 10;
 pub fn unwrap(Job { submission, task }: &mut Job, language: &Language) -> Option<String> {
     let code = if let Source::Code(code) = &mut submission.source { Some(("code", code)) } else { None };
     let tests = match task {
-        Task::Verify(tests) => Some(("tests", &mut tests.source)),
-        Task::Test(suite) => suite.checker.as_mut().map(|checker| ("checker.code", &mut checker.code)),
-        Task::Project(project) => project.patch.as_mut().map(|patch| ("patch", patch)),
-        _ => None,
+        Task::Verify(tests) => [Some(("tests", &mut tests.source)), None],
+        Task::Test(suite) => [
+            suite.checker.as_mut().map(|checker| ("checker.code", &mut checker.code)),
+            suite.interactor.as_mut().map(|interactor| ("interactor.code", &mut interactor.code)),
+        ],
+        Task::Project(project) => [project.patch.as_mut().map(|patch| ("patch", patch)), None],
+        _ => [None, None],
     };
     let mut names = Vec::new();
-    for (field, text) in code.into_iter().chain(tests) {
+    for (field, text) in code.into_iter().chain(tests.into_iter().flatten()) {
         if let Some(inner) = inside_fence(text) {
             *text = inner.into();
             names.push(format!("`{field}`"));

@@ -6,13 +6,11 @@
 use std::collections::BTreeMap;
 
 use bytes::Bytes;
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tollbox_sandbox::File;
 
-use crate::compare::Compare;
-use crate::json::Json;
 use crate::limits::RequestedLimits;
+use crate::suite::Suite;
 
 /// What this release's workers understand. A job goes only to a worker of its own revision or a later one.
 pub(crate) const REVISION: u32 = 2;
@@ -73,7 +71,7 @@ pub enum Task {
     /// Compile or parse, and run nothing.
     Check,
     Verify(Tests),
-    Test(Suite),
+    Test(Box<Suite>),
     /// The submission's language is the shell, and its files are the project's unless there is an archive.
     Project(Project),
 }
@@ -103,83 +101,8 @@ pub struct Tests {
     pub fail_on_skip: bool,
 }
 
-#[derive(Clone, Default, Serialize, Deserialize)]
-pub struct Suite {
-    pub cases: Vec<Case>,
-    pub mode: Option<Mode>,
-    pub function: Option<String>,
-    pub result_from: Option<usize>,
-    pub compare: Option<Compare>,
-    pub tolerance: Option<f64>,
-    pub checker: Option<Checker>,
-    pub stop_on_failure: bool,
-    #[serde(default)]
-    pub ignore_case: bool,
-    /// Call the cases in one process, in order.
-    #[serde(default)]
-    pub shared_process: bool,
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Case {
-    pub name: Option<String>,
-    pub input: Input,
-    pub expectation: Expectation,
-}
-
-/// The key that a case's input came under says something of the mode.
-#[derive(Clone, Serialize, Deserialize)]
-pub enum Input {
-    Absent,
-    Value(Json),
-    /// An array.
-    Args(Json),
-    Stdin(Json),
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-pub enum Expectation {
-    Value(Json),
-    /// An error of this type, or of any if it is empty.
-    Throws(String),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum Mode {
-    /// Call a function with each case's input, and compare what it returns.
-    Function,
-    /// Feed each case's input to the program, and compare what it prints.
-    Stdin,
-}
-
-/// Code that defines `check(input, expected, actual)` and returns true for a right answer.
-#[derive(Clone, Serialize, Deserialize, JsonSchema)]
-pub struct Checker {
-    pub language: String,
-    pub code: String,
-}
-
-impl Case {
-    /// The bytes of its input and expected value.
-    pub fn json_size(&self) -> usize {
-        let expected = if let Expectation::Value(value) = &self.expectation { value.text().len() } else { 0 };
-        self.input.json().text().len() + expected
-    }
-}
-
-impl Input {
-    /// `null` if absent.
-    pub fn json(&self) -> Json {
-        match self {
-            Self::Absent => Json::default(),
-            Self::Value(json) | Self::Args(json) | Self::Stdin(json) => json.clone(),
-        }
-    }
-}
-
 /// Binary formats hold the limits as JSON text, which keeps their numbers exact.
-mod as_json {
+pub mod as_json {
     use serde::de::{DeserializeOwned, Error as _};
     use serde::ser::Error as _;
     use serde::{Deserialize, Deserializer, Serialize, Serializer};

@@ -24,19 +24,21 @@ mod local;
 mod memory;
 mod missing;
 mod plan;
+mod protocol;
 mod queue;
 mod registry;
 mod remote;
 mod reports;
 mod runtime;
 pub mod session;
+mod suite;
 #[cfg(test)]
 mod testing;
 
 pub use analysis::{is_helper, run_helper};
 pub use answer::{
-    Answer, Artifact, CaseResult, CaseStatus, Compile, Counts, Encoding, Evidence, LimitHit, Outcome, Raw, Status,
-    TestReport, TestResult, TestStatus, Verdict, Verification, clip, json_size,
+    Answer, Artifact, CaseResult, CaseStatus, Compile, Counts, Encoding, Evidence, GroupResult, LimitHit, Outcome, Raw,
+    Status, TestReport, TestResult, TestStatus, Verdict, Verification, clip, json_size,
 };
 pub use blocking::run as run_blocking;
 pub use compare::Compare;
@@ -44,11 +46,15 @@ pub use config::Config;
 pub use console::{Console, Event, Terminal};
 pub use engine::{Engine, ReadyJob, ValidJob};
 pub use error::{Error, quoted};
-pub use job::{Case, Checker, Expectation, Input, Job, Mode, Project, Source, Submission, Suite, Task, Tests};
+pub use job::{Job, Project, Source, Submission, Task, Tests, as_json};
 pub use json::{Json, JsonError, Kind, Node, string_length};
-pub use limits::{Limits, MAX_FILES, Policy, RequestedLimits, check as check_limit};
+pub use limits::{Extras, Limits, MAX_FILES, MAX_STORED_CASES, Policy, RequestedLimits, check as check_limit};
 pub use local::{LocalEngine, Trial};
 pub use queue::Slot;
 pub use registry::{EnvironmentInfo, LanguageInfo, MAX_VERSION_BYTES, ToolchainInfo};
 pub use remote::{RemoteJob, Requirement, Workers, gateway_engine};
+pub use runtime::DataSource;
+pub use suite::{
+    Aggregate, Case, CaseSettings, Checker, Expectation, Group, Input, Mode, Protocol, StoredValue, Suite, TestData,
+};
 pub use tollbox_sandbox::{Error as SandboxError, File, Keystroke, Stream, trim_heap};

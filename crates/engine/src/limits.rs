@@ -10,6 +10,7 @@ use crate::error::{Error, Result};
 
 pub const MAX_FILES: usize = 1000;
 pub(crate) const MAX_CASES: usize = 1000;
+pub const MAX_STORED_CASES: usize = 10_000;
 /// What a job may write to both streams together.
 pub(crate) const OUTPUT_WRITTEN: u64 = 64 << 20;
 /// The size of one answer as JSON, less room for all that is not output.
@@ -44,7 +45,7 @@ const fn usual_all_cases_ms() -> u64 {
 }
 
 /// Each is a positive integer, at most the server's ceiling.
-#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct RequestedLimits {
     /// Wall time of the run, or of each case.
@@ -57,6 +58,14 @@ pub struct RequestedLimits {
     pub output_bytes: Option<Number>,
 }
 
+/// What a job asks for beyond one run within the default limits. An operator can charge for it.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Extras {
+    pub cases: u64,
+    /// Each is as much again as the default time and memory, for one run.
+    pub allowances: u64,
+}
+
 /// One job's limits.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct JobLimits {
@@ -66,6 +75,20 @@ pub(crate) struct JobLimits {
     compile_timeout: Duration,
     memory_mb: Option<u64>,
     pub output_bytes: usize,
+}
+
+impl RequestedLimits {
+    /// These limits, and `others` where these say nothing.
+    pub fn or(&self, others: &Self) -> Self {
+        let (own, others) = (self.clone(), others.clone());
+        Self {
+            timeout_ms: own.timeout_ms.or(others.timeout_ms),
+            cpu_ms: own.cpu_ms.or(others.cpu_ms),
+            compile_timeout_ms: own.compile_timeout_ms.or(others.compile_timeout_ms),
+            memory_mb: own.memory_mb.or(others.memory_mb),
+            output_bytes: own.output_bytes.or(others.output_bytes),
+        }
+    }
 }
 
 impl Policy {
@@ -134,6 +157,20 @@ impl JobLimits {
         let memory_mb = self.policy.memory_mb_for_build(step).max(self.memory_mb.unwrap_or(0));
         // Compilers use several cores, and only their wall time is the caller's to set.
         self.limits(self.compile_timeout, self.compile_timeout * 4, memory_mb)
+    }
+
+    /// The run's times stay within the ceiling.
+    pub fn slowed_by(self, factor: f64) -> Self {
+        let ceiling = Duration::from_millis(self.policy.ceilings.timeout_ms);
+        let [timeout, cpu] = [self.timeout, self.cpu].map(|time| time.mul_f64(factor).min(ceiling));
+        Self { timeout, cpu, ..self }
+    }
+
+    /// How many times a run's default limits go into these, less one.
+    pub fn extra_allowances(&self) -> u64 {
+        let Limits { timeout_ms, memory_mb, .. } = self.policy.defaults;
+        let times = (self.timeout.as_millis() as u64).div_ceil(timeout_ms.max(1)).max(1);
+        times * self.memory_mb.unwrap_or(1).div_ceil(memory_mb.max(1)) - 1
     }
 
     pub fn disk(&self) -> Disk {

@@ -9,8 +9,9 @@ use serde::{Deserialize, Serialize};
 use tollbox_languages::{Catalogue, Contents, Language, Version, VersionRequest};
 
 use crate::error::{Error, Result, quoted};
-use crate::job::{Mode, REVISION};
+use crate::job::REVISION;
 use crate::limits::Policy;
+use crate::suite::Mode;
 
 pub const MAX_VERSION_BYTES: usize = 1024;
 

@@ -17,6 +17,7 @@ use crate::job::{Job, Task};
 use crate::limits::Policy;
 use crate::plan::{Method, Plan, Targets, VerifyPlan};
 use crate::registry::{Registry, Target, ToolchainInfo};
+use crate::runtime::DataSource;
 use crate::session::Hosts;
 
 /// What a gateway needs of the machines that run its jobs.
@@ -41,6 +42,7 @@ pub struct RemoteJob {
     pub deadline: Option<Instant>,
     pub time_needed: Duration,
     pub console: Option<Console>,
+    pub data: Option<Arc<dyn DataSource>>,
 }
 
 pub struct Requirement {
@@ -70,13 +72,13 @@ impl Executor for RemoteExecutor {
     }
 
     fn check_targets(&self, targets: &Targets) -> Result<()> {
-        match &targets.checker {
-            Some(checker) if !self.0.can_run(&requirements(targets, 0)) => Err(Error::Invalid(format!(
-                "`checker.language`: no worker has both {} and {}",
-                targets.code.language.name, checker.language.name
-            ))),
-            _ => Ok(()),
+        let judges = Vec::from_iter(targets.judges.iter().flatten().map(|judge| &*judge.language.name));
+        if judges.is_empty() || self.0.can_run(&requirements(targets, 0)) {
+            return Ok(());
         }
+        let field = if targets.judges[0].is_some() { "checker" } else { "interactor" };
+        let (own, judges) = (&targets.code.language.name, judges.join(" and "));
+        Err(Error::Invalid(format!("`{field}.language`: no worker has both {own} and {judges}")))
     }
 
     fn check_ready(&self) -> BoxFuture<'_, Result<()>> {
@@ -92,9 +94,10 @@ impl Executor for RemoteExecutor {
         }
         job.submission.language = targets.code.language.name.clone();
         job.submission.version = targets.code.version.to_string();
-        Ok(Box::new(move |RunContext { slot, deadline, console }| {
+        Ok(Box::new(move |RunContext { slot, deadline, console, data }| {
             let console = console.filter(|_| matches!(job.task, Task::Run { .. }));
-            let job = RemoteJob { job, needs, policy, caller: slot.caller.to_string(), deadline, time_needed, console };
+            let caller = slot.caller.to_string();
+            let job = RemoteJob { job, needs, policy, caller, deadline, time_needed, console, data };
             async move { (workers.run(job).await, slot).0 }.boxed()
         }))
     }
@@ -106,6 +109,7 @@ fn revision(Job { submission, task }: &Job, plan: &Plan) -> u32 {
         (Task::Verify(tests), Plan::Verify(VerifyPlan { runs, .. })) => {
             tests.join || tests.fail_on_skip || runs.len() > 1 || runs[0].program.target.language.verify.is_none()
         }
+        (Task::Test(suite), _) if suite.has_contest_features() => return 2,
         (Task::Test(suite), Plan::Test(plan)) => {
             suite.ignore_case
                 || suite.shared_process
@@ -116,8 +120,8 @@ fn revision(Job { submission, task }: &Job, plan: &Plan) -> u32 {
     u32::from(is_new || submission.builds_entry_alone || !submission.compiler_args.is_empty())
 }
 
-fn requirements(Targets { code, checker, layouts }: &Targets, revision: u32) -> Vec<Requirement> {
+fn requirements(Targets { code, judges, layouts }: &Targets, revision: u32) -> Vec<Requirement> {
     let need = |target: &Target, version| Requirement { language: target.key(), version, revision };
-    let others = checker.iter().chain(layouts).map(|other| need(other, None));
+    let others = judges.iter().flatten().chain(layouts).map(|other| need(other, None));
     [need(code, Some(code.version.to_string()))].into_iter().chain(others).collect()
 }

@@ -29,6 +29,10 @@ impl Key {
         (key, secret)
     }
 
+    pub fn is_id(text: &str) -> bool {
+        text.len() == id_of("").len() && text.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'))
+    }
+
     pub fn has_secret(&self, secret: &str) -> bool {
         self.id == id_of(secret)
     }

@@ -30,6 +30,10 @@ impl Usdc {
     pub const fn units(self) -> u64 {
         self.0
     }
+
+    pub const fn times(self, count: u64) -> Self {
+        Self(self.0.saturating_mul(count))
+    }
 }
 
 impl std::iter::Sum for Usdc {

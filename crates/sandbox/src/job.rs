@@ -1,33 +1,48 @@
 //! A job with one process, run in one step.
 
 use std::convert::Infallible;
+use std::os::fd::AsFd;
 
-use bytes::Bytes;
 use tokio::io::{AsyncWrite, AsyncWriteExt};
 use tokio::sync::mpsc;
 
 use crate::control::REQUEST_TIMEOUT;
 use crate::error::{Error, Result};
+use crate::pair::PipeEnds;
 use crate::protocol::{InitReply, InitRequest, Start};
 use crate::stdin::StdinKind;
-use crate::{Collected, Exit, File, Keystroke, Launch, Limits, Live, Sandbox, Signaller, Wanted, Watchdog};
+use crate::{
+    Collected, Content, Exit, Extent, File, Keystroke, Launch, Limits, Live, Process, Sandbox, Signaller, Wanted,
+    Watchdog,
+};
 
 #[derive(Debug)]
 pub struct Job {
     pub launch: Launch,
     pub files: Vec<File>,
+    /// More files, each with its path.
+    pub large_files: Vec<(String, Content)>,
     /// The process gets it as a read-only file, unless it is empty and [`Live::input`] is open.
-    pub stdin: Bytes,
+    pub stdin: Content,
     pub limits: Limits,
     pub watchdog: Option<Watchdog>,
     pub collect: Vec<Wanted>,
     pub live: Option<Live>,
 }
 
+/// A job that one request starts.
+pub(crate) struct PreparedJob {
+    sandbox: Sandbox,
+    process: Process,
+    request: InitRequest,
+    live: Option<Live>,
+}
+
 impl Job {
     /// A job with no files, no input and nothing to collect.
     pub fn new(launch: Launch, limits: Limits) -> Self {
-        Self { launch, files: Vec::new(), stdin: Bytes::new(), limits, watchdog: None, collect: Vec::new(), live: None }
+        let (files, large_files, stdin, collect) = Default::default();
+        Self { launch, files, large_files, stdin, limits, watchdog: None, collect, live: None }
     }
 }
 
@@ -35,13 +50,39 @@ impl Sandbox {
     /// Does what `put_files`, `spawn`, `wait` and `read_files` do, in one request.
     ///
     /// Returns the exit, and the files for each of [`Job::collect`].
-    pub async fn run(mut self, job: Job) -> Result<(Exit, Vec<Collected>)> {
-        let Job { launch, files, stdin, limits, watchdog, collect, live } = job;
+    pub async fn run(self, job: Job) -> Result<(Exit, Vec<Collected>)> {
+        self.prepare_job(job, None).await?.run().await
+    }
+
+    /// With `pipes`, those are the process's standard input and output.
+    pub(crate) async fn prepare_job(mut self, job: Job, pipes: Option<&PipeEnds>) -> Result<PreparedJob> {
+        let Job { launch, mut files, large_files, stdin, limits, watchdog, collect, live } = job;
         let may_be_typed_to = |Live { input, .. }: &Live| !(input.is_closed() && input.is_empty());
-        let is_interactive = stdin.is_empty() && live.as_ref().is_some_and(may_be_typed_to);
-        let waiting = self.process_for(&launch, if is_interactive { StdinKind::Pipe } else { StdinKind::File }).await?;
-        let (mut process, start) = waiting.into_process(launch, stdin, limits).await?;
-        self.control.send(&InitRequest::Run(files, Start { watchdog, ..start }, collect), &[]).await?;
+        let is_interactive = stdin.size() == 0 && live.as_ref().is_some_and(may_be_typed_to);
+        let kind = if is_interactive { StdinKind::Pipe } else { StdinKind::File };
+        let waiting = self.process_for(&launch, kind, pipes).await?;
+        for (path, content) in large_files {
+            match content {
+                Content::Bytes(bytes) => files.push(File::new(path, bytes)),
+                Content::Extent(Extent { file, offset, length }) => {
+                    self.control.send(&InitRequest::CopyFile { path, offset, length }, &[file.as_fd()]).await?;
+                }
+            }
+        }
+        let (process, start) = waiting.into_process(launch, stdin, limits).await?;
+        let request = InitRequest::Run(files, Start { watchdog, ..start }, collect);
+        Ok(PreparedJob { sandbox: self, process, request, live })
+    }
+}
+
+impl PreparedJob {
+    pub fn signaller(&self) -> Signaller {
+        self.process.signaller()
+    }
+
+    pub async fn run(self) -> Result<(Exit, Vec<Collected>)> {
+        let Self { mut sandbox, mut process, request, live } = self;
+        sandbox.control.send(&{ request }, &[]).await?;
 
         let live_input = live.map(|Live { output, input }| {
             process.stream_output(output);
@@ -54,9 +95,9 @@ impl Sandbox {
         };
         let exit = match exit {
             Ok(exit) => exit,
-            Err(error) => return Err(self.control.explain(error).await),
+            Err(error) => return Err(sandbox.control.explain(error).await),
         };
-        match self.control.receive(REQUEST_TIMEOUT).await? {
+        match sandbox.control.receive(REQUEST_TIMEOUT).await? {
             InitReply::Files(collected) => Ok((exit, collected)),
             _ => Err(Error::unexpected_reply()),
         }

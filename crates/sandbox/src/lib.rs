@@ -8,6 +8,7 @@
 
 mod cgroup;
 mod command;
+mod content;
 mod control;
 mod diagnosis;
 mod error;
@@ -23,6 +24,7 @@ mod limits;
 mod live;
 mod memory;
 mod output;
+mod pair;
 mod process;
 mod process_socket;
 mod protocol;
@@ -36,6 +38,7 @@ mod transport;
 mod users;
 
 pub use command::{Command, Launch};
+pub use content::{Content, Extent};
 pub use diagnosis::{Finding, cgroup_remedy, diagnose};
 pub use error::Error;
 pub use exit::{Ending, Exit};
@@ -50,6 +53,7 @@ pub use limits::{Limit, Limits, StopSignal, Watchdog};
 pub use live::{Keystroke, Live, Stream};
 pub use memory::{HugePageAllocator, prefer_for_oom_kill, trim_heap, unmap_large_buffers};
 pub use output::Output;
+pub use pair::{PairExit, run_pair};
 pub use process::{Process, Signaller};
 pub use root::Root;
 pub use sandbox::{Occupant, Sandbox};

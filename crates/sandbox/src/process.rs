@@ -20,12 +20,12 @@ use crate::protocol::{ExitReport, ProcessEvent, ProcessFds, ProcessId, ProcessRe
 use crate::root::blocking;
 use crate::stdin::{Stdin, StdinKind};
 use crate::streams::{Streams, shared_pipe};
-use crate::{Exit, Launch, Limit, Limits, Stream, transport};
+use crate::{Content, Exit, Launch, Limit, Limits, Stream, transport};
 
 /// How long past a process's wall time init may take to report its exit.
 const STOP_TIMEOUT: Duration = Duration::from_secs(60);
 /// Writing more than this takes too long for the threads that serve requests.
-const INLINE_STDIN_BYTES: usize = 256 << 10;
+const INLINE_STDIN_BYTES: u64 = 256 << 10;
 
 /// A process that has not been started on its job.
 pub(crate) struct WaitingProcess {
@@ -95,11 +95,11 @@ impl WaitingProcess {
 
     /// Puts `limits` in force, and returns the request that starts the process. `input` fills a standard input that is
     /// a file.
-    pub async fn into_process(self, launch: Launch, input: Bytes, limits: Limits) -> Result<(Process, Start)> {
+    pub async fn into_process(self, launch: Launch, input: Content, limits: Limits) -> Result<(Process, Start)> {
         let Self { id, socket, stdin, outputs, has_idle_priority, lease } = self;
         let stdin = match stdin {
             Stdin::Pipe(pipe) | Stdin::Socket(pipe, _) => Some(pipe),
-            Stdin::File(file) if input.len() <= INLINE_STDIN_BYTES => file.fill(&input).map(|()| None)?,
+            Stdin::File(file) if input.size() <= INLINE_STDIN_BYTES => file.fill(&input).map(|()| None)?,
             Stdin::File(file) => blocking(move || file.fill(&input)).await.map(|()| None)?,
         };
         let mut cpu_time_at_start = Duration::ZERO;

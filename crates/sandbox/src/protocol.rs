@@ -37,6 +37,8 @@ pub enum InitRequest {
     Prepare { id: ProcessId, origin: Origin },
     /// Answered by [`InitReply::FilesPlaced`].
     PutFiles(Vec<File>),
+    /// Creates a file from a part of the one that comes with it. Not answered.
+    CopyFile { path: String, offset: u64, length: u64 },
     /// Answered by [`ProcessEvent::Started`].
     Start(Start),
     /// Answered by [`InitReply::Files`], once no process is running.

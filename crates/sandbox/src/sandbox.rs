@@ -4,18 +4,17 @@ use std::io;
 use std::sync::Arc;
 use std::time::Instant;
 
-use bytes::Bytes;
-
 use crate::cgroup::Cgroup;
 use crate::control::{Control, REQUEST_TIMEOUT};
 use crate::error::{Context, Error, Result};
 use crate::lease::Lease;
+use crate::pair::PipeEnds;
 use crate::process::WaitingProcess;
 use crate::protocol::{InitReply, InitRequest, Origin, ProcessFds, ProcessId};
 use crate::root::blocking;
 use crate::stdin::StdinKind;
 use crate::users::User;
-use crate::{Collected, Command, File, Launch, Limits, Process, Root, Template, Wanted};
+use crate::{Collected, Command, Content, File, Launch, Limits, Process, Root, Template, Wanted};
 
 /// The namespaces and scratch space of one job. Dropping it ends every process in it.
 ///
@@ -103,8 +102,8 @@ impl Sandbox {
     /// [`Launch::Resume`] starts another instance of the occupant each time. A template's fork is refused while
     /// another process runs in the sandbox.
     pub async fn spawn(&mut self, launch: Launch, limits: Limits) -> Result<Process> {
-        let waiting = self.process_for(&launch, StdinKind::Pipe).await?;
-        let (process, start) = waiting.into_process(launch, Bytes::new(), limits).await?;
+        let waiting = self.process_for(&launch, StdinKind::Pipe, None).await?;
+        let (process, start) = waiting.into_process(launch, Content::default(), limits).await?;
         self.control.send(&InitRequest::Start(start), &[]).await?;
         if let Err(error) = process.until_started().await {
             return Err(self.control.explain(error).await);
@@ -137,8 +136,14 @@ impl Sandbox {
         Ok(())
     }
 
-    /// The waiting process if it can take `launch` and has this kind of input, or else a new one.
-    pub(crate) async fn process_for(&mut self, launch: &Launch, stdin: StdinKind) -> Result<WaitingProcess> {
+    /// The waiting process if it can take `launch` and has this kind of input, or else a new one. `pipes` take the place
+    /// of its standard input and output.
+    pub(crate) async fn process_for(
+        &mut self,
+        launch: &Launch,
+        stdin: StdinKind,
+        pipes: Option<&PipeEnds>,
+    ) -> Result<WaitingProcess> {
         let occupant = match (launch, &self.occupant) {
             (Launch::Resume(_), Occupant::Empty) => {
                 return Err(io::Error::other("the sandbox has none")).context("resume a runtime");
@@ -149,7 +154,7 @@ impl Sandbox {
             }
             (_, occupant) => occupant.clone(),
         };
-        if let Some(process) = self.waiting.take().filter(|process| process.stdin_kind() == stdin) {
+        if let Some(process) = self.waiting.take().filter(|process| process.stdin_kind() == stdin && pipes.is_none()) {
             return Ok(process);
         }
         // With no process left that holds a lease, init kills whatever is still in these cgroups.
@@ -158,8 +163,12 @@ impl Sandbox {
         }
         self.last_process_id += 1;
         let (id, root, user) = (self.last_process_id, self.root.clone(), self.user.clone());
-        let (process, fds) =
+        let (process, mut fds) =
             blocking(move || WaitingProcess::new(id, Lease::new(root, user)?.into(), stdin, false)).await?;
+        if let Some(PipeEnds { stdin, stdout }) = pipes {
+            fds.stdin = stdin.try_clone().context("copy a descriptor")?;
+            fds.stdout = stdout.try_clone().context("copy a descriptor")?;
+        }
         self.prepare(process, fds, occupant).await
     }
 

@@ -5,10 +5,10 @@ use std::io::Write;
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 
-use bytes::Bytes;
 use rustix::fs::{MemfdFlags, SealFlags, fcntl_add_seals, memfd_create};
 use tokio::net::unix::pipe;
 
+use crate::Content;
 use crate::error::{Context, Result};
 use crate::streams::{both_ways, shared_pipe};
 
@@ -62,8 +62,12 @@ impl InputFile {
     }
 
     /// A job can reopen the file through `/dev/stdin`, and its pages count against the server. So it is sealed.
-    pub fn fill(mut self, content: &Bytes) -> Result<()> {
-        self.0.write_all(content).context("write the standard input")?;
+    pub fn fill(mut self, content: &Content) -> Result<()> {
+        let written = match content {
+            Content::Bytes(bytes) => self.0.write_all(bytes),
+            Content::Extent(extent) => extent.copy_to(&self.0),
+        };
+        written.context("write the standard input")?;
         let seals = SealFlags::WRITE | SealFlags::GROW | SealFlags::SHRINK | SealFlags::SEAL;
         fcntl_add_seals(&self.0, seals).context("seal the standard input")
     }

@@ -24,6 +24,7 @@ use crate::compat::e2b;
 use crate::compat::judge0::{self, Judge0};
 use crate::guard::{self, Guard, Rules};
 use crate::http::{ApiError, json};
+use crate::problems::Problems;
 use crate::route::Route;
 use crate::sessions::{self, Sessions};
 use crate::{compat, discovery, mcp, native, playground, ports};
@@ -46,7 +47,7 @@ impl Server {
         let checks_host = billing.as_ref().is_none_or(|billing| address.ip().is_loopback() && has_free_route(billing));
         let guard = Guard::new(rules, address, checks_host);
         let billing = billing.map(|billing| billing.listing(native::descriptions(), mcp::descriptions()));
-        let app = Arc::new(App { engine, billing });
+        let app = Arc::new(App { engine, billing, problems: Problems::new(sessions.blobs.clone()) });
         let judge0 = Arc::new(judge0::Service { app: app.clone(), judge0 });
 
         let sessions = Sessions::new(app.clone(), sessions);

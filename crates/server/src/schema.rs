@@ -4,6 +4,8 @@ use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde_json::Value;
 
+use crate::http::Envelope;
+
 /// A route that takes JSON by POST, or an MCP tool, whose `path` is its x402 resource.
 pub(crate) struct Description {
     pub name: &'static str,
@@ -11,6 +13,31 @@ pub(crate) struct Description {
     pub summary: &'static str,
     pub request: Shape,
     pub answer: Shape,
+}
+
+/// A route that catalogues do not list, such as one on a session.
+pub(crate) struct Endpoint {
+    pub name: &'static str,
+    pub method: &'static str,
+    pub path: &'static str,
+    pub summary: &'static str,
+    pub request: Option<Shape>,
+    pub answer: Value,
+}
+
+impl Endpoint {
+    pub fn new<T: JsonSchema>(
+        name: &'static str,
+        method: &'static str,
+        path: &'static str,
+        summary: &'static str,
+    ) -> Self {
+        Self { name, method, path, summary, request: None, answer: Shape::answer::<Envelope<T>>(Value::Null).schema }
+    }
+
+    pub fn taking<T: JsonSchema>(self, example: Value) -> Self {
+        Self { request: Some(Shape::request::<T>(example)), ..self }
+    }
 }
 
 pub(crate) struct Shape {

@@ -7,7 +7,8 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 use commands::{
-    batch, doctor, environments, eval, judge, keys, languages, ledger, mcp, packages, project, run, serve, worker,
+    batch, doctor, environments, eval, judge, keys, languages, ledger, mcp, packages, problem, project, run, serve,
+    worker,
 };
 use console::style;
 
@@ -45,6 +46,11 @@ enum Command {
     Batch(batch::Batch),
     /// Judge a model's samples on a public benchmark, and sum up with pass@k
     Eval(eval::Eval),
+    /// Store and check contest problems
+    #[command(subcommand)]
+    Problem(problem::Problem),
+    /// Judge a folder of students' submissions against a problem, and write a CSV of grades
+    Grade(problem::Grade),
     /// Serve the Model Context Protocol on standard input and output
     Mcp(mcp::Mcp),
     /// The languages that can be run
@@ -88,6 +94,8 @@ async fn dispatch() -> anyhow::Result<ExitCode> {
         Command::Batch(batch) => batch.execute().await,
         Command::Project(project) => project.execute().await,
         Command::Eval(eval) => eval.execute().await,
+        Command::Problem(problem) => problem.execute().await,
+        Command::Grade(grade) => grade.execute().await,
         Command::Mcp(mcp) => mcp.execute().await,
         Command::Languages(languages) => languages.execute().await,
         Command::Packages(packages) => packages.execute().await,

@@ -2,13 +2,14 @@
 
 use std::collections::{HashMap, VecDeque};
 use std::pin::pin;
+use std::sync::Arc;
 use std::time::Duration;
 
 use async_nats::{Message, Subject};
 use bytes::Bytes;
 use tokio::sync::mpsc;
 use tokio::time::Instant;
-use tollbox_engine::{Answer, Console, Error, Event, Keystroke};
+use tollbox_engine::{Answer, Console, DataSource, Error, Event, Keystroke};
 
 use super::state::{Gateway, reply};
 use crate::wire::{self, CHUNK_BYTES, Operation, Reply, Report, Request, random_id};
@@ -24,6 +25,7 @@ pub(super) struct Endpoint<'a> {
     gateway: &'a Gateway,
     pub subject: String,
     pub spec: Bytes,
+    data: Option<Arc<dyn DataSource>>,
     pub is_live: bool,
     /// When a holder last sent a request, or else when the endpoint opened.
     pub heard_at: Instant,
@@ -62,7 +64,13 @@ struct LiveInput {
 }
 
 impl<'a> Endpoint<'a> {
-    pub fn open(gateway: &'a Gateway, spec: Bytes, console: Option<Console>, time_needed: Duration) -> Self {
+    pub fn open(
+        gateway: &'a Gateway,
+        spec: Bytes,
+        data: Option<Arc<dyn DataSource>>,
+        console: Option<Console>,
+        time_needed: Duration,
+    ) -> Self {
         let (subject, (sender, inbox)) = (format!("{}{}", gateway.endpoints, random_id()), mpsc::channel(32));
         gateway.inboxes.lock().insert(subject.clone(), sender);
         let (events, input) = console.map(|console| (console.events, console.input)).unzip();
@@ -70,6 +78,7 @@ impl<'a> Endpoint<'a> {
             gateway,
             subject,
             spec,
+            data,
             is_live: events.is_some(),
             heard_at: Instant::now(),
             inbox,
@@ -100,7 +109,7 @@ impl<'a> Endpoint<'a> {
                 () = self.input.listen() => {}
             }
             for (request, reply_to) in std::mem::take(&mut self.waiting) {
-                match self.handle(&request).or(is_heartbeat.then_some(Reply::Again)) {
+                match self.handle(&request).await.or(is_heartbeat.then_some(Reply::Again)) {
                     Some(answer) => reply(&self.gateway.client, reply_to, &answer).await,
                     None => self.waiting.push((request, reply_to)),
                 }
@@ -111,7 +120,7 @@ impl<'a> Endpoint<'a> {
         }
     }
 
-    fn handle(&mut self, Request { holder, operation }: &Request) -> Option<Reply> {
+    async fn handle(&mut self, Request { holder, operation }: &Request) -> Option<Reply> {
         // A live job's output and input cannot be replayed, so it has one holder. For other jobs the first answer counts.
         let room = if self.is_live { 1 } else { MAX_HOLDERS };
         if !self.holders.contains_key(holder) && self.holders.len() >= room {
@@ -127,6 +136,13 @@ impl<'a> Endpoint<'a> {
                 let start = offset.min(self.spec.len());
                 Some(Reply::Chunk(self.spec.slice(start..self.spec.len().min(start + CHUNK_BYTES))))
             }
+            Operation::FetchData { offset } => match self.data.as_ref()?.read(offset).await {
+                Ok(chunk) => Some(Reply::Chunk(chunk.slice(..chunk.len().min(CHUNK_BYTES)))),
+                Err(error) => {
+                    self.result = Some(Err(error));
+                    Some(Reply::Stop)
+                }
+            },
             Operation::Read { number } => self.input.read(number).map(Reply::Keystroke),
             Operation::Send { number, .. } if number != incoming.next_chunk => Some(Reply::Done),
             Operation::Send { .. } if self.output.unread.is_some() => None,

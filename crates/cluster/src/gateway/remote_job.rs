@@ -39,12 +39,12 @@ struct Queued {
 }
 
 pub(super) async fn run(gateway: &Gateway, remote_job: RemoteJob) -> Result<Answer, Error> {
-    let RemoteJob { job, needs, policy, caller, deadline, time_needed, console } = remote_job;
+    let RemoteJob { job, needs, policy, caller, deadline, time_needed, console, data } = remote_job;
     let now = Instant::now();
     let time_left = deadline.map(|deadline| deadline.saturating_duration_since(now.into_std()));
     let spec = wire::encode(&JobSpec { job, policy, caller, deadline: time_left.map(|left| SystemTime::now() + left) });
     let start_by = time_left.map(|left| now + left.saturating_sub(time_needed));
-    let mut endpoint = Endpoint::open(gateway, spec, console, time_needed);
+    let mut endpoint = Endpoint::open(gateway, spec, data, console, time_needed);
     let mut dispatcher = Dispatcher { gateway, needs, start_by, queued: None, tickets: 0, safe_at: now };
     dispatcher.enqueue(&endpoint).await?;
     let mut heartbeat = heartbeats();

@@ -1,9 +1,11 @@
 //! The engine's answer as a worker sends it. A change to the engine's types does not compile until it is made here.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use tollbox_engine::{
-    Answer, Artifact, CaseResult, CaseStatus, Compile, Counts, Evidence, Json, LimitHit, Mode, Outcome, Raw, Status,
-    TestReport, TestResult, Verdict, Verification,
+    Answer, Artifact, CaseResult, CaseStatus, Compile, Counts, Evidence, GroupResult, Json, LimitHit, Mode, Outcome,
+    Raw, Status, TestReport, TestResult, Verdict, Verification,
 };
 
 pub fn serialize<S: Serializer>(answer: &Answer, out: S) -> Result<S::Ok, S::Error> {
@@ -74,6 +76,8 @@ struct WireTestReport {
     function: Option<String>,
     #[serde(serialize_with = "serialize_results", deserialize_with = "deserialize_results")]
     results: Vec<CaseResult>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    groups: BTreeMap<String, GroupResult>,
     #[serde(skip_serializing_if = "Option::is_none")]
     compile: Option<Compile>,
     #[serde(default)]
@@ -90,7 +94,15 @@ struct WireTestReport {
 struct WireCaseResult {
     index: usize,
     name: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    group: Option<String>,
     passed: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    fraction: Option<f64>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    is_hidden: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    is_redacted: bool,
     status: CaseStatus,
     input: Json,
     #[serde(default, skip_serializing_if = "Option::is_none")]

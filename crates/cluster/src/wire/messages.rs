@@ -80,6 +80,8 @@ pub enum Operation {
     Watch,
     /// A chunk of the spec.
     Fetch { offset: usize },
+    /// A chunk of a stored problem's test data.
+    FetchData { offset: u64 },
     /// The keystroke of this number.
     Read { number: u64 },
     /// A chunk of an encoded [`Report`]. Chunks are numbered across all of a holder's reports.

@@ -4,9 +4,10 @@ use std::time::Duration;
 
 use async_nats::Client;
 use bytes::{Bytes, BytesMut};
+use futures_util::future::BoxFuture;
 use tokio::sync::Mutex;
 use tokio::time::{Instant, sleep, timeout};
-use tollbox_engine::Keystroke;
+use tollbox_engine::{DataSource, Error, Keystroke};
 
 use crate::connection::is_connected;
 use crate::heartbeat::HEARTBEAT;
@@ -19,15 +20,26 @@ const RETRY_DELAY: Duration = Duration::from_millis(100);
 /// The job is not wanted, or nobody is left to want it.
 pub(super) struct Stopped;
 
-pub(super) struct GatewayClient<'a> {
-    client: &'a Client,
+pub(super) struct GatewayClient {
+    client: Client,
     endpoint: String,
     holder: String,
     chunks_sent: Mutex<u64>,
 }
 
-impl<'a> GatewayClient<'a> {
-    pub fn new(client: &'a Client, endpoint: String) -> Self {
+impl DataSource for GatewayClient {
+    fn read(&self, offset: u64) -> BoxFuture<'_, Result<Bytes, Error>> {
+        Box::pin(async move {
+            match self.request(Operation::FetchData { offset }).await {
+                Ok(Reply::Chunk(chunk)) => Ok(chunk),
+                _ => Err(Error::Unavailable("the gateway stopped sending the problem's tests")),
+            }
+        })
+    }
+}
+
+impl GatewayClient {
+    pub fn new(client: Client, endpoint: String) -> Self {
         Self { client, endpoint, holder: random_id(), chunks_sent: Mutex::new(0) }
     }
 
@@ -52,7 +64,7 @@ impl<'a> GatewayClient<'a> {
     }
 
     /// `None` is the end of input.
-    pub async fn read(&self, number: u64) -> Option<Keystroke> {
+    pub async fn keystroke(&self, number: u64) -> Option<Keystroke> {
         let Ok(Reply::Keystroke(keystroke)) = self.request(Operation::Read { number }).await else { return None };
         keystroke
     }
@@ -73,7 +85,7 @@ impl<'a> GatewayClient<'a> {
             (wire::encode(&Request { holder: self.holder.clone(), operation }), Instant::now());
         while heard_at.elapsed() < GATEWAY_TIMEOUT {
             let response = timeout(2 * HEARTBEAT, self.client.request(self.endpoint.clone(), request.clone()));
-            if is_connected(self.client)
+            if is_connected(&self.client)
                 && let Ok(Ok(message)) = response.await
             {
                 match wire::decode(&message.payload) {

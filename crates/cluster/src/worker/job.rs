@@ -30,7 +30,7 @@ pub(super) async fn serve(client: &Client, engine: &Arc<Engine>, message: Messag
     };
     match wire::decode::<Ticket>(&message.payload) {
         Ok(ticket) if ticket.format == FORMAT => {
-            let gateway = GatewayClient::new(client, ticket.endpoint.clone());
+            let gateway = Arc::new(GatewayClient::new(client.clone(), ticket.endpoint.clone()));
             let keep_ticket = async {
                 let mut heartbeat = heartbeats();
                 loop {
@@ -63,7 +63,7 @@ fn deliveries(ack_subject: &str) -> u32 {
 
 async fn work(
     engine: &Arc<Engine>,
-    gateway: &GatewayClient<'_>,
+    gateway: &Arc<GatewayClient>,
     ticket: Ticket,
     tries: u32,
     slot: oneshot::Sender<()>,
@@ -80,7 +80,7 @@ async fn work(
     tracing::debug!(tries, "running a job");
     let (console, terminal) = ticket.live.then(Console::pair).unzip();
     let run = async {
-        let answer = run(engine, spec, console).await;
+        let answer = run(engine, spec, gateway.clone(), console).await;
         drop(slot);
         Ok(answer)
     };
@@ -99,11 +99,16 @@ async fn work(
     gateway.send(report).await
 }
 
-async fn run(engine: &Arc<Engine>, spec: Bytes, console: Option<Console>) -> Result<Answer, Error> {
+async fn run(
+    engine: &Arc<Engine>,
+    spec: Bytes,
+    gateway: Arc<GatewayClient>,
+    console: Option<Console>,
+) -> Result<Answer, Error> {
     let JobSpec { job, policy, caller, deadline } =
         wire::decode(&{ spec }).map_err(|error| Error::Internal(error.to_string()))?;
     let deadline = deadline.map(|at| Instant::now() + at.duration_since(SystemTime::now()).unwrap_or_default());
-    let mut job = engine.validate_under(policy, job)?.plan(&caller).await?;
+    let mut job = engine.validate_under(policy, job)?.with_data(Some(gateway)).plan(&caller).await?;
     if let Some(console) = console {
         job.attach(console);
     }
@@ -111,7 +116,7 @@ async fn run(engine: &Arc<Engine>, spec: Bytes, console: Option<Console>) -> Res
 }
 
 /// Carries a live job's output and input, until its output ends.
-async fn relay(gateway: &GatewayClient<'_>, terminal: Option<Terminal>) -> Result<(), Stopped> {
+async fn relay(gateway: &GatewayClient, terminal: Option<Terminal>) -> Result<(), Stopped> {
     let Some(Terminal { mut events, input }) = terminal else { return Ok(()) };
     let output = async {
         while let Some(event) = events.recv().await {
@@ -121,7 +126,7 @@ async fn relay(gateway: &GatewayClient<'_>, terminal: Option<Terminal>) -> Resul
     };
     let input = async move {
         for number in 0.. {
-            let Some(keystroke) = gateway.read(number).await else { break };
+            let Some(keystroke) = gateway.keystroke(number).await else { break };
             _ = input.send(keystroke).await;
         }
         drop(input);

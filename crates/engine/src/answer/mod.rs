@@ -4,6 +4,7 @@ mod artifact;
 mod clip;
 mod kinds;
 mod outcome;
+mod score;
 mod test_report;
 mod verification;
 
@@ -13,6 +14,8 @@ pub(crate) use clip::clipped;
 pub use clip::{clip, json_size};
 pub use kinds::Answer;
 pub use outcome::{Compile, LimitHit, Outcome, Raw, Status};
+pub use score::GroupResult;
+pub(crate) use score::of_groups;
 pub(crate) use test_report::SHARES;
 pub use test_report::{CaseResult, CaseStatus, TestReport};
 pub use verification::{Counts, Evidence, TestResult, TestStatus, Verdict, Verification};

@@ -1,14 +1,17 @@
 //! The answer of `/api/test`.
 
+use std::collections::BTreeMap;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::artifact::Artifact;
 use super::clip::{clip, clipped};
 use super::outcome::{Compile, Status};
+use super::score::GroupResult;
 use super::verification::Verdict;
-use crate::job::Mode;
 use crate::json::{Json, Kind};
+use crate::suite::Mode;
 
 /// A case's room is split among its two streams, its four values, its name and message, and its artifacts.
 pub const SHARES: usize = 8;
@@ -25,6 +28,7 @@ pub struct TestReport {
     pub mode: Mode,
     pub function: Option<String>,
     pub results: Vec<CaseResult>,
+    pub groups: BTreeMap<String, GroupResult>,
     pub compile: Option<Compile>,
     /// Why a case could not be judged.
     pub judge_error: Option<String>,
@@ -37,7 +41,13 @@ pub struct TestReport {
 pub struct CaseResult {
     pub index: usize,
     pub name: Option<String>,
+    pub group: Option<String>,
     pub passed: bool,
+    /// The share of its points that a judge awarded, if it named one.
+    pub fraction: Option<f64>,
+    pub is_hidden: bool,
+    /// It has no input, output or expected value.
+    pub is_redacted: bool,
     pub status: CaseStatus,
     pub input: Json,
     /// The arguments that the function was called with.
@@ -68,6 +78,23 @@ pub enum CaseStatus {
 }
 
 impl CaseResult {
+    /// A hidden case keeps nothing that its run could have written. A summary keeps the messages that quote no value.
+    pub(crate) fn redacted(self, is_hidden: bool, is_summary: bool) -> Self {
+        if !is_hidden && !is_summary {
+            return self;
+        }
+        let Self { index, name, group, passed, fraction, status, message, duration_ms, cpu_ms, memory_kb, .. } = self;
+        let message = match status {
+            CaseStatus::JudgeError if is_hidden => {
+                Some("The checker or the interactor failed on a hidden case.".into())
+            }
+            CaseStatus::WrongAnswer => None,
+            _ => message.filter(|_| !is_hidden),
+        };
+        let kept = Self { index, name, group, passed, fraction, status, message, ..Self::default() };
+        Self { is_hidden, is_redacted: true, duration_ms, cpu_ms, memory_kb, ..kept }
+    }
+
     /// Cuts the result to `room` bytes of JSON. A value too large is shown as the text of its head and tail.
     pub(crate) fn fit(&mut self, room: usize, stream_room: usize) {
         let share = room / SHARES;

@@ -1,12 +1,10 @@
 //! Calls a function through its language's harness.
 
-use std::time::Instant;
-
 use bytes::Bytes;
 use serde::Serialize;
 use tollbox_languages::Function;
 
-use super::executable::Executable;
+use super::executable::{Executable, Run};
 use super::grade::Actual;
 use super::harness::{self, Event};
 use crate::answer::{Outcome, Status};
@@ -38,18 +36,14 @@ pub struct Arguments<'a, Args> {
 
 /// `cases` must not be empty.
 pub fn instructions<Args: Serialize>(callee: &Callee, cases: &[Arguments<Args>]) -> serde_json::Result<Bytes> {
-    let (Callee { function, result_from }, first, more) = (callee, &cases[0], &cases[1..]);
+    let (Callee { function, result_from, .. }, first, more) = (callee, &cases[0], &cases[1..]);
     let instructions = Instructions { function, result_from: *result_from, first, more, separator: SEPARATOR };
     serde_json::to_vec(&instructions).map(Bytes::from)
 }
 
 /// Runs one case in a process of its own.
-pub async fn call(
-    executable: &Executable,
-    instructions: Bytes,
-    deadline: Option<Instant>,
-) -> Result<(Outcome, Actual)> {
-    let (outcome, record) = harness::run(executable, executable.default_run().until(deadline), instructions).await?;
+pub async fn call(executable: &Executable, run: Run, instructions: Bytes) -> Result<(Outcome, Actual)> {
+    let (outcome, record) = harness::run(executable, run, instructions).await?;
     let last_event = blocking::run(record.size(), || {
         let mut last = None;
         record.read(|event| last = Some(event));

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use bytes::Bytes;
 use futures_util::future::OptionFuture;
 use tollbox_languages::{Placeholders, Purpose, Step};
-use tollbox_sandbox::{Collected, Command, File, Limit, Limits, Wanted, Watchdog};
+use tollbox_sandbox::{Collected, Command, Content, Exit, File, Limit, Limits, Wanted, Watchdog};
 
 use super::exit::{self, Stage};
 use super::{leftovers, stack_trace};
@@ -14,7 +14,8 @@ use crate::answer::{self, Compile, Outcome, Status};
 use crate::blocking;
 use crate::console::{Console, Event};
 use crate::error::Result;
-use crate::plan::Program;
+use crate::limits::JobLimits;
+use crate::plan::{Folder, Program};
 use crate::runtime::{Invocation, Runtime};
 
 /// A program, and the runtime that runs it.
@@ -27,8 +28,12 @@ pub struct Executable {
 
 /// What differs between runs of one program.
 pub struct Run {
-    pub stdin: Bytes,
+    pub stdin: Content,
+    /// Work files that hide the program's of the same names.
+    pub folder: Folder,
+    /// Files outside the work folder.
     pub files: Vec<File>,
+    pub large_files: Vec<(String, Content)>,
     pub limits: Limits,
     pub watchdog: Option<Watchdog>,
     /// The files that the engine itself wants back.
@@ -64,7 +69,8 @@ impl Executable {
         }
         send(Event::Running);
         let collect = leftovers::wanted(&self.program);
-        let (mut outcome, listing) = self.run(Run { stdin, console, collect, ..self.default_run() }).await?;
+        let (mut outcome, listing) =
+            self.run(Run { stdin: stdin.into(), console, collect, ..self.default_run() }).await?;
         outcome.warnings = leftovers::warnings(&self.program, &outcome, &listing);
         blocking::run(outcome.stdout.len() + outcome.stderr.len(), || outcome.fitted()).await
     }
@@ -101,13 +107,19 @@ impl Executable {
     }
 
     pub fn default_run(&self) -> Run {
-        let mut limits = self.program.limits.for_run(self.program.run_step());
+        self.run_within(&self.program.limits)
+    }
+
+    pub fn run_within(&self, limits: &JobLimits) -> Run {
+        let mut limits = limits.for_run(self.program.run_step());
         if let Some(stack_trace) = &self.program.target.language.stack_trace {
             limits.stop_signal = stack_trace.signal;
         }
         Run {
-            stdin: Bytes::new(),
+            stdin: Content::default(),
+            folder: Folder::default(),
             files: Vec::new(),
+            large_files: Vec::new(),
             limits,
             watchdog: None,
             collect: Wanted::default(),
@@ -117,15 +129,32 @@ impl Executable {
 
     /// Returns the outcome and the collected files.
     pub async fn run(&self, run: Run) -> Result<(Outcome, Collected)> {
+        self.invoke(Stage::Run, self.run_command(&run), run).await
+    }
+
+    /// Runs two programs that talk over pipes, as [`tollbox_sandbox::run_pair`] does. Also returns whether the first
+    /// stopped the second.
+    pub async fn run_pair(
+        [(leader, leaders), (follower, followers)]: [(&Self, Run); 2],
+        stops_follower: impl Fn(&Exit) -> bool,
+    ) -> Result<([(Outcome, Collected); 2], bool)> {
+        let leaders = leader.invocation(Stage::Run, leader.run_command(&leaders), leaders);
+        let followers = follower.invocation(Stage::Run, follower.run_command(&followers), followers);
+        let named = [&leaders, &followers].map(Named::of);
+        let exit =
+            Runtime::run_pair((&leader.runtime, leaders), (&follower.runtime, followers), stops_follower).await?;
+        let leader = leader.outcome(Stage::Run, exit.leader, named[0]).await?;
+        Ok(([leader, follower.outcome(Stage::Run, exit.follower, named[1]).await?], exit.was_stopped))
+    }
+
+    fn run_command(&self, run: &Run) -> Command {
         let mut command = self.command(self.program.run_step(), &self.program.entry, &run.limits);
         let assertions = self.program.target.language.assertions.as_ref();
         if let Some(assertions) = assertions.filter(|_| self.program.purpose == Purpose::Verify) {
             command.env.extend(self.runtime.toolchain.variables(&assertions.env));
         }
         command.env.extend(self.program.env.clone());
-        let (mut outcome, files) = self.invoke(Stage::Run, command, run).await?;
-        stack_trace::explain(&mut outcome, &self.program);
-        Ok((Outcome { compile: self.compiled.clone(), ..outcome }, files))
+        command
     }
 
     fn command(&self, step: &Step, entry: &str, limits: &Limits) -> Command {
@@ -140,32 +169,59 @@ impl Executable {
         self.runtime.toolchain.command(step, variant, placeholders)
     }
 
-    async fn invoke(&self, stage: Stage, command: Command, run: Run) -> Result<(Outcome, Collected)> {
-        let (Run { stdin, mut files, limits, watchdog, collect, console }, program) = (run, &self.program);
+    async fn invoke(&self, stage: Stage, command: Command, mut run: Run) -> Result<(Outcome, Collected)> {
+        run.files.extend(run.console.as_ref().map(|_| Console::marker_file()));
+        let (live, relay) = run.console.take().map(|console| console.connect(run.limits.wall_time)).unzip();
+        let invocation = self.invocation(stage, command, run);
+        let named = Named::of(&invocation);
+        let (exit, _) = tokio::join!(self.runtime.run(invocation, live), OptionFuture::from(relay));
+        self.outcome(stage, exit?, named).await
+    }
+
+    fn invocation(&self, stage: Stage, command: Command, run: Run) -> Invocation<'_> {
+        let (Run { stdin, folder, mut files, large_files, limits, watchdog, collect, .. }, program) =
+            (run, &self.program);
         let (args, artifacts) =
             if stage == Stage::Run { (&program.args[..], &program.artifacts[..]) } else { Default::default() };
-        let (mut disk, own_bytes, artifact_room) = (program.limits.disk(), collect.bytes, program.artifact_room);
-        let collect = vec![collect, Wanted::new(artifacts.into(), artifact_room as u64)];
-        files.extend(program.folder.files().cloned().chain(console.as_ref().map(|_| Console::marker_file())));
-        let (live, relay) = console.map(|console| console.connect(limits.wall_time)).unzip();
-        // A message names the limit that the caller set.
-        let named = Limits { wall_time: watchdog.as_ref().map_or(limits.wall_time, |it| it.timeout), ..limits };
-        let invocation = Invocation { command, args, files, stdin, limits, watchdog, collect };
-        let (exit, _) = tokio::join!(self.runtime.run(invocation, live), OptionFuture::from(relay));
-        let (mut exit, collected) = exit?;
+        let collect = vec![collect, Wanted::new(artifacts.into(), program.artifact_room as u64)];
+        files.extend(folder.over(&program.folder));
+        Invocation { command, args, files, large_files, stdin, limits, watchdog, collect }
+    }
 
+    async fn outcome(&self, stage: Stage, exit: (Exit, Vec<Collected>), named: Named) -> Result<(Outcome, Collected)> {
+        let ((mut exit, collected), program) = (exit, &self.program);
+        let (mut disk, artifact_room) = (program.limits.disk(), program.artifact_room);
         let [own, artifacts]: [Collected; 2] = collected.try_into().unwrap_or_default();
         if stage == Stage::Build && own.is_partial {
-            (exit.limit, disk.bytes) = (exit.limit.or(Some(Limit::Files)), own_bytes);
+            (exit.limit, disk.bytes) = (exit.limit.or(Some(Limit::Files)), named.collected_bytes);
         }
         let written = (exit.stdout.written() + exit.stderr.written()) as usize;
         let bytes = written + artifacts.files.iter().map(|file| file.content.len()).sum::<usize>();
         let target = program.target.clone();
         let outcome = blocking::run(bytes, move || {
-            let outcome = exit::outcome(exit, stage, &named, disk, &target);
+            let outcome = exit::outcome(exit, stage, &named.limits, disk, &target);
             let (artifacts, is_partial) = answer::fitting(artifacts, artifact_room);
             Outcome { artifacts, truncated: outcome.truncated || is_partial, ..outcome }
         });
-        Ok((outcome.await?, own))
+        let mut outcome = outcome.await?;
+        if stage == Stage::Run {
+            stack_trace::explain(&mut outcome, program);
+            outcome.compile = self.compiled.clone();
+        }
+        Ok((outcome, own))
+    }
+}
+
+/// The limits of a run as the caller set them, for a message to name.
+#[derive(Clone, Copy)]
+struct Named {
+    limits: Limits,
+    collected_bytes: u64,
+}
+
+impl Named {
+    fn of(Invocation { limits, watchdog, collect, .. }: &Invocation) -> Self {
+        let wall_time = watchdog.as_ref().map_or(limits.wall_time, |it| it.timeout);
+        Self { limits: Limits { wall_time, ..*limits }, collected_bytes: collect[0].bytes }
     }
 }

@@ -5,8 +5,9 @@ use serde_json::json;
 use crate::answer::{CaseResult, CaseStatus, SHARES, Status, clipped};
 use crate::compare::{self, Compare, Rules, TooComplex};
 use crate::error::quoted;
-use crate::job::Expectation;
 use crate::json::Json;
+use crate::protocol::Judgement;
+use crate::suite::Expectation;
 
 const PASSES_WHEN_SORTED: usize = 256;
 
@@ -42,21 +43,26 @@ impl Grader {
         if is_unordered || compare::has_markers(value.node()) { bytes * PASSES_WHEN_SORTED } else { bytes }
     }
 
-    /// With a `checked`, which is what the checker gave, the values are not compared here.
+    /// With a `judgement`, the values are not compared here.
     pub fn grade(
         self,
         mut result: CaseResult,
         actual: Actual,
         expectation: &Expectation,
-        checked: Option<Actual>,
+        judgement: Option<Judgement>,
     ) -> CaseResult {
-        let failure = self.failure(&result, &actual, expectation, checked);
-        let failure = failure.and_then(|failure| self.show(&mut result, actual).map(|()| failure));
-        self.finish(result, failure.unwrap_or_else(|limit| Some(too_complex(limit))))
+        let (failure, fraction) = match judgement {
+            Some(Judgement { failure, fraction }) => (Ok(failure), fraction),
+            None => (self.failure(&result, &actual, expectation), None),
+        };
+        match failure.and_then(|failure| self.show(&mut result, actual).map(|()| failure)) {
+            Ok(failure) => CaseResult { fraction, ..self.finish(result, failure) },
+            Err(limit) => self.finish(result, Some(too_complex(limit))),
+        }
     }
 
     pub fn finish(self, mut result: CaseResult, failure: Option<Failure>) -> CaseResult {
-        result.passed = failure.is_none();
+        (result.passed, result.fraction) = (failure.is_none(), None);
         (result.status, result.message) =
             failure.map_or((CaseStatus::Ran(Status::Ok), None), |(status, why)| (status, Some(why)));
         result.fit(self.room, self.stream_room);
@@ -68,13 +74,11 @@ impl Grader {
         result: &CaseResult,
         actual: &Actual,
         expectation: &Expectation,
-        checked: Option<Actual>,
     ) -> Result<Option<Failure>, TooComplex> {
         let wrong = |why: String| (CaseStatus::WrongAnswer, why);
         let not_thrown =
             |kind: &str, got: String| Some(wrong(format!("expected {} to be thrown, got {got}", an_error(kind))));
         Ok(match (actual, expectation) {
-            _ if let Some(checked) = checked => objection(checked),
             (Actual::Returned(actual), Expectation::Value(expected)) => {
                 compare::value_difference(self.rules, expected.node(), actual.node())?.map(wrong)
             }
@@ -130,7 +134,7 @@ pub fn too_complex(limit: impl std::fmt::Display) -> Failure {
 }
 
 /// Only `true` from a checker is a pass. A string is its reason.
-fn objection(verdict: Actual) -> Option<Failure> {
+pub fn objection(verdict: Actual) -> Option<Failure> {
     let (wrong, fault) = (CaseStatus::WrongAnswer, CaseStatus::JudgeError);
     Some(match verdict {
         Actual::Returned(value) => match (value.node().as_bool(), value.node().as_str()) {

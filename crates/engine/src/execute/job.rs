@@ -11,11 +11,12 @@ use crate::runtime::Runtime;
 /// The runtimes of a job's `Targets`.
 pub struct Runtimes {
     pub code: Arc<Runtime>,
-    pub checker: Option<Arc<Runtime>>,
+    pub judges: [Option<Arc<Runtime>>; 2],
     pub layouts: Vec<Arc<Runtime>>,
 }
 
-pub async fn run(plan: Plan, runtimes: Runtimes, RunContext { slot, deadline, console }: RunContext) -> Result<Answer> {
+pub async fn run(plan: Plan, runtimes: Runtimes, context: RunContext) -> Result<Answer> {
+    let RunContext { slot, deadline, console, data } = context;
     let caller = Some(&*slot.caller);
     match plan {
         Plan::Run(program, stdin) => {
@@ -27,8 +28,6 @@ pub async fn run(plan: Plan, runtimes: Runtimes, RunContext { slot, deadline, co
         }
         Plan::Verify(plan) => verify::run(plan, runtimes.code, &slot.caller).await.map(Answer::Verified),
         Plan::Project(plan) => project::run(*plan, runtimes.code, &runtimes.layouts).await,
-        Plan::Test(plan) => {
-            suite::run(*plan, runtimes.code, runtimes.checker, &slot, deadline).await.map(Answer::Tested)
-        }
+        Plan::Test(plan) => suite::run(*plan, runtimes, data, &slot, deadline).await.map(Answer::Tested),
     }
 }

@@ -7,12 +7,14 @@ mod exit;
 mod grade;
 pub(crate) mod harness;
 mod job;
+mod judges;
 mod leftovers;
 mod project;
 mod shared_process;
 mod stack_trace;
 mod suite;
 mod summary;
+mod values;
 pub(crate) mod verify;
 
 pub(crate) use executable::Executable;

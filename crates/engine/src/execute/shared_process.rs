@@ -14,23 +14,22 @@ use super::harness::{self, Event, RECORD, Record};
 use crate::answer::{LimitHit, Outcome, Status};
 use crate::blocking;
 use crate::error::{Result, internal};
-use crate::job::Case;
-use crate::json::Json;
 use crate::limits::OUTPUT_WRITTEN;
-use crate::plan::{Callee, Passing, Signature};
+use crate::plan::{Callee, PlannedCase, Signature};
+use crate::suite::Input;
 
 pub struct SharedProcess {
     callee: Arc<Callee>,
     /// The inputs of the cases that have not run.
-    waiting: VecDeque<(Json, Passing)>,
+    waiting: VecDeque<Input>,
     ended: VecDeque<(Outcome, Actual)>,
     /// Halved whenever a process's results together are too large to read.
     most_at_once: usize,
 }
 
 impl SharedProcess {
-    pub fn new(callee: Arc<Callee>, cases: &[(Case, Option<Passing>)]) -> Self {
-        let waiting = cases.iter().filter_map(|(case, passing)| Some((case.input.json(), (*passing)?))).collect();
+    pub fn new(callee: Arc<Callee>, cases: &[PlannedCase]) -> Self {
+        let waiting = cases.iter().map(|planned| planned.case.input.clone()).collect();
         Self { callee, waiting, ended: VecDeque::new(), most_at_once: cases.len() }
     }
 
@@ -48,10 +47,10 @@ impl SharedProcess {
     async fn run(&mut self, executable: &Executable, deadline: Option<Instant>) -> Result<()> {
         let (callee, inputs) =
             (self.callee.clone(), Vec::from_iter(self.waiting.iter().take(self.most_at_once).cloned()));
-        let (count, bytes) = (inputs.len(), inputs.iter().map(|(input, _)| input.text().len()).sum());
+        let (count, bytes) = (inputs.len(), inputs.iter().map(|input| input.json().text().len()).sum());
         let instructions = blocking::run(bytes, move || {
-            let signature = Signature::of(&callee.function);
-            let cases = inputs.iter().map(|(input, passing)| signature.arguments(input, *passing));
+            let signature = Signature::of(&callee);
+            let cases = inputs.iter().map(|input| signature.arguments(input));
             call::instructions(&callee, &Vec::from_iter(cases.map(|(args, names)| Arguments { args, names })))
         });
         let run = run_of(executable, count).until(deadline);

@@ -13,7 +13,7 @@ use crate::engine::Engine;
 use crate::error::Result;
 use crate::memory::Memory;
 use crate::registry::Registry;
-use crate::runtime::{BuildCache, PoolMemory, Resources};
+use crate::runtime::{BuildCache, DataCache, PoolMemory, Resources};
 
 const TEND_EVERY: Duration = Duration::from_secs(10);
 const LOOK_FOR_INSTALLATIONS_EVERY: Duration = Duration::from_millis(500);
@@ -41,6 +41,7 @@ impl LocalEngine {
             warm: config.warm,
             pool_memory: PoolMemory::new(budget.pools),
             builds: BuildCache::new(budget.build_cache),
+            test_data: DataCache::new(&config.data_dir, u64::from(config.problem_cache_mb) << 20),
             build_bytes: budget.one_build,
             memory: Memory::new(budget.jobs),
             out_of_memory: out_of_memory.clone(),
@@ -95,6 +96,11 @@ async fn tend_pools(runtimes: Weak<LocalRuntimes>, out_of_memory: Arc<Notify>) {
     loop {
         let is_short = tokio::time::timeout(TEND_EVERY, out_of_memory.notified()).await.is_ok();
         let Some(runtimes) = runtimes.upgrade() else { return };
-        if is_short { runtimes.release_memory() } else { runtimes.tend() }
+        if is_short {
+            runtimes.release_memory()
+        } else {
+            runtimes.tend()
+        }
+        runtimes.resources.test_data.evict(0).await;
     }
 }

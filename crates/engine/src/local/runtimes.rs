@@ -161,9 +161,9 @@ impl Executor for LocalRuntimes {
     }
 
     fn bind(&self, PlannedJob { plan, targets, .. }: PlannedJob) -> Result<Runnable> {
-        let checker = targets.checker.map(|target| self.runtime(&target)).transpose()?;
+        let [checker, interactor] = targets.judges.map(|target| target.map(|it| self.runtime(&it)).transpose());
         let layouts = targets.layouts.iter().map(|target| self.runtime(target)).collect::<Result<_>>()?;
-        let runtimes = Runtimes { code: self.runtime(&targets.code)?, checker, layouts };
+        let runtimes = Runtimes { code: self.runtime(&targets.code)?, judges: [checker?, interactor?], layouts };
         Ok(Box::new(move |context| execute::run(plan, runtimes, context).boxed()))
     }
 }

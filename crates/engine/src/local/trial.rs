@@ -146,8 +146,10 @@ async fn try_programs(runtime: Arc<Runtime>, thoroughly: bool) -> Result<()> {
 }
 
 async fn try_verify(runtime: &Arc<Runtime>, target: Target, example: &VerifyExample) -> Result<()> {
-    let (targets, analyzer) =
-        (Targets { code: target, checker: None, layouts: Vec::new() }, Analyzer::start(1, GENEROUS.memory_bytes));
+    let (targets, analyzer) = (
+        Targets { code: target, judges: [None, None], layouts: Vec::new() },
+        Analyzer::start(1, GENEROUS.memory_bytes),
+    );
     let expect = async |body: &str, fault: &str, is_right: fn(&Verification) -> bool| {
         let source = Source::Code(example.code.replace("{body}", body));
         let task = Task::Verify(Tests { source: example.tests.clone(), ..Tests::default() });

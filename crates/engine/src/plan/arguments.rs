@@ -4,81 +4,78 @@ use std::collections::{BTreeMap, HashMap};
 
 use tollbox_languages::{Call, Function, Parameter};
 
-use crate::job::{Case, Input};
+use super::suite::Callee;
 use crate::json::{Json, Kind, Node};
-
-/// How a case's input becomes arguments.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Passing {
-    Nothing,
-    /// The input is the one argument.
-    Single,
-    /// The input is the list of arguments.
-    Spread,
-    /// The input is an object, whose keys name parameters.
-    ByName,
-}
+use crate::suite::Input;
 
 pub struct Signature<'a> {
     parameters: &'a [Parameter],
     positions: HashMap<&'a str, usize>,
+    required: usize,
+    list_depth: usize,
 }
 
-pub fn read(cases: &[Case], function: &Function, call: &Call) -> Vec<Passing> {
-    let (parameters, signature) = (&function.parameters[..], Signature::of(function));
-    let required = parameters.iter().filter(|parameter| !parameter.optional).count();
-    let takes_one = required == 1 || parameters.len() == 1;
-    let cannot_fit = |list: Node| {
-        let count = list.items().take(parameters.len() + 1).count();
-        takes_one && (count < required || count > parameters.len()) && !parameters.iter().any(|p| p.rest)
-    };
-    let lists = cases.iter().filter_map(|case| match &case.input {
-        Input::Value(list) if list.node().kind() == Kind::Array && cannot_fit(list.node()) => {
+/// How deeply the lists of a function's one parameter nest, by its type and by the inputs that can only be it.
+pub fn list_depth(inputs: &[Input], function: &Function, call: &Call) -> usize {
+    let signature = Signature::new(function, 0);
+    let lists = inputs.iter().filter_map(|input| match input {
+        Input::Value(list) if list.node().kind() == Kind::Array && signature.cannot_fit(list.node()) => {
             Some(list.node().array_depth())
         }
         _ => None,
     });
-    let declared =
-        parameters.first().filter(|first| takes_one && !first.rest).and_then(|first| declared_depth(first, call));
-    // How deeply the one parameter's lists nest. A list no deeper than that is the parameter itself.
-    let wanted = declared.max(lists.max()).unwrap_or(0);
-    let is_the_parameter = |list: Node| match list.text() {
-        _ if cannot_fit(list) => true,
-        // A null tree or an empty list, as an argument.
-        "[null]" | "[[]]" => false,
-        _ => takes_one && list.array_depth() <= wanted,
-    };
-    let read = |case: &Case| match &case.input {
-        Input::Absent => Passing::Nothing,
-        Input::Args(_) => Passing::Spread,
-        Input::Stdin(_) => Passing::Single,
-        Input::Value(value) => match value.node().kind() {
-            Kind::Array if !is_the_parameter(value.node()) => Passing::Spread,
-            Kind::Null if parameters.is_empty() => Passing::Nothing,
-            Kind::Object if signature.by_name(value.node()).is_some() => Passing::ByName,
-            _ => Passing::Single,
-        },
-    };
-    cases.iter().map(read).collect()
+    let only = function.parameters.first().filter(|first| signature.takes_one() && !first.rest);
+    only.and_then(|only| declared_depth(only, call)).max(lists.max()).unwrap_or(0)
 }
 
 impl<'a> Signature<'a> {
-    pub fn of(Function { parameters, .. }: &'a Function) -> Self {
+    pub fn of(callee: &'a Callee) -> Self {
+        Self::new(&callee.function, callee.list_depth)
+    }
+
+    fn new(Function { parameters, .. }: &'a Function, list_depth: usize) -> Self {
         let named = parameters.iter().enumerate().filter(|(_, parameter)| !parameter.rest);
-        Self { parameters, positions: named.map(|(position, parameter)| (&*parameter.name, position)).collect() }
+        let positions = named.map(|(position, parameter)| (&*parameter.name, position)).collect();
+        Self { parameters, positions, required: parameters.iter().filter(|it| !it.optional).count(), list_depth }
     }
 
     /// Returns the list of arguments and, if they came by name, the parameter that each is for.
-    pub fn arguments(&self, input: &Json, passing: Passing) -> (Json, Option<Vec<&'a str>>) {
-        match passing {
-            Passing::Nothing => (Json::of(&[(); 0]), None),
-            Passing::Single => (Json::of(&[input]), None),
-            Passing::Spread => (input.clone(), None),
-            Passing::ByName => {
-                let given = self.by_name(input.node()).unwrap_or_default();
-                let names = given.keys().map(|&position| &*self.parameters[position].name).collect();
-                (Json::of(&Vec::from_iter(given.into_values())), Some(names))
-            }
+    pub fn arguments(&self, input: &Input) -> (Json, Option<Vec<&'a str>>) {
+        let nothing = || Json::of(&[(); 0]);
+        let args = match input {
+            Input::Absent => nothing(),
+            Input::Args(list) => list.clone(),
+            Input::Stdin(text) => Json::of(&[text]),
+            Input::Value(value) => match value.node().kind() {
+                Kind::Array if !self.is_the_parameter(value.node()) => value.clone(),
+                Kind::Null if self.parameters.is_empty() => nothing(),
+                Kind::Object if let Some(given) = self.by_name(value.node()) => {
+                    let names = given.keys().map(|&position| &*self.parameters[position].name).collect();
+                    return (Json::of(&Vec::from_iter(given.into_values())), Some(names));
+                }
+                _ => Json::of(&[value]),
+            },
+        };
+        (args, None)
+    }
+
+    fn takes_one(&self) -> bool {
+        self.required == 1 || self.parameters.len() == 1
+    }
+
+    /// Whether the list cannot be the arguments of a function that takes one.
+    fn cannot_fit(&self, list: Node) -> bool {
+        let (count, most) = (list.items().take(self.parameters.len() + 1).count(), self.parameters.len());
+        self.takes_one() && (count < self.required || count > most) && !self.parameters.iter().any(|it| it.rest)
+    }
+
+    /// A list no deeper than the one parameter's is the parameter itself.
+    fn is_the_parameter(&self, list: Node) -> bool {
+        match list.text() {
+            _ if self.cannot_fit(list) => true,
+            // A null tree or an empty list, as an argument.
+            "[null]" | "[[]]" => false,
+            _ => self.takes_one() && list.array_depth() <= self.list_depth,
         }
     }
 

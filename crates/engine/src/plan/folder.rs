@@ -90,6 +90,15 @@ impl Folder {
         }
     }
 
+    /// These files, and those of `lower` whose names they leave free.
+    pub fn over(mut self, lower: &Self) -> Vec<File> {
+        if self.files.is_empty() {
+            return lower.files.clone();
+        }
+        lower.files().for_each(|file| _ = self.add(file.clone()));
+        self.files
+    }
+
     pub fn contains(&self, path: &str) -> bool {
         self.index.contains_key(path)
     }

@@ -2,8 +2,10 @@
 //! too, and makes every refusal itself.
 
 mod arguments;
+mod cases;
 mod folder;
 mod joined;
+mod judges;
 mod layout;
 mod patterns;
 mod planner;
@@ -12,11 +14,13 @@ mod project;
 mod suite;
 mod verify;
 
-pub(crate) use arguments::{Passing, Signature};
+pub(crate) use arguments::Signature;
+pub(crate) use cases::PlannedCase;
 pub(crate) use folder::{Folder, clean_path};
+pub(crate) use judges::{Convention, Judge};
 pub(crate) use layout::top_folder;
-pub(crate) use planner::{Plan, Targets, plan, validate};
+pub(crate) use planner::{Plan, Targets, extras, plan, validate};
 pub(crate) use program::{Program, check_arguments};
 pub(crate) use project::{PREPARATION_MS, ProjectPlan};
-pub(crate) use suite::{Callee, Method, TestPlan};
+pub(crate) use suite::{Callee, Method, TestPlan, validate_problem};
 pub(crate) use verify::{TestRun, VerifyPlan};

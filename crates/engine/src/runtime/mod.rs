@@ -4,10 +4,13 @@ mod cache;
 mod pool;
 mod pool_memory;
 mod source;
+mod test_data;
 mod toolchain;
 
 pub(crate) use cache::BuildCache;
 pub(crate) use pool::Pool;
 pub(crate) use pool_memory::PoolMemory;
 pub(crate) use source::SharedRoot;
+pub(crate) use test_data::DataCache;
+pub use test_data::DataSource;
 pub(crate) use toolchain::{Invocation, Resources, Runtime};

@@ -5,16 +5,18 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
-use bytes::Bytes;
 use metrics::counter;
 use tokio::sync::Notify;
 use tollbox_languages::{Language, Placeholders, Purpose, Toolchain, Version, Warm};
-use tollbox_sandbox::{Collected, Command, Exit, File, Host, Job, Launch, Limits, Live, Sandbox, Wanted, Watchdog};
+use tollbox_sandbox::{
+    Collected, Command, Content, Exit, File, Host, Job, Launch, Limits, Live, PairExit, Sandbox, Wanted, Watchdog,
+};
 
 use super::cache::BuildCache;
 use super::pool::Pool;
 use super::pool_memory::{Evictable, PoolMemory};
 use super::source::SharedRoot;
+use super::test_data::DataCache;
 use crate::error::{Error, Result};
 use crate::limits::Policy;
 use crate::memory::Memory;
@@ -33,6 +35,7 @@ pub struct Resources {
     pub warm: bool,
     pub pool_memory: Arc<PoolMemory>,
     pub builds: BuildCache,
+    pub test_data: DataCache,
     /// The most that a build may hand to its run. It passes through the server's memory.
     pub build_bytes: u64,
     pub memory: Arc<Memory>,
@@ -47,19 +50,21 @@ pub struct Invocation<'a> {
     /// Follow the command's own.
     pub args: &'a [String],
     pub files: Vec<File>,
-    pub stdin: Bytes,
+    pub large_files: Vec<(String, Content)>,
+    pub stdin: Content,
     pub limits: Limits,
     pub watchdog: Option<Watchdog>,
     pub collect: Vec<Wanted>,
 }
 
 impl Invocation<'_> {
-    /// The job's limit and its output so far. Files are collected and output is converted only once the job's
+    /// The job's limit, its input and its output so far. Files are collected and output is converted only once the job's
     /// processes are gone, so those copies fit in the same memory.
     fn memory_needed(&self) -> u64 {
         let output = (2 * self.limits.output_kept as u64).min(self.limits.output_written);
         let files: u64 = self.collect.iter().filter(|wanted| !wanted.patterns.is_empty()).map(|it| it.bytes).sum();
-        (self.limits.memory_bytes + output).max(4 * (output + files))
+        let input: u64 = self.large_files.iter().map(|(_, it)| it).chain([&self.stdin]).map(Content::size).sum();
+        (self.limits.memory_bytes + input + output).max(4 * (output + files))
     }
 }
 
@@ -117,26 +122,41 @@ impl Runtime {
         }
     }
 
+    /// Their memory is reserved as one, so that no two pairs can each hold half of what they need.
+    pub async fn run_pair(
+        leader: (&Self, Invocation<'_>),
+        follower: (&Self, Invocation<'_>),
+        stops_follower: impl Fn(&Exit) -> bool,
+    ) -> Result<PairExit> {
+        let _reserved = leader.0.resources.memory.reserve(leader.1.memory_needed() + follower.1.memory_needed()).await;
+        let (leader, follower, stops_follower) = (&leader, &follower, &stops_follower);
+        again_if_lost(|| async move {
+            let (leader, follower) =
+                tokio::try_join!(leader.0.job(leader.1.clone()), follower.0.job(follower.1.clone()))?;
+            Ok(tollbox_sandbox::run_pair(leader, follower, stops_follower).await?)
+        })
+        .await
+    }
+
     async fn run_in_sandbox(&self, invocation: Invocation<'_>, live: Option<Live>) -> Result<(Exit, Vec<Collected>)> {
-        // A job has no effects, so one whose sandbox was killed under it is run again, unless somebody was watching.
-        for pause in RETRIES.into_iter().filter(|_| live.is_none()) {
-            match self.attempt(invocation.clone(), None).await {
-                Err(Error::Sandbox(error @ tollbox_sandbox::Error::Lost { .. })) => {
-                    tracing::warn!(%error, "running a job again");
-                }
-                exit => return exit,
-            }
-            tokio::time::sleep(pause).await;
+        match live {
+            None => again_if_lost(|| self.attempt(invocation.clone(), None)).await,
+            // What somebody has watched cannot be run again.
+            live => self.attempt(invocation, live).await,
         }
-        self.attempt(invocation, live).await
     }
 
     async fn attempt(&self, invocation: Invocation<'_>, live: Option<Live>) -> Result<(Exit, Vec<Collected>)> {
-        let Invocation { command, args, files, stdin, limits, watchdog, collect } = invocation;
+        let (sandbox, job) = self.job(invocation).await?;
+        Ok(sandbox.run(Job { live, ..job }).await?)
+    }
+
+    async fn job(&self, invocation: Invocation<'_>) -> Result<(Sandbox, Job)> {
+        let Invocation { command, args, files, large_files, stdin, limits, watchdog, collect } = invocation;
         let (sandbox, launch) = self.sandbox(command, args, limits.memory_bytes >> 20).await?;
         let start = if matches!(launch, Launch::Resume(_)) { "warm" } else { "cold" };
         counter!("tollbox_sandboxes_total", "start" => start).increment(1);
-        Ok(sandbox.run(Job { launch, files, stdin, limits, watchdog, collect, live }).await?)
+        Ok((sandbox, Job { launch, files, large_files, stdin, limits, watchdog, collect, live: None }))
     }
 
     /// A job starts warm only from the very same command and environment, so it cannot tell.
@@ -177,6 +197,20 @@ impl Drop for Runtime {
     fn drop(&mut self) {
         self.pools().for_each(|pool| pool.empty());
     }
+}
+
+/// A job has no effects, so one whose sandbox was killed under it is run again.
+async fn again_if_lost<T, F: Future<Output = Result<T>>>(attempt: impl Fn() -> F) -> Result<T> {
+    for pause in RETRIES {
+        match attempt().await {
+            Err(Error::Sandbox(error @ tollbox_sandbox::Error::Lost { .. })) => {
+                tracing::warn!(%error, "running a job again");
+            }
+            exit => return exit,
+        }
+        tokio::time::sleep(pause).await;
+    }
+    attempt().await
 }
 
 /// The commands of the steps that can start warm, as a job with the usual files and limits would have them.

@@ -8,21 +8,25 @@ use std::time::{Duration, Instant};
 
 use walkdir::WalkDir;
 
-use crate::{Collected, File, WORK_DIR, Wanted};
+use crate::{Collected, Extent, File, WORK_DIR, Wanted};
 
 /// Init is outside the job's cgroup, so nothing else bounds its work.
 const SEARCH_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub fn write_all(files: &[File]) -> io::Result<()> {
-    for file in files {
-        let path = Path::new(WORK_DIR).join(&file.path);
-        if file.path.contains('/') {
-            fs::create_dir_all(path.parent().unwrap_or(&path))?;
-        }
-        let mode = if file.executable { 0o755 } else { 0o644 };
-        fs::File::options().write(true).create_new(true).mode(mode).open(path)?.write_all(&file.content)?;
+    files.iter().try_for_each(|file| create(&file.path, file.executable)?.write_all(&file.content))
+}
+
+pub fn copy(path: &str, extent: &Extent) -> io::Result<()> {
+    extent.copy_to(create(path, false)?)
+}
+
+fn create(name: &str, executable: bool) -> io::Result<fs::File> {
+    let path = Path::new(WORK_DIR).join(name);
+    if name.contains('/') {
+        fs::create_dir_all(path.parent().unwrap_or(&path))?;
     }
-    Ok(())
+    fs::File::options().write(true).create_new(true).mode(if executable { 0o755 } else { 0o644 }).open(path)
 }
 
 /// No process of the job may be left, or it could swap a file for a link between the check and the read.

@@ -4,6 +4,7 @@
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
+use std::sync::Arc;
 
 use rustix::fs::{Gid, Uid};
 use rustix::process::{self, DumpableBehavior};
@@ -16,7 +17,7 @@ use super::sys::{exit_after, set_capabilities, set_signal, signal_all};
 use super::{files, mounts, seccomp, session, spawn};
 use crate::error::{Context, Result, check_errno};
 use crate::protocol::{InitReply, InitRequest, Origin, ProcessFds, ProcessId, Report, Start};
-use crate::{Disk, File, Layout, Wanted, transport};
+use crate::{Disk, Extent, Layout, Wanted, transport};
 
 /// What init uses between setup steps: it collects files whatever their mode. Holding a capability that the job
 /// lacks also stops the job from tracing or renicing init.
@@ -122,8 +123,12 @@ impl<'a> Init<'a> {
             InitRequest::Prepare { id, origin: task @ Origin::Task(_) } => _ = self.prepare(id, task, fds),
             InitRequest::Prepare { id, origin } => self.prepare(id, origin, fds)?,
             InitRequest::PutFiles(files) => {
-                let all_fit = self.put_files(&files)?;
+                let all_fit = self.note_written(files::write_all(&files))?;
                 self.reply(InitReply::FilesPlaced { all_fit })?;
+            }
+            InitRequest::CopyFile { path, offset, length } => {
+                let file = fds.into_iter().next().ok_or(io::ErrorKind::InvalidData).context("receive a file")?;
+                self.note_written(files::copy(&path, &Extent { file: Arc::new(file.into()), offset, length }))?;
             }
             InitRequest::Start(start) => {
                 self.children.announce_start(start.id);
@@ -134,7 +139,7 @@ impl<'a> Init<'a> {
             InitRequest::Run(files, start, wanted) => {
                 self.permitted = USUAL_CAPABILITIES;
                 set_capabilities(USUAL_CAPABILITIES, self.permitted)?;
-                self.put_files(&{ files })?;
+                self.note_written(files::write_all(&{ files }))?;
                 self.start(start)?;
                 self.pending_read = Some(wanted);
             }
@@ -174,9 +179,9 @@ impl<'a> Init<'a> {
         self.children.start(start)
     }
 
-    /// Returns whether they all fit.
-    fn put_files(&mut self, files: &[File]) -> Result<bool> {
-        let all_fit = match files::write_all(files) {
+    /// Returns whether the files all fit.
+    fn note_written(&mut self, written: io::Result<()>) -> Result<bool> {
+        let all_fit = match written {
             Ok(()) => true,
             Err(_) if files::is_disk_full() => false,
             Err(cause) => return Err(cause).context("write the job's files"),

@@ -1,4 +1,4 @@
-use tollbox_engine::Engine;
+use tollbox_engine::{Engine, Extras};
 
 use crate::http::ApiError;
 use crate::route::Route;
@@ -11,6 +11,8 @@ pub struct Call<'a> {
     pub routes: &'a [Route],
     /// And of this many minutes of a session, for each GiB.
     pub session_minutes: u64,
+    /// And of the surcharge for each of its jobs. [`App::admit`](crate::app::App::admit) fills this in.
+    pub extras: Vec<Extras>,
     /// All that decides the answer. A payment buys the answer to exactly these bytes.
     pub request: &'a [u8],
     /// For work whose effects reach the caller before it ends.
@@ -21,7 +23,15 @@ pub struct Call<'a> {
 
 impl<'a> Call<'a> {
     pub fn new(resource: &'static str, routes: &'a [Route], request: &'a [u8]) -> Self {
-        Self { resource, routes, session_minutes: 0, request, settle_first: false, needs_slot: true }
+        Self {
+            resource,
+            routes,
+            session_minutes: 0,
+            extras: Vec::new(),
+            request,
+            settle_first: false,
+            needs_slot: true,
+        }
     }
 
     /// Under a flood most calls are refused, so that is done before their jobs are read.

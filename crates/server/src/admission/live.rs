@@ -29,17 +29,13 @@ impl LiveRun {
         render: impl FnOnce(Answer) -> Result<Bytes, ApiError> + Send + Sync + 'static,
     ) -> Work {
         let (_, version) = job.language();
-        Work::new(
-            job.time_needed(),
-            async move |permit| permit.plan(job).await,
-            async move |permit, mut job| {
-                job.attach(self.console);
-                let slot = permit.slot().await?;
-                let start = Start { settlement: permit.settlement.clone(), version };
-                self.start.send(start).map_err(|_| ApiError::invalid("the caller left before the job started"))?;
-                render_aside(job.run(slot, permit.finish_by()).await?, render).await
-            },
-        )
+        Work::planned(job, async move |permit, mut job| {
+            job.attach(self.console);
+            let slot = permit.slot().await?;
+            let start = Start { settlement: permit.settlement.clone(), version };
+            self.start.send(start).map_err(|_| ApiError::invalid("the caller left before the job started"))?;
+            render_aside(job.run(slot, permit.finish_by()).await?, render).await
+        })
     }
 }
 

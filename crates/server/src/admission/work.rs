@@ -7,7 +7,7 @@ use bytes::Bytes;
 use futures_util::future::BoxFuture;
 use tokio::sync::Mutex;
 use tokio::time::Instant;
-use tollbox_engine::{Answer, Engine, ValidJob, run_blocking};
+use tollbox_engine::{Answer, Engine, Extras, ReadyJob, ValidJob, run_blocking};
 use tollbox_pay::Settlement;
 
 use super::permit::{Permit, Schedule};
@@ -21,6 +21,8 @@ type Step<T> = Box<dyn FnOnce(Permit) -> BoxFuture<'static, Result<T, ApiError>>
 pub struct Work {
     /// The longest that it runs, once it has a slot.
     time_needed: Duration,
+    /// For each of its jobs.
+    pub extras: Vec<Extras>,
     prepare: Step<Step<Bytes>>,
 }
 
@@ -39,16 +41,25 @@ impl Work {
             let prepared = prepare(permit).await?;
             Ok(Box::new(move |permit| Box::pin(run(permit, prepared)) as BoxFuture<_>) as Step<Bytes>)
         };
-        Self { time_needed, prepare: Box::new(|permit| Box::pin(prepare(permit))) }
+        Self { time_needed, extras: Vec::new(), prepare: Box::new(|permit| Box::pin(prepare(permit))) }
+    }
+
+    pub fn with_extras(self, extras: Vec<Extras>) -> Self {
+        Self { extras, ..self }
+    }
+
+    /// One job, which `run` is given once it is planned.
+    pub fn planned<Run: Future<Output = Result<Bytes, ApiError>> + Send + 'static>(
+        job: ValidJob,
+        run: impl FnOnce(Permit, ReadyJob) -> Run + Send + Sync + 'static,
+    ) -> Self {
+        let extras = vec![job.extras()];
+        Self::new(job.time_needed(), async move |permit| permit.plan(job).await, run).with_extras(extras)
     }
 
     /// One job, whose answer `render` puts in the dialect.
     pub fn job(job: ValidJob, render: impl FnOnce(Answer) -> Result<Bytes, ApiError> + Send + Sync + 'static) -> Self {
-        Self::new(
-            job.time_needed(),
-            async move |permit| permit.plan(job).await,
-            async move |permit, job| render_aside(permit.run(job).await?, render).await,
-        )
+        Self::planned(job, async move |permit, job| render_aside(permit.run(job).await?, render).await)
     }
 
     pub async fn run_free(self, permit: Permit) -> Result<Bytes, ApiError> {

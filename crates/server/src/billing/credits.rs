@@ -27,10 +27,14 @@ struct CreditsRequest {
 }
 
 #[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 struct Credit {
     /// In dollars. Null for a key that is never charged.
     #[schemars(with = "Option<String>")]
     balance: Option<Usdc>,
+    /// It is no secret, and names the key among a problem's submitters.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    key_id: Option<String>,
 }
 
 pub(crate) fn describe() -> Description {
@@ -65,7 +69,8 @@ impl Billing {
     }
 
     pub(crate) async fn show_credits(&self, caller: &Caller) -> Result<Bytes, ApiError> {
-        render_balance(&self.payments, caller.key.as_deref().ok_or_else(no_key)?).await
+        let key = self.payments.authenticate(caller.key.as_deref().ok_or_else(no_key)?).await?;
+        render(Credit { balance: key.balance, key_id: Some(key.id) })
     }
 }
 
@@ -78,8 +83,7 @@ fn amount(body: &[u8]) -> Result<Usdc, ApiError> {
     }
 }
 
-async fn render_balance(payments: &PaymentService, secret: &str) -> Result<Bytes, ApiError> {
-    let data = Credit { balance: payments.authenticate(secret).await?.balance };
+fn render(data: Credit) -> Result<Bytes, ApiError> {
     serde_json::to_vec(&Envelope { success: true, data }).map(Bytes::from).map_err(ApiError::internal)
 }
 
@@ -96,6 +100,6 @@ impl Work for ShowBalance {
     }
 
     async fn run(self, _payer: &str, _: Option<Settlement>) -> Result<Bytes, Rejection> {
-        Ok(render_balance(&self.payments, &self.secret).await?)
+        Ok(render(Credit { balance: self.payments.authenticate(&self.secret).await?.balance, key_id: None })?)
     }
 }

@@ -4,7 +4,9 @@ pub(crate) mod credits;
 mod listing;
 mod prices;
 mod service;
+mod surcharge;
 
 pub use prices::Price;
 pub use service::Billing;
 pub(crate) use service::no_key;
+pub(crate) use surcharge::Surcharge;

@@ -9,7 +9,8 @@ use tollbox_pay::x402::{Listing, Offer, Payment};
 use tollbox_pay::{PaymentMethod, PaymentService, Refusal, Sale, Settlement, Usdc, sha256};
 
 use super::listing;
-use super::prices::{DEFAULT_SESSION_PRICE, Price};
+use super::prices::{Item, Price};
+use super::surcharge::Surcharge;
 use crate::admission::{CLIENT_TIMEOUT, Call, Caller, Rejection, Reply, Work};
 use crate::http::ApiError;
 use crate::route::Route;
@@ -19,14 +20,15 @@ use crate::schema::Description;
 pub struct Billing {
     pub(crate) payments: Arc<PaymentService>,
     prices: Vec<Price>,
+    included_cases: u32,
     /// By resource. Catalogues list only these.
     listings: HashMap<&'static str, Arc<Listing>>,
 }
 
 impl Billing {
     /// Routes that `prices` leaves out cost their default.
-    pub fn new(payments: Arc<PaymentService>, prices: &[Price]) -> Self {
-        Self { payments, prices: prices.into(), listings: HashMap::new() }
+    pub fn new(payments: Arc<PaymentService>, prices: &[Price], included_cases: u32) -> Self {
+        Self { payments, prices: prices.into(), included_cases, listings: HashMap::new() }
     }
 
     /// Puts each route's and each MCP tool's description in its challenges.
@@ -41,16 +43,21 @@ impl Billing {
     }
 
     pub fn price(&self, route: Route) -> Usdc {
-        self.set_price(Some(route)).unwrap_or(route.default_price())
+        self.price_for(Item::Call(route))
     }
 
     /// For a minute, for each GiB begun.
     pub fn session_price(&self) -> Usdc {
-        self.set_price(None).unwrap_or(DEFAULT_SESSION_PRICE)
+        self.price_for(Item::Session)
     }
 
-    fn set_price(&self, route: Option<Route>) -> Option<Usdc> {
-        self.prices.iter().rfind(|price| price.route == route).map(|price| price.amount)
+    pub(crate) fn surcharge(&self) -> Surcharge {
+        let [per_case, per_allowance] = [Item::Case, Item::Limits].map(|item| self.price_for(item));
+        Surcharge { included_cases: self.included_cases.into(), per_case, per_allowance }
+    }
+
+    fn price_for(&self, item: Item) -> Usdc {
+        self.prices.iter().rfind(|price| price.item == item).map_or(item.default_price(), |price| price.amount)
     }
 
     /// What each route has taken, by the ledger.
@@ -68,8 +75,10 @@ impl Billing {
     }
 
     fn price_of(&self, call: &Call) -> Usdc {
-        let time = Usdc::from_units(self.session_price().units().saturating_mul(call.session_minutes));
-        [self.total(call.routes), time].into_iter().sum()
+        let extras = call.extras.iter().map(|&job| self.surcharge().of(job));
+        let price = extras.chain([self.total(call.routes), self.session_price().times(call.session_minutes)]).sum();
+        // A surcharge alone, on a free route, may be less than a facilitator takes.
+        if price == Usdc::ZERO { price } else { price.max(Usdc::MIN_PAYMENT) }
     }
 
     pub(crate) async fn sell(

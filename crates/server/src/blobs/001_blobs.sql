@@ -9,10 +9,13 @@ CREATE TABLE blobs (
     created_at bigint NOT NULL,
     keep_until bigint NOT NULL,
     -- JSON, by its kind. Null until every chunk is written.
-    details text
+    details text,
+    -- What callers know it by, if not by its id.
+    name text
 );
 
 CREATE INDEX blobs_owned ON blobs (owner, kind);
+CREATE INDEX blobs_named ON blobs (name);
 CREATE INDEX blobs_callers ON blobs (caller, bytes);
 CREATE INDEX blobs_expiring ON blobs (keep_until);
 

@@ -5,12 +5,13 @@ use tollbox_engine::session::random_id;
 use tollbox_pay::clock::{Millis, SECOND, now};
 
 const MIGRATIONS: &[&str] = &[include_str!("001_blobs.sql")];
-const CHUNK_BYTES: usize = 1 << 20;
+/// The size of every chunk but a blob's last.
+pub(crate) const CHUNK_BYTES: usize = 1 << 20;
 /// Each blob counts as this much more, which bounds their number.
 const OVERHEAD_BYTES: i64 = 64 << 10;
 /// A blob whose writer has been silent for this long is deleted.
 const WRITE_TIMEOUT: Millis = 300 * SECOND;
-const SELECT: &str = "SELECT id, owner, bytes, created_at, keep_until, details FROM blobs
+const SELECT: &str = "SELECT id, owner, bytes, created_at, keep_until, details, name FROM blobs
                       WHERE kind = $1 AND keep_until > $2 AND details IS NOT NULL";
 
 #[derive(Clone)]
@@ -30,6 +31,7 @@ pub(crate) enum Kind {
     Snapshot,
     /// The files of a session that is paused past its time.
     PausedSession,
+    Problem,
 }
 
 pub(crate) struct Blob {
@@ -39,6 +41,7 @@ pub(crate) struct Blob {
     pub created_at: Millis,
     pub keep_until: Millis,
     pub details: String,
+    pub name: Option<String>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -65,6 +68,7 @@ impl Kind {
         match self {
             Self::Snapshot => "snapshot",
             Self::PausedSession => "paused",
+            Self::Problem => "problem",
         }
     }
 }
@@ -75,7 +79,7 @@ impl Blobs {
     }
 
     pub(crate) async fn create(&self, kind: Kind, owner: Option<&str>, caller: &str) -> Result<Writer, StoreError> {
-        let (id, insert) = (random_id(), "INSERT INTO blobs VALUES ($1, $2, $3, $4, $5, $6, $7, NULL)");
+        let (id, insert) = (random_id(), "INSERT INTO blobs VALUES ($1, $2, $3, $4, $5, $6, $7, NULL, NULL)");
         let (at, until) = (now(), now() + WRITE_TIMEOUT);
         self.db
             .query(Access::Write, insert, &[&id, &kind.name(), &owner, &caller, &OVERHEAD_BYTES, &at, &until])
@@ -94,6 +98,18 @@ impl Blobs {
     pub(crate) async fn list(&self, kind: Kind, owner: &str) -> Result<Vec<Blob>, StoreError> {
         let select = format!("{SELECT} AND owner = $3 ORDER BY created_at DESC, id");
         self.db.query(Access::Read, &select, &[&kind.name(), &now(), &owner]).await?.iter().map(blob).collect()
+    }
+
+    pub(crate) async fn named(&self, kind: Kind, name: &str) -> Result<Vec<Blob>, StoreError> {
+        let (select, name) = (format!("{SELECT} AND name = $3"), name.replace('\0', " "));
+        self.db.query(Access::Read, &select, &[&kind.name(), &now(), &name]).await?.iter().map(blob).collect()
+    }
+
+    pub(crate) async fn set_details(&self, id: &str, details: &str) -> Result<(), StoreError> {
+        self.db
+            .query(Access::DurableWrite, "UPDATE blobs SET details = $2 WHERE id = $1", &[&id, &details])
+            .await
+            .map(drop)
     }
 
     /// `None` past the last.
@@ -122,16 +138,25 @@ impl Blobs {
 }
 
 impl Writer {
-    pub async fn write(&mut self, bytes: &[u8]) -> Result<(), BlobError> {
+    pub async fn write(&mut self, mut bytes: &[u8]) -> Result<(), BlobError> {
+        while let Some((part, rest)) = bytes.split_at_checked(CHUNK_BYTES - self.pending.len()) {
+            self.pending.extend_from_slice(part);
+            self.flush().await?;
+            bytes = rest;
+        }
         self.pending.extend_from_slice(bytes);
-        if self.pending.len() >= CHUNK_BYTES { self.flush().await } else { Ok(()) }
+        Ok(())
+    }
+
+    pub fn written(&self) -> u64 {
+        self.chunks as u64 * CHUNK_BYTES as u64 + self.pending.len() as u64
     }
 
     /// Returns its id, once it would survive a power cut.
-    pub async fn finish(mut self, details: &str, keep_until: Millis) -> Result<String, BlobError> {
+    pub async fn finish(mut self, name: Option<&str>, details: &str, keep_until: Millis) -> Result<String, BlobError> {
         self.flush().await?;
-        let finish = "UPDATE blobs SET details = $2, keep_until = $3 WHERE id = $1";
-        self.blobs.db.query(Access::DurableWrite, finish, &[&self.id, &details, &keep_until]).await?;
+        let finish = "UPDATE blobs SET details = $2, keep_until = $3, name = $4 WHERE id = $1";
+        self.blobs.db.query(Access::DurableWrite, finish, &[&self.id, &details, &keep_until, &name]).await?;
         Ok(self.id.take().unwrap_or_default())
     }
 
@@ -177,5 +202,6 @@ fn blob(row: &Row) -> Result<Blob, StoreError> {
         created_at: row.get(3)?,
         keep_until: row.get(4)?,
         details: row.get(5)?,
+        name: row.get(6)?,
     })
 }

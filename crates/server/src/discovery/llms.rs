@@ -3,16 +3,18 @@
 use tollbox_engine::Engine;
 
 use super::operations::{ABOUT, Cost, GUIDANCE, operations, terms};
-use crate::billing::Billing;
-use crate::native::sessions::{self, Endpoint};
-use crate::schema::Description;
+use crate::billing::{Billing, Surcharge};
+use crate::native::{problems, sessions};
+use crate::schema::{Description, Endpoint};
 
 pub(super) fn llms_txt(base_url: &str, engine: &Engine, billing: Option<&Billing>) -> String {
     let languages: Vec<_> = engine.languages().into_iter().map(|language| language.name).collect();
     let routes: String = operations(billing).iter().map(|(route, cost)| section(base_url, route, *cost)).collect();
     let sessions: String = sessions::endpoints().iter().map(line).collect();
+    let problems: String = problems::endpoints().iter().map(line).collect();
     format!(
-        "# tollbox\n\n> {ABOUT}\n\n{GUIDANCE}\n\nLanguages: {}.\n\n## Paying\n\n{}\n{routes}\n## Within a session\n\n{sessions}\n## More\n\n\
+        "# tollbox\n\n> {ABOUT}\n\n{GUIDANCE}\n\nLanguages: {}.\n\n## Paying\n\n{}\n{routes}\n## Within a session\n\n{sessions}\n\
+         ## Stored problems\n\n{problems}\n## More\n\n\
          - [OpenAPI]({base_url}/openapi.json): the type of every field\n\
          - [Languages]({base_url}/api/languages): versions, and an example of each\n\
          - [MCP]({base_url}/mcp): execute, verify and test as tools, over streamable HTTP\n\
@@ -46,6 +48,10 @@ fn paying(billing: Option<&Billing>) -> String {
 fn section(base_url: &str, Description { path, summary, request, answer, .. }: &Description, cost: Cost) -> String {
     let price = match cost {
         Cost::Fixed(price) => format!(" (${price})"),
+        Cost::From(price, Surcharge { included_cases, per_case, per_allowance }) => format!(
+            " (${price}; ${per_case} for each case past {included_cases}, and ${per_allowance} for each further multiple \
+             of a run's default time and memory)"
+        ),
         Cost::Time(price) => format!(" (${price} a minute for each GiB)"),
         Cost::Free | Cost::Sum(..) | Cost::Chosen => String::new(),
     };

@@ -7,10 +7,9 @@ use tollbox_pay::Usdc;
 
 use super::operations::{ABOUT, Cost, GUIDANCE, operations, session_cost, terms};
 use crate::billing::{Billing, credits};
-use crate::native::sessions::{self, Endpoint};
-use crate::native::{LimitsInfo, batch, describe, stream};
+use crate::native::{LimitsInfo, batch, describe, problems, sessions, stream};
 use crate::route::Route;
-use crate::schema::{Description, Shape};
+use crate::schema::{Description, Endpoint, Shape};
 
 pub(super) fn openapi(base_url: &str, billing: Option<&Billing>) -> Value {
     let status = object(json!({ "success": { "type": "boolean" }, "status": { "type": "string" } }));
@@ -35,8 +34,8 @@ pub(super) fn openapi(base_url: &str, billing: Option<&Billing>) -> Value {
     for route in Route::ALL.into_iter().filter(|route| route.streams()) {
         add_events(&mut paths[route.path()]["post"]);
     }
-    for endpoint in sessions::endpoints() {
-        paths[endpoint.path][endpoint.method] = on_session(&endpoint, billing);
+    for endpoint in sessions::endpoints().into_iter().chain(problems::endpoints()) {
+        paths[endpoint.path][endpoint.method] = unlisted(&endpoint, billing);
     }
     if billing.is_some() {
         paths[credits::PATH]["get"] =
@@ -71,7 +70,7 @@ fn add_events(operation: &mut Value) {
     operation["responses"]["200"]["content"][stream::MEDIA_TYPE] = json!({ "schema": { "description": about } });
 }
 
-fn on_session(endpoint: &Endpoint, billing: Option<&Billing>) -> Value {
+fn unlisted(endpoint: &Endpoint, billing: Option<&Billing>) -> Value {
     let mut operation = get(endpoint.name, endpoint.summary, endpoint.answer.clone());
     let names = endpoint.path.split('/').filter_map(|part| part.strip_prefix('{')?.strip_suffix('}'));
     let in_path = |name| json!({ "name": name, "in": "path", "required": true, "schema": { "type": "string" } });
@@ -152,7 +151,9 @@ fn add_cost(operation: &mut Value, cost: Cost, takes_x402: bool) {
         Cost::Free => return,
         Cost::Fixed(price) => json!({ "mode": "fixed", "currency": "USD", "amount": price }),
         Cost::Sum(least, most) => json!({ "mode": "dynamic", "currency": "USD", "min": least, "max": most }),
-        Cost::Time(least) => json!({ "mode": "dynamic", "currency": "USD", "min": least, "max": Usdc::MAX }),
+        Cost::Time(least) | Cost::From(least, _) => {
+            json!({ "mode": "dynamic", "currency": "USD", "min": least, "max": Usdc::MAX })
+        }
         Cost::Chosen => json!({ "mode": "dynamic", "currency": "USD", "min": Usdc::MIN_PAYMENT, "max": Usdc::MAX }),
     };
     let needs_key = cost == Cost::Chosen || !takes_x402;

@@ -3,7 +3,7 @@
 use tollbox_pay::Usdc;
 use tollbox_pay::x402::Terms;
 
-use crate::billing::{Billing, credits};
+use crate::billing::{Billing, Surcharge, credits};
 use crate::native::{batch, describe, sessions};
 use crate::route::Route;
 use crate::schema::Description;
@@ -21,6 +21,8 @@ pub enum Cost {
     Fixed(Usdc),
     /// The sum of the jobs' prices, which is at least the first and at most the second.
     Sum(Usdc, Usdc),
+    /// This much, and a surcharge.
+    From(Usdc, Surcharge),
     /// This much for each minute and each GiB.
     Time(Usdc),
     /// The request names the amount.
@@ -38,18 +40,20 @@ pub fn session_cost(billing: Option<&Billing>) -> Cost {
 
 /// The routes that take a POST, each with what it costs.
 pub fn operations(billing: Option<&Billing>) -> Vec<(Description, Cost)> {
-    let cost = |route| {
-        billing
-            .filter(|billing| !billing.is_free(&[route]))
-            .map_or(Cost::Free, |billing| Cost::Fixed(billing.price(route)))
+    let surcharge = billing.map(Billing::surcharge).filter(|surcharge| surcharge.is_on());
+    let cost = |route| match (billing, surcharge) {
+        (Some(billing), Some(surcharge)) => Cost::From(billing.price(route), surcharge),
+        (Some(billing), None) if !billing.is_free(&[route]) => Cost::Fixed(billing.price(route)),
+        _ => Cost::Free,
     };
     let jobs = Route::ALL.into_iter().map(|route| (describe(route), cost(route)));
-    let sum = billing.filter(|billing| !billing.is_free(&Route::ALL)).map_or(Cost::Free, |billing| {
-        let mut prices = Route::ALL.map(|route| billing.price(route));
-        prices.sort();
-        let [least, .., most] = prices;
-        Cost::Sum(least, std::iter::repeat_n(most, batch::MAX_JOBS).sum())
-    });
+    let sum =
+        billing.filter(|billing| surcharge.is_some() || !billing.is_free(&Route::ALL)).map_or(Cost::Free, |billing| {
+            let mut prices = Route::ALL.map(|route| billing.price(route));
+            prices.sort();
+            let [least, .., most] = prices;
+            Cost::Sum(least, if surcharge.is_some() { Usdc::MAX } else { most.times(batch::MAX_JOBS as u64) })
+        });
     jobs.chain([(batch::describe(), sum), (sessions::describe_opening(), session_cost(billing))])
         .chain(terms(billing).map(|_| (credits::describe(), Cost::Chosen)))
         .collect()

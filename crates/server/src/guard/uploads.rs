@@ -9,6 +9,7 @@ use futures_util::{StreamExt, stream};
 use tokio::time::{Instant, timeout};
 
 use super::timeouts::{DRAIN_TIMEOUT, TimeBudget};
+use crate::native::problems;
 
 /// Marks a request whose body is not to be read ahead of its route.
 #[derive(Clone)]
@@ -16,7 +17,8 @@ pub(crate) struct Streamed;
 
 /// Only a session's files take a PUT.
 pub(super) fn is_streamed(parts: &Parts) -> bool {
-    parts.method == Method::PUT || parts.extensions.get::<Streamed>().is_some()
+    let is_problem = parts.method == Method::POST && parts.uri.path() == problems::PATH;
+    is_problem || parts.method == Method::PUT || parts.extensions.get::<Streamed>().is_some()
 }
 
 /// The body fails if its sender is too slow.

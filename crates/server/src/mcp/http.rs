@@ -88,8 +88,9 @@ impl Backend for HttpBackend {
     async fn call(&self, tool: &JobTool, body: Bytes, payment: Option<&Value>) -> Exchange {
         let caller = payment.into_iter().fold(self.caller.clone(), Caller::paying);
         let route = tool.route;
+        let named = self.app.problems_in(&caller, &[(route, &body)]).await;
         let validate = || {
-            let job = native::validate(route, &self.app.engine, &body)?;
+            let job = native::validate(route, &self.app.engine, &body, &named?)?;
             Ok(Work::job(job, move |answer| native::render_within(route, answer, MAX_ANSWER_BYTES)))
         };
         // The SDK calls this in a task of its own, outside the guard's.

@@ -127,7 +127,11 @@ impl JobTool {
 
 /// Shows one way to write each kind of case, and `args` only as a function's. The route still takes the rest.
 fn simplify_cases(Shape { schema, example }: &mut Shape) {
-    schema["properties"].as_object_mut().map(|fields| fields.shift_remove("args"));
+    if let Value::Object(fields) = &mut schema["properties"] {
+        let for_graders = ["interactor", "groups", "timeMultipliers", "detail", "problem"];
+        fields.retain(|name, _| name != "args" && !for_graders.contains(&&**name));
+    }
+    schema["required"] = json!(["code", "tests", "language"]);
     let case = json!({
         "name": { "type": "string" },
         "args": { "description": "The list of the function's arguments." },

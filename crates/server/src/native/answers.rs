@@ -1,8 +1,11 @@
 //! The bodies that the job routes answer with. Their comments are the API's descriptions.
 
+use std::collections::BTreeMap;
+
 use bytes::Bytes;
 use schemars::JsonSchema;
 use serde::Serialize;
+use serde_json::Number;
 use tollbox_engine::{
     self as engine, Answer, Artifact, CaseStatus, Compile, Counts, Evidence, Json, LimitHit, Mode, Status, TestResult,
     TestStatus, Verdict,
@@ -100,6 +103,13 @@ pub struct TestReport<'a> {
     version: &'a str,
     mode: Mode,
     function: Option<&'a str>,
+    /// With `groups`, the points earned.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    score: Option<Number>,
+    #[serde(rename = "maxScore", skip_serializing_if = "Option::is_none")]
+    max_score: Option<Number>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    groups: BTreeMap<&'a str, GroupResult>,
     results: Vec<CaseResult<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     compile: Option<&'a Compile>,
@@ -116,19 +126,41 @@ pub struct TestReport<'a> {
 
 #[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+struct GroupResult {
+    score: Number,
+    max_score: Number,
+    passed: usize,
+    total: usize,
+}
+
+/// A hidden case, and every case of a summary, has no values and no streams.
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 struct CaseResult<'a> {
     index: usize,
     name: Option<&'a str>,
     passed: bool,
     status: CaseStatus,
-    input: &'a Json,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    group: Option<&'a str>,
+    /// The share of its points that a checker or an interactor awarded.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    fraction: Option<Number>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    hidden: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    input: Option<&'a Json>,
     /// The arguments that the function was called with.
     #[serde(skip_serializing_if = "Option::is_none")]
     args: Option<&'a Json>,
-    expected: &'a Json,
-    actual: &'a Json,
-    stdout: &'a str,
-    stderr: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    expected: Option<&'a Json>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    actual: Option<&'a Json>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    stdout: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    stderr: Option<&'a str>,
     /// For a wrong answer, the first difference.
     message: Option<&'a str>,
     /// Something above was cut to fit the answer. The comparison saw all of it.
@@ -210,7 +242,18 @@ impl<'a> From<&'a engine::Verification> for ProjectReport<'a> {
 
 impl<'a> From<&'a engine::TestReport> for TestReport<'a> {
     fn from(report: &'a engine::TestReport) -> Self {
+        let total =
+            |part: fn(&engine::GroupResult) -> f64| report.groups.values().map(part).reduce(|a, b| a + b).map(points);
+        let group = |&engine::GroupResult { score, max_score, passed, total }: &_| GroupResult {
+            score: points(score),
+            max_score: points(max_score),
+            passed,
+            total,
+        };
         Self {
+            score: total(|group| group.score),
+            max_score: total(|group| group.max_score),
+            groups: report.groups.iter().map(|(name, result)| (&**name, group(result))).collect(),
             verdict: report.verdict,
             total: report.total,
             passed: report.passed,
@@ -230,17 +273,21 @@ impl<'a> From<&'a engine::TestReport> for TestReport<'a> {
 
 impl<'a> From<&'a engine::CaseResult> for CaseResult<'a> {
     fn from(result: &'a engine::CaseResult) -> Self {
+        let is_shown = !result.is_redacted;
         Self {
             index: result.index,
             name: result.name.as_deref(),
             passed: result.passed,
             status: result.status,
-            input: &result.input,
+            group: result.group.as_deref(),
+            fraction: result.fraction.map(points),
+            hidden: result.is_hidden,
+            input: is_shown.then_some(&result.input),
             args: result.args.as_ref(),
-            expected: &result.expected,
-            actual: &result.actual,
-            stdout: &result.stdout,
-            stderr: &result.stderr,
+            expected: is_shown.then_some(&result.expected),
+            actual: is_shown.then_some(&result.actual),
+            stdout: is_shown.then_some(&result.stdout),
+            stderr: is_shown.then_some(&result.stderr),
             message: result.message.as_deref(),
             truncated: result.truncated,
             duration_ms: result.duration_ms,
@@ -277,4 +324,9 @@ impl LimitsInfo {
             output_bytes: limit(defaults.output_bytes, ceilings.output_bytes),
         }
     }
+}
+
+/// Rounds off what dividing and adding floats leaves, and writes a whole number as one.
+fn points(value: f64) -> Number {
+    format!("{value:.9}").trim_end_matches('0').trim_end_matches('.').parse().unwrap_or(0.into())
 }

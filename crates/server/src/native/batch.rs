@@ -21,6 +21,7 @@ use super::job;
 use crate::admission::{Call, Caller, Permit, Rejection, Reply, Work, render_aside};
 use crate::app::AppState;
 use crate::http::{ApiError, Envelope, RawBody, read};
+use crate::problems::Named;
 use crate::route::Route;
 use crate::schema::{Description, Shape};
 
@@ -43,7 +44,9 @@ pub(super) async fn post(State(app): AppState, caller: Caller, RawBody(body): Ra
     let jobs = split(&body);
     // A probe with no jobs is quoted for one.
     let routes = jobs.as_ref().map_or(vec![Route::Execute], |jobs| jobs.iter().map(|(route, _)| *route).collect());
-    app.admit(&caller, Call::new(PATH, &routes, &body), || validate(&app.engine, jobs?)).await
+    let bodies = Vec::from_iter(jobs.iter().flatten().map(|(route, job)| (*route, job.get().as_bytes())));
+    let named = app.problems_in(&caller, &bodies).await;
+    app.admit(&caller, Call::new(PATH, &routes, &body), || validate(&app.engine, jobs?, &named?)).await
 }
 
 fn split(body: &[u8]) -> Result<Vec<(Route, Box<RawValue>)>, ApiError> {
@@ -61,14 +64,16 @@ fn split(body: &[u8]) -> Result<Vec<(Route, Box<RawValue>)>, ApiError> {
     jobs.map(|(index, job)| Ok((route_of(&job).map_err(|error| at(index, error))?, job))).collect()
 }
 
-fn validate(engine: &Arc<Engine>, jobs: Vec<(Route, Box<RawValue>)>) -> Result<Work, ApiError> {
+fn validate(engine: &Arc<Engine>, jobs: Vec<(Route, Box<RawValue>)>, named: &Named) -> Result<Work, ApiError> {
     let validate = |(index, (route, body)): (usize, (Route, Box<RawValue>))| {
-        Ok((route, job::validate(route, engine, body.get().as_bytes()).map_err(|error| at(index, error))?))
+        Ok((route, job::validate(route, engine, body.get().as_bytes(), named).map_err(|error| at(index, error))?))
     };
     let jobs = jobs.into_iter().enumerate().map(validate).collect::<Result<Vec<_>, ApiError>>()?;
     // On a busy server the jobs run one after another.
     let (time_needed, at_once) = (jobs.iter().map(|(_, job)| job.time_needed()).sum(), engine.slots().max(1));
-    Ok(Work::new(time_needed, |permit| plan(permit, jobs), move |permit, jobs| run(permit, jobs, time_needed, at_once)))
+    let extras = jobs.iter().map(|(_, job)| job.extras()).collect();
+    let run = move |permit, jobs| run(permit, jobs, time_needed, at_once);
+    Ok(Work::new(time_needed, |permit| plan(permit, jobs), run).with_extras(extras))
 }
 
 async fn plan(permit: Permit, jobs: Vec<(Route, ValidJob)>) -> Result<Vec<(Route, Duration, ReadyJob)>, ApiError> {

@@ -4,8 +4,9 @@ use schemars::JsonSchema;
 use serde::de::value::MapAccessDeserializer;
 use serde::de::{MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
-use tollbox_engine::{Case, Expectation, Input, Json, Kind};
+use tollbox_engine::{Case, CaseSettings, Expectation, Input, Json, Kind, RequestedLimits};
 
+use super::requests::{WireFile, decode_files, given};
 use crate::http::{ApiError, Text};
 
 /// `{input, expected}`, or `{input, throws}`.
@@ -33,6 +34,14 @@ pub struct WireCase {
     expected_output: Option<Json>,
     /// The type of error that is expected, or true for any.
     throws: Option<Json>,
+    /// In place of the job's.
+    limits: Option<RequestedLimits>,
+    /// In the work folder, for this case alone.
+    files: Option<Vec<WireFile>>,
+    /// One of `groups`.
+    group: Option<Text>,
+    /// Its result shows only its status and times.
+    hidden: Option<bool>,
 }
 
 /// A derived reader would also take a list, as the fields in their order.
@@ -55,8 +64,8 @@ impl<'de> Deserialize<'de> for WireCase {
 }
 
 impl WireCase {
-    /// A checker can judge a case that expects nothing.
-    pub fn into_case(self, index: usize, has_checker: bool) -> Result<Case, ApiError> {
+    /// A checker or an interactor can judge a case that expects nothing.
+    pub fn into_case(self, index: usize, is_judged: bool) -> Result<Case, ApiError> {
         if self.args.as_ref().is_some_and(|args| args.node().kind() != Kind::Array) {
             return Err(ApiError::invalid(format!("`tests[{index}].args` must be a list")));
         }
@@ -70,7 +79,7 @@ impl WireCase {
             Some((Some(kind), _)) => Expectation::Throws(kind.into()),
             Some((_, Some(true))) => Expectation::Throws(String::new()),
             None | Some((_, Some(false))) => {
-                Expectation::Value(expected.or(has_checker.then(Json::default)).ok_or_else(|| {
+                Expectation::Value(expected.or(is_judged.then(Json::default)).ok_or_else(|| {
                     ApiError::invalid(format!("`tests[{index}]` has no expectation; give it `expected` or `throws`"))
                 })?)
             }
@@ -78,7 +87,18 @@ impl WireCase {
                 return Err(ApiError::invalid(format!("`tests[{index}].throws` must be the name of an error type")));
             }
         };
-        Ok(Case { name: self.name.map(|Text(name)| name), input: input.unwrap_or(Input::Absent), expectation })
+        let (limits, files) = (self.limits.unwrap_or_default(), decode_files(self.files, &format!("tests[{index}]."))?);
+        let has_settings = limits != RequestedLimits::default() || !files.is_empty();
+        Ok(Case {
+            name: self.name.map(|Text(name)| name),
+            input: input.unwrap_or(Input::Absent),
+            expectation,
+            settings: has_settings.then(|| CaseSettings { limits, files }.into()),
+            group: given(self.group.map(|Text(name)| name)),
+            hidden: self.hidden,
+            stored_input: None,
+            stored_expected: None,
+        })
     }
 }
 

@@ -4,9 +4,8 @@ use schemars::JsonSchema;
 use serde_json::{Value, json};
 
 use super::answers::{Outcome, ProjectReport, TestReport, Verification};
-use super::requests::{
-    CheckRequest, ExecuteRequest, MultiRequest, Options, ProjectRequest, TestRequest, VerifyRequest,
-};
+use super::requests::{CheckRequest, ExecuteRequest, MultiRequest, Options, ProjectRequest, VerifyRequest};
+use super::suite::TestRequest;
 use crate::http::Envelope;
 use crate::route::Route;
 use crate::schema::{Description, Shape};
@@ -50,7 +49,8 @@ pub fn describe(route: Route) -> Description {
             )),
         ),
         Route::Test => (
-            "Check a function or a program against cases of input and expected output, which the code never sees.",
+            "Check a function or a program against cases of input and expected output, which the code never sees. One \
+             price covers the build and a run for each case.",
             Shape::request::<WithOptions<TestRequest>>(
                 json!({ "language": "python", "code": add, "tests": [{ "input": [1, 2], "expected": 3 }] }),
             ),

@@ -143,6 +143,7 @@ mod tests {
                 mode: Mode::Function,
                 function: None,
                 results: std::iter::repeat_with(case).take(100).collect(),
+                groups: Default::default(),
                 compile: None,
                 judge_error: None,
                 warnings: Vec::new(),

@@ -4,37 +4,49 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use serde_ignored::Path;
-use tollbox_engine::{Engine, Job, ValidJob};
+use tollbox_engine::{DataSource, Engine, Job, ValidJob};
 
 use super::answers::render;
 use super::ignored::IgnoredFields;
-use super::requests::{
-    CheckRequest, ExecuteRequest, MultiRequest, Options, ProjectRequest, TestRequest, VerifyRequest,
-};
+use super::problems::named_in;
+use super::requests::{CheckRequest, ExecuteRequest, MultiRequest, Options, ProjectRequest, VerifyRequest};
+use super::suite::TestRequest;
 use crate::admission::{Permit, Work};
 use crate::http::{ApiError, MAX_REQUEST_BYTES, read_noting, request_too_large};
+use crate::problems::{Named, Problems};
 use crate::route::Route;
 
+pub struct Parsed {
+    pub job: Job,
+    /// What its caller probably did not intend.
+    warnings: Vec<String>,
+    data: Option<Arc<dyn DataSource>>,
+}
+
 /// Answers a request's body with no server and no payment, as the command line does.
-pub async fn call(route: Route, engine: &Arc<Engine>, caller: &str, body: &[u8]) -> Result<Bytes, ApiError> {
-    work(route, engine, body)?.run_free(Permit::without_deadline(engine, caller, None)).await
+pub async fn call(
+    route: Route,
+    engine: &Arc<Engine>,
+    problems: Option<&Problems>,
+    body: &[u8],
+) -> Result<Bytes, ApiError> {
+    let named = if let Some(problems) = problems { named_in(problems, route, body).await? } else { Named::new() };
+    work(route, engine, body, &named)?.run_free(Permit::without_deadline(engine, "local", None)).await
 }
 
-pub fn work(route: Route, engine: &Arc<Engine>, body: &[u8]) -> Result<Work, ApiError> {
-    Ok(Work::job(validate(route, engine, body)?, move |answer| render(route, &answer)))
+pub fn work(route: Route, engine: &Arc<Engine>, body: &[u8], named: &Named) -> Result<Work, ApiError> {
+    Ok(Work::job(validate(route, engine, body, named)?, move |answer| render(route, &answer)))
 }
 
-pub fn validate(route: Route, engine: &Arc<Engine>, body: &[u8]) -> Result<ValidJob, ApiError> {
-    let (job, warnings) = parse(route, engine, body)?;
-    Ok(engine.validate(job)?.with_warnings(warnings))
+pub fn validate(route: Route, engine: &Arc<Engine>, body: &[u8], named: &Named) -> Result<ValidJob, ApiError> {
+    parse(route, engine, body, named)?.validate(engine)
 }
 
-/// Returns the job, and what its caller probably did not intend.
-pub fn parse(route: Route, engine: &Engine, body: &[u8]) -> Result<(Job, Vec<String>), ApiError> {
+pub fn parse(route: Route, engine: &Engine, body: &[u8], named: &Named) -> Result<Parsed, ApiError> {
     if body.len() > MAX_REQUEST_BYTES {
         return Err(request_too_large());
     }
-    let mut ignored = IgnoredFields::of(route);
+    let (mut ignored, mut warnings, mut data) = (IgnoredFields::of(route), Vec::new(), None);
     let note = &mut |path: Path| ignored.note(&path);
     // The shared fields are read in a pass of their own, so that an error in either can name its field.
     let options = if route == Route::Project { Options::default() } else { read_noting(body, note)? };
@@ -42,10 +54,21 @@ pub fn parse(route: Route, engine: &Engine, body: &[u8]) -> Result<(Job, Vec<Str
         Route::Execute => read_noting::<ExecuteRequest>(body, note)?.into_job(options),
         Route::Multi => read_noting::<MultiRequest>(body, note)?.into_job(options),
         Route::Verify => read_noting::<VerifyRequest>(body, note)?.into_job(options),
-        Route::Test => read_noting::<TestRequest>(body, note)?.into_job(options),
+        Route::Test => {
+            let (job, problem) =
+                read_noting::<TestRequest>(body, note)?.into_job(options, engine, named, &mut warnings)?;
+            data = problem.map(|problem| problem.data.clone());
+            Ok(job)
+        }
         Route::Check => read_noting::<CheckRequest>(body, note)?.into_job(options),
         Route::Project => read_noting::<ProjectRequest>(body, note)?.into_job(),
     }?;
-    let warnings = ignored.warnings().into_iter().chain(engine.unwrap_fences(&mut job)).collect();
-    Ok((job, warnings))
+    warnings.extend(ignored.warnings().into_iter().chain(engine.unwrap_fences(&mut job)));
+    Ok(Parsed { job, warnings, data })
+}
+
+impl Parsed {
+    pub fn validate(self, engine: &Arc<Engine>) -> Result<ValidJob, ApiError> {
+        Ok(engine.validate(self.job)?.with_warnings(self.warnings).with_data(self.data))
+    }
 }

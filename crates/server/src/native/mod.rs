@@ -8,10 +8,12 @@ mod describe;
 mod fit;
 mod ignored;
 mod job;
+pub(crate) mod problems;
 mod requests;
 mod routes;
 pub(crate) mod sessions;
 pub(crate) mod stream;
+mod suite;
 
 pub(crate) use answers::LimitsInfo;
 pub(crate) use describe::describe;

@@ -5,12 +5,8 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::de::{DeserializeOwned, Error, IntoDeserializer};
 use serde::{Deserialize, Deserializer};
-use tollbox_engine::{
-    Checker, Compare, File, Job, MAX_VERSION_BYTES, Mode, Project, RequestedLimits, Source, Submission, Suite, Task,
-    Tests,
-};
+use tollbox_engine::{File, Job, MAX_VERSION_BYTES, Project, RequestedLimits, Source, Submission, Task, Tests};
 
-use super::cases::WireCase;
 use crate::http::{ApiError, ShortText, Text, from_base64};
 
 /// Where a project runs unless it names another.
@@ -35,7 +31,7 @@ pub struct Options {
     env: Option<BTreeMap<String, Option<Text>>>,
     /// Files in the work folder.
     files: Option<Vec<WireFile>>,
-    limits: Option<RequestedLimits>,
+    pub limits: Option<RequestedLimits>,
     /// Glob patterns of files to bring back.
     artifacts: Option<Vec<String>>,
 }
@@ -94,32 +90,6 @@ pub struct VerifyRequest {
 }
 
 #[derive(Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct TestRequest {
-    /// The source code.
-    #[schemars(required)]
-    code: Option<String>,
-    /// The cases, each `{input, expected}`.
-    #[schemars(required)]
-    tests: Option<Vec<WireCase>>,
-    /// The function to call, if the code has several.
-    function: Option<String>,
-    #[serde(default, deserialize_with = "any_case")]
-    mode: Option<Mode>,
-    /// Judge this argument after the call, for work done in place.
-    result_from: Option<usize>,
-    #[serde(default, deserialize_with = "any_case")]
-    compare: Option<Compare>,
-    /// For floats, relative or absolute; 1e-9 by default.
-    tolerance: Option<f64>,
-    ignore_case: Option<bool>,
-    checker: Option<Checker>,
-    stop_on_failure: Option<bool>,
-    /// Call the function for all cases in one process, in order.
-    shared_process: Option<bool>,
-}
-
-#[derive(Deserialize, JsonSchema)]
 pub struct CheckRequest {
     /// The source code; without it, the program is in `files`.
     code: Option<String>,
@@ -171,30 +141,6 @@ impl VerifyRequest {
     }
 }
 
-impl TestRequest {
-    pub fn into_job(self, options: Options) -> Result<Job, ApiError> {
-        let Self { function, mode, result_from, compare, tolerance, checker, .. } = self;
-        let cases = required(self.tests, "tests", "a list of {input, expected}")?.into_iter().enumerate();
-        let cases = cases.map(|(index, case)| case.into_case(index, checker.is_some())).collect::<Result<_, _>>()?;
-        let function = given(function);
-        let (stop_on_failure, ignore_case) = (self.stop_on_failure.unwrap_or(false), self.ignore_case.unwrap_or(false));
-        let shared_process = self.shared_process.unwrap_or(false);
-        let suite = Suite {
-            cases,
-            mode,
-            function,
-            result_from,
-            compare,
-            tolerance,
-            checker,
-            stop_on_failure,
-            ignore_case,
-            shared_process,
-        };
-        options.job(code(self.code)?, Task::Test(suite))
-    }
-}
-
 impl CheckRequest {
     pub fn into_job(self, options: Options) -> Result<Job, ApiError> {
         let source = match (self.code, &options.files) {
@@ -224,13 +170,16 @@ impl ProjectRequest {
 }
 
 impl Options {
-    fn job(self, source: Source, task: Task) -> Result<Job, ApiError> {
-        let files = self.files.into_iter().flatten().enumerate();
+    pub fn has_files(&self) -> bool {
+        self.files.as_ref().is_some_and(|files| !files.is_empty())
+    }
+
+    pub fn job(self, source: Source, task: Task) -> Result<Job, ApiError> {
         let submission = Submission {
             language: required(self.language, "language", "a name such as python; GET /api/languages lists them")?,
             version: self.version.unwrap_or_default().0,
             source,
-            files: files.map(|(index, file)| file.decode(index)).collect::<Result<_, _>>()?,
+            files: decode_files(self.files, "")?,
             args: self.args.into_iter().flatten().map(|Text(argument)| argument).collect(),
             env: self.env.into_iter().flatten().filter_map(|(name, value)| Some((name, value?.0))).collect(),
             limits: self.limits.unwrap_or_default(),
@@ -243,15 +192,17 @@ impl Options {
     }
 }
 
-impl WireFile {
-    pub fn decode(self, index: usize) -> Result<File, ApiError> {
-        let not_base64 = |error| ApiError::invalid(format!("`files[{index}].content` is not base64: {error}"));
-        let content = match self.encoding {
-            Some(Encoding::Base64) => from_base64(self.content).map_err(not_base64)?,
-            _ => self.content.into(),
+/// `parent` is the start of the field's name, such as `checker.`.
+pub fn decode_files(files: Option<Vec<WireFile>>, parent: &str) -> Result<Vec<File>, ApiError> {
+    let decode = |(index, file): (usize, WireFile)| {
+        let not_base64 = |error| ApiError::invalid(format!("`{parent}files[{index}].content` is not base64: {error}"));
+        let content = match file.encoding {
+            Some(Encoding::Base64) => from_base64(file.content).map_err(not_base64)?,
+            _ => file.content.into(),
         };
-        Ok(File::new(self.path.or(self.name).or(self.filename).unwrap_or_default(), content))
-    }
+        Ok(File::new(file.path.or(file.name).or(file.filename).unwrap_or_default(), content))
+    };
+    files.into_iter().flatten().enumerate().map(decode).collect()
 }
 
 /// Blank text means absent, as a form or a model sends it.
@@ -271,7 +222,7 @@ fn run(stdin: Option<Text>) -> Task {
     Task::Run { stdin: stdin.unwrap_or_default().0.into() }
 }
 
-fn any_case<'de, D: Deserializer<'de>, T: DeserializeOwned>(deserializer: D) -> Result<Option<T>, D::Error> {
+pub fn any_case<'de, D: Deserializer<'de>, T: DeserializeOwned>(deserializer: D) -> Result<Option<T>, D::Error> {
     let name = Option::<String>::deserialize(deserializer)?.map(|name| name.trim().to_lowercase());
     let read = |name: String| {
         T::deserialize(name.into_deserializer()).map_err(|error: serde::de::value::Error| D::Error::custom(error))

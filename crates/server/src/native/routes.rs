@@ -10,7 +10,7 @@ use tollbox_engine::Engine;
 
 use super::answers::LimitsInfo;
 use super::describe::describe;
-use super::{batch, credits, job, sessions, stream};
+use super::{batch, credits, job, problems, sessions, stream};
 use crate::admission::{Call, Caller};
 use crate::app::{App, AppState};
 use crate::billing;
@@ -33,14 +33,15 @@ pub fn router() -> Router<Arc<App>> {
             if route.streams() && stream::is_wanted(&headers) {
                 return stream::run(app, route, caller, body).await;
             }
-            let reply = app
-                .admit(&caller, Call::new(route.path(), &[route], &body), || job::work(route, &app.engine, &body))
-                .await;
+            let named = app.problems_in(&caller, &[(route, &body)]).await;
+            let validate = || job::work(route, &app.engine, &body, &named?);
+            let reply = app.admit(&caller, Call::new(route.path(), &[route], &body), validate).await;
             reply.map(IntoResponse::into_response)
         };
         router.route(route.path(), post(run))
     });
     jobs.route(batch::PATH, post(batch::post))
+        .merge(problems::router())
         .route(billing::credits::PATH, get(credits::show).post(credits::buy))
         .route("/api/languages", get(async |State(app): AppState| document(&languages(&app.engine))))
         .route("/api/environments", get(async |State(app): AppState| document(&environments(&app.engine))))

@@ -22,6 +22,7 @@ use crate::admission::{Call, Caller, Rejection, Reply};
 use crate::app::App;
 use crate::guard::Client;
 use crate::http::ApiError;
+use crate::problems::Named;
 use crate::route::Route;
 
 pub(crate) const MEDIA_TYPE: &str = "text/event-stream";
@@ -41,10 +42,10 @@ pub(super) async fn run(app: Arc<App>, route: Route, caller: Caller, body: Bytes
     // In a task, so that a reader who stalls cannot stall the job's own clock.
     let mut call = AbortOnDropHandle::new(tokio::spawn(async move {
         let validate = || {
-            let (job, warnings) = job::parse(route, &app.engine, &body)?;
-            let asked = job.submission.limits.output_bytes.as_ref().and_then(|bytes| bytes.as_f64());
+            let parsed = job::parse(route, &app.engine, &body, &Named::new())?;
+            let asked = parsed.job.submission.limits.output_bytes.as_ref().and_then(|bytes| bytes.as_f64());
             _ = send_room.send(asked.map_or(app.engine.policy().defaults.output_bytes as usize, |it| it as usize));
-            let job = app.engine.validate(job)?.with_warnings(warnings);
+            let job = parsed.validate(&app.engine)?;
             Ok(LiveRun { console, start }.work(job, move |answer| render(route, &answer)))
         };
         let routes = [route];

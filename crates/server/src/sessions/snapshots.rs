@@ -65,7 +65,7 @@ impl Sessions {
                 writer.write(&bytes).await?;
             }
         }
-        Ok(writer.finish(&serde_json::to_string(&details).map_err(ApiError::internal)?, until).await?)
+        Ok(writer.finish(None, &serde_json::to_string(&details).map_err(ApiError::internal)?, until).await?)
     }
 
     pub(super) async fn restore_files(&self, host: &str, id: &str, blob: &str) -> Result<(), ApiError> {

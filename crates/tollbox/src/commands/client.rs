@@ -1,5 +1,6 @@
 //! What the commands that send jobs share: their flags, and how they read files.
 
+use std::fmt::Display;
 use std::fs;
 use std::path::Path;
 
@@ -110,10 +111,13 @@ impl Client {
     }
 }
 
-/// UTF-8, or what a BOM says, as in the UTF-16 that PowerShell writes.
 pub fn read_text(path: &Path) -> Result<String> {
-    let bytes = fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
-    let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
-    ensure!(!malformed, "{} is not UTF-8 text; save it as UTF-8", path.display());
+    decode(&fs::read(path).with_context(|| format!("cannot read {}", path.display()))?, path.display())
+}
+
+/// UTF-8, or what a BOM says, as in the UTF-16 that PowerShell writes.
+pub fn decode(bytes: &[u8], name: impl Display) -> Result<String> {
+    let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
+    ensure!(!malformed, "{name} is not UTF-8 text; save it as UTF-8");
     Ok(text.into_owned())
 }

@@ -2,6 +2,7 @@
 
 pub mod batch;
 mod client;
+mod csv;
 pub mod doctor;
 pub mod environments;
 pub mod eval;
@@ -12,6 +13,7 @@ pub mod languages;
 pub mod ledger;
 pub mod mcp;
 pub mod packages;
+pub mod problem;
 pub mod project;
 mod report;
 pub mod run;

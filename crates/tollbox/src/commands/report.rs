@@ -75,7 +75,11 @@ impl Report {
                     Vec::from_iter(items(&case["args"]).iter().map(Value::to_string)).join(", ")
                 )
             };
-            let input = if case["args"].is_array() { call() } else { case["input"].to_string() };
+            let input = if case["args"].is_array() {
+                call()
+            } else {
+                case.get("input").map(Value::to_string).unwrap_or_default()
+            };
             let name = case["name"]
                 .as_str()
                 .map_or_else(|| format!("#{} {}", case["index"], console::truncate_str(&input, 70, "…")), String::from);
@@ -89,7 +93,8 @@ impl Report {
                     _ => Mark::Fail,
                 },
                 message: text(&case["message"]).into(),
-                contrast: (case["status"] == "wrong_answer").then(|| [&case["expected"], &case["actual"]].map(show)),
+                contrast: (case["status"] == "wrong_answer" && case.get("actual").is_some())
+                    .then(|| [&case["expected"], &case["actual"]].map(show)),
                 output: if is_fed { text(&case["stderr"]).into() } else { streams(case) },
                 time: duration(case),
             }

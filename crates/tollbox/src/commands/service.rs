@@ -1,9 +1,10 @@
 //! Where a command's jobs go: to a server, or to a local engine that answers as a server would.
 
 use std::collections::BTreeMap;
+use std::fs::File;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use axum::body::{Bytes, to_bytes};
 use axum::http::header::{AUTHORIZATION, CONTENT_TYPE};
 use axum::http::{HeaderMap, HeaderValue, Response};
@@ -11,12 +12,14 @@ use axum::response::IntoResponse;
 use clap::Args;
 use reqwest::RequestBuilder;
 use serde::Deserialize;
+use serde_json::Value;
 use tokio::sync::{Mutex, OnceCell};
 use tollbox_engine::LocalEngine;
 use tollbox_languages::Catalogue;
-use tollbox_server::Route;
+use tollbox_server::blobs::Quota;
+use tollbox_server::{Problems, Route};
 
-use crate::settings::{Limiting, Sandboxing};
+use crate::settings::{Database, Limiting, Sandboxing, Storage};
 
 /// Far longer than any job and its wait in a queue.
 const LONGEST_CALL: Duration = Duration::from_secs(30 * 60);
@@ -48,6 +51,7 @@ pub struct Local {
     /// The languages that have been tried, each with why it does not work, if so.
     tried: Mutex<BTreeMap<String, Option<String>>>,
     has_all: OnceCell<()>,
+    problems: Option<Problems>,
 }
 
 pub struct Remote {
@@ -61,7 +65,8 @@ impl Destination {
         let Some(server) = self.server.as_deref().map(str::trim).filter(|server| !server.is_empty()) else {
             let engine = self.sandboxing.limited_engine(&self.limiting, warm)?;
             let catalogue = self.sandboxing.storage.catalogue()?;
-            return Ok(Service::Local(Local { engine, catalogue, tried: Mutex::default(), has_all: OnceCell::new() }));
+            let (tried, has_all) = Default::default();
+            return Ok(Service::Local(Local { engine, catalogue, tried, has_all, problems: None }));
         };
         let mut headers = HeaderMap::new();
         if let Some(key) = &self.api_key {
@@ -85,6 +90,42 @@ impl Service {
             Self::Remote(remote) => {
                 let request = remote.http.post(format!("{}{}", remote.url, route.path())).headers(headers);
                 remote.send(request.header(CONTENT_TYPE, "application/json").body(body)).await
+            }
+        }
+    }
+
+    /// Lets the local sandbox use the problems that a server with the same storage has.
+    pub async fn with_problems(mut self, database: &Database, storage: &Storage) -> Result<Self> {
+        if let Self::Local(local) = &mut self {
+            let quota = Quota { caller_mb: u32::MAX, total_mb: u32::MAX };
+            local.problems = Some(Problems::new(database.blobs(storage, quota).await?));
+        }
+        Ok(self)
+    }
+
+    /// Returns its id, and whether it is new.
+    pub async fn store_problem(&self, body: File) -> Result<(String, bool)> {
+        match self {
+            Self::Local(local) => {
+                local.load_all().await?;
+                Ok(tollbox_server::store_problem(local.problems()?, &local.engine.engine, body).await?)
+            }
+            Self::Remote(remote) => {
+                let request = remote.http.post(format!("{}/api/problems", remote.url));
+                let request = request.header(CONTENT_TYPE, "application/json").body(tokio::fs::File::from_std(body));
+                let stored = remote.data(request).await?;
+                let id = stored["id"].as_str().context("the server does not answer as tollbox does")?;
+                Ok((id.into(), stored["isNew"] == true))
+            }
+        }
+    }
+
+    pub async fn delete_problem(&self, id: &str) -> Result<()> {
+        ensure!(!id.is_empty() && id.bytes().all(|byte| byte.is_ascii_hexdigit()), "`{id}` is not a problem's id");
+        match self {
+            Self::Local(local) => Ok(local.problems()?.delete(id, "").await?),
+            Self::Remote(remote) => {
+                remote.data(remote.http.delete(format!("{}/api/problems/{id}", remote.url))).await.map(drop)
             }
         }
     }
@@ -122,27 +163,35 @@ impl Refusal {
 struct Needs {
     language: Option<String>,
     checker: Option<Box<Needs>>,
+    interactor: Option<Box<Needs>>,
+    problem: Option<String>,
     environment: Option<String>,
 }
 
 impl Local {
     async fn post(&self, route: Route, body: &[u8]) -> Result<Reply> {
         // The route says what is wrong with a body that cannot be read here.
-        let Needs { language, checker, environment } = serde_json::from_slice(body).unwrap_or_default();
-        if environment.is_some() || route == Route::Project {
+        let Needs { language, checker, interactor, problem, environment } =
+            serde_json::from_slice(body).unwrap_or_default();
+        if environment.is_some() || problem.is_some() || route == Route::Project {
             self.load_all().await?;
         } else {
-            for language in [language, checker.and_then(|checker| checker.language)].into_iter().flatten() {
+            let judges = checker.into_iter().chain(interactor).filter_map(|judge| judge.language);
+            for language in language.into_iter().chain(judges) {
                 self.load(&language).await?;
             }
         }
-        match tollbox_server::call(route, &self.engine.engine, "local", body).await {
+        match tollbox_server::call(route, &self.engine.engine, self.problems.as_ref(), body).await {
             Ok(answer) => Ok(Reply::new(answer)),
             Err(error) => {
                 let (head, body) = error.into_response().into_parts();
                 Ok(Reply::from_parts(head, to_bytes(body, usize::MAX).await?))
             }
         }
+    }
+
+    fn problems(&self) -> Result<&Problems> {
+        self.problems.as_ref().context("this command has no store of problems")
     }
 
     /// A project may need any of its environment's languages, and a refusal names them all.
@@ -168,6 +217,13 @@ impl Local {
 }
 
 impl Remote {
+    /// The `data` of a reply that must be a success.
+    async fn data(&self, request: RequestBuilder) -> Result<Value> {
+        let reply = self.send(request).await?;
+        ensure!(reply.status().is_success(), Refusal::of(&reply).error);
+        Ok(serde_json::from_slice::<Value>(reply.body()).unwrap_or_default()["data"].take())
+    }
+
     async fn send(&self, request: RequestBuilder) -> Result<Reply> {
         let exchange = async {
             let mut response = request.send().await?;

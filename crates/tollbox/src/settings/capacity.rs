@@ -7,6 +7,7 @@ use tollbox_engine::Config;
 use super::{Limiting, SessionHosting};
 
 pub(super) const QUEUE: u32 = 1024;
+pub(super) const PROBLEM_CACHE_MB: u32 = 8192;
 
 #[derive(Args)]
 #[command(next_help_heading = "Limits")]
@@ -29,6 +30,9 @@ pub struct Capacity {
     /// What running jobs may hold together; jobs wait for room [default: five eighths of the memory]
     #[arg(long, env = "TOLLBOX_JOB_MEMORY_MB", value_parser = value_parser!(u32).range(64..))]
     job_memory_mb: Option<u32>,
+    /// What stored problems' tests may take in the cache on this machine's disk
+    #[arg(long, env = "TOLLBOX_PROBLEM_CACHE_MB", default_value_t = PROBLEM_CACHE_MB)]
+    problem_cache_mb: u32,
     #[command(flatten)]
     limiting: Limiting,
     #[command(flatten)]
@@ -47,6 +51,7 @@ impl Capacity {
             warm: !self.cold,
             pool_memory_mb,
             build_cache_mb,
+            problem_cache_mb: self.problem_cache_mb,
             job_memory_mb,
             sessions: self.sessions.capacity(),
             ..usual

@@ -22,9 +22,12 @@ pub struct Charging {
     /// base, or base-sepolia for test money
     #[arg(long, env = "TOLLBOX_NETWORK", default_value = "base")]
     network: Network,
-    /// A route's price, such as verify=0.05; repeat for more [default: execute=0.10 multi=0.15 verify=0.03 test=0.15 check=0.01 project=0.15, and session=0.01 for a minute of each GiB]
+    /// A route's price, such as verify=0.05; repeat for more [default: execute=0.10 multi=0.15 verify=0.03 test=0.15 check=0.01 project=0.15, and session=0.01 for a minute of each GiB; case and limits, the surcharges, are 0]
     #[arg(long, env = "TOLLBOX_PRICE", value_name = "ROUTE=DOLLARS", value_delimiter = ',')]
     price: Vec<Price>,
+    /// The cases that a call's price covers, when `case` has a price
+    #[arg(long, env = "TOLLBOX_INCLUDED_CASES", default_value_t = 20)]
+    included_cases: u32,
     /// The x402 facilitator [default: the one that you have a key for, else PayAI's on base and x402.org's on base-sepolia]
     #[arg(long, env = "TOLLBOX_FACILITATOR", value_name = "URL", value_parser = web_url)]
     facilitator: Option<Url>,
@@ -77,7 +80,7 @@ impl Charging {
         }
         let ledger = self.database.ledger(storage).await?;
         let payments = PaymentService::open(ledger, x402_config, self.keep_results).await?;
-        Ok(Some(Billing::new(payments, &self.price)))
+        Ok(Some(Billing::new(payments, &self.price, self.included_cases)))
     }
 
     fn x402_config(&self) -> Result<Option<X402Config>> {

@@ -9,7 +9,7 @@ use tollbox_cluster::NatsConfig;
 use tollbox_engine::session::SessionCapacity;
 use tollbox_engine::{Config, Engine, LocalEngine, Policy, gateway_engine};
 
-use super::capacity::QUEUE;
+use super::capacity::{PROBLEM_CACHE_MB, QUEUE};
 use super::{Capacity, Limiting, Storage};
 
 #[derive(Args, Clone)]
@@ -30,7 +30,7 @@ impl Sandboxing {
 
     /// An engine for one command's own jobs.
     pub fn limited_engine(&self, limiting: &Limiting, warm: bool) -> Result<LocalEngine> {
-        self.start(Config { policy: limiting.policy(), warm, ..self.config()? })
+        self.start(Config { policy: limiting.policy(), warm, build_cache_mb: (!warm).then_some(0), ..self.config()? })
     }
 
     /// An engine that offers all that works here, and all that is installed later.
@@ -63,6 +63,7 @@ impl Sandboxing {
             warm: false,
             pool_memory_mb: None,
             build_cache_mb: Some(0),
+            problem_cache_mb: PROBLEM_CACHE_MB,
             job_memory_mb: None,
             allow_weak_limits,
             sessions: SessionCapacity::DEFAULT,

@@ -48,7 +48,7 @@ pub struct SessionRules {
     /// How long snapshots, and the files of paused sessions, are kept
     #[arg(long, env = "TOLLBOX_KEEP_SNAPSHOTS", default_value = "30d", value_name = "TIME", value_parser = life)]
     keep_snapshots: Duration,
-    /// What one caller's snapshots may take
+    /// What one caller's snapshots and problems may take
     #[arg(long, env = "TOLLBOX_STORED_MB_PER_CALLER", default_value_t = 2048)]
     stored_mb_per_caller: u32,
     /// What all callers' may take together

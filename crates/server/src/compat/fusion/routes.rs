@@ -50,15 +50,10 @@ fn validate(engine: &Arc<Engine>, body: &[u8]) -> Result<Work, ApiError> {
     let client_timeout = Duration::from_millis(both_ms.sum()) + SLACK;
     let job = engine.validate(request.into_job(&engine.language(&mode.language)?.main, &mode, limits, &fetch)?)?;
     let start_by = arrived + client_timeout.saturating_sub(job.time_needed());
-    Ok(Work::new(
-        job.time_needed(),
-        async move |permit| permit.plan(job).await,
-        async move |permit, job| {
-            let slot = timeout_at(start_by, permit.slot()).await.unwrap_or(Err(Error::Overloaded))?;
-            render_aside(job.run(slot, permit.finish_by()).await?, move |answer| answer::render(answer, &mode, fetch))
-                .await
-        },
-    ))
+    Ok(Work::planned(job, async move |permit, job| {
+        let slot = timeout_at(start_by, permit.slot()).await.unwrap_or(Err(Error::Overloaded))?;
+        render_aside(job.run(slot, permit.finish_by()).await?, move |answer| answer::render(answer, &mode, fetch)).await
+    }))
 }
 
 /// Errors in FastAPI's shape.

@@ -103,7 +103,7 @@ impl Post {
         let view = (!self.is_batch).then(|| View::asked_by(query)).transpose()?.filter(|_| waits);
         let time_needed =
             submitted.iter().flatten().filter(|_| waits).map(ValidSubmission::time_needed).sum::<Duration>();
-        let post = self.clone();
+        let (post, extras) = (self.clone(), submitted.iter().flatten().map(ValidSubmission::extras).collect());
         Ok(Work::new(
             time_needed,
             |permit| post.prepare(permit, submitted),
@@ -111,7 +111,8 @@ impl Post {
                 (Some(view), Some(Ok(ready))) => self.run_now(permit, ready, view).await,
                 _ => self.enqueue(permit, submitted).await,
             },
-        ))
+        )
+        .with_extras(extras))
     }
 
     /// A fault that shows only now changes the price, so it refuses the whole request, and nothing is charged.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use tollbox_engine::{Engine, Error, File, Job, ReadyJob, RequestedLimits, Slot, Source, Task, run_blocking};
+use tollbox_engine::{Engine, Error, Extras, File, Job, ReadyJob, RequestedLimits, Slot, Source, Task, run_blocking};
 
 use super::archive::{self, Entry};
 use super::form::FieldErrors;
@@ -18,6 +18,7 @@ pub struct ValidSubmission {
     pub submission: Submission,
     entries: Vec<Entry>,
     time_per_run: Duration,
+    extras_per_run: Extras,
 }
 
 /// A submission that needs only a slot.
@@ -37,7 +38,9 @@ impl ValidSubmission {
         };
         let names = entries.iter().map(|entry| File::new(&entry.name, "")).collect();
         match submission.job(engine, names).and_then(|job| engine.validate(job)) {
-            Ok(job) => Ok(Ok(Self { submission, entries, time_per_run: job.time_needed() })),
+            Ok(job) => {
+                Ok(Ok(Self { submission, entries, time_per_run: job.time_needed(), extras_per_run: job.extras() }))
+            }
             Err(error) => base_errors(error.into()).map(Err),
         }
     }
@@ -46,9 +49,14 @@ impl ValidSubmission {
         self.time_per_run * self.submission.number_of_runs as u32
     }
 
+    pub fn extras(&self) -> Extras {
+        let runs = self.submission.number_of_runs as u64;
+        Extras { cases: runs, allowances: runs * self.extras_per_run.allowances }
+    }
+
     /// Unpacks its zip and plans its first run.
     pub async fn prepare(self, engine: &Arc<Engine>, permit: &Permit) -> Checked<ReadySubmission> {
-        let Self { submission, entries, time_per_run } = self;
+        let Self { submission, entries, time_per_run, .. } = self;
         let mut files = Vec::new();
         if let Some(Base64(zip)) = submission.additional_files.clone() {
             let size = entries.iter().map(|entry| entry.size).sum();

@@ -1,12 +1,11 @@
 //! The session routes, as catalogues and clients are told of them.
 
-use schemars::JsonSchema;
 use serde_json::{Value, json};
 
 use super::answers::{Bought, CellAnswer, Entry, ExecAnswer, Listing, Named, SessionInfo, SessionList, SnapshotList};
 use super::requests::{ExecRequest, OpenRequest, PauseRequest, RunRequest, TimeRequest};
 use crate::http::Envelope;
-use crate::schema::{Description, Shape};
+use crate::schema::{Description, Endpoint, Shape};
 
 pub const SESSIONS: &str = "/api/sessions";
 pub const SESSION: &str = "/api/sessions/{id}";
@@ -20,25 +19,7 @@ pub const TAKE_SNAPSHOT: &str = "/api/sessions/{id}/snapshot";
 pub const SNAPSHOTS: &str = "/api/snapshots";
 pub const SNAPSHOT: &str = "/api/snapshots/{id}";
 
-/// A route on a session that exists.
-pub struct Endpoint {
-    pub name: &'static str,
-    pub method: &'static str,
-    pub path: &'static str,
-    pub summary: &'static str,
-    pub request: Option<Shape>,
-    pub answer: Value,
-}
-
 impl Endpoint {
-    fn new<T: JsonSchema>(name: &'static str, method: &'static str, path: &'static str, summary: &'static str) -> Self {
-        Self { name, method, path, summary, request: None, answer: Shape::answer::<Envelope<T>>(Value::Null).schema }
-    }
-
-    fn taking<T: JsonSchema>(self, example: Value) -> Self {
-        Self { request: Some(Shape::request::<T>(example)), ..self }
-    }
-
     pub fn buys_time(&self) -> bool {
         [EXTEND, RESUME].contains(&self.path)
     }

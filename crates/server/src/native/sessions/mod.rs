@@ -8,5 +8,6 @@ mod lifecycle;
 mod requests;
 mod routes;
 
-pub(crate) use describe::{Endpoint, describe_opening, endpoints};
+pub(super) use answers::success;
+pub(crate) use describe::{describe_opening, endpoints};
 pub(crate) use routes::router;

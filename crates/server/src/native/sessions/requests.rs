@@ -13,7 +13,7 @@ use tollbox_pay::clock::{Millis, SECOND};
 
 use crate::http::{ApiError, Text, or_empty, read_noting};
 use crate::native::ignored::{IgnoredFields, fields_of};
-use crate::native::requests::{WireFile, given};
+use crate::native::requests::{WireFile, decode_files, given};
 use crate::schema::Shape;
 use crate::sessions::{CellLimits, NewSession, Sessions, Settings};
 
@@ -117,12 +117,11 @@ impl OpenRequest {
         };
         let limits = CallLimits { timeout_ms, output_bytes }.over(sessions.default_limits(), sessions)?;
         let (template, metadata) = (spec.environment.clone().unwrap_or("base".into()), BTreeMap::new());
-        let files = self.files.into_iter().flatten().enumerate().map(|(index, file)| file.decode(index));
         Ok(NewSession {
             settings: Settings { spec, limits, auto_pause: false, auto_resume: false, template, metadata },
             life: life(&self.ttl_seconds)?.unwrap_or(sessions.usual_life()),
             snapshot: given(self.snapshot).map(|id| id.trim().into()),
-            files: checked_files(files.collect::<Result<_, _>>()?)?,
+            files: checked_files(decode_files(self.files, "")?)?,
             warnings,
         })
     }

@@ -14,4 +14,5 @@ mod summary;
 pub use command::Batch;
 pub use jobs::{Job, JobSource, Line, Lines};
 pub use record::Record;
-pub use runner::Runner;
+pub use retrying_client::RetryingClient;
+pub use runner::{Runner, progress_bar};

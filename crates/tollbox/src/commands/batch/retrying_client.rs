@@ -65,12 +65,16 @@ impl RetryingClient {
         }
     }
 
+    pub fn service(&self) -> &Service {
+        &self.service
+    }
+
     pub fn stop_retrying(&self) {
         self.stopping.send_replace(true);
     }
 
     /// Returns the first outcome that a retry would not change, or the last one when time runs out.
-    async fn post_with_retries(&self, route: Route, body: Bytes, headers: HeaderMap) -> Result<Reply> {
+    pub async fn post_with_retries(&self, route: Route, body: Bytes, headers: HeaderMap) -> Result<Reply> {
         let (mut first_failure, mut internal_errors, mut pause) = (None, 0, FIRST_PAUSE);
         loop {
             let outcome = self.service.post(route, body.clone(), headers.clone()).await;

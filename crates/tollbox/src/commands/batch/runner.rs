@@ -133,7 +133,7 @@ impl Runner {
     }
 }
 
-fn progress_bar(total: u64, done: u64) -> Result<ProgressBar> {
+pub fn progress_bar(total: u64, done: u64) -> Result<ProgressBar> {
     let style =
         ProgressStyle::with_template("{bar:32.green/dim} {human_pos}/{human_len}  {elapsed}, {eta} left  {msg}")?;
     let bar = ProgressBar::new(total).with_style(style.progress_chars("━╸━")).with_finish(ProgressFinish::AndClear);

@@ -8,7 +8,7 @@ use serde_json::json;
 use tollbox_pay::Usdc;
 use tollbox_pay::ledger::{Entry, Ledger, State};
 
-use crate::commands::{table, text};
+use crate::commands::{csv, table, text};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Format {
@@ -69,14 +69,14 @@ pub async fn write(ledger: &dyn Ledger, states: &[State], format: Format) -> Res
 
 async fn write_to(mut out: impl Write, ledger: &dyn Ledger, states: &[State], format: Format) -> Result<()> {
     match format {
-        Format::Csv => writeln!(out, "{}", csv_line(Record::default().columns().keys().map(String::as_str)))?,
+        Format::Csv => writeln!(out, "{}", csv::line(Record::default().columns().keys().map(String::as_str)))?,
         Format::Json => write!(out, "[")?,
     }
     let (mut page, mut separator) = (ledger.payments(states, None).await?, "");
     while !page.is_empty() {
         for record in page.iter().map(Record::of) {
             match format {
-                Format::Csv => writeln!(out, "{}", csv_line(record.columns().values().map(text)))?,
+                Format::Csv => writeln!(out, "{}", csv::line(record.columns().values().map(text)))?,
                 Format::Json => write!(out, "{}\n{}", std::mem::replace(&mut separator, ","), json!(record))?,
             }
         }
@@ -86,14 +86,4 @@ async fn write_to(mut out: impl Write, ledger: &dyn Ledger, states: &[State], fo
         writeln!(out, "\n]")?;
     }
     Ok(out.flush()?)
-}
-
-/// A reason is the facilitator's text, so one that a spreadsheet would run as a formula gets a leading apostrophe.
-fn csv_line<'a>(fields: impl Iterator<Item = &'a str>) -> String {
-    let cell = |field: &str| {
-        let guard = if field.trim_start().starts_with(['=', '+', '-', '@']) { "'" } else { "" };
-        let quote = if field.contains([',', ';', '"', '\r', '\n']) { "\"" } else { "" };
-        format!("{quote}{guard}{}{quote}", field.replace('"', "\"\""))
-    };
-    fields.map(cell).collect::<Vec<_>>().join(",")
 }

@@ -1,0 +1,125 @@
+//! `grade`.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, ensure};
+use clap::Args;
+use serde_json::Value;
+use tollbox_languages::Catalogue;
+
+use super::folder::Folder;
+use super::judge::{Judge, Judging, Outcome, explanation, first_failure};
+use super::plain::in_natural_order;
+use super::program;
+use crate::commands::{csv, items, say, table, text};
+
+const COLUMNS: [&str; 9] =
+    ["submission", "language", "status", "passed", "total", "score", "max_score", "cpu_ms", "note"];
+
+#[derive(Args)]
+pub struct Grade {
+    /// A stored problem's id, or what `problem import` takes
+    problem: PathBuf,
+    /// A folder or a zip file, with a file, a folder or a zip file for each student
+    submissions: PathBuf,
+    /// The language of them all [default: each by its files' extensions]
+    #[arg(long, short)]
+    language: Option<String>,
+    /// Where to write the grades
+    #[arg(long, value_name = "FILE", default_value = "grades.csv")]
+    csv: PathBuf,
+    #[command(flatten)]
+    judging: Judging,
+}
+
+impl Grade {
+    /// Exits with 1 if a submission could not be judged, whatever the grades.
+    pub async fn execute(self) -> Result<ExitCode> {
+        let catalogue = self.judging.catalogue()?;
+        let mut all = Folder::open(&self.submissions)?;
+        if self.submissions.is_file() {
+            all = all.unwrapped(|_| false);
+        }
+        let mut names = all.entries();
+        let earlier_grades = self.csv.canonicalize().ok();
+        names.retain(|name| earlier_grades.is_none() || all.path(name).ok() != earlier_grades);
+        names.sort_by_cached_key(|name| in_natural_order(name));
+        ensure!(!names.is_empty(), "{} holds no submission", self.submissions.display());
+        if let Some(name) = &self.language {
+            catalogue.find(name).with_context(|| format!("unknown language `{name}`"))?;
+        }
+        // Before any work, so that a wrong path loses none.
+        let cannot_write = || format!("cannot write {}", self.csv.display());
+        fs::File::options().append(true).create(true).open(&self.csv).with_context(cannot_write)?;
+
+        let bodies = names.iter().map(|name| self.body(&all, name, &catalogue));
+        let work = async |judge: &Judge| judge.submit_all(bodies).await;
+        let outcomes = match self.problem.to_str().filter(|id| is_id(id) && !Path::new(id).exists()) {
+            Some(id) => self.judging.with_id(id, work).await?,
+            None => self.judging.with_package(&self.judging.package(&self.problem)?, work).await?,
+        };
+
+        let rows = Vec::from_iter(names.iter().zip(&outcomes).map(|(name, outcome)| row(name, outcome)));
+        let lines = rows.iter().map(|row| csv::line(row.iter().map(String::as_str)) + "\r\n");
+        // Excel reads UTF-8 only after a BOM.
+        let sheet = format!("\u{feff}{}\r\n{}", COLUMNS.join(","), String::from_iter(lines));
+        let count = |statuses: &[&str]| rows.iter().filter(|row| statuses.contains(&&*row[2])).count();
+        let (passed, unjudged) = (count(&["pass"]), count(&["not_judged", "judge_error", "skipped"]));
+        table::print(["SUBMISSION", "LANGUAGE", "STATUS", "CASES", "SCORE", "NOTE"], rows.into_iter().map(shown));
+        fs::write(&self.csv, sheet).with_context(cannot_write)?;
+        say(format_args!("\n{passed} of {} passed, {unjudged} not judged; see {}", names.len(), self.csv.display()));
+        Ok(if unjudged == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    }
+
+    fn body(&self, all: &Folder, name: &str, catalogue: &Catalogue) -> Result<Value> {
+        let mut program = all.entry(name).unwrapped(|_| false);
+        if let [only] = &program.entries()[..]
+            && only.to_lowercase().ends_with(".zip")
+        {
+            program = Folder::open(&program.path(only)?)?.unwrapped(|_| false);
+        }
+        let named = self.language.as_ref().and_then(|name| catalogue.find(name));
+        program::submission(&program, named.map_or_else(|| program::language_of(&program, catalogue), Ok)?)
+    }
+}
+
+fn is_id(text: &str) -> bool {
+    text.len() == 32 && text.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
+/// A submission that was not judged has no score, and never 0.
+fn row(name: &str, outcome: &Outcome) -> [String; COLUMNS.len()] {
+    let mut row = <[String; COLUMNS.len()]>::default();
+    let report = match outcome {
+        Ok(report) => report,
+        Err(refusal) => {
+            (row[0], row[2], row[8]) = (name.into(), "not_judged".into(), refusal.error.clone());
+            return row;
+        }
+    };
+    let failure = first_failure(report);
+    let status = failure.map_or("pass", |case| text(&case["status"]));
+    let number =
+        |field: &str| report.get(field).filter(|_| status != "judge_error").map(Value::to_string).unwrap_or_default();
+    let slowest = items(&report["results"]).iter().filter_map(|case| case["cpuMs"].as_u64()).max().unwrap_or(0);
+    let note = failure.map(|case| explanation(report, case)).unwrap_or_default();
+    let [passed, total, score, max_score] = ["passed", "total", "score", "maxScore"].map(number);
+    [
+        name.into(),
+        text(&report["language"]).into(),
+        status.into(),
+        passed,
+        total,
+        score,
+        max_score,
+        slowest.to_string(),
+        note,
+    ]
+}
+
+fn shown([name, language, status, passed, total, score, max_score, _, note]: [String; COLUMNS.len()]) -> [String; 6] {
+    let of = |part: String, whole| if part.is_empty() { part } else { format!("{part}/{whole}") };
+    [name, language, status, of(passed, total), of(score, max_score), note]
+}
