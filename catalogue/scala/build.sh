@@ -12,7 +12,7 @@ compiler=$library$(jars 'scala3-(compiler|interfaces)|tasty-core|scala-asm|(comp
 if ! errors=$(compile -cp "$compiler" dotty.tools.dotc.Main -color:never "$@" 2>&1); then
     # Scala 2's syntax, such as a method with no `=`, is taken only in a mode that refuses some of Scala 3's.
     case $errors in
-    *3.0-migration* | *"no longer supported"*)
+    *3.0-migration* | *"no longer supported"* | *"'=' expected, but '{' found"*)
         compile -cp "$compiler" dotty.tools.dotc.Main -color:never -source:3.0-migration -nowarn "$@" || exit
         ;;
     *) echo "$errors" >&2 && exit 1 ;;

@@ -10,9 +10,8 @@ use serde::{Deserialize, Serialize};
 use tollbox_sandbox::File;
 
 use crate::compare::Compare;
-use crate::job::as_json;
 use crate::json::Json;
-use crate::limits::RequestedLimits;
+use crate::limits::{RequestedLimits, as_json};
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Suite {

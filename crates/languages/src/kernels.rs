@@ -15,6 +15,8 @@ const FILE: &str = "kernels.toml";
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Kernels {
+    /// A folder on `PATH`, ahead of the toolchains.
+    pub programs: String,
     pub env: BTreeMap<String, String>,
     /// Links to leave out of the root, each with the variable that its target is added to.
     #[serde(default)]

@@ -8,9 +8,9 @@ use tokio::sync::mpsc;
 
 use crate::control::REQUEST_TIMEOUT;
 use crate::error::{Error, Result};
-use crate::pair::PipeEnds;
 use crate::protocol::{InitReply, InitRequest, Start};
 use crate::stdin::StdinKind;
+use crate::streams::PipeEnds;
 use crate::{
     Collected, Content, Exit, Extent, File, Keystroke, Launch, Limits, Live, Process, Sandbox, Signaller, Wanted,
     Watchdog,

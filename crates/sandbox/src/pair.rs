@@ -1,20 +1,13 @@
 //! Two jobs in sandboxes of their own, each of which reads what the other prints.
 
 use std::convert::Infallible;
-use std::os::fd::OwnedFd;
 use std::pin::pin;
 
 use tokio::net::unix::pipe;
 
 use crate::error::{Context, Result};
-use crate::streams::shared_pipe;
+use crate::streams::{PipeEnds, shared_pipe};
 use crate::{Collected, Exit, Job, Sandbox};
-
-/// One process's standard input and output.
-pub(crate) struct PipeEnds {
-    pub stdin: OwnedFd,
-    pub stdout: OwnedFd,
-}
 
 pub struct PairExit {
     pub leader: (Exit, Vec<Collected>),

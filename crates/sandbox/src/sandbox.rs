@@ -8,11 +8,11 @@ use crate::cgroup::Cgroup;
 use crate::control::{Control, REQUEST_TIMEOUT};
 use crate::error::{Context, Error, Result};
 use crate::lease::Lease;
-use crate::pair::PipeEnds;
 use crate::process::WaitingProcess;
 use crate::protocol::{InitReply, InitRequest, Origin, ProcessFds, ProcessId};
 use crate::root::blocking;
 use crate::stdin::StdinKind;
+use crate::streams::PipeEnds;
 use crate::users::User;
 use crate::{Collected, Command, Content, File, Launch, Limits, Process, Root, Template, Wanted};
 

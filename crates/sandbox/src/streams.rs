@@ -13,6 +13,12 @@ use crate::{Limits, Output, Stream};
 
 const MAX_TURNS: usize = 4096;
 
+/// One process's standard input and output.
+pub struct PipeEnds {
+    pub stdin: OwnedFd,
+    pub stdout: OwnedFd,
+}
+
 /// Anyone may open the pipe, because the process is another user and `/dev/stdout` opens it anew. No process outside
 /// the sandbox has a path to it.
 pub fn shared_pipe() -> Result<(OwnedFd, OwnedFd)> {

@@ -27,6 +27,6 @@ pub use guard::Rules;
 pub use http::ApiError;
 pub use native::problems::store as store_problem;
 pub use native::{call, languages};
-pub use problems::Problems;
+pub use problems::{Problems, is_id as is_problem_id};
 pub use route::Route;
 pub use router::Server;

@@ -2,18 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
-
-use super::test_report::CaseResult;
+use super::test_report::{CaseResult, GroupResult};
 use crate::suite::{Aggregate, Group};
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct GroupResult {
-    pub score: f64,
-    pub max_score: f64,
-    pub passed: usize,
-    pub total: usize,
-}
 
 pub fn of_groups(groups: &BTreeMap<String, Group>, results: &[CaseResult]) -> BTreeMap<String, GroupResult> {
     let mut members = BTreeMap::<_, Vec<_>>::new();

@@ -8,7 +8,6 @@ use serde::{Deserialize, Serialize};
 use super::artifact::Artifact;
 use super::clip::{clip, clipped};
 use super::outcome::{Compile, Status};
-use super::score::GroupResult;
 use super::verification::Verdict;
 use crate::json::{Json, Kind};
 use crate::suite::Mode;
@@ -35,6 +34,14 @@ pub struct TestReport {
     pub warnings: Vec<String>,
     /// Results were cut or left out, so that the report fits beside others.
     pub truncated: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct GroupResult {
+    pub score: f64,
+    pub max_score: f64,
+    pub passed: usize,
+    pub total: usize,
 }
 
 #[derive(Debug, Default)]

@@ -28,6 +28,8 @@ pub async fn run(plan: Plan, runtimes: Runtimes, context: RunContext) -> Result<
         }
         Plan::Verify(plan) => verify::run(plan, runtimes.code, &slot.caller).await.map(Answer::Verified),
         Plan::Project(plan) => project::run(*plan, runtimes.code, &runtimes.layouts).await,
-        Plan::Test(plan) => suite::run(*plan, runtimes, data, &slot, deadline).await.map(Answer::Tested),
+        Plan::Test(plan) => {
+            suite::run(*plan, (runtimes.code, runtimes.judges), data, &slot, deadline).await.map(Answer::Tested)
+        }
     }
 }

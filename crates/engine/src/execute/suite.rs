@@ -10,7 +10,6 @@ use futures_util::stream::FuturesUnordered;
 use super::case::{Broken, Runner, out_of_time};
 use super::executable::Executable;
 use super::grade::{Failure, Grader};
-use super::job::Runtimes;
 use super::shared_process::SharedProcess;
 use super::values::SHOWN_BYTES;
 use crate::answer::{self, CaseResult, CaseStatus, Compile, SHARES, Status, TestReport, Verdict};
@@ -23,14 +22,13 @@ use crate::suite::{Aggregate, Group, Mode};
 
 pub async fn run(
     plan: TestPlan,
-    runtimes: Runtimes,
+    (runtime, [checkers, interactors]): (Arc<Runtime>, [Option<Arc<Runtime>>; 2]),
     source: Option<Arc<dyn DataSource>>,
     slot: &Slot,
     deadline: Option<Instant>,
 ) -> Result<TestReport> {
     let TestPlan { program, method, rules, judges: [checker, interactor], cases, groups, data, .. } = plan;
     let TestPlan { stop_on_failure, shared_process, is_summary, is_secret, .. } = plan;
-    let Runtimes { code: runtime, judges: [checkers, interactors], .. } = runtimes;
     // A stored problem's caller has not sent its tests, and is not sent them back.
     let room = (ANSWER_BYTES / cases.len()).min(if data.is_some() { 2 * SHOWN_BYTES * SHARES } else { usize::MAX });
     let grader =

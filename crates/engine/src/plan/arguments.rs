@@ -4,9 +4,15 @@ use std::collections::{BTreeMap, HashMap};
 
 use tollbox_languages::{Call, Function, Parameter};
 
-use super::suite::Callee;
 use crate::json::{Json, Kind, Node};
 use crate::suite::Input;
+
+pub struct Callee {
+    pub function: Function,
+    pub result_from: Option<usize>,
+    /// See [`list_depth`].
+    pub list_depth: usize,
+}
 
 pub struct Signature<'a> {
     parameters: &'a [Parameter],

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
+use super::arguments::Callee;
 use super::program::Program;
-use super::suite::{Callee, under_harness};
 use crate::analysis::{Analysis, Analyzer, Request, Subject};
 use crate::error::{Error, Result};
 use crate::job::{Source, Submission};
@@ -35,7 +35,7 @@ pub fn program(role: Role, target: &Target, judge: &Checker) -> Result<Program> 
             Program::for_contest(target, &submission)
         }
         (None, Role::Checker) => {
-            under_harness(target, target.language.call.as_ref().ok_or_else(invalid_checker)?, &submission)
+            Program::for_calls(target, target.language.call.as_ref().ok_or_else(invalid_checker)?, &submission)
         }
         (None, Role::Interactor) => Err(Error::Invalid("`protocol` is missing; it is testlib or kattis".into())),
     };

@@ -14,7 +14,7 @@ mod project;
 mod suite;
 mod verify;
 
-pub(crate) use arguments::Signature;
+pub(crate) use arguments::{Callee, Signature};
 pub(crate) use cases::PlannedCase;
 pub(crate) use folder::{Folder, clean_path};
 pub(crate) use judges::{Convention, Judge};
@@ -22,5 +22,5 @@ pub(crate) use layout::top_folder;
 pub(crate) use planner::{Plan, Targets, extras, plan, validate};
 pub(crate) use program::{Program, check_arguments};
 pub(crate) use project::{PREPARATION_MS, ProjectPlan};
-pub(crate) use suite::{Callee, Method, TestPlan, validate_problem};
+pub(crate) use suite::{Method, TestPlan, validate_problem};
 pub(crate) use verify::{TestRun, VerifyPlan};

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use tollbox_languages::{Language, Purpose, Recipe, Step};
+use tollbox_languages::{Call, Language, Purpose, Recipe, Step};
 
 use super::folder::Folder;
 use super::patterns;
@@ -75,6 +75,11 @@ impl Program {
     /// The submission's `files` and settings, for a harness that starts at `entry`. Its code is not yet in the folder.
     pub fn under_harness(target: &Target, steps: Steps, entry: &str, submission: &Submission) -> Result<Self> {
         Self::new(target, steps, Folder::new(&target.language, &submission.files)?, entry.into(), submission)
+    }
+
+    /// As [`Self::under_harness`], for the harness that calls a function.
+    pub fn for_calls(target: &Target, call: &Call, submission: &Submission) -> Result<Self> {
+        Self::under_harness(target, |language| language.call.as_ref().map(Call::recipe), &call.code, submission)
     }
 
     /// A project's runner, which is given `args`.

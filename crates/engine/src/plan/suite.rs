@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use tollbox_languages::{Call, Function};
+use tollbox_languages::Call;
 
-use super::arguments;
+use super::arguments::{self, Callee};
 use super::cases::{self, PlannedCase};
 use super::folder::clean_path;
 use super::judges::{self, Judge};
@@ -51,13 +51,6 @@ pub enum Method {
     ShowErrors,
 }
 
-pub struct Callee {
-    pub function: Function,
-    pub result_from: Option<usize>,
-    /// See [`arguments::list_depth`].
-    pub list_depth: usize,
-}
-
 /// Returns the longest that the judges' builds can take.
 fn validate_suite(suite: &Suite, targets: &JudgeTargets) -> Result<Duration> {
     cases::check(suite)?;
@@ -86,7 +79,7 @@ pub fn validate(target: &Target, judges: &JudgeTargets, submission: &Submission,
         Some((call, _)) if suite.shared_process && !call.shares_process => {
             return Err(Error::Invalid(format!("`sharedProcess`: {} has no such mode", target.language.name)));
         }
-        Some((call, _)) => under_harness(target, call, submission)?,
+        Some((call, _)) => Program::for_calls(target, call, submission)?,
         None => Program::for_contest(target, submission)?,
     };
     let runs = cases::limits(target, submission, suite)?.into_iter().map(|it| it.for_run(program.run_step()).wall_time);
@@ -154,7 +147,7 @@ async fn plan_program(
     let subject = Subject::Call { name, result_from, is_dynamic: call.dynamic, is_optional: mode.is_none(), design };
     match analyzer.analyze(Request::new(&target.language, &call.glue, "code", code, subject)?, caller).await? {
         Analysis::Call { function, glue } => {
-            let (mut program, language) = (under_harness(target, call, submission)?, target.language.clone());
+            let (mut program, language) = (Program::for_calls(target, call, submission)?, target.language.clone());
             program.folder.add_with_glue(&[(&call.code, code)], &glue)?;
             let callee = blocking::run(bytes, move || {
                 let list_depth =
@@ -232,10 +225,6 @@ fn callable<'a>(
             target.language.name
         ))),
     }
-}
-
-pub fn under_harness(target: &Target, call: &Call, submission: &Submission) -> Result<Program> {
-    Program::under_harness(target, |language| language.call.as_ref().map(Call::recipe), &call.code, submission)
 }
 
 async fn check_sortable(cases: Vec<Case>, is_fed: bool) -> Result<()> {

@@ -45,8 +45,8 @@ impl DataCache {
         let path = self.folder.join(&data.digest);
         let open = async {
             match fs::File::open(&path).and_then(|file| file.set_modified(SystemTime::now()).map(|()| file)) {
-                Ok(file) => Ok(file.into()),
-                Err(_) => self.download(&path, data.bytes, source).await.map(Arc::new),
+                Ok(file) if file.metadata().is_ok_and(|it| it.len() == data.bytes) => Ok(file.into()),
+                _ => self.download(&path, data.bytes, source).await.map(Arc::new),
             }
         };
         let file = self.downloads.try_get_with_by_ref(&data.digest, open).await;

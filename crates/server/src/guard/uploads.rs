@@ -9,7 +9,7 @@ use futures_util::{StreamExt, stream};
 use tokio::time::{Instant, timeout};
 
 use super::timeouts::{DRAIN_TIMEOUT, TimeBudget};
-use crate::native::problems;
+use crate::problems;
 
 /// Marks a request whose body is not to be read ahead of its route.
 #[derive(Clone)]

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use tollbox_engine::{Error, SandboxError};
 use tollbox_pay::Refusal;
 
-use super::response::document;
+use super::response::{Envelope, document, json};
 
 /// A refusal or a failure of ours, in the shape that the API gives it.
 #[derive(Debug)]
@@ -115,6 +115,10 @@ impl IntoResponse for ApiError {
     fn into_response(self) -> Response {
         self.respond_with(&self.body())
     }
+}
+
+pub fn success(data: impl Serialize) -> Result<Response, ApiError> {
+    Ok(json(to_json(&Envelope { success: true, data })?))
 }
 
 pub fn to_json(value: &impl Serialize) -> Result<Bytes, ApiError> {

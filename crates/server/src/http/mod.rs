@@ -8,7 +8,7 @@ mod text;
 mod wording;
 
 pub use error::ApiError;
-pub(crate) use error::to_json;
+pub(crate) use error::{success, to_json};
 pub(crate) use host::port_host;
 pub(crate) use request::{
     MAX_REQUEST_BYTES, PathParts, RawBody, or_empty, query, read, read_noting, request_too_large, text_of, without_bom,

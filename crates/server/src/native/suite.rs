@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tollbox_engine::{
-    Aggregate, Checker, Compare, Engine, Group, Job, Mode, Protocol, RequestedLimits, Source, Suite, Task,
+    Aggregate, Checker, Compare, Engine, Group, Job, Json, Mode, Protocol, RequestedLimits, Source, Suite, Task,
 };
 
 use super::cases::WireCase;
@@ -21,7 +21,8 @@ pub struct TestRequest {
     /// The cases, each `{input, expected}`.
     tests: Option<Vec<WireCase>>,
     /// A stored problem's id, in place of `tests`.
-    problem: Option<String>,
+    #[schemars(with = "Option<String>")]
+    problem: Option<Json>,
     /// The function to call, if the code has several.
     function: Option<String>,
     #[serde(default, deserialize_with = "any_case")]
@@ -87,7 +88,12 @@ impl TestRequest {
             (None, true) => Source::Files { entrypoint: None },
             (code, _) => Source::Code(required(code, "code", "the source code, as a string")?),
         };
-        let Some(id) = given(self.problem.take()) else {
+        let mut id = given(self.problem.take().map(|it| it.node().as_str().unwrap_or(it.text().into()).into()));
+        // A data set's row may come with a `problem` of its own, such as a title.
+        if id.take_if(|id| self.tests.is_some() && !named.contains_key(id)).is_some() {
+            warnings.push("`problem` is no stored problem's id, and was ignored.".into());
+        }
+        let Some(id) = id else {
             return Ok((options.job(source, Task::Test(self.into_suite(engine)?.into()))?, None));
         };
         let problem = named.get(&id).ok_or_else(|| problems::not_found(&id))?;

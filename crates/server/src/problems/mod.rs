@@ -7,6 +7,8 @@ mod store;
 mod upload;
 
 pub(crate) use manifest::Manifest;
-pub use store::Problems;
 pub(crate) use store::{Details, EVERYONE, Named, Problem, not_found};
+pub use store::{Problems, is_id};
 pub(crate) use upload::Upload;
+
+pub(crate) const PATH: &str = "/api/problems";

@@ -15,6 +15,7 @@ use tollbox_engine::{DataSource, Error, quoted, run_blocking};
 use tollbox_pay::clock::Millis;
 
 use super::manifest::Manifest;
+use super::upload::ID_BYTES;
 use crate::blobs::{Blob, Blobs, CHUNK_BYTES, Kind, Writer};
 use crate::http::ApiError;
 
@@ -187,6 +188,10 @@ impl DataSource for BlobData {
 
 fn with_details(blob: Blob) -> Result<(Blob, Details), ApiError> {
     serde_json::from_str(&blob.details).map(|details| (blob, details)).map_err(ApiError::internal)
+}
+
+pub fn is_id(text: &str) -> bool {
+    text.trim().len() == 2 * ID_BYTES && text.trim().bytes().all(|byte| byte.is_ascii_hexdigit())
 }
 
 pub fn not_found(id: &str) -> ApiError {

@@ -16,6 +16,7 @@ use super::manifest::Manifest;
 use crate::blobs::Writer;
 use crate::http::{ApiError, MAX_REQUEST_BYTES, without_bom};
 
+pub(super) const ID_BYTES: usize = 16;
 const MAX_DATA_BYTES: u64 = 1 << 30;
 /// Room for escapes and white space.
 const MAX_BODY_BYTES: u64 = 3 * MAX_DATA_BYTES;
@@ -98,7 +99,7 @@ impl Upload {
             manifest.suite.cases.iter_mut().flat_map(|case| [&mut case.stored_input, &mut case.stored_expected]);
         stored.flatten().zip(offsets).for_each(|(stored, offset)| stored.offset = offset);
         manifest.suite.data = Some(TestData { digest: hex::encode(self.digest.finalize()), bytes: self.bytes });
-        Ok((hex::encode(&id.finalize()[..16]), self.writer))
+        Ok((hex::encode(&id.finalize()[..ID_BYTES]), self.writer))
     }
 
     fn problem(&mut self, parser: &mut Parser, meter: &Meter) -> Result<(), ApiError> {

@@ -99,14 +99,17 @@ impl Sessions {
 
     /// Also fails for a session whose end the sweeper has yet to record.
     pub fn check_not_ended(&self, record: &Record) -> Result<(), ApiError> {
-        let is_gone = |host| !self.hosts().alive().iter().any(|alive| alive == host);
         let cause = match &record.state {
             State::Ended { cause, .. } => cause,
-            _ if record.host().is_some_and(is_gone) => &Cause::Lost,
+            _ if self.has_lost_host(record) => &Cause::Lost,
             State::Running { .. } if record.expires_at <= now() && !record.is_saved_at_expiry() => &Cause::Expired,
             _ => return Ok(()),
         };
         Err(errors::ended(record, cause))
+    }
+
+    pub(super) fn has_lost_host(&self, record: &Record) -> bool {
+        record.host().is_some_and(|host| !self.hosts().alive().iter().any(|alive| alive == host))
     }
 
     /// Fails unless it is running.

@@ -9,6 +9,9 @@ use crate::http::ApiError;
 impl Sessions {
     /// Returns once its processes are ended and its key is refunded. False if it had been deleted already.
     pub async fn delete(&self, mut record: Record) -> Result<bool, ApiError> {
+        if self.has_lost_host(&record) {
+            self.end(record.clone(), Cause::Lost, now()).await?;
+        }
         while !self.end(record.clone(), Cause::Deleted, now()).await? {
             let Some(changed) = self.store.get(&record.id).await? else { return Ok(false) };
             record = changed;

@@ -64,6 +64,9 @@ impl Sessions {
             return Ok(Reply::free(validate()?.run_free(permit).await?));
         }
         let session_minutes = quote.minutes * quote.gibibytes;
+        // A wallet's equal requests would be sold one session between them.
+        let key = caller.idempotency_key()?.filter(|_| caller.payment.is_some()).map(|key| key + "\n");
+        let request = &[key.unwrap_or_default().as_bytes(), request].concat();
         let call = Call { session_minutes, settle_first: true, needs_slot: false, ..Call::new(resource, &[], request) };
         self.app.admit(caller, call, validate).await
     }

@@ -18,6 +18,7 @@ mod measure;
 mod memory;
 mod options;
 mod payments;
+mod problems;
 mod projects;
 mod python;
 mod scaling;
@@ -43,6 +44,8 @@ const GROUPS: &[(&str, Group)] = &[
     ("builds", languages::builds),
     ("projects", projects::against_bare),
     ("second-environment", projects::second_environment),
+    ("stored-problem", problems::stored),
+    ("interactor", problems::interactive),
     ("sessions", sessions::cells),
     ("idle-sessions", sessions::idle),
     ("memory", memory::idle),

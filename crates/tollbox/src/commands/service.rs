@@ -17,7 +17,7 @@ use tokio::sync::{Mutex, OnceCell};
 use tollbox_engine::LocalEngine;
 use tollbox_languages::Catalogue;
 use tollbox_server::blobs::Quota;
-use tollbox_server::{Problems, Route};
+use tollbox_server::{Problems, Route, is_problem_id};
 
 use crate::settings::{Database, Limiting, Sandboxing, Storage};
 
@@ -51,7 +51,7 @@ pub struct Local {
     /// The languages that have been tried, each with why it does not work, if so.
     tried: Mutex<BTreeMap<String, Option<String>>>,
     has_all: OnceCell<()>,
-    problems: Option<Problems>,
+    problems: Option<Box<Problems>>,
 }
 
 pub struct Remote {
@@ -98,7 +98,7 @@ impl Service {
     pub async fn with_problems(mut self, database: &Database, storage: &Storage) -> Result<Self> {
         if let Self::Local(local) = &mut self {
             let quota = Quota { caller_mb: u32::MAX, total_mb: u32::MAX };
-            local.problems = Some(Problems::new(database.blobs(storage, quota).await?));
+            local.problems = Some(Problems::new(database.blobs(storage, quota).await?).into());
         }
         Ok(self)
     }
@@ -121,11 +121,11 @@ impl Service {
     }
 
     pub async fn delete_problem(&self, id: &str) -> Result<()> {
-        ensure!(!id.is_empty() && id.bytes().all(|byte| byte.is_ascii_hexdigit()), "`{id}` is not a problem's id");
+        ensure!(is_problem_id(id), "`{id}` is not a problem's id");
         match self {
             Self::Local(local) => Ok(local.problems()?.delete(id, "").await?),
             Self::Remote(remote) => {
-                remote.data(remote.http.delete(format!("{}/api/problems/{id}", remote.url))).await.map(drop)
+                remote.data(remote.http.delete(format!("{}/api/problems/{}", remote.url, id.trim()))).await.map(drop)
             }
         }
     }
@@ -181,7 +181,7 @@ impl Local {
                 self.load(&language).await?;
             }
         }
-        match tollbox_server::call(route, &self.engine.engine, self.problems.as_ref(), body).await {
+        match tollbox_server::call(route, &self.engine.engine, self.problems.as_deref(), body).await {
             Ok(answer) => Ok(Reply::new(answer)),
             Err(error) => {
                 let (head, body) = error.into_response().into_parts();
@@ -191,7 +191,7 @@ impl Local {
     }
 
     fn problems(&self) -> Result<&Problems> {
-        self.problems.as_ref().context("this command has no store of problems")
+        self.problems.as_deref().context("this command has no store of problems")
     }
 
     /// A project may need any of its environment's languages, and a refusal names them all.

@@ -1,4 +1,4 @@
-//! Where the ledger, the submissions, the sessions and their snapshots are: SQLite files in the data directory, or PostgreSQL.
+//! Where the ledger, the submissions, the sessions, snapshots and problems are: SQLite files in the data directory, or PostgreSQL.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -24,7 +24,7 @@ const MOVED: &str = "moved";
 
 #[derive(Args)]
 pub struct Database {
-    /// Keep the ledger, keys, submissions, sessions and snapshots in PostgreSQL, which several servers can share [default: SQLite]
+    /// Keep the ledger, keys, submissions, sessions, snapshots and problems in PostgreSQL, which several servers can share [default: SQLite]
     // Text, so that the parser's errors do not echo a password.
     #[arg(long, global = true, env = "TOLLBOX_DATABASE_URL", hide_env_values = true, value_name = "URL")]
     database_url: Option<String>,

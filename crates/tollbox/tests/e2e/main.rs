@@ -3,6 +3,7 @@
 
 mod artifacts;
 mod batch;
+mod caller;
 mod calls;
 mod cap;
 mod catalogue;
@@ -18,6 +19,7 @@ mod install;
 mod limits;
 mod observing;
 mod operation;
+mod problems;
 mod processes;
 mod programs;
 mod projects;

@@ -9,6 +9,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 
 use super::errors::InsideError;
+use super::lifecycle::SANDBOXES;
 use crate::admission::Caller;
 use crate::guard::Streamed;
 use crate::http::{ApiError, port_host, text_of};
@@ -31,6 +32,8 @@ pub fn claim(request: &mut Request) -> bool {
     let (headers, is_transfer) = (request.headers(), request.uri().path() == FILES_PATH);
     let target = match (text_of(headers, header::HOST).and_then(port_host), text_of(headers, "e2b-sandbox-id")) {
         (Some((port, id, _)), _) if OWN_PORTS.contains(&port) => Target { id: Some(id.into()), is_own_port: true },
+        // Some SDKs name the sandbox on their REST calls too.
+        (None, Some(_)) if request.uri().path().starts_with(SANDBOXES) => return false,
         (None, Some(id)) => {
             let is_own = |port: &str| port.parse().is_ok_and(|port| OWN_PORTS.contains(&port));
             Target { id: Some(id.into()), is_own_port: text_of(headers, "e2b-sandbox-port").is_none_or(is_own) }

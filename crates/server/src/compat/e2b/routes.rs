@@ -2,9 +2,9 @@ use std::sync::Arc;
 
 use axum::Router;
 use axum::http::StatusCode;
-use axum::routing::{delete, get, post};
+use axum::routing::{any, delete, get, post};
 
-use super::errors::InsideError;
+use super::errors::{InsideError, RestError};
 use super::inside::{FILES_PATH, Inside};
 use super::lifecycle::SANDBOXES;
 use super::{filesystem, interpreter, lifecycle, listing, metrics, process, snapshots, transfer};
@@ -27,6 +27,12 @@ pub fn router() -> Router<Arc<Sessions>> {
         .route("/sandboxes/{id}/snapshots", post(snapshots::create))
         .route("/snapshots", get(snapshots::list))
         .route("/templates/{id}", delete(snapshots::delete))
+        .route("/sandboxes/{id}/{*other}", any(async || RestError(not_served())))
+        .route("/templates/{id}/{*other}", any(async || RestError(not_served())))
+}
+
+fn not_served() -> ApiError {
+    ApiError::new(StatusCode::NOT_IMPLEMENTED, "not_found", "this server does not have that call")
 }
 
 /// For the requests that [`claim`](super::claim) has marked.
@@ -54,7 +60,5 @@ pub fn inside_router() -> Router<Arc<Sessions>> {
         .route("/contexts", post(interpreter::create_context).get(interpreter::list_contexts))
         .route("/contexts/{id}", delete(interpreter::remove_context))
         .route("/contexts/{id}/restart", post(interpreter::restart_context))
-        .fallback(async |_: Inside| {
-            InsideError(ApiError::new(StatusCode::NOT_IMPLEMENTED, "not_found", "this server does not have that call"))
-        })
+        .fallback(async |_: Inside| InsideError(not_served()))
 }

@@ -116,7 +116,12 @@ fn metadata(headers: &HeaderMap) -> BTreeMap<String, String> {
 }
 
 fn describe(info: FileInfo) -> Value {
-    json!({ "name": info.name(), "type": "file", "path": info.path, "metadata": info.metadata })
+    let mut entry = json!({ "name": info.name(), "type": "file", "path": info.path });
+    // Older SDKs refuse a field that they do not know.
+    if !info.metadata.is_empty() {
+        entry["metadata"] = json!(info.metadata);
+    }
+    entry
 }
 
 fn no_path() -> ApiError {

@@ -50,7 +50,7 @@ impl ValidSubmission {
     }
 
     pub fn extras(&self) -> Extras {
-        let runs = self.submission.number_of_runs as u64;
+        let runs = self.submission.number_of_runs;
         Extras { cases: runs, allowances: runs * self.extras_per_run.allowances }
     }
 

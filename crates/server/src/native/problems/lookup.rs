@@ -5,7 +5,7 @@ use serde::Deserialize;
 use crate::admission::Caller;
 use crate::app::App;
 use crate::http::{ApiError, without_bom};
-use crate::problems::{Named, Problems};
+use crate::problems::{Named, Problems, is_id};
 use crate::route::Route;
 
 /// What one case of a stored problem takes of a job's memory, with its plan.
@@ -43,7 +43,7 @@ async fn find_all(
     let mut named = Named::new();
     for id in ids {
         if !named.contains_key(&id) {
-            let Some(problem) = problems.find(&id, key).await? else { break };
+            let Some(problem) = problems.find(&id, key).await? else { continue };
             reserve(2 * problem.manifest_bytes)?;
             named.insert(id.clone(), problem);
         }
@@ -57,5 +57,5 @@ async fn find_all(
 /// Most bodies name none, and are not parsed for it.
 fn id_in(route: Route, body: &[u8]) -> Option<String> {
     memchr::memmem::find(body, b"\"problem\"").filter(|_| route == Route::Test)?;
-    serde_json::from_slice::<Naming>(without_bom(body)).ok().map(|naming| naming.problem)
+    serde_json::from_slice::<Naming>(without_bom(body)).ok().map(|naming| naming.problem).filter(|id| is_id(id))
 }

@@ -6,5 +6,5 @@ mod routes;
 mod storing;
 
 pub(crate) use lookup::named_in;
-pub(crate) use routes::{PATH, endpoints, router};
+pub(crate) use routes::{endpoints, router};
 pub use storing::store;

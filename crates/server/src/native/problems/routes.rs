@@ -17,11 +17,10 @@ use super::storing;
 use crate::admission::Caller;
 use crate::app::{App, AppState};
 use crate::billing::no_key;
-use crate::http::{ApiError, PathParts, RawBody, read};
-use crate::native::sessions::success;
+use crate::http::{ApiError, PathParts, RawBody, read, success};
+use crate::problems::PATH;
 use crate::schema::Endpoint;
 
-pub const PATH: &str = "/api/problems";
 const ONE: &str = "/api/problems/{id}";
 
 type Answer = Result<Response, ApiError>;

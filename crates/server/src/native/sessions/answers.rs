@@ -1,18 +1,12 @@
 //! The bodies that the session routes answer with. Their comments are the API's descriptions.
 
-use axum::response::Response;
 use schemars::JsonSchema;
 use serde::Serialize;
 use tollbox_engine::Json;
 use tollbox_engine::session::{CellError, FileInfo, FileKind};
 
-use crate::http::{ApiError, Envelope, json, to_json};
 use crate::native::answers::Outcome;
 use crate::sessions::{Record, Snapshot, State, time_text};
-
-pub fn success(data: impl Serialize) -> Result<Response, ApiError> {
-    Ok(json(to_json(&Envelope { success: true, data })?))
-}
 
 #[derive(JsonSchema)]
 #[schemars(rename_all = "camelCase")]
@@ -23,6 +17,11 @@ pub struct Bought {
     expires_at: String,
     #[schemars(skip_serializing_if = "Vec::is_empty")]
     warnings: Vec<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Removed {
+    pub path: String,
 }
 
 #[derive(Serialize, JsonSchema)]

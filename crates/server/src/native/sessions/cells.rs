@@ -13,12 +13,12 @@ use tollbox_engine::session::{
 };
 use tollbox_engine::{Status, run_blocking};
 
-use super::answers::{CellAnswer, ExecAnswer, success};
+use super::answers::{CellAnswer, ExecAnswer};
 use super::requests::{ExecRequest, RunRequest, parse, variables};
 use crate::admission::Caller;
 use crate::admission::live::{OutputDecoder, name_of};
 use crate::guard::Client;
-use crate::http::{ApiError, BodySender, Envelope, PathParts, RawBody, json, streamed, to_json};
+use crate::http::{ApiError, BodySender, Envelope, PathParts, RawBody, json, streamed, success, to_json};
 use crate::native::requests::{given, required};
 use crate::native::stream::{self, KEEP_ALIVE, event};
 use crate::sessions::{SessionCall, SessionsState, cell_code};

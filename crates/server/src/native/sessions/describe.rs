@@ -1,8 +1,10 @@
 //! The session routes, as catalogues and clients are told of them.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::answers::{Bought, CellAnswer, Entry, ExecAnswer, Listing, Named, SessionInfo, SessionList, SnapshotList};
+use super::answers::{
+    Bought, CellAnswer, Entry, ExecAnswer, Listing, Named, Removed, SessionInfo, SessionList, SnapshotList,
+};
 use super::requests::{ExecRequest, OpenRequest, PauseRequest, RunRequest, TimeRequest};
 use crate::http::Envelope;
 use crate::schema::{Description, Endpoint, Shape};
@@ -55,7 +57,7 @@ pub fn endpoints() -> Vec<Endpoint> {
             .taking::<ExecRequest>(json!({ "command": "ls -l" })),
         Endpoint::new::<Listing>("readFile", "get", FILES, "A file's bytes, or a folder's listing."),
         Endpoint::new::<Entry>("writeFile", "put", FILES, "Store the body as a file."),
-        Endpoint::new::<Value>("deleteFile", "delete", FILES, "Delete a file or a folder."),
+        Endpoint::new::<Removed>("deleteFile", "delete", FILES, "Delete a file or a folder."),
         Endpoint::new::<Bought>("extendSession", "post", EXTEND, "Add to a session's time.")
             .taking::<TimeRequest>(time.clone()),
         Endpoint::new::<SessionInfo>(

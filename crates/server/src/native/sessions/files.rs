@@ -11,9 +11,9 @@ use axum::response::Response;
 use serde::Deserialize;
 use tollbox_engine::session::FileOperation;
 
-use super::answers::{Entry, Listing, success};
+use super::answers::{Entry, Listing, Removed};
 use crate::admission::Caller;
-use crate::http::{ApiError, PathParts, download};
+use crate::http::{ApiError, PathParts, download, success};
 use crate::sessions::{Content, Session, Sessions};
 
 pub struct Target {
@@ -52,5 +52,5 @@ pub async fn write(Target { session, path }: Target, headers: HeaderMap, body: B
 
 pub async fn remove(Target { session, path }: Target) -> Result<Response, ApiError> {
     session.entries(FileOperation::Remove(path.clone())).await?;
-    success(serde_json::json!({ "path": path }))
+    success(Removed { path })
 }

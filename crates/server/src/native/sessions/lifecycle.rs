@@ -5,11 +5,11 @@ use std::sync::OnceLock;
 use axum::extract::State;
 use axum::response::Response;
 
-use super::answers::{Named, SessionInfo, SessionList, SnapshotList, success};
+use super::answers::{Named, SessionInfo, SessionList, SnapshotList};
 use super::describe::{EXTEND, RESUME, SESSIONS};
 use super::requests::{OpenRequest, PauseRequest, TimeRequest, life, parse};
 use crate::admission::{Caller, Rejection, Reply};
-use crate::http::{ApiError, PathParts, RawBody, or_empty, read};
+use crate::http::{ApiError, PathParts, RawBody, or_empty, read, success};
 use crate::sessions::{Order, SessionsState};
 
 type Id = PathParts<String>;

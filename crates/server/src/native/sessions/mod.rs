@@ -8,6 +8,5 @@ mod lifecycle;
 mod requests;
 mod routes;
 
-pub(super) use answers::success;
 pub(crate) use describe::{describe_opening, endpoints};
 pub(crate) use routes::router;

@@ -8,6 +8,7 @@ use anyhow::{Context, Result, ensure};
 use clap::Args;
 use serde_json::Value;
 use tollbox_languages::Catalogue;
+use tollbox_server::is_problem_id;
 
 use super::folder::Folder;
 use super::judge::{Judge, Judging, Outcome, explanation, first_failure};
@@ -56,7 +57,7 @@ impl Grade {
 
         let bodies = names.iter().map(|name| self.body(&all, name, &catalogue));
         let work = async |judge: &Judge| judge.submit_all(bodies).await;
-        let outcomes = match self.problem.to_str().filter(|id| is_id(id) && !Path::new(id).exists()) {
+        let outcomes = match self.problem.to_str().filter(|id| is_problem_id(id) && !Path::new(id).exists()) {
             Some(id) => self.judging.with_id(id, work).await?,
             None => self.judging.with_package(&self.judging.package(&self.problem)?, work).await?,
         };
@@ -83,10 +84,6 @@ impl Grade {
         let named = self.language.as_ref().and_then(|name| catalogue.find(name));
         program::submission(&program, named.map_or_else(|| program::language_of(&program, catalogue), Ok)?)
     }
-}
-
-fn is_id(text: &str) -> bool {
-    text.len() == 32 && text.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
 
 /// A submission that was not judged has no score, and never 0.

@@ -11,7 +11,9 @@ use serde_json::Value;
 use tollbox_languages::Catalogue;
 use tollbox_server::Route;
 
+use super::folder::Folder;
 use super::package::Package;
+use super::{kattis, plain};
 use crate::commands::batch::{RetryingClient, progress_bar};
 use crate::commands::client::JobOptions;
 use crate::commands::service::{Destination, Refusal, Service};
@@ -49,7 +51,10 @@ impl Judging {
 
     /// A limit on the command line takes the place of the package's.
     pub fn package(&self, path: &Path) -> Result<Package> {
-        let mut package = Package::read(path, &self.catalogue()?)?;
+        let folder = Folder::open(path)?.unwrapped(|name| ["data", "sample", "secret"].contains(&name));
+        let read = if folder.has("problem.yaml") { kattis::read } else { plain::read };
+        let package = read(folder, &self.catalogue()?).and_then(Package::checked);
+        let mut package = package.with_context(|| format!("cannot use {} as a problem", path.display()))?;
         let mut asked = Value::Null;
         self.options.apply(&mut asked);
         for (name, value) in asked["limits"].as_object().into_iter().flatten() {

@@ -12,6 +12,7 @@ mod package;
 mod plain;
 mod program;
 mod scoring;
+mod settings;
 mod store;
 
 pub use grade::Grade;

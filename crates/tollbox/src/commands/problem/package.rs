@@ -2,15 +2,13 @@
 
 use std::fs;
 use std::io::{BufWriter, Seek, Write};
-use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, bail, ensure};
 use console::style;
 use serde_json::{Value, json};
-use tollbox_languages::Catalogue;
 
 use super::folder::Folder;
-use super::{kattis, plain, program};
+use super::program;
 
 pub struct Package {
     pub folder: Folder,
@@ -31,19 +29,13 @@ pub struct Case {
 }
 
 impl Package {
-    pub fn read(path: &Path, catalogue: &Catalogue) -> Result<Self> {
-        let folder = Folder::open(path)?.unwrapped(|name| ["data", "sample", "secret"].contains(&name));
-        let package =
-            if folder.has("problem.yaml") { kattis::read(folder, catalogue) } else { plain::read(folder, catalogue) };
-        let package = package.and_then(|package| package.check_answers().map(|()| package));
-        package.with_context(|| format!("cannot use {} as a problem", path.display()))
-    }
-
-    fn check_answers(&self) -> Result<()> {
+    pub fn checked(self) -> Result<Self> {
         ensure!(!self.cases.is_empty(), "it has no test: no file's name ends in .in");
         let is_judged = ["checker", "interactor"].iter().any(|judge| self.fields.get(judge).is_some());
-        let lacking = self.cases.iter().find(|case| case.answer.is_none() && !is_judged);
-        lacking.map_or(Ok(()), |case| anyhow::bail!("{} has no .ans or .out file", case.input))
+        match self.cases.iter().find(|case| case.answer.is_none() && !is_judged) {
+            Some(case) => bail!("{} has no .ans or .out file", case.input),
+            None => Ok(self),
+        }
     }
 
     /// Writes the body to a temporary file, a test at a time. `hides` is false for a problem that only we will use.

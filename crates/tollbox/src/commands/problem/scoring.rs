@@ -6,8 +6,8 @@ use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
 
 use super::folder::Folder;
-use super::kattis::{SETTINGS, inherited, words, yaml};
 use super::package::Case;
+use super::settings::{SETTINGS, inherited, words, yaml};
 
 const SECRET: &str = "data/secret";
 /// The later versions' default for all the secret cases together.

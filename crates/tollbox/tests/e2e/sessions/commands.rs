@@ -39,3 +39,13 @@ fn a_session_holds_only_so_many_commands() {
     session.run("import os; os.kill(-1, 9)");
     eventually(|| session.exec("true")["status"] == "ok");
 }
+
+#[test]
+fn a_command_under_setsid_is_waited_for() {
+    let session = Caller::of(shared()).open(json!({}));
+    assert_has(
+        &session.exec("setsid sh -c 'sleep 0.2; echo late; exit 3'"),
+        json!({ "stdout": "late\n", "exitCode": 3 }),
+    );
+    assert_has(&session.exec("setsid -f sleep 600 >/dev/null 2>&1"), json!({ "exitCode": 0 }));
+}
