@@ -87,7 +87,7 @@ fn router(app: &Arc<App>, judge0: Arc<judge0::Service>, sessions: &Arc<Sessions>
         .merge(compat::router(judge0))
         .merge(native::sessions::router().merge(e2b::router()).with_state(sessions.clone()))
         .merge(discovery::router())
-        .merge(mcp::router())
+        .merge(mcp::router(sessions))
         .merge(playground::router())
         .fallback(not_found)
         .method_not_allowed_fallback(method_not_allowed)

@@ -15,7 +15,7 @@ pub(super) fn llms_txt(base_url: &str, engine: &Engine, billing: Option<&Billing
         "# tollbox\n\n> {ABOUT}\n\n{GUIDANCE}\n\nLanguages: {}.\n\n## Paying\n\n{}\n{routes}\n## Within a session\n\n{sessions}\n## More\n\n\
          - [OpenAPI]({base_url}/openapi.json): the type of every field\n\
          - [Languages]({base_url}/api/languages): versions, and an example of each\n\
-         - [MCP]({base_url}/mcp): execute, verify and test as tools, over streamable HTTP\n\
+         - [MCP]({base_url}/mcp): execute, verify, test and sessions as tools, over streamable HTTP\n\
          - Clients of Piston v2 (`/api/v2`), Judge0 CE (`/submissions`), SandboxFusion (`/run_code`) and E2B work here too\n",
         languages.join(", "),
         paying(billing),

@@ -1,3 +1,5 @@
+use axum::http::Request;
+use axum::response::Response;
 use bytes::Bytes;
 use serde_json::Value;
 use tollbox_pay::Usdc;
@@ -9,6 +11,17 @@ pub trait Backend: Send + Sync + 'static {
     /// `payment` is an x402 payment.
     fn call(&self, tool: &JobTool, body: Bytes, payment: Option<&Value>) -> impl Future<Output = Exchange> + Send;
 
+    /// Opens a session, or extends the one that is named.
+    fn buy_time(
+        &self,
+        session: Option<&str>,
+        body: Bytes,
+        payment: Option<&Value>,
+    ) -> impl Future<Output = Exchange> + Send;
+
+    /// Calls a session route that is free. An `Err` means that there was no reply; a refusal is a reply.
+    fn send(&self, request: Request<reqwest::Body>) -> impl Future<Output = Result<Response, String>> + Send;
+
     /// The answer of `GET /api/languages`, or why there is none.
     fn languages(&self) -> impl Future<Output = Result<Value, String>> + Send;
 
@@ -19,6 +32,11 @@ pub trait Backend: Send + Sync + 'static {
 
     /// `None` if the tool is free, or its price is not known.
     fn price(&self, _: &JobTool) -> Option<Usdc> {
+        None
+    }
+
+    /// As [`Self::price`], for a minute of a session.
+    fn session_price(&self) -> Option<Usdc> {
         None
     }
 }

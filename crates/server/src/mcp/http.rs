@@ -2,14 +2,15 @@
 
 use std::sync::Arc;
 
-use axum::Router;
-use axum::body::Body;
+use axum::body::{Body, HttpBody};
 use axum::extract::{Request, State};
 use axum::http::request::Parts;
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::post;
+use axum::{Extension, Router};
 use bytes::Bytes;
+use futures_util::StreamExt;
 use http_body_util::BodyExt;
 use rmcp::model::ErrorCode;
 use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
@@ -17,25 +18,31 @@ use rmcp::transport::streamable_http_server::{StreamableHttpServerConfig, Stream
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 use tollbox_pay::{Delivery, Usdc};
+use tower::ServiceExt;
 
 use super::backend::{Backend, Exchange};
 use super::handler::Handler;
 use super::message::{self, MessageError};
+use super::results::MAX_ANSWER_BYTES;
+use super::sessions::{EXTEND_RESOURCE, START_RESOURCE};
 use super::tools::JobTool;
 use crate::admission::{Call, Caller, ConfirmingBody, Rejection, Reply, Work};
 use crate::app::{App, AppState};
 use crate::http::{ApiError, RawBody, document};
 use crate::native;
+use crate::sessions::{Order, Sessions};
 
-/// A result repeats its answer as text, as structured content and in a receipt, so the answer is kept small.
-const MAX_ANSWER_BYTES: usize = 16 << 20;
+/// A byte of a session's file is held as it came, as text or base64, and twice in the result.
+const FILE_COPIES: u64 = 4;
 
-pub(crate) fn router() -> Router<Arc<App>> {
-    Router::new().route("/mcp", post(answer))
+pub(crate) fn router(sessions: &Arc<Sessions>) -> Router<Arc<App>> {
+    let routes: Router = native::sessions::router().with_state(sessions.clone());
+    Router::new().route("/mcp", post(answer).layer(Extension((sessions.clone(), routes))))
 }
 
 async fn answer(
     State(app): AppState,
+    Extension((sessions, session_routes)): Extension<(Arc<Sessions>, Router)>,
     caller: Caller,
     mut head: Parts,
     RawBody(body): RawBody,
@@ -54,9 +61,9 @@ async fn answer(
         // The server checks Host and Origin for all routes, against the operator's lists.
         .disable_allowed_hosts();
     let (deliveries, mut to_deliver) = mpsc::unbounded_channel();
-    let backend = HttpBackend { app, caller, deliveries };
+    let backend = HttpBackend { app, sessions, session_routes, caller, deliveries };
     let service = StreamableHttpService::new(
-        move || Ok(Handler { backend: backend.clone(), arguments: arguments.clone() }),
+        move || Ok(Handler { backend: backend.clone(), arguments: arguments.clone(), stdio: None }),
         Arc::new(NeverSessionManager::default()),
         config,
     );
@@ -79,6 +86,8 @@ fn refuse(error: &MessageError) -> Response {
 #[derive(Clone)]
 struct HttpBackend {
     app: Arc<App>,
+    sessions: Arc<Sessions>,
+    session_routes: Router,
     caller: Caller,
     /// A paid result counts as delivered only once the HTTP answer has gone out.
     deliveries: mpsc::UnboundedSender<Delivery>,
@@ -93,8 +102,59 @@ impl Backend for HttpBackend {
             Ok(Work::job(job, move |answer| native::render_within(route, answer, MAX_ANSWER_BYTES)))
         };
         // The SDK calls this in a task of its own, outside the guard's.
-        match caller.client.offload(self.app.admit(&caller, Call::new(tool.resource, &[route], &body), validate)).await
-        {
+        self.exchange(
+            caller.client.offload(self.app.admit(&caller, Call::new(tool.resource, &[route], &body), validate)).await,
+        )
+    }
+
+    /// Not through the router, since the payment is for the tool, and is delivered only with the tool's result.
+    async fn buy_time(&self, session: Option<&str>, body: Bytes, payment: Option<&Value>) -> Exchange {
+        let caller = payment.into_iter().fold(self.caller.clone(), Caller::paying);
+        let order = |resource| Order { caller: &caller, resource, request: &body };
+        let purchase = async {
+            match session {
+                None => native::sessions::open_ordered(&self.sessions, order(START_RESOURCE)).await,
+                Some(id) => native::sessions::extend_ordered(&self.sessions, order(EXTEND_RESOURCE), id).await,
+            }
+        };
+        self.exchange(caller.client.offload(purchase).await)
+    }
+
+    async fn send(&self, mut request: Request<reqwest::Body>) -> Result<Response, String> {
+        let client = self.caller.client.clone();
+        request.extensions_mut().insert(client.clone());
+        if let Some(key) = &self.caller.key {
+            let bearer = format!("Bearer {key}").try_into().map_err(|_| "unauthorized: that is not a key")?;
+            request.headers_mut().insert(header::AUTHORIZATION, bearer);
+        }
+        let Ok(response) = client.offload(self.session_routes.clone().oneshot(request)).await;
+        if response.body().size_hint().exact().is_some() {
+            return Ok(response);
+        }
+        // The route streams a file and so takes no memory for it, but the tool holds what it reads.
+        let counted = move |chunk: Result<Bytes, axum::Error>| {
+            let chunk = chunk?;
+            client.reserve(chunk.len() as u64 * FILE_COPIES).map(|()| chunk).map_err(axum::Error::new)
+        };
+        Ok(response.map(|body| Body::from_stream(body.into_data_stream().map(counted))))
+    }
+
+    async fn languages(&self) -> Result<Value, String> {
+        Ok(native::languages(&self.app.engine))
+    }
+
+    fn price(&self, tool: &JobTool) -> Option<Usdc> {
+        self.app.billing.as_ref().map(|billing| billing.price(tool.route)).filter(|&price| price != Usdc::ZERO)
+    }
+
+    fn session_price(&self) -> Option<Usdc> {
+        self.app.billing.as_ref().map(|billing| billing.session_price()).filter(|&price| price != Usdc::ZERO)
+    }
+}
+
+impl HttpBackend {
+    fn exchange(&self, admitted: Result<Reply, Rejection>) -> Exchange {
+        match admitted {
             Ok(Reply { body, paid: None }) => Ok(body).into(),
             Ok(Reply { body, paid: Some(paid) }) => {
                 _ = self.deliveries.send(paid.delivery);
@@ -107,13 +167,5 @@ impl Backend for HttpBackend {
                 ..Err(format!("{}: {}", error.code, error.message)).into()
             },
         }
-    }
-
-    async fn languages(&self) -> Result<Value, String> {
-        Ok(native::languages(&self.app.engine))
-    }
-
-    fn price(&self, tool: &JobTool) -> Option<Usdc> {
-        self.app.billing.as_ref().map(|billing| billing.price(tool.route)).filter(|&price| price != Usdc::ZERO)
     }
 }

@@ -7,15 +7,22 @@ use tollbox_engine::{Json, Kind, Node};
 use super::backend::Exchange;
 use super::tools::LANGUAGE_FIELDS;
 
+/// A result repeats its answer as text, as structured content and in a receipt, so the answer is kept small.
+pub(super) const MAX_ANSWER_BYTES: usize = 16 << 20;
 /// A model's context is small, so this much is shown of any text but a file's, unless the call sets `limits.outputBytes`.
-const MAX_TEXT_BYTES: usize = 16 << 10;
+pub(super) const MAX_TEXT_BYTES: usize = 16 << 10;
 /// Models' APIs refuse a larger image, or a file that only has an image's name.
-const MAX_IMAGE_BYTES: usize = 5_000_000;
+pub(super) const MAX_IMAGE_BYTES: usize = 5_000_000;
 /// A tree takes fifty times the size of its JSON, so past this much in all, cases' values are shown as text.
 const MAX_CASE_VALUE_BYTES: usize = 512 << 10;
 const CASE_VALUES: [&str; 4] = ["input", "args", "expected", "actual"];
 /// How each kind of image starts, in base64.
 const IMAGES: [(&str, &str); 3] = [("iVBORw0KGgo", "image/png"), ("/9j/", "image/jpeg"), ("R0lGOD", "image/gif")];
+
+pub(super) fn sets_own_limit(arguments: &Json) -> bool {
+    let limit = arguments.node().get("limits").and_then(|limits| limits.get("outputBytes"));
+    limit.is_some_and(|limit| limit.kind() != Kind::Null)
+}
 
 /// What the code did is a result. Only a call that was refused is an error.
 pub(super) fn of_job(exchange: Exchange, request: &[u8], sets_own_limit: bool) -> CallToolResult {
@@ -76,7 +83,7 @@ fn present(answer: Node, sets_own_limit: bool) -> CallToolResult {
     let artifacts = answer.get_mut("artifacts").and_then(Value::as_array_mut).into_iter().flatten();
     let attachments = Vec::from_iter(artifacts.filter_map(Value::as_object_mut).filter_map(detach));
     if !sets_own_limit {
-        shorten(&mut answer);
+        shorten_to(&mut answer, MAX_TEXT_BYTES);
     }
     let mut result = CallToolResult::structured(answer);
     result.content.extend(attachments);
@@ -106,10 +113,8 @@ fn detach(artifact: &mut Map<String, Value>) -> Option<ContentBlock> {
     artifact.get("encoding").filter(|encoding| *encoding == "base64")?;
     artifact.shift_remove("encoding");
     let Value::String(content) = artifact.shift_remove("content")? else { return None };
-    if let Some((_, kind)) =
-        IMAGES.iter().find(|(start, _)| content.starts_with(start) && content.len() <= MAX_IMAGE_BYTES)
-    {
-        return Some(ContentBlock::image(content, *kind));
+    if let Some(kind) = image_type(&content) {
+        return Some(ContentBlock::image(content, kind));
     }
     let [name, kind] =
         ["name", "mediaType"].map(|field| artifact.get(field).and_then(Value::as_str).unwrap_or_default());
@@ -117,24 +122,28 @@ fn detach(artifact: &mut Map<String, Value>) -> Option<ContentBlock> {
     Some(ContentBlock::resource(ResourceContents::blob(content, uri).with_mime_type(kind)))
 }
 
+/// The media type of an image that a model can be shown.
+pub(super) fn image_type(base64: &str) -> Option<&'static str> {
+    IMAGES.iter().find(|(start, _)| base64.starts_with(start) && base64.len() <= MAX_IMAGE_BYTES).map(|(_, kind)| *kind)
+}
+
 const NOT_IN_A_URI: &percent_encoding::AsciiSet =
     &percent_encoding::NON_ALPHANUMERIC.remove(b'.').remove(b'-').remove(b'_').remove(b'/');
 
 /// Cuts the middle out of each long text, and says so in its place. True if it had to.
-fn shorten(value: &mut Value) -> bool {
+pub(super) fn shorten_to(value: &mut Value, limit: usize) -> bool {
     match value {
-        Value::String(text) if text.len() > MAX_TEXT_BYTES => {
-            let middle =
-                text.floor_char_boundary(MAX_TEXT_BYTES / 2)..text.ceil_char_boundary(text.len() - MAX_TEXT_BYTES / 2);
+        Value::String(text) if text.len() > limit => {
+            let middle = text.floor_char_boundary(limit / 2)..text.ceil_char_boundary(text.len() - limit / 2);
             let note = format!("\n[{} bytes cut; set limits.outputBytes to see more]\n", middle.len());
             text.replace_range(middle, &note);
             true
         }
-        Value::Array(items) => items.iter_mut().fold(false, |cut, item| shorten(item) | cut),
+        Value::Array(items) => items.iter_mut().fold(false, |cut, item| shorten_to(item, limit) | cut),
         Value::Object(fields) => {
             // A file was asked for by name, and a part of one is of no use.
             let texts = fields.iter_mut().filter(|(name, _)| *name != "artifacts");
-            let cut = texts.fold(false, |cut, (_, field)| shorten(field) | cut);
+            let cut = texts.fold(false, |cut, (_, field)| shorten_to(field, limit) | cut);
             if let (true, Some(truncated @ Value::Bool(_))) = (cut, fields.get_mut("truncated")) {
                 *truncated = true.into();
             }

@@ -34,7 +34,7 @@ pub(super) const JOB_TOOLS: [JobTool; 4] = [
         resource: "mcp://tool/run_code",
         title: "Run code",
         description: "Run a whole program in a fresh Linux sandbox, and get its stdout, stderr and exit code. \
-            Print what you want to see: it is a script, not a notebook, and nothing is kept between calls. \
+            Print what you want to see: it is a script, not a notebook, and nothing is kept between calls (run_cell keeps it). \
             There is no network, so nothing can be installed; list_languages names the languages and their libraries. \
             Put modules and data in `files`. A matplotlib `plt.show()` comes back as an image, and other files that \
             the program writes come back if a glob in `artifacts` names them. \
@@ -77,7 +77,7 @@ pub(super) const JOB_TOOLS: [JobTool; 4] = [
 ];
 
 /// The tools that are sold, as catalogues list them.
-pub(crate) fn descriptions() -> impl Iterator<Item = Description> {
+pub(super) fn descriptions() -> impl Iterator<Item = Description> {
     JOB_TOOLS.iter().map(|tool| {
         let mut description = tool.route_description();
         description.request.schema = schemas::input(description.request.schema).into();

@@ -168,6 +168,14 @@ impl Local {
 }
 
 impl Remote {
+    /// Neither body is held whole.
+    pub async fn stream(&self, request: axum::http::Request<reqwest::Body>) -> Result<Response<reqwest::Body>> {
+        let (head, body) = request.into_parts();
+        let request = self.http.request(head.method, format!("{}{}", self.url, head.uri)).headers(head.headers);
+        let response = request.body(body).send().await.map_err(reqwest::Error::without_url);
+        Ok(response.with_context(|| format!("cannot reach {}", self.url))?.into())
+    }
+
     async fn send(&self, request: RequestBuilder) -> Result<Reply> {
         let exchange = async {
             let mut response = request.send().await?;

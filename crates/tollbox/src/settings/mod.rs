@@ -42,7 +42,7 @@ pub fn web_url(text: &str) -> Result<Url, &'static str> {
     url.ok_or("a URL starts with https:// or http://")
 }
 
-fn span(text: &str) -> Result<Duration, &'static str> {
+pub fn span(text: &str) -> Result<Duration, &'static str> {
     let span = humantime::parse_duration(text.trim()).ok().filter(|span| !span.is_zero());
     span.ok_or("a time has a unit and is above zero, such as 30s, 12h or 7d")
 }

@@ -20,6 +20,9 @@ pub struct Sandboxing {
     /// Run even with no cgroup, and so with no limit on memory or CPU time
     #[arg(long, env = "TOLLBOX_ALLOW_WEAK_LIMITS", value_parser = BoolishValueParser::new())]
     pub allow_weak_limits: bool,
+    /// For a command that holds sessions and serves no callers.
+    #[arg(skip = SessionCapacity::DEFAULT)]
+    pub session_capacity: SessionCapacity,
 }
 
 impl Sandboxing {
@@ -65,7 +68,7 @@ impl Sandboxing {
             build_cache_mb: Some(0),
             job_memory_mb: None,
             allow_weak_limits,
-            sessions: SessionCapacity::DEFAULT,
+            sessions: self.session_capacity.clone(),
         })
     }
 

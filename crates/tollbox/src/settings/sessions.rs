@@ -1,12 +1,14 @@
 //! The settings of sessions, and of what they store.
 
+use std::path::Path;
 use std::time::Duration;
 
 use anyhow::Result;
 use clap::{Args, value_parser};
+use tollbox_database::portable::Location;
 use tollbox_engine::session::{AllowedHost, SessionCapacity};
-use tollbox_server::blobs::Quota;
-use tollbox_server::sessions::{Rules, Setup};
+use tollbox_server::blobs::{Blobs, Quota};
+use tollbox_server::sessions::{Rules, Setup, Store};
 
 use super::{Database, Storage, span};
 
@@ -44,7 +46,7 @@ pub struct SessionRules {
     session_memory_mb: u64,
     /// The longest that a session lasts, extensions included
     #[arg(long, env = "TOLLBOX_MAX_SESSION_LIFE", default_value = "24h", value_name = "TIME", value_parser = life)]
-    max_session_life: Duration,
+    pub max_session_life: Duration,
     /// How long snapshots, and the files of paused sessions, are kept
     #[arg(long, env = "TOLLBOX_KEEP_SNAPSHOTS", default_value = "30d", value_name = "TIME", value_parser = life)]
     keep_snapshots: Duration,
@@ -80,14 +82,28 @@ impl SessionRules {
         storage: &Storage,
         is_for_others: bool,
     ) -> Result<Setup> {
-        let rules = Rules {
+        let (store, blobs) = (database.sessions(storage).await?, database.blobs(storage, self.quota()).await?);
+        Ok(Setup { store, blobs, rules: self.rules(hosting, is_for_others) })
+    }
+
+    /// For a command's own sessions, which no server on the same data directory may see.
+    pub async fn open_in(&self, hosting: &SessionHosting, directory: &Path) -> Result<Setup> {
+        let store = Store::open(Location::File(directory.join("sessions.sqlite"))).await?;
+        let blobs = Blobs::open(Location::File(directory.join("blobs.sqlite")), self.quota()).await?;
+        Ok(Setup { store, blobs, rules: self.rules(hosting, false) })
+    }
+
+    fn rules(&self, hosting: &SessionHosting, is_for_others: bool) -> Rules {
+        Rules {
             per_caller: self.max_sessions_per_caller.unwrap_or(if is_for_others { PER_CALLER } else { u32::MAX }),
             memory_mb: self.session_memory_mb,
             disk_mb: hosting.session_disk_mb,
             longest_life: self.max_session_life,
             keep_snapshots: self.keep_snapshots,
-        };
-        let quota = Quota { caller_mb: self.stored_mb_per_caller, total_mb: self.stored_mb };
-        Ok(Setup { store: database.sessions(storage).await?, blobs: database.blobs(storage, quota).await?, rules })
+        }
+    }
+
+    fn quota(&self) -> Quota {
+        Quota { caller_mb: self.stored_mb_per_caller, total_mb: self.stored_mb }
     }
 }

@@ -83,6 +83,9 @@ pub struct Entry {
     r#type: &'static str,
     size: u64,
     modified_at: String,
+    /// Only for a symbolic link.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    link_target: Option<String>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -127,7 +130,7 @@ impl From<FileInfo> for Entry {
             FileKind::Other => "other",
         };
         let (name, modified_at) = (info.name().into(), time_text(info.modified_ms as i64));
-        Self { name, path: info.path, r#type, size: info.size, modified_at }
+        Self { name, path: info.path, r#type, size: info.size, modified_at, link_target: info.link_target }
     }
 }
 

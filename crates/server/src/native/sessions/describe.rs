@@ -65,6 +65,16 @@ pub fn describe_opening() -> Description {
     }
 }
 
+pub fn describe_extending() -> Description {
+    Description {
+        name: "extendSession",
+        path: EXTEND,
+        summary: "Add to a session's time.",
+        request: Shape::request::<TimeRequest>(json!({ "ttlSeconds": 300 })),
+        ..describe_opening()
+    }
+}
+
 pub fn endpoints() -> Vec<Endpoint> {
     let time = json!({ "ttlSeconds": 300 });
     vec![

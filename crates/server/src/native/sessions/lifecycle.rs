@@ -1,6 +1,6 @@
 //! Opening, extending, pausing and ending sessions, and their snapshots.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use axum::extract::State;
 use axum::response::Response;
@@ -10,15 +10,19 @@ use super::describe::{EXTEND, RESUME, SESSIONS};
 use super::requests::{OpenRequest, PauseRequest, TimeRequest, life, parse};
 use crate::admission::{Caller, Rejection, Reply};
 use crate::http::{ApiError, PathParts, RawBody, or_empty, read};
-use crate::sessions::{Order, SessionsState};
+use crate::sessions::{Order, Sessions, SessionsState};
 
 type Id = PathParts<String>;
 
 pub async fn open(State(sessions): SessionsState, caller: Caller, RawBody(body): RawBody) -> Result<Reply, Rejection> {
+    open_ordered(&sessions, Order { caller: &caller, resource: SESSIONS, request: &body }).await
+}
+
+pub async fn open_ordered(sessions: &Arc<Sessions>, order: Order<'_>) -> Result<Reply, Rejection> {
     static FIELDS: OnceLock<Vec<String>> = OnceLock::new();
-    let new =
-        parse::<OpenRequest>(&body, &FIELDS).and_then(|(request, warnings)| request.into_session(&sessions, warnings));
-    Ok(sessions.open(Order { caller: &caller, resource: SESSIONS, request: &body }, new).await?.reply)
+    let new = parse::<OpenRequest>(order.request, &FIELDS)
+        .and_then(|(request, warnings)| request.into_session(sessions, warnings));
+    Ok(sessions.open(order, new).await?.reply)
 }
 
 pub async fn list(State(sessions): SessionsState, caller: Caller) -> Result<Response, ApiError> {
@@ -42,9 +46,13 @@ pub async fn extend(
     PathParts(id): Id,
     RawBody(body): RawBody,
 ) -> Result<Reply, Rejection> {
-    let record = sessions.find(&caller, &id).await?;
-    let time = life(&read::<TimeRequest>(or_empty(&body))?.ttl_seconds)?.unwrap_or(sessions.usual_life());
-    sessions.extend(Order { caller: &caller, resource: EXTEND, request: &body }, record, time).await
+    extend_ordered(&sessions, Order { caller: &caller, resource: EXTEND, request: &body }, &id).await
+}
+
+pub async fn extend_ordered(sessions: &Arc<Sessions>, order: Order<'_>, id: &str) -> Result<Reply, Rejection> {
+    let record = sessions.find(order.caller, id).await?;
+    let time = life(&read::<TimeRequest>(or_empty(order.request))?.ttl_seconds)?.unwrap_or(sessions.usual_life());
+    sessions.extend(order, record, time).await
 }
 
 pub async fn pause(

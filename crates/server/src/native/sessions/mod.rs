@@ -8,5 +8,7 @@ mod lifecycle;
 mod requests;
 mod routes;
 
-pub(crate) use describe::{Endpoint, describe_opening, endpoints};
+pub(crate) use describe::{Endpoint, describe_extending, describe_opening, endpoints};
+pub(crate) use lifecycle::{extend_ordered, open_ordered};
+pub(crate) use requests::{ExecRequest, RunRequest};
 pub(crate) use routes::router;
