@@ -11,6 +11,7 @@ import { StdioClientTransport as FirstStdio } from "@modelcontextprotocol/sdk/cl
 import { StreamableHTTPClientTransport as FirstHttp } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
 import { AjvJsonSchemaValidator } from "@modelcontextprotocol/sdk/validation/ajv";
 import { BINARY, ENV, startTollbox } from "../../localnet/src/tollbox.js";
+import { assertPortable, PNG, withNulls } from "./mcp-support.js";
 import { DATA_DIR, needingMatplotlib, startFree, startKeyed } from "./support.js";
 
 const server = await startFree();
@@ -22,7 +23,6 @@ const newest = () => new Client(INFO, { versionNegotiation: { mode: { pin: "2026
 const endpoint = ({ url }) => new URL(`${url}/mcp`);
 const command = (...flags) => ({ command: BINARY, args: ["mcp", "--data-dir", DATA_DIR, ...flags], env: ENV });
 const ADD = { language: "Python3", code: "def add(a, b): return a + b" };
-const PNG = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAAAAAA6fptVAAAACklEQVR4nGNgAAAAAgABSK+kcQAAAABJRU5ErkJggg==";
 
 async function connect(t, client = newest(), transport = new StreamableHTTPClientTransport(endpoint(server))) {
   await client.connect(transport);
@@ -38,6 +38,16 @@ async function post(body, { url } = server, options = {}) {
 const toolCall = (name, args) =>
   `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"${name}","arguments":${args}}}`;
 
+const SESSION_TOOLS = [
+  ["start_session"],
+  ["run_cell", "code"],
+  ["run_command", "command"],
+  ["read_file", "path"],
+  ["write_file", "content", "path"],
+  ["extend_session"],
+  ["end_session"],
+];
+
 const WAYS = {
   "SDK 2 over HTTP": () => [],
   "SDK 2 on stdio": () => [newest(), new StdioClientTransport(command())],
@@ -46,7 +56,7 @@ const WAYS = {
 };
 
 for (const [name, way] of Object.entries(WAYS)) {
-  test(`${name} uses every tool`, async (t) => {
+  test(`${name} lists every tool, and runs each kind of job`, async (t) => {
     const { tools, call } = await connect(t, ...way());
     assert.deepEqual(
       tools.map(({ name, inputSchema }) => [name, inputSchema.required?.toSorted()]),
@@ -56,6 +66,10 @@ for (const [name, way] of Object.entries(WAYS)) {
         ["test_code", ["code", "language", "tests"]],
         ["test_project", undefined],
         ["list_languages", undefined],
+        ...SESSION_TOOLS.map(([tool, ...required]) => {
+          if (name.includes("HTTP") && tool !== "start_session") required.push("session");
+          return [tool, required.length ? required : undefined];
+        }),
       ],
     );
 
@@ -82,29 +96,6 @@ for (const [name, way] of Object.entries(WAYS)) {
     assert.match(refused.content[0].text, /^unknown_language: .*python/);
     await assert.rejects(call("run", {}), /there are run_code/);
   });
-}
-
-/** Checks what OpenAI's strict mode and smolagents need of a schema, at every level. */
-function assertPortable(schema, path) {
-  const types = [schema.type].flat();
-  assert.ok(schema.type, `${path} has no type`);
-  const keywords = ["type", "description", "properties", "required", "items", "enum", "minimum", "nullable"];
-  for (const keyword of Object.keys(schema)) assert.ok(keywords.includes(keyword), `${path} has ${keyword}`);
-  if (types.includes("array")) assertPortable(schema.items, `${path}[]`);
-  if (!types.includes("object")) return;
-  assert.notDeepEqual(schema.properties ?? {}, {}, `${path} has no fields`);
-  for (const [name, field] of Object.entries(schema.properties)) {
-    const isOptional = !schema.required?.includes(name);
-    assert.deepEqual([field.nullable === true, field.type?.includes("null")], [isOptional, isOptional], name);
-    assertPortable(field, `${path}.${name}`);
-  }
-}
-
-/** As a model in strict mode sends `value`: with null for every other field. */
-function withNulls(schema, value) {
-  if (Array.isArray(value)) return value.map((item) => withNulls(schema.items, item));
-  if (!schema.properties || value === undefined) return value ?? null;
-  return Object.fromEntries(Object.entries(schema.properties).map(([name, it]) => [name, withNulls(it, value[name])]));
 }
 
 test("a strict model can make every call, and a route's own fields stay valid", async (t) => {

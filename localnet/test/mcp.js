@@ -1,7 +1,10 @@
 // x402's MCP transport. These run with clients.test.js, to share its chain.
 import assert from "node:assert/strict";
+import { spawn } from "node:child_process";
+import { once } from "node:events";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { createInterface } from "node:readline";
 import { test } from "node:test";
 import { fileURLToPath } from "node:url";
 import { validateDiscoveryExtension, validateDiscoveryExtensionSpec } from "@x402/extensions/bazaar";
@@ -10,8 +13,10 @@ import { chain, job, startStack, refuse, run, times, until } from "./support.js"
 
 const local = (path) => fileURLToPath(new URL(`../${path}`, import.meta.url));
 
-async function runCode(stack, args, payment, options) {
-  const params = { name: "run_code", arguments: args, _meta: { "x402/payment": payment } };
+const runCode = (stack, ...rest) => callTool(stack, "run_code", ...rest);
+
+async function callTool(stack, name, args, payment, options) {
+  const params = { name, arguments: args, _meta: { "x402/payment": payment } };
   const message = { jsonrpc: "2.0", id: 1, method: "tools/call", params };
   return (await stack.call(message, { path: "/mcp", ...options })).body.result;
 }
@@ -83,7 +88,8 @@ test("a tool's output is withheld if settling fails, and kept for a buyer who ha
   stack.fault("settle", refuse("insufficient_funds"));
   const withheld = await runCode(stack, job(), await stack.sign(other));
   assert.deepEqual([withheld.isError, withheld._meta["x402/payment-response"].success], [true, false]);
-  assert.doesNotMatch(JSON.stringify(withheld), /stdout/);
+  // The challenge has a `stdout` too, in its example.
+  assert.doesNotMatch(JSON.stringify(withheld), /stdout\W+[0-9a-f]{16}/);
 
   const [request, caller, before] = [job("time.sleep(1)"), new AbortController(), await stack.runs()];
   const lost = assert.rejects(runCode(stack, request, await stack.sign(wallet), { signal: caller.signal }));
@@ -92,4 +98,49 @@ test("a tool's output is withheld if settling fails, and kept for a buyer who ha
   await lost;
   assert.match((await runCode(stack, request, await stack.sign(wallet))).structuredContent.stdout, /^\w{16}\n$/);
   await stack.assertBooks("0.10", before + 1);
+});
+
+/** As `callTool`, through `tollbox mcp --server`. */
+async function startRelay(t, stack) {
+  const child = spawn(BINARY, ["mcp", "--server", stack.server.url], { env: ENV, stdio: ["pipe", "pipe", "inherit"] });
+  t.after(() => child.kill());
+  const lines = createInterface(child.stdout);
+  let id = 0;
+  async function ask(method, params) {
+    child.stdin.write(`${JSON.stringify({ jsonrpc: "2.0", id: id++, method, params })}\n`);
+    return JSON.parse((await once(lines, "line"))[0]).result;
+  }
+  const clientInfo = { name: "test", version: "1" };
+  await ask("initialize", { protocolVersion: "2025-06-18", capabilities: {}, clientInfo });
+  child.stdin.write('{"jsonrpc":"2.0","method":"notifications/initialized"}\n');
+  return (name, args, payment) => ask("tools/call", { name, arguments: args, _meta: { "x402/payment": payment } });
+}
+
+test("a wallet buys a session's time at /mcp and through `tollbox mcp --server`, and its calls are free", async (t) => {
+  const [stack, wallet] = await Promise.all([startStack(t), chain.fundedWallet("1.00")]);
+  const [direct, relay] = [(...call) => callTool(stack, ...call), await startRelay(t, stack)];
+  assert.match((await relay("run_cell", { code: "1" })).content[0].text, /^payment_required: .*call start_session/);
+
+  for (const call of [direct, relay]) {
+    async function buy(name, args, price) {
+      const { resource, accepts, extensions } = (await call(name, args)).structuredContent;
+      assert.equal(Number(accepts[0].amount), price * 1e6);
+      if (call === direct) {
+        assert.equal(resource.url, `mcp://tool/${name}`);
+        assert.deepEqual(validateDiscoveryExtension(extensions.bazaar), { valid: true });
+      }
+      const { structuredContent, _meta } = await call(name, args, await stack.sign(wallet, { price }));
+      assert.equal(_meta["x402/payment-response"].success, true);
+      const receipt = _meta["tollbox/receipt"];
+      const request = join(stack.dataDir, "request");
+      writeFileSync(request, receipt.request);
+      assert.ok((await stack.json("ledger", "verify-receipt", receipt.jws, "--request", request)).valid);
+      return structuredContent;
+    }
+    const { id: session } = await buy("start_session", { ttlSeconds: 120 }, "0.02");
+    await buy("extend_session", { session, ttlSeconds: 60 }, "0.01");
+    assert.equal((await call("run_command", { session, command: "echo 42" })).structuredContent.stdout, "42\n");
+    assert.equal((await call("end_session", { session })).isError, false);
+  }
+  await stack.assertBooks("0.06");
 });
