@@ -15,6 +15,7 @@ use tower::ServiceExt;
 use crate::app::App;
 use crate::guard::{self, Guard, Rules};
 use crate::native;
+use crate::problems::Problems;
 use crate::sessions::{Sessions, Setup};
 
 /// The guard wants one for itself and for each caller. Nothing listens there.
@@ -27,7 +28,8 @@ pub struct LocalSessions {
 
 impl LocalSessions {
     pub fn start(engine: Arc<Engine>, setup: Setup) -> Self {
-        let sessions = Sessions::new(Arc::new(App { engine, billing: None }), setup);
+        let app = App { engine, billing: None, problems: Problems::new(setup.blobs.clone()) };
+        let sessions = Sessions::new(Arc::new(app), setup);
         let rules = Rules {
             public_url: None,
             origins: Vec::new(),
