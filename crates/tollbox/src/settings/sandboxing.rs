@@ -20,6 +20,9 @@ pub struct Sandboxing {
     /// Run even with no cgroup, and so with no limit on memory or CPU time
     #[arg(long, env = "TOLLBOX_ALLOW_WEAK_LIMITS", value_parser = BoolishValueParser::new())]
     pub allow_weak_limits: bool,
+    /// For a command that holds sessions and serves no callers.
+    #[arg(skip = SessionCapacity::DEFAULT)]
+    pub session_capacity: SessionCapacity,
 }
 
 impl Sandboxing {
@@ -66,7 +69,7 @@ impl Sandboxing {
             problem_cache_mb: PROBLEM_CACHE_MB,
             job_memory_mb: None,
             allow_weak_limits,
-            sessions: SessionCapacity::DEFAULT,
+            sessions: self.session_capacity.clone(),
         })
     }
 
