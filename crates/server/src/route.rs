@@ -1,5 +1,8 @@
 use tollbox_pay::Usdc;
 
+/// The guard passes what is posted here on as it arrives.
+pub(crate) const PROBLEMS: &str = "/api/problems";
+
 /// The routes that run a job.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Route {

@@ -9,7 +9,7 @@ use futures_util::{StreamExt, stream};
 use tokio::time::{Instant, timeout};
 
 use super::timeouts::{DRAIN_TIMEOUT, TimeBudget};
-use crate::problems;
+use crate::route::PROBLEMS;
 
 /// Marks a request whose body is not to be read ahead of its route.
 #[derive(Clone)]
@@ -17,7 +17,7 @@ pub(crate) struct Streamed;
 
 /// Only a session's files take a PUT.
 pub(super) fn is_streamed(parts: &Parts) -> bool {
-    let is_problem = parts.method == Method::POST && parts.uri.path() == problems::PATH;
+    let is_problem = parts.method == Method::POST && parts.uri.path() == PROBLEMS;
     is_problem || parts.method == Method::PUT || parts.extensions.get::<Streamed>().is_some()
 }
 

@@ -35,7 +35,7 @@ pub struct WireCase {
     /// The type of error that is expected, or true for any.
     throws: Option<Json>,
     /// In place of the job's.
-    limits: Option<RequestedLimits>,
+    limits: Option<Box<RequestedLimits>>,
     /// In the work folder, for this case alone.
     files: Option<Vec<WireFile>>,
     /// One of `groups`.
@@ -87,7 +87,8 @@ impl WireCase {
                 return Err(ApiError::invalid(format!("`tests[{index}].throws` must be the name of an error type")));
             }
         };
-        let (limits, files) = (self.limits.unwrap_or_default(), decode_files(self.files, &format!("tests[{index}]."))?);
+        let (limits, files) =
+            (*self.limits.unwrap_or_default(), decode_files(self.files, &format!("tests[{index}]."))?);
         let has_settings = limits != RequestedLimits::default() || !files.is_empty();
         Ok(Case {
             name: self.name.map(|Text(name)| name),

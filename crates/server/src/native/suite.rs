@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tollbox_engine::{
-    Aggregate, Checker, Compare, Engine, Group, Job, Json, Mode, Protocol, RequestedLimits, Source, Suite, Task,
+    Aggregate, Checker, Compare, Engine, Group, Job, Json, MAX_STORED_CASES, Mode, Protocol, RequestedLimits, Source,
+    Suite, Task,
 };
 
 use super::cases::WireCase;
@@ -114,6 +115,8 @@ impl TestRequest {
     fn into_suite(self, engine: &Engine) -> Result<Suite, ApiError> {
         let is_judged = self.checker.is_some() || self.interactor.is_some();
         let cases = required(self.tests, "tests", "a list of {input, expected}")?.into_iter().enumerate();
+        // One case too many is enough for the engine to refuse them.
+        let cases = cases.take(MAX_STORED_CASES + 1);
         let group =
             |(name, WireGroup { score, aggregate })| (name, Group { score, aggregate: aggregate.unwrap_or_default() });
         let multiplier = |(language, factor): (String, f64)| {

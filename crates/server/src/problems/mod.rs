@@ -10,5 +10,3 @@ pub(crate) use manifest::Manifest;
 pub(crate) use store::{Details, EVERYONE, Named, Problem, not_found};
 pub use store::{Problems, is_id};
 pub(crate) use upload::Upload;
-
-pub(crate) const PATH: &str = "/api/problems";

@@ -14,6 +14,7 @@ use tollbox_engine::{Expectation, Json, MAX_STORED_CASES, StoredValue, TestData,
 
 use super::manifest::Manifest;
 use crate::blobs::Writer;
+use crate::guard::weight_of;
 use crate::http::{ApiError, MAX_REQUEST_BYTES, without_bom};
 
 pub(super) const ID_BYTES: usize = 16;
@@ -24,8 +25,8 @@ const MAX_TEXT_BYTES: u64 = 256 << 20;
 const INLINE_TEXT_BYTES: usize = 512;
 /// Other values stay in the manifest up to this size in all, since planning a function's call reads them.
 const INLINE_JSON_BYTES: usize = 8 << 20;
-/// What a byte that is kept may take once it is parsed.
-const WEIGHT: u64 = 6;
+/// How often a case's value is copied while it is read.
+const COPIES: u64 = 4;
 const VALUE_FIELDS: [&str; 7] = ["input", "args", "stdin", "expected", "output", "expectedOutput", "expected_output"];
 
 type Hash = [u8; 32];
@@ -108,7 +109,7 @@ impl Upload {
         }
         self.object(parser, |upload, parser, name| match (name, parser.peek()?) {
             ("tests", ValueType::Array) => upload.cases(parser, meter),
-            _ => upload.copy(parser),
+            _ => upload.field(parser, meter),
         })
     }
 
@@ -124,12 +125,12 @@ impl Upload {
                     return Err(ApiError::too_large(format!("`tests` is limited to {MAX_STORED_CASES} cases")));
                 }
                 (_, ValueType::Object) => self.object(parser, |upload, parser, name| match parser.peek()? {
-                    _ if !VALUE_FIELDS.contains(&name) => upload.copy(parser),
+                    _ if !VALUE_FIELDS.contains(&name) => upload.field(parser, meter),
                     ValueType::String => upload.text(parser, meter, &format!("tests[{index}].{}", quoted(name))),
                     ValueType::Array | ValueType::Object => upload.value(parser, meter),
                     _ => upload.copy(parser),
                 })?,
-                _ => self.copy(parser)?,
+                _ => self.field(parser, meter)?,
             }
             self.json.push(b',');
         }
@@ -157,6 +158,13 @@ impl Upload {
     fn close(&mut self, bracket: u8) {
         self.json.pop_if(|last| *last == b',');
         self.json.push(bracket);
+    }
+
+    /// Unlike a case's value, this will be parsed into many small parts.
+    fn field(&mut self, parser: &mut Parser, meter: &Meter) -> Result<(), ApiError> {
+        let start = self.json.len();
+        self.copy(parser)?;
+        (meter.reserve)(weight_of(&self.json[start..]))
     }
 
     fn copy(&mut self, parser: &mut Parser) -> Result<(), ApiError> {
@@ -233,7 +241,7 @@ impl Meter<'_> {
         }
         if self.held.get() > self.reserved.get() {
             let more = self.held.get() - self.reserved.get() + (64 << 10);
-            (self.reserve)(more * WEIGHT)?;
+            (self.reserve)(more * COPIES)?;
             self.reserved.update(|reserved| reserved + more);
         }
         Ok(())

@@ -18,7 +18,7 @@ use crate::admission::Caller;
 use crate::app::{App, AppState};
 use crate::billing::no_key;
 use crate::http::{ApiError, PathParts, RawBody, read, success};
-use crate::problems::PATH;
+use crate::route::PROBLEMS;
 use crate::schema::Endpoint;
 
 const ONE: &str = "/api/problems/{id}";
@@ -32,15 +32,15 @@ struct Sharing {
 }
 
 pub fn router() -> Router<Arc<App>> {
-    Router::new().route(PATH, get(list).post(create)).route(ONE, get(show).patch(share).delete(delete))
+    Router::new().route(PROBLEMS, get(list).post(create)).route(ONE, get(show).patch(share).delete(delete))
 }
 
 pub fn endpoints() -> [Endpoint; 5] {
     let create =
-        Endpoint::new::<Stored>("storeProblem", "post", PATH, "Store tests once, to name them by id in /api/test.");
+        Endpoint::new::<Stored>("storeProblem", "post", PROBLEMS, "Store tests once, to name them by id in /api/test.");
     [
         Endpoint { request: Some(storing::request()), ..create },
-        Endpoint::new::<ProblemList>("listProblems", "get", PATH, "Your stored problems."),
+        Endpoint::new::<ProblemList>("listProblems", "get", PROBLEMS, "Your stored problems."),
         Endpoint::new::<ProblemInfo>("showProblem", "get", ONE, "A problem of yours, without its tests' values."),
         Endpoint::new::<ProblemInfo>("shareProblem", "patch", ONE, "Say who else may submit to a problem.")
             .taking::<Sharing>(json!({ "submitters": ["*"] })),
