@@ -117,6 +117,7 @@ test("discovery and challenges agree, at the operator's prices and URL", async (
     "/api/check": "0.01",
     "/api/project": "0.15",
     "/api/batch": "0.10",
+    "/api/sessions": "0.05",
     "/api/credits": "1.00",
   };
   const { paths, servers } = (await stack.get("/openapi.json")).body;
@@ -144,7 +145,7 @@ test("discovery and challenges agree, at the operator's prices and URL", async (
     // The payment echoes the challenge and adds its signature, and proxies allow a header 8 KiB.
     assert.ok(headers.get("payment-required").length < 7400, `${path}: ${headers.get("payment-required").length}`);
     assert.ok(paths[path].post.responses["402"]);
-    if (["/api/batch", "/api/credits"].includes(path)) continue;
+    if (["/api/batch", "/api/sessions", "/api/credits"].includes(path)) continue;
     assert.deepEqual(paths[path].post["x-payment-info"].price, { mode: "fixed", currency: "USD", amount: price });
     assert.ok(llms.includes(`POST ${base}${path} ($${price})`));
   }

@@ -60,18 +60,28 @@ pub fn accepts(protocol: Protocol, code: i32) -> bool {
     }
 }
 
-/// `worth` is the points that the case can earn.
-pub fn judgement(protocol: Protocol, role: Role, outcome: &Outcome, feedback: &[File], worth: f64) -> Judgement {
+/// `worth` is the points that the case can earn. With `is_secret`, only what a judge means for a submitter is quoted.
+pub fn judgement(
+    (protocol, role): (Protocol, Role),
+    outcome: &Outcome,
+    feedback: &[File],
+    worth: f64,
+    is_secret: bool,
+) -> Judgement {
     let file = |name: &str| {
         let file = feedback.iter().find(|file| file.path.strip_prefix(FEEDBACK) == Some(name))?;
         Some(String::from_utf8_lossy(&file.content).trim().to_owned()).filter(|text| !text.is_empty())
     };
     let (code, stderr) = (outcome.exit_code, outcome.stderr.trim());
     let has_exited = matches!(outcome.status, Status::Ok | Status::RuntimeError) && outcome.signal.is_none();
-    let said = file("judgeerror.txt").or_else(|| file("judgemessage.txt")).or_else(|| file("teammessage.txt"));
-    let said = said.as_deref().unwrap_or(stderr);
+    let for_judges = || file("judgeerror.txt").or_else(|| file("judgemessage.txt")).filter(|_| !is_secret);
+    let said = for_judges().or_else(|| file("teammessage.txt"));
+    let said = said.as_deref().unwrap_or(if is_secret { verdict_line(stderr) } else { stderr });
     let verdict = match protocol {
-        _ if !has_exited => Err(outcome.message.clone().unwrap_or_default()),
+        // What follows a semicolon is advice on a submission's limits.
+        _ if !has_exited => {
+            Err(outcome.message.iter().flat_map(|it| it.split([';', '.']).next()).chain(["."]).collect())
+        }
         Protocol::Testlib => testlib(code, stderr),
         Protocol::Kattis => kattis(code, file("score_multiplier.txt"), file("score.txt"), worth),
     };
@@ -92,10 +102,14 @@ pub fn judgement(protocol: Protocol, role: Role, outcome: &Outcome, feedback: &[
 /// Whether the answer is accepted, with its fraction; or how the judge broke the protocol.
 type Verdict = Result<(bool, Option<f64>), String>;
 
-fn testlib(code: i32, stderr: &str) -> Verdict {
-    // What follows the first verdict may quote the submission's output.
+/// What follows testlib's first verdict may quote the submission's output.
+fn verdict_line(stderr: &str) -> &str {
     let starts = ["ok ", "wrong ", "FAIL ", "points ", "partially correct (", "unexpected eof "];
-    let line = stderr.lines().find(|line| starts.iter().any(|start| line.starts_with(start))).unwrap_or_default();
+    stderr.lines().find(|line| starts.iter().any(|start| line.starts_with(start))).unwrap_or_default()
+}
+
+fn testlib(code: i32, stderr: &str) -> Verdict {
+    let line = verdict_line(stderr);
     let partial = |fraction: f64| Ok((fraction == 1.0, Some(fraction)));
     match code {
         // `_pc(n)` exits with n.

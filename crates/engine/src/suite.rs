@@ -28,6 +28,9 @@ pub struct Suite {
     /// Call the cases in one process, in order.
     #[serde(default)]
     pub shared_process: bool,
+    /// Compare output as Kattis's default validator does with these flags.
+    #[serde(default)]
+    pub validator_flags: Option<Vec<String>>,
     #[serde(default)]
     pub interactor: Option<Checker>,
     #[serde(default)]
@@ -163,6 +166,7 @@ impl Suite {
         let is_plain = |checker: &Checker| checker.protocol.is_none() && checker.files.is_empty();
         self.data.is_some()
             || self.is_summary
+            || self.validator_flags.is_some()
             || self.interactor.is_some()
             || !(self.groups.is_empty() && self.time_multipliers.is_empty() && self.checker.iter().all(is_plain))
             || self.cases.iter().any(|case| case.settings.is_some() || case.group.is_some() || case.hidden.is_some())

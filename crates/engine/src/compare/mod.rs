@@ -1,6 +1,7 @@
 //! Compares what came out with what was expected, and points at the first difference.
 
 mod budget;
+mod kattis;
 mod rules;
 mod sets;
 mod sort;
@@ -9,6 +10,7 @@ mod tokens;
 mod values;
 
 pub(crate) use budget::{TooComplex, check_sortable};
+pub(crate) use kattis::DefaultValidator;
 pub use rules::Compare;
 pub(crate) use rules::Rules;
 pub(crate) use sets::{has_markers, plain, shown};

@@ -1,6 +1,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::kattis::DefaultValidator;
 use crate::error::{Error, Result};
 
 const DEFAULT_TOLERANCE: f64 = 1e-9;
@@ -23,6 +24,8 @@ pub struct Rules {
     pub compare: Option<Compare>,
     pub tolerance: Option<f64>,
     pub ignore_case: bool,
+    /// For output, in place of the rest.
+    pub validator: Option<DefaultValidator>,
 }
 
 impl Rules {
@@ -30,7 +33,7 @@ impl Rules {
         if tolerance.is_some_and(|tolerance| !(0.0..f64::INFINITY).contains(&tolerance)) {
             return Err(Error::Invalid("`tolerance` must be a number, zero or more".into()));
         }
-        Ok(Self { compare, tolerance, ignore_case: false })
+        Ok(Self { compare, tolerance, ignore_case: false, validator: None })
     }
 
     pub(super) fn same_text(&self, a: &str, b: &str) -> bool {

@@ -11,6 +11,9 @@ use super::values::value_difference;
 use crate::json::{Json, Kind, Node};
 
 pub fn text_difference(rules: Rules, expected: &str, actual: &str) -> Result<Option<String>, TooComplex> {
+    if let Some(validator) = rules.validator {
+        return Ok(validator.difference(expected, actual));
+    }
     let same_text = |a: &str, b: &str| rules.same_text(a, b);
     // Numbers in a line are read as numbers only when the caller gave a tolerance.
     let same_line =

@@ -105,14 +105,12 @@ impl Runner {
             }
         };
         let run = Run { folder, ..self.executable.run_within(&limits).until(deadline) };
-        let task = Task { values: &values, is_fed: grader.is_fed, worth, deadline };
+        let task = Task { values: &values, is_fed: grader.is_fed, worth, is_secret: self.is_secret, deadline };
         let Runs { outcome, actual, judgement, spent, was_cut_short } = self.run(run, input, task).await?;
 
         let Outcome { stdout, stderr, truncated, duration_ms, cpu_ms, memory_kb, artifacts, .. } = outcome;
         let truncated = truncated || values.is_partial();
         let result = CaseResult { stdout, stderr, truncated, duration_ms, cpu_ms, memory_kb, artifacts, ..result };
-        // A judge's failure may quote its code.
-        let is_hidden = is_hidden || self.is_secret && judgement.as_ref().is_some_and(Judgement::is_judges_fault);
         let bytes = values.stored_size() + grader.cost_of(&actual) + result.stdout.len() + result.stderr.len();
         let finish = move || {
             if was_cut_short {

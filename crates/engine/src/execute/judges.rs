@@ -30,6 +30,7 @@ pub struct Task<'a> {
     pub values: &'a Arc<Values>,
     pub is_fed: bool,
     pub worth: f64,
+    pub is_secret: bool,
     pub deadline: Option<Instant>,
 }
 
@@ -75,7 +76,10 @@ pub async fn check(checker: &Judge<Executable>, task: Task<'_>, output: Output) 
                 Protocol::Kattis => run.stdin = output,
             }
             let (outcome, feedback) = program.run(run.until(task.deadline)).await?;
-            Ok((protocol::judgement(protocol, Role::Checker, &outcome, &feedback.files, task.worth), outcome))
+            Ok((
+                protocol::judgement((protocol, Role::Checker), &outcome, &feedback.files, task.worth, task.is_secret),
+                outcome,
+            ))
         }
     }
 }
@@ -100,7 +104,8 @@ pub async fn interact(
     let ([(interactor, mut files), (submission, _)], was_stopped) =
         Executable::run_pair([(program, run.until(task.deadline)), submission], rejects).await?;
 
-    let mut judgement = protocol::judgement(protocol, Role::Interactor, &interactor, &files.files, task.worth);
+    let mut judgement =
+        protocol::judgement((protocol, Role::Interactor), &interactor, &files.files, task.worth, task.is_secret);
     if has_checker && files.is_partial {
         judgement.failure = judgement.failure.or(Some(too_complex("a checker takes 64 MiB at most")));
     }

@@ -14,7 +14,7 @@ use super::program::Program;
 use crate::analysis::{Analysis, Analyzer, Request, Subject};
 use crate::answer::SHARES;
 use crate::blocking;
-use crate::compare::{self, Compare, Rules};
+use crate::compare::{self, Compare, DefaultValidator, Rules};
 use crate::error::{Error, Result, quoted};
 use crate::job::{Source, Submission};
 use crate::json::{Kind, Node};
@@ -54,7 +54,7 @@ pub enum Method {
 /// Returns the longest that the judges' builds can take.
 fn validate_suite(suite: &Suite, targets: &JudgeTargets) -> Result<Duration> {
     cases::check(suite)?;
-    Rules::new(suite.compare, suite.tolerance)?;
+    rules(suite)?;
     each_judge(suite, targets).map(|(role, target, judge)| Ok(judges::program(role, target, judge)?.build_time())).sum()
 }
 
@@ -107,7 +107,7 @@ pub async fn plan(
     if suite.compare == Some(Compare::Unordered) && judges.iter().all(Option::is_none) {
         check_sortable(suite.cases.clone(), matches!(method, Method::Feed)).await?;
     }
-    let rules = Rules { ignore_case: suite.ignore_case, ..Rules::new(suite.compare, suite.tolerance)? };
+    let rules = rules(suite)?;
     let Suite { stop_on_failure, shared_process, is_summary, is_secret, .. } = *suite;
     let (groups, data) = (suite.groups.clone(), suite.data.clone());
     Ok(TestPlan {
@@ -167,6 +167,16 @@ fn each_judge<'a>(
 ) -> impl Iterator<Item = (Role, &'a Target, &'a Checker)> + Send {
     let judge = |role: Role| Some((role, targets[role as usize].as_ref()?, suite.judges()[role as usize]?));
     [judge(Role::Checker), judge(Role::Interactor)].into_iter().flatten()
+}
+
+fn rules(suite: &Suite) -> Result<Rules> {
+    let validator = suite.validator_flags.as_deref().map(DefaultValidator::new).transpose()?;
+    if validator.is_some() && (suite.compare.is_some() || suite.tolerance.is_some() || suite.ignore_case) {
+        return Err(Error::Invalid(
+            "`validatorFlags` takes the place of `compare`, `tolerance` and `ignoreCase`".into(),
+        ));
+    }
+    Ok(Rules { ignore_case: suite.ignore_case, validator, ..Rules::new(suite.compare, suite.tolerance)? })
 }
 
 /// The mode that the request names or implies. With `None`, the code decides.

@@ -128,7 +128,8 @@ impl JobTool {
 /// Shows one way to write each kind of case, and `args` only as a function's. The route still takes the rest.
 fn simplify_cases(Shape { schema, example }: &mut Shape) {
     if let Value::Object(fields) = &mut schema["properties"] {
-        let for_graders = ["interactor", "groups", "timeMultipliers", "detail", "problem"];
+        let for_graders =
+            ["interactor", "groups", "timeMultipliers", "validatorFlags", "detail", "problem", "entrypoint"];
         fields.retain(|name, _| name != "args" && !for_graders.contains(&&**name));
     }
     schema["required"] = json!(["code", "tests", "language"]);

@@ -19,6 +19,8 @@ use crate::problems::{self, Named, Problem};
 pub struct TestRequest {
     /// The source code; without it, the program is in `files`.
     code: Option<String>,
+    /// Among `files`.
+    entrypoint: Option<String>,
     /// The cases, each `{input, expected}`.
     tests: Option<Vec<WireCase>>,
     /// A stored problem's id, in place of `tests`.
@@ -35,6 +37,8 @@ pub struct TestRequest {
     /// For floats, relative or absolute; 1e-9 by default.
     tolerance: Option<f64>,
     ignore_case: Option<bool>,
+    /// Compare output as Kattis's default validator.
+    validator_flags: Option<Vec<Text>>,
     /// A program, or with no `protocol` code that defines `check(input, expected, actual)`.
     checker: Option<WireJudge>,
     /// A program that talks with the submission, and alone sees the input.
@@ -86,7 +90,7 @@ impl TestRequest {
         warnings: &mut Vec<String>,
     ) -> Result<(Job, Option<&'a Problem>), ApiError> {
         let source = match (self.code.take(), options.has_files()) {
-            (None, true) => Source::Files { entrypoint: None },
+            (None, true) => Source::Files { entrypoint: self.entrypoint.take() },
             (code, _) => Source::Code(required(code, "code", "the source code, as a string")?),
         };
         let mut id = given(self.problem.take().map(|it| it.node().as_str().unwrap_or(it.text().into()).into()));
@@ -134,6 +138,7 @@ impl TestRequest {
             stop_on_failure: self.stop_on_failure.unwrap_or(false),
             ignore_case: self.ignore_case.unwrap_or(false),
             shared_process: self.shared_process.unwrap_or(false),
+            validator_flags: self.validator_flags.map(|flags| flags.into_iter().map(|Text(flag)| flag).collect()),
             interactor: self.interactor.map(|judge| judge.decode("interactor.")).transpose()?,
             groups: self.groups.into_iter().flatten().map(group).collect(),
             time_multipliers: self.time_multipliers.into_iter().flatten().map(multiplier).collect::<Result<_, _>>()?,
@@ -151,6 +156,7 @@ impl TestRequest {
             ("compare", self.compare.is_some()),
             ("tolerance", self.tolerance.is_some()),
             ("ignoreCase", self.ignore_case == Some(true)),
+            ("validatorFlags", self.validator_flags.is_some()),
             ("checker", self.checker.is_some()),
             ("interactor", self.interactor.is_some()),
             ("groups", self.groups.is_some()),

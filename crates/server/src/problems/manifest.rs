@@ -8,6 +8,7 @@ use crate::http::ApiError;
 /// Stored as MessagePack, so a new field needs `#[serde(default)]`.
 #[derive(Serialize, Deserialize)]
 pub struct Manifest {
+    pub title: Option<String>,
     pub suite: Suite,
     #[serde(with = "tollbox_engine::as_json")]
     pub limits: RequestedLimits,

@@ -37,6 +37,7 @@ pub struct Problems {
 pub struct Details {
     /// The manifest starts here.
     pub data_bytes: u64,
+    pub title: Option<String>,
     pub cases: usize,
     /// The ids of the other keys that may submit to it.
     pub submitters: Vec<String>,
@@ -92,7 +93,7 @@ impl Problems {
         }
         let (data_bytes, cases) = (writer.written(), manifest.suite.cases.len());
         writer.write(&manifest.encode()?).await?;
-        let details = Details { data_bytes, cases, submitters: submitters.unwrap_or_default() };
+        let details = Details { data_bytes, title: manifest.title, cases, submitters: submitters.unwrap_or_default() };
         writer.finish(Some(id), &details.encode()?, Millis::MAX).await?;
         Ok(true)
     }

@@ -103,8 +103,8 @@ impl Service {
         Ok(self)
     }
 
-    /// Returns its id, and whether it is new.
-    pub async fn store_problem(&self, body: File) -> Result<(String, bool)> {
+    /// Returns its id.
+    pub async fn store_problem(&self, body: File) -> Result<String> {
         match self {
             Self::Local(local) => {
                 local.load_all().await?;
@@ -114,8 +114,7 @@ impl Service {
                 let request = remote.http.post(format!("{}/api/problems", remote.url));
                 let request = request.header(CONTENT_TYPE, "application/json").body(tokio::fs::File::from_std(body));
                 let stored = remote.data(request).await?;
-                let id = stored["id"].as_str().context("the server does not answer as tollbox does")?;
-                Ok((id.into(), stored["isNew"] == true))
+                Ok(stored["id"].as_str().context("the server does not answer as tollbox does")?.into())
             }
         }
     }

@@ -23,6 +23,7 @@ pub struct Stored {
 #[serde(rename_all = "camelCase")]
 pub struct ProblemInfo {
     id: String,
+    title: Option<String>,
     cases: usize,
     /// What it takes of the quota.
     bytes: u64,
@@ -52,12 +53,12 @@ pub struct Deleted {
 }
 
 impl ProblemInfo {
-    pub fn of(blob: Blob, Details { cases, submitters, .. }: Details, manifest: Option<&Manifest>) -> Self {
+    pub fn of(blob: Blob, Details { title, cases, submitters, .. }: Details, manifest: Option<&Manifest>) -> Self {
         let tests = manifest.map(|manifest| {
             let cases = manifest.suite.cases.iter();
             cases.map(|it| CaseInfo { name: it.name.clone(), group: it.group.clone(), hidden: it.hidden }).collect()
         });
         let (id, created_at) = (blob.name.unwrap_or_default(), time_text(blob.created_at));
-        Self { id, cases, bytes: blob.bytes, created_at, submitters, tests }
+        Self { id, title, cases, bytes: blob.bytes, created_at, submitters, tests }
     }
 }

@@ -18,6 +18,7 @@ use crate::native::suite::TestRequest;
 use crate::problems::{EVERYONE, Manifest, Problems, Upload};
 use crate::schema::Shape;
 
+const MAX_TITLE_BYTES: usize = 256;
 const MAX_SUBMITTERS: usize = 1000;
 
 static FIELDS: LazyLock<Vec<String>> = LazyLock::new(|| fields_of(&request().schema, ""));
@@ -25,6 +26,8 @@ static FIELDS: LazyLock<Vec<String>> = LazyLock::new(|| fields_of(&request().sch
 /// What a problem has beside the fields of `/api/test`.
 #[derive(Deserialize, JsonSchema)]
 struct OwnFields {
+    /// For its owner to know it by. It counts as content.
+    title: Option<String>,
     /// For every submission. Only the owner can change them in one.
     limits: Option<RequestedLimits>,
     /// The ids of other keys that may submit to it, or `*` for anyone who knows its id.
@@ -43,19 +46,19 @@ struct Request {
 pub fn request() -> Shape {
     let mut shape = Shape::request::<Request>(json!({ "tests": [{ "stdin": "1 2\n", "expected": "3\n" }] }));
     if let Value::Object(fields) = &mut shape.schema["properties"] {
-        fields.retain(|name, _| !["code", "problem", "sharedProcess"].contains(&&**name));
+        fields.retain(|name, _| !["code", "entrypoint", "problem", "sharedProcess"].contains(&&**name));
     }
     shape.schema["required"] = json!(["tests"]);
     shape
 }
 
-/// Stores a problem with no server and no key, as the command line does. Returns its id, and whether it is new.
+/// Stores a problem with no server and no key, as the command line does. Returns its id.
 pub async fn store(
     problems: &Problems,
     engine: &Arc<Engine>,
     body: impl Read + Send + 'static,
-) -> Result<(String, bool), ApiError> {
-    store_for(problems, engine, body, ("", "local"), None).await.map(|stored| (stored.id, stored.is_new))
+) -> Result<String, ApiError> {
+    store_for(problems, engine, body, ("", "local"), None).await.map(|stored| stored.id)
 }
 
 pub async fn store_for(
@@ -71,9 +74,12 @@ pub async fn store_for(
         let upload = Upload::read(body, writer, &|bytes| client.as_ref().map_or(Ok(()), |it| it.reserve(bytes)))?;
         let mut ignored = IgnoredFields::among(&FIELDS);
         let note = &mut |path: Path| ignored.note(&path);
-        let OwnFields { limits, submitters } = read_noting(&upload.json, note)?;
+        let OwnFields { title, limits, submitters } = read_noting(&upload.json, note)?;
         let suite = read_noting::<TestRequest>(&upload.json, note)?.into_problem(&engine)?;
-        let mut manifest = Manifest { suite, limits: limits.unwrap_or_default() };
+        if title.as_ref().is_some_and(|title| title.len() > MAX_TITLE_BYTES) {
+            return Err(ApiError::too_large(format!("`title` is limited to {MAX_TITLE_BYTES} bytes")));
+        }
+        let mut manifest = Manifest { title, suite, limits: limits.unwrap_or_default() };
         let (id, writer) = upload.link(&mut manifest)?;
         engine.validate_problem(&manifest.suite, &manifest.limits)?;
         Ok::<_, ApiError>((id, writer, manifest, submitters.map(checked).transpose()?, ignored.warnings()))

@@ -87,7 +87,8 @@ impl Submission {
     fn body(&self, catalogue: &Catalogue, limits: &Value) -> Result<Value> {
         let others = [ACCEPTED, "partially_accepted", "rejected", "brute_force"];
         ensure!(FAILURES.iter().chain(&others).any(|it| *it == self.folder), "its folder names no verdict");
-        let mut body = program::submission(&self.program, kattis::language_of(&self.program, catalogue)?)?;
+        let language = kattis::language_of(&self.program, catalogue)?;
+        let mut body = program::submission(&self.program, language, program::entry(&self.program, language)?)?;
         (body["limits"], body["stopOnFailure"]) = (limits.clone(), json!(true));
         Ok(body)
     }

@@ -1,6 +1,6 @@
 //! A folder, or a zip file of one, as people make them.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -19,23 +19,25 @@ const LITTER: [&str; 4] = ["__MACOSX", "__pycache__", "Thumbs.db", "desktop.ini"
 
 #[derive(Clone)]
 pub struct Folder {
-    root: PathBuf,
-    /// Relative to the root.
-    files: BTreeSet<String>,
+    /// Where each name is on the disk. A folder's ends in a slash.
+    paths: BTreeMap<String, PathBuf>,
     /// No link may lead out of this.
     top: Arc<Path>,
-    _unpacked: Option<Arc<TempDir>>,
+    unpacked: Option<Arc<TempDir>>,
 }
 
 impl Folder {
     pub fn open(path: &Path) -> Result<Self> {
         let open = || {
             let unpacked = if fs::metadata(path)?.is_dir() { None } else { Some(unzip(path)?) };
-            let root = unpacked.as_ref().map_or(path, TempDir::path).canonicalize()?;
-            let files = list(&root)?;
-            anyhow::Ok(Self { files, top: root.clone().into(), root, _unpacked: unpacked.map(Arc::new) })
+            let top = unpacked.as_ref().map_or(path, TempDir::path).canonicalize()?;
+            anyhow::Ok(Self { paths: list(&top)?, top: top.into(), unpacked: unpacked.map(Arc::new) })
         };
         open().with_context(|| format!("cannot read {}", path.display()))
+    }
+
+    pub fn renamed(self, rename: impl Fn(&str) -> String) -> Self {
+        self.with(self.paths.iter().map(|(name, path)| (rename(name), path.clone())))
     }
 
     /// Goes down while all there is is one folder, unless that is one to `keep`.
@@ -48,33 +50,36 @@ impl Folder {
 
     /// Empty if there is no such folder.
     pub fn inner(&self, name: &str) -> Self {
-        let (start, end) = (format!("{name}/"), format!("{name}0"));
-        let files = self.files.range(start..end).map(|path| path[name.len() + 1..].into()).collect();
-        Self { root: self.root.join(name), files, top: self.top.clone(), _unpacked: self._unpacked.clone() }
+        let inside = self.paths.range(format!("{name}/\0")..format!("{name}0"));
+        self.with(inside.map(|(inner, path)| (inner[name.len() + 1..].into(), path.clone())))
     }
 
     /// An entry as a folder: itself, or one that holds just that file.
     pub fn entry(&self, name: &str) -> Self {
-        let inner = self.inner(name);
-        if self.has(name) { Self { root: self.root.clone(), files: [name.into()].into(), ..inner } } else { inner }
+        self.paths.get(name).map_or_else(|| self.inner(name), |path| self.with([(name.into(), path.clone())]))
+    }
+
+    fn with(&self, paths: impl IntoIterator<Item = (String, PathBuf)>) -> Self {
+        Self { paths: BTreeMap::from_iter(paths), top: self.top.clone(), unpacked: self.unpacked.clone() }
     }
 
     /// The names of the files and folders right inside.
     pub fn entries(&self) -> Vec<String> {
-        let names = BTreeSet::from_iter(self.files().filter_map(|path| path.split('/').next()));
+        let names = BTreeSet::from_iter(self.paths.keys().filter_map(|path| path.split('/').next()));
         names.into_iter().map(String::from).collect()
     }
 
     pub fn files(&self) -> impl Iterator<Item = &str> {
-        self.files.iter().map(String::as_str)
+        self.paths.keys().map(String::as_str).filter(|name| !name.ends_with('/'))
     }
 
     pub fn has(&self, file: &str) -> bool {
-        self.files.contains(file)
+        self.paths.contains_key(file)
     }
 
     pub fn path(&self, file: &str) -> Result<PathBuf> {
-        let path = self.root.join(file).canonicalize().with_context(|| format!("cannot read {file}"))?;
+        let path = self.paths.get(file).and_then(|path| path.canonicalize().ok());
+        let path = path.with_context(|| format!("there is no file {file}"))?;
         ensure!(path.starts_with(&self.top), "{file} is a link that leads out of its folder");
         Ok(path)
     }
@@ -85,17 +90,15 @@ impl Folder {
     }
 }
 
-fn list(root: &Path) -> Result<BTreeSet<String>> {
+fn list(root: &Path) -> Result<BTreeMap<String, PathBuf>> {
     let is_wanted = |name: &str| name == ".timelimit" || !name.starts_with('.') && !LITTER.contains(&name);
     let mut walk = ignore::WalkBuilder::new(root);
     walk.standard_filters(false).filter_entry(move |entry| is_wanted(&entry.file_name().to_string_lossy()));
-    let mut files = BTreeSet::new();
-    for entry in walk.build() {
-        let entry = entry?;
-        if entry.path().is_file() {
-            let name = entry.path().strip_prefix(root)?;
-            files.insert(name.to_str().with_context(|| format!("the name of {} is not UTF-8", name.display()))?.into());
-        }
+    let mut files = BTreeMap::new();
+    for entry in walk.build().skip(1) {
+        let path = entry?.into_path();
+        let name = path.strip_prefix(root)?.to_string_lossy();
+        files.insert(format!("{name}{}", if path.is_dir() { "/" } else { "" }), path);
         ensure!(files.len() <= MAX_FILES, "it has more than {MAX_FILES} files");
     }
     Ok(files)
@@ -112,10 +115,11 @@ fn unzip(path: &Path) -> Result<TempDir> {
         if name.split('/').any(|part| part == "..") {
             bail!("the name `{}` leads out of it", name.escape_debug());
         }
+        let target = folder.path().join(name.trim_start_matches('/'));
         if name.ends_with('/') {
+            fs::create_dir_all(target)?;
             continue;
         }
-        let target = folder.path().join(name.trim_start_matches('/'));
         fs::create_dir_all(target.parent().unwrap_or(&target))?;
         if entry.is_symlink() {
             links.push((io::read_to_string(entry.take(4096))?, target));

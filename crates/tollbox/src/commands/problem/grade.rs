@@ -6,16 +6,19 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
+use regex::Regex;
 use serde_json::Value;
 use tollbox_languages::Catalogue;
 use tollbox_server::is_problem_id;
 
 use super::folder::Folder;
 use super::judge::{Judge, Judging, Outcome, explanation, first_failure};
+use super::package::note;
 use super::plain::in_natural_order;
 use super::program;
 use crate::commands::{csv, items, say, table, text};
 
+const MAX_NESTED_ZIPS: usize = 2;
 const COLUMNS: [&str; 9] =
     ["submission", "language", "status", "passed", "total", "score", "max_score", "cpu_ms", "note"];
 
@@ -28,6 +31,9 @@ pub struct Grade {
     /// The language of them all [default: each by its files' extensions]
     #[arg(long, short)]
     language: Option<String>,
+    /// The file to start from, for those who have it [default: the one that no other imports, or that holds `main`]
+    #[arg(long, value_name = "FILE")]
+    entrypoint: Option<String>,
     /// Where to write the grades
     #[arg(long, value_name = "FILE", default_value = "grades.csv")]
     csv: PathBuf,
@@ -39,10 +45,7 @@ impl Grade {
     /// Exits with 1 if a submission could not be judged, whatever the grades.
     pub async fn execute(self) -> Result<ExitCode> {
         let catalogue = self.judging.catalogue()?;
-        let mut all = Folder::open(&self.submissions)?;
-        if self.submissions.is_file() {
-            all = all.unwrapped(|_| false);
-        }
+        let all = self.students()?;
         let mut names = all.entries();
         let earlier_grades = self.csv.canonicalize().ok();
         names.retain(|name| earlier_grades.is_none() || all.path(name).ok() != earlier_grades);
@@ -74,15 +77,33 @@ impl Grade {
         Ok(if unjudged == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
     }
 
+    fn students(&self) -> Result<Folder> {
+        let mut all = Folder::open(&self.submissions)?;
+        if let [only] = &all.entries()[..]
+            && self.submissions.is_file()
+            && !all.has(only)
+        {
+            note(format!("each entry of {only}/ is taken for one student's"));
+            all = all.unwrapped(|_| false);
+        }
+        // Canvas exports each file as `name_student_file_original`.
+        let canvas = Regex::new(r"^([^_/]+)(?:_LATE|_late)?(_[0-9]+)_[0-9]+_([^/]+)$")?;
+        Ok(all.renamed(|name| canvas.replace(name, "$1$2/$3").into()))
+    }
+
     fn body(&self, all: &Folder, name: &str, catalogue: &Catalogue) -> Result<Value> {
         let mut program = all.entry(name).unwrapped(|_| false);
-        if let [only] = &program.entries()[..]
-            && only.to_lowercase().ends_with(".zip")
-        {
+        for _ in 0..MAX_NESTED_ZIPS {
+            let zips = Vec::from_iter(program.files().filter(|file| file.to_lowercase().ends_with(".zip")));
+            let has_source = program.files().any(|file| catalogue.of_file(file).is_some());
+            let ([only], false) = (&zips[..], has_source) else { break };
             program = Folder::open(&program.path(only)?)?.unwrapped(|_| false);
         }
         let named = self.language.as_ref().and_then(|name| catalogue.find(name));
-        program::submission(&program, named.map_or_else(|| program::language_of(&program, catalogue), Ok)?)
+        let chosen = self.entrypoint.as_deref().filter(|file| program.has(file));
+        let language = named.or(chosen.and_then(|file| catalogue.of_file(file)));
+        let language = language.map_or_else(|| program::language_of(&program, catalogue), Ok)?;
+        program::submission(&program, language, chosen.map_or_else(|| program::entry(&program, language), Ok)?)
     }
 }
 
@@ -101,7 +122,7 @@ fn row(name: &str, outcome: &Outcome) -> [String; COLUMNS.len()] {
     let number =
         |field: &str| report.get(field).filter(|_| status != "judge_error").map(Value::to_string).unwrap_or_default();
     let slowest = items(&report["results"]).iter().filter_map(|case| case["cpuMs"].as_u64()).max().unwrap_or(0);
-    let note = failure.map(|case| explanation(report, case)).unwrap_or_default();
+    let why = failure.map(|case| explanation(report, case)).unwrap_or_default();
     let [passed, total, score, max_score] = ["passed", "total", "score", "maxScore"].map(number);
     [
         name.into(),
@@ -112,11 +133,11 @@ fn row(name: &str, outcome: &Outcome) -> [String; COLUMNS.len()] {
         score,
         max_score,
         slowest.to_string(),
-        note,
+        why,
     ]
 }
 
-fn shown([name, language, status, passed, total, score, max_score, _, note]: [String; COLUMNS.len()]) -> [String; 6] {
+fn shown([name, language, status, passed, total, score, max_score, _, why]: [String; COLUMNS.len()]) -> [String; 6] {
     let of = |part: String, whole| if part.is_empty() { part } else { format!("{part}/{whole}") };
-    [name, language, status, of(passed, total), of(score, max_score), note]
+    [name, language, status, of(passed, total), of(score, max_score), why]
 }

@@ -78,13 +78,14 @@ impl Judging {
     /// Stores the package for as long as `work` takes.
     pub async fn with_package<T>(&self, package: &Package, work: impl AsyncFnOnce(&Judge) -> Result<T>) -> Result<T> {
         let service = self.service().await?;
-        let (id, is_new) = service.store_problem(package.body(false)?).await?;
+        let title = format!("temporary {:016x}", fastrand::u64(..));
+        let id = service.store_problem(package.body(Some(&title))?).await?;
         let judge = self.judge(service, id)?;
         let done = tokio::select! {
             done = work(&judge) => done,
             _ = tokio::signal::ctrl_c() => Err(anyhow::anyhow!("interrupted")),
         };
-        let deleted = if is_new { judge.client.service().delete_problem(&judge.problem).await } else { Ok(()) };
+        let deleted = judge.client.service().delete_problem(&judge.problem).await;
         done.and_then(|done| deleted.map(|()| done))
     }
 
@@ -140,10 +141,16 @@ pub fn first_failure(report: &Value) -> Option<&Value> {
 
 /// What to tell of a failure, in one line.
 pub fn explanation(report: &Value, case: &Value) -> String {
-    let mut errors = text(&report["compile"]["stderr"]).lines().filter(|_| case["status"] == "compile_error");
-    let first_line = errors.clone().next();
-    let said = errors.find(|line| line.contains("error")).or(first_line).unwrap_or(text(&case["message"]));
+    let compiled = text(&report["compile"]["stderr"]).lines();
     let name = case["name"].as_str().map_or_else(|| format!("case {}", case["index"]), String::from);
-    let line = if case["status"] == "compile_error" { said.into() } else { format!("{name}: {said}") };
+    // What follows a semicolon in these is advice for whoever sent the request.
+    let message = text(&case["message"]);
+    let brief = message.split(';').next().unwrap_or(message);
+    let line = match text(&case["status"]) {
+        "compile_error" => compiled.min_by_key(|line| !line.to_lowercase().contains("error")).unwrap_or(brief).into(),
+        "runtime_error" => format!("{name}: {brief}: {}", text(&case["stderr"]).lines().last().unwrap_or_default()),
+        "timeout" | "memory_limit" => format!("{name}: {brief}"),
+        _ => format!("{name}: {message}"),
+    };
     console::truncate_str(line.trim_end_matches(": "), MAX_EXPLANATION_WIDTH, "…").into()
 }

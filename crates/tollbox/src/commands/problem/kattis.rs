@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use tollbox_languages::{Catalogue, Language};
 
 use super::folder::Folder;
-use super::package::{Package, note, time_limits};
+use super::package::{Package, time_limits};
 use super::settings::{inherited, words, yaml};
 use super::{plain, program, scoring};
 use crate::commands::text;
@@ -13,11 +13,11 @@ use crate::commands::text;
 pub fn read(folder: Folder, catalogue: &Catalogue) -> Result<Package> {
     let problem = yaml(&folder, "problem.yaml")?;
     let kinds = [words(&problem["type"]), words(&problem["validation"])].concat();
-    let is = |kind: &str| kinds.iter().any(|it| it == kind);
+    let is = |kind: &str| kinds.iter().any(|it| it.eq_ignore_ascii_case(kind));
     let unsupported = [
         (is("multi-pass"), "multi-pass problems"),
         (is("submit-answer"), "submit-answer problems"),
-        (!folder.inner("include").entries().is_empty(), "packages with included code"),
+        (folder.inner("include").files().next().is_some(), "packages with included code"),
         (problem["constants"].is_object(), "constants"),
     ];
     if let Some((_, what)) = unsupported.into_iter().find(|(is_used, _)| *is_used) {
@@ -36,7 +36,7 @@ pub fn read(folder: Folder, catalogue: &Catalogue) -> Result<Package> {
         None if is("custom") || is("interactive") => {
             bail!("problem.yaml asks for an output validator, and there is none")
         }
-        None => default_validator(&flags)?,
+        None => json!({ "validatorFlags": flags }),
     };
     if is("interactive") {
         // Even a sample's input is the interactor's secret.
@@ -88,41 +88,17 @@ fn validator_flags<'a>(folder: &Folder, problem: &Value, cases: impl Iterator<It
     Ok(all.pop().unwrap_or_default())
 }
 
-fn default_validator(flags: &[String]) -> Result<Value> {
-    let (mut fields, mut flags) = (json!({ "compare": "tokens", "ignoreCase": true, "tolerance": 0 }), flags.iter());
-    while let Some(flag) = flags.next() {
-        match &**flag {
-            "case_sensitive" => fields["ignoreCase"] = false.into(),
-            "space_change_sensitive" => fields["compare"] = "exact".into(),
-            "float_tolerance" | "float_relative_tolerance" | "float_absolute_tolerance" => {
-                let tolerance = flags.next().and_then(|number| number.parse::<f64>().ok());
-                fields["tolerance"] = tolerance.with_context(|| format!("{flag} needs a number"))?.into();
-                if flag != "float_tolerance" {
-                    note(format!("{flag} is taken as both relative and absolute"));
-                }
-            }
-            _ => bail!("`{flag}` is not a flag of the default output validator"),
-        }
-    }
-    Ok(fields)
-}
-
 fn validator(folder: &Folder, catalogue: &Catalogue) -> Result<Option<Value>> {
     let (old, new) = (folder.inner("output_validators"), folder.inner("output_validator"));
     let program = match &old.entries()[..] {
-        [] if new.entries().is_empty() => return Ok(None),
+        [] if new.files().next().is_none() => return Ok(None),
         [] => new,
         [only] => old.entry(only),
         _ => bail!("several are not supported"),
     };
     let program = program.unwrapped(|_| false);
     let language = language_of(&program, catalogue)?;
-    let mut sources = Vec::from_iter(program.files().filter(|file| language.is_source(file)));
-    if sources.len() > 1 {
-        let holds_main = |code: String| language.main_pattern.as_ref().is_some_and(|pattern| pattern.is_match(&code));
-        sources.retain(|file| file.contains("__main__") || program.text(file).is_ok_and(holds_main));
-    }
-    let [main] = sources[..] else { bail!("it has no one source that holds `main`") };
+    let main = program::entry(&program, language)?;
     let files = program::files(&program, |file| file != main)?;
     Ok(Some(json!({ "language": language.name, "code": program.text(main)?, "files": files })))
 }

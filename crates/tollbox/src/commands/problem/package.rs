@@ -38,10 +38,11 @@ impl Package {
         }
     }
 
-    /// Writes the body to a temporary file, a test at a time. `hides` is false for a problem that only we will use.
-    pub fn body(&self, hides: bool) -> Result<fs::File> {
+    /// Writes the body to a temporary file, a test at a time. A problem that only this command will use has a `title`
+    /// of its own, so that no other shares its id, and hides nothing.
+    pub fn body(&self, title: Option<&str>) -> Result<fs::File> {
         let mut body = BufWriter::new(tempfile::tempfile()?);
-        body.write_all(b"{")?;
+        write!(body, r#"{{"title":{},"#, json!(title))?;
         for (name, value) in self.fields.as_object().into_iter().flatten() {
             write!(body, "{}:{value},", json!(name))?;
         }
@@ -49,7 +50,7 @@ impl Package {
         for (index, Case { name, input, answer, group, hidden }) in self.cases.iter().enumerate() {
             let text = |file: &String| self.folder.text(file).map(|text| text.replace("\r\n", "\n"));
             let files = program::files(&self.folder.inner(&format!("{name}.files")), |_| true)?;
-            let (name, hidden) = (name.strip_prefix("data/").unwrap_or(name), hidden.filter(|_| hides));
+            let (name, hidden) = (name.strip_prefix("data/").unwrap_or(name), hidden.filter(|_| title.is_none()));
             let mut case = json!({ "name": name, "group": group, "hidden": hidden, "files": files });
             case["stdin"] = text(input)?.into();
             case["expected"] = answer.as_ref().map(text).transpose()?.into();

@@ -9,7 +9,7 @@ use serde_json::json;
 use tollbox_languages::Catalogue;
 
 use super::folder::Folder;
-use super::package::{Case, Package};
+use super::package::{Case, Package, note};
 use super::program;
 
 /// In the order in which they are preferred.
@@ -18,10 +18,15 @@ const ANSWER_EXTENSIONS: [&str; 2] = ["ans", "out"];
 /// A folder that is no Kattis package. A checker or an interactor at its top speaks testlib's protocol.
 pub fn read(folder: Folder, catalogue: &Catalogue) -> Result<Package> {
     let mut fields = json!({});
-    for (field, names) in [("checker", ["checker", "check"]), ("interactor", ["interactor", "interact"])] {
-        let is_named = |file: &&str| split(file).is_some_and(|(stem, _)| names.contains(&&*stem.to_lowercase()));
-        let source = folder.files().filter(is_named).find_map(|file| Some((file, catalogue.of_file(file)?)));
+    for (field, short_name) in [("checker", "check"), ("interactor", "interact")] {
+        // A `check.sh` is more often a teacher's own script.
+        let is_judge = |file: &&str| match split(file).map(|(stem, _)| stem.to_lowercase()) {
+            Some(stem) if stem == short_name => folder.text(file).is_ok_and(|code| code.contains("testlib")),
+            stem => stem.is_some_and(|stem| stem == field),
+        };
+        let source = folder.files().filter(is_judge).find_map(|file| Some((file, catalogue.of_file(file)?)));
         if let Some((file, language)) = source {
+            note(format!("{file} is the {field}: it accepts by exiting with 0, and rejects with 1"));
             let headers = program::files(&folder, |path| !path.contains('/') && path.ends_with(".h"))?;
             let (language, code) = (&language.name, folder.text(file)?);
             fields[field] = json!({ "language": language, "code": code, "files": headers, "protocol": "testlib" });
@@ -48,7 +53,10 @@ pub fn cases(folder: &Folder, is_wanted: impl Fn(&str) -> bool) -> Vec<Case> {
         let answer = by_stem.get(stem).copied().or_else(|| elsewhere(stem)).map(String::from);
         Case { name: stem.into(), input: input.into(), answer, group: None, hidden }
     };
-    with("in").map(case).collect()
+    let cases = Vec::from_iter(with("in").map(case));
+    let unused = by_stem.iter().filter(|(stem, _)| !inputs.contains_key(base_name(stem)));
+    unused.map(|(_, file)| file).min().inspect(|file| note(format!("{file} has no .in file, and is left out")));
+    cases
 }
 
 /// `None` for a name that several files have.

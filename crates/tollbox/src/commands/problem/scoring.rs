@@ -41,14 +41,17 @@ fn legacy(folder: &Folder, path: &str, size: usize) -> Result<(f64, &'static str
     let setting = |group: &str, name| inherited(folder, &format!("{group}/"), name);
     let mode = |group| {
         ensure!(setting(group, "grading")? != "custom", "custom graders are not supported");
-        let flags = words(&setting(group, "grader_flags")?);
+        // A draft of the 2023 version has `scoring` in place of these.
+        let flags =
+            [words(&setting(group, "grader_flags")?), words(&setting(group, "scoring")?["aggregation"])].concat();
         Ok(flags.into_iter().rfind(|flag| ["sum", "avg", "min", "max"].contains(&&**flag)).unwrap_or("sum".into()))
     };
     for (end, _) in path.match_indices('/').skip(1) {
         ensure!(mode(&path[..end])? == "sum", "a group of groups must be their sum");
     }
     let stated = setting(path, "accept_score")?;
-    let each = stated.as_f64().or_else(|| stated.as_str()?.parse().ok()).unwrap_or(1.0);
+    let each = stated.as_f64().or_else(|| stated.as_str()?.parse().ok());
+    let each = each.or(setting(path, "scoring")?["score"].as_f64()).unwrap_or(1.0);
     Ok(match &*mode(path)? {
         "min" => (each, "all"),
         "avg" => (each, "sum"),

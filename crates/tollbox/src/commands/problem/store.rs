@@ -56,7 +56,7 @@ impl Import {
         if !self.submitter.is_empty() {
             package.fields["submitters"] = self.submitter.into();
         }
-        let (id, _) = self.judging.service().await?.store_problem(package.body(true)?).await?;
+        let id = self.judging.service().await?.store_problem(package.body(None)?).await?;
         if package.time_factor.is_some() {
             note("the package states no time limit; `problem check` works one out, and --timeout-ms sets it");
         }

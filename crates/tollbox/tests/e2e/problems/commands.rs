@@ -86,9 +86,17 @@ fn a_class_is_graded_into_a_sheet_whose_text_stays_text() {
         ("class/Ann Lée_7/Solution.PY", DOUBLE),
         ("class/bob.c", "int main() { nope }"),
         ("class/dee.pdf", ""),
+        ("class/eve_5_11_a.py", "def double(n): return 2 * n"),
+        ("class/eve_5_12_b.py", "from a import double\nprint(double(21))"),
+        ("class/eve_5_13_test_b.py", "import b\nif __name__ == '__main__': pass"),
+        ("class/fay/one.py", DOUBLE),
+        ("class/fay/two.py", "pass"),
+        ("tests/check.sh", "true"),
     ]);
     folder.write("class/cy.zip", zip(&[("work/main.py", b"# coding: latin-1\n# \xe9\nprint(42)")]));
-    let table = on_server(&folder, "grade tests class", 1, "2 of 5 passed, 1 not judged");
+    fs::create_dir(folder.0.path().join("class/gus")).unwrap();
+    on_server(&folder, "grade tests class --entrypoint one.py", 1, "4 of 8 passed, 2 not judged");
+    let table = on_server(&folder, "grade tests class", 1, "3 of 8 passed, 3 not judged");
     assert!(!table.contains('\x1b'));
     let sheet = fs::read_to_string(folder.0.path().join("grades.csv")).unwrap();
     let starts = [
@@ -98,6 +106,9 @@ fn a_class_is_graded_into_a_sheet_whose_text_stays_text() {
         "bob.c,c,compile_error,0,1",
         "cy.zip,python,pass,",
         "dee.pdf,,not_judged,,,",
+        "eve_5,python,pass,",
+        "fay,,not_judged,,,,,,\"it may start at one.py or two.py",
+        "gus,,not_judged,,,,,,it is empty",
     ];
     assert!(
         sheet.lines().count() == starts.len() && sheet.lines().zip(starts).all(|(line, start)| line.starts_with(start)),

@@ -135,3 +135,21 @@ fn a_problem_is_its_owners_and_lasts_within_a_quota() {
     assert_has(&batch, json!({ "results": [{ "data": { "passed": 1 } }, { "data": { "passed": 1 } }] }));
     owner.store(&other);
 }
+
+#[test]
+fn a_submitter_is_told_only_what_a_judge_means_for_it() {
+    let store = OwnStore::new();
+    let (keys, server) = ([store.new_key(&[]), store.new_key(&[])], store.serve(&["--require-key"]));
+    let [owner, student] = keys.map(|key| Caller::of(&server).with_key(key["key"].as_str().unwrap()));
+    let write = "for name, text in [('judge', 'CANARY'), ('team', 'Try again')]: open(f'{sys.argv[3]}{name}message.txt', 'w').write(text)";
+    for (checker, message) in [
+        (program("testlib", "int('x')  # CANARY"), "The checker rejected the answer."),
+        (program("kattis", &format!("{write}\nsys.exit(43)")), "The checker rejected the answer: Try again"),
+        (json!({ "language": "c", "protocol": "kattis", "code": "CANARY" }), "~owner can see why"),
+    ] {
+        let id = owner.store(&json!({ "tests": [{ "hidden": false }], "checker": checker, "submitters": ["*"] }));
+        let [told, report] = [&owner, &student].map(|caller| caller.submit(&id, "", json!({})));
+        assert_has(&report, json!({ "results": [{ "message": message }] }));
+        assert!(told.to_string().contains("CANARY") && !report.to_string().contains("CANARY"), "{report}");
+    }
+}
