@@ -20,6 +20,8 @@ PRELOADED = "bisect collections copy datetime functools heapq itertools json mat
 EAGER_LINES = 200
 # This file exists when the output is streamed, and then nothing may be buffered.
 LIVE = "/tmp/.tollbox/live"
+# This file exists when the output goes to an interactor, and then a program must flush for itself.
+INTERACTIVE = "/tmp/.tollbox/interactive"
 INIT_CHANNEL = 3
 # How many calls are printed from each end of a stopped program's stack.
 STACK_FRAMES = 100
@@ -40,7 +42,7 @@ def start(plain: bool) -> None:
     _keep_output()
     libraries = os.environ.pop("TOLLBOX_PRELOAD", "").split()
     if not os.environ.pop("TOLLBOX_TEMPLATE", None):
-        return _unbuffer_if_live()
+        return _set_buffering()
     if not plain:
         return _become_template(plain, libraries)
 
@@ -113,7 +115,9 @@ def _stop(_signal_number: int, frame: FrameType | None) -> None:
             _exit(1)
 
 
-def _unbuffer_if_live() -> None:
+def _set_buffering() -> None:
+    if os.access(INTERACTIVE, os.F_OK):
+        sys.stdout.reconfigure(line_buffering=False)  # type: ignore[union-attr]
     if not os.access(LIVE, os.F_OK):
         return
     buffer = sys.stdout.buffer
@@ -167,7 +171,7 @@ def _become_template(plain: bool, libraries: list[str]) -> None:
         _catch_main_frame(frames)
     with open(INIT_CHANNEL, "rb", buffering=0) as channel:
         sys.argv += map(os.fsdecode, channel.read().split(b"\0")[:-1])
-    _unbuffer_if_live()
+    _set_buffering()
     # A job's own random.py must win, as it would if nothing had been loaded.
     shadowed = tops.intersection(name.partition(".")[0] for name in os.listdir())
     for name in preloaded if shadowed else ():

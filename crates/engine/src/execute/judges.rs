@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use bytes::Bytes;
-use tollbox_sandbox::{Content, Ending, Exit, Wanted};
+use tollbox_sandbox::{Content, Ending, Exit, File, Wanted};
 
 use super::call::{self, Arguments, call};
 use super::executable::{Executable, Run};
@@ -21,6 +21,8 @@ use crate::{blocking, compare};
 
 /// The most output that a `check` function is given, as JSON.
 const MAX_CHECKED_BYTES: usize = 32 << 20;
+/// Tells a runtime to buffer as it would anywhere, though output may then be lost.
+const INTERACTIVE: &str = "/tmp/.tollbox/interactive";
 /// How much of a judge's own output is kept.
 const MESSAGE_BYTES: usize = 64 << 10;
 
@@ -88,7 +90,7 @@ pub async fn check(checker: &Judge<Executable>, task: Task<'_>, output: Output) 
 /// first. Otherwise the submission's failure stands, and then the interactor's word.
 pub async fn interact(
     interactor: (&Executable, Protocol),
-    submission: (&Executable, Run),
+    mut submission: (&Executable, Run),
     task: Task<'_>,
     has_checker: bool,
 ) -> Result<Interaction> {
@@ -97,6 +99,9 @@ pub async fn interact(
     // It spends the submission's time waiting, and must outlast it.
     run.limits.wall_time += submission.1.limits.wall_time;
     run.limits.cpu_time += submission.1.limits.wall_time;
+    for run in [&mut run, &mut submission.1] {
+        run.files.push(File::new(INTERACTIVE, ""));
+    }
     if has_checker {
         run.collect = Wanted::new(vec![OUTPUT.into()], OUTPUT_WRITTEN);
     }
