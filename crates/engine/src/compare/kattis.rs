@@ -1,6 +1,6 @@
 //! Output, as the default validator of Kattis's problem format compares it.
 
-use super::tokens::first_difference;
+use super::sequences::first_difference;
 use crate::error::{Error, Result, quoted};
 
 #[derive(Clone, Copy, Default)]

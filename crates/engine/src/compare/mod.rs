@@ -3,6 +3,7 @@
 mod budget;
 mod kattis;
 mod rules;
+mod sequences;
 mod sets;
 mod sort;
 mod texts;

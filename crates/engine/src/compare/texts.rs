@@ -6,7 +6,8 @@ use serde_json::{Number, Value};
 
 use super::budget::{MAX_MEMBERS, MAX_SORTED_BYTES, TooComplex};
 use super::rules::{Compare, Rules, lowercase};
-use super::tokens::{first_difference, token_difference, tokens};
+use super::sequences::first_difference;
+use super::tokens::{token_difference, tokens};
 use super::values::value_difference;
 use crate::json::{Json, Kind, Node};
 

@@ -44,7 +44,8 @@ async fn all_sessions_share_one_memory_limit() {
     host.limit_sessions(150 << 20);
     let [cold, warm] = session_fixtures(host.clone()).await;
     let (first, holder) = holding(&warm, "held = b'x' * (100 << 20)").await;
-    assert!(host.session_memory_bytes() > 100 << 20);
+    // The kernel adds up its counters a moment later.
+    eventually(|| (host.session_memory_bytes() > 100 << 20).then_some(())).await;
     let _second = holding(&cold, "held = b'x' * (60 << 20)").await;
     assert_eq!(first.usage().oom_kills, 1);
     assert_eq!(holder.handle.wait().await.unwrap(), Ending::Signal(9));
