@@ -49,7 +49,7 @@ pub fn record(input: &[u8]) {
         let (plain, text) = (compare::plain(&value).expect("a small value"), compare::as_text(value.node()));
         let longer = Json::of(&[&plain, &plain]);
         for compare in [None, Some(Compare::Exact), Some(Compare::Tokens), Some(Compare::Unordered)] {
-            let rules = Rules { compare, tolerance: None, ignore_case: false };
+            let rules = Rules { compare, tolerance: None, ignore_case: false, validator: None };
             // No set equals an exact list.
             let result = if compare == Some(Compare::Exact) { &plain } else { &value };
             assert_eq!(compare::value_difference(rules, plain.node(), result.node()), Ok(None));
