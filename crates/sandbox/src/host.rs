@@ -49,6 +49,11 @@ impl Host {
         self.session_memory_limit.store(memory_bytes, Ordering::Relaxed);
     }
 
+    /// Gives back what sessions share, if there is none.
+    pub fn release_sessions(&self) {
+        self.cgroups().inspect(|cgroups| cgroups.release_sessions());
+    }
+
     pub fn session_memory_bytes(&self) -> u64 {
         self.cgroups().map_or(0, CgroupTree::session_memory_bytes)
     }

@@ -145,6 +145,7 @@ async fn tend(state: Weak<State>) {
             }
             is_current
         });
+        state.runtimes.resources.host.release_sessions();
     }
 }
 

@@ -112,6 +112,17 @@ impl CgroupTree {
         Ok(parent)
     }
 
+    /// Removes the sessions' parent if it holds none. The next session makes it again.
+    pub fn release_sessions(&self) {
+        let is_empty = |parent: &mut Cgroup| {
+            let mut entries = parent.paths.directories().flat_map(fs::read_dir).flatten().flatten();
+            !entries.any(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()))
+        };
+        // It is dropped under the lock, so that no new one meets its name.
+        let mut sessions = self.sessions.lock();
+        sessions.take_if(is_empty);
+    }
+
     /// What all sessions hold, less the caches that the kernel can drop.
     pub fn session_memory_bytes(&self) -> u64 {
         self.sessions.lock().as_ref().and_then(Cgroup::held_memory_bytes).unwrap_or(0)
