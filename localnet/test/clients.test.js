@@ -141,7 +141,7 @@ test("discovery and challenges agree, at the operator's prices and URL", async (
     );
     assert.deepEqual(validateDiscoveryExtension(extensions.bazaar), { valid: true });
     extensions.bazaar.info.input.body = {};
-    assert.equal(validateDiscoveryExtension(extensions.bazaar).valid, false);
+    assert.equal(validateDiscoveryExtension(extensions.bazaar).valid, path === "/api/sessions", path);
     // The payment echoes the challenge and adds its signature, and proxies allow a header 8 KiB.
     assert.ok(headers.get("payment-required").length < 7400, `${path}: ${headers.get("payment-required").length}`);
     assert.ok(paths[path].post.responses["402"]);

@@ -7,6 +7,21 @@ use tollbox_pay::x402::Listing;
 
 use crate::schema::Description;
 
+/// The fields of a contest, for which a header has no room.
+const UNLISTED: [&str; 11] = [
+    "checker",
+    "interactor",
+    "groups",
+    "timeMultipliers",
+    "validatorFlags",
+    "detail",
+    "problem",
+    "group",
+    "hidden",
+    "score",
+    "maxScore",
+];
+
 pub(super) fn of_route(route: Description) -> Arc<Listing> {
     let Description { summary, request, answer, .. } = shortened(route);
     Listing::of_route(summary, (request.schema, request.example), (answer.schema, answer.example))
@@ -21,7 +36,9 @@ pub(super) fn of_tool(tool: Description) -> Arc<Listing> {
 /// the request's own fields keep their descriptions, and the answer's inner parts go. `/openapi.json` has it all.
 fn shortened(mut description: Description) -> Description {
     let Description { request, answer, .. } = &mut description;
-    prune(&mut request.schema, 0, &|keyword, depth| keyword == "description" && depth > 1);
+    prune(&mut request.schema, 0, &|keyword, depth| {
+        (keyword == "description" && depth > 1) || (matches!(keyword, "properties" | "required") && depth > 2)
+    });
     prune(&mut answer.schema, 0, &|keyword, depth| {
         matches!(keyword, "description" | "required" | "minimum") || (keyword == "properties" && depth > 1)
     });
@@ -35,7 +52,10 @@ fn prune(schema: &mut Value, depth: usize, unwanted: &impl Fn(&str, usize) -> bo
     let deeper = |inner| prune(inner, depth + 1, unwanted);
     for (keyword, value) in keywords {
         match (keyword.as_str(), value) {
-            ("properties", Value::Object(fields)) => fields.values_mut().for_each(deeper),
+            ("properties", Value::Object(fields)) => {
+                fields.retain(|name, _| !UNLISTED.contains(&&**name));
+                fields.values_mut().for_each(deeper);
+            }
             ("anyOf" | "oneOf", Value::Array(choices)) => choices.iter_mut().for_each(deeper),
             ("items" | "additionalProperties", inner) => deeper(inner),
             _ => {}

@@ -17,6 +17,9 @@ use super::folder::Folder;
 /// In base64 this still fits in a request.
 const MAX_BYTES: u64 = 20 << 20;
 
+/// Whether a source, by its name and its code, may be the one to start from.
+type Sign<'a> = &'a dyn Fn(&str, &str) -> bool;
+
 /// The language that most of its sources are in.
 pub fn language_of<'a>(program: &Folder, catalogue: &'a Catalogue) -> Result<&'a Arc<Language>> {
     let mut languages = BTreeMap::new();
@@ -45,15 +48,14 @@ pub fn entry<'a>(program: &'a Folder, language: &Language) -> Result<&'a str> {
     let imported = HashSet::<_>::from_iter(
         imports.flat_map(|line| line.as_str().split(|it: char| !it.is_alphanumeric() && it != '_')),
     );
-    let stem = |file| Path::new(file).file_stem().unwrap_or_default().to_string_lossy();
     let mut candidates = Vec::from_iter(&sources);
-    let signs: [&dyn Fn(&'a str, &str) -> bool; _] = [
+    let signs: [Sign; _] = [
         &|_, code| !code.trim().is_empty(),
         &|file, _| !TEST.is_match(file),
         &|file, _| {
             language.main.iter().any(|main| Path::new(file).file_name().is_some_and(|it| it.eq_ignore_ascii_case(main)))
         },
-        &|file, _| !imported.contains(&*stem(file)),
+        &|file, _| !imported.contains(&*Path::new(file).file_stem().unwrap_or_default().to_string_lossy()),
         &|_, code| language.main_pattern.as_ref().is_some_and(|pattern| pattern.is_match(code)),
     ];
     for sign in signs {
