@@ -1,4 +1,4 @@
-//! What a job is given to read. It gets a copy, and never a descriptor of the host's.
+//! What a job is given to read. It gets a copy, unless the whole file is meant for it and cannot be changed.
 
 use std::os::fd::AsFd;
 use std::os::unix::fs::FileExt;
@@ -7,10 +7,13 @@ use std::{fs, io};
 
 use bytes::Bytes;
 
+use crate::ReadOnlyFile;
+
 #[derive(Clone, Debug)]
 pub enum Content {
     Bytes(Bytes),
     Extent(Extent),
+    ReadOnly(ReadOnlyFile),
 }
 
 /// A part of a file on the host. The kernel copies it, so it takes none of the server's own memory.
@@ -25,7 +28,7 @@ impl Content {
     pub fn size(&self) -> u64 {
         match self {
             Self::Bytes(bytes) => bytes.len() as u64,
-            Self::Extent(extent) => extent.length,
+            Self::Extent(extent) | Self::ReadOnly(ReadOnlyFile(extent)) => extent.length,
         }
     }
 }
@@ -49,7 +52,7 @@ impl Extent {
         self.file.read_exact_at(&mut bytes, self.offset + start).map(|()| bytes)
     }
 
-    pub(crate) fn copy_to(&self, target: impl AsFd) -> io::Result<()> {
+    pub fn copy_to(&self, target: impl AsFd) -> io::Result<()> {
         let (mut offset, end) = (self.offset, self.offset + self.length);
         while let left @ 1.. = end - offset {
             if rustix::fs::sendfile(&target, &self.file, Some(&mut offset), left as usize)? == 0 {

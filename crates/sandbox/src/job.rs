@@ -1,19 +1,20 @@
 //! A job with one process, run in one step.
 
 use std::convert::Infallible;
+use std::io::Seek;
 use std::os::fd::AsFd;
 
 use tokio::io::{AsyncWrite, AsyncWriteExt};
 use tokio::sync::mpsc;
 
 use crate::control::REQUEST_TIMEOUT;
-use crate::error::{Error, Result};
+use crate::error::{Context, Error, Result};
 use crate::protocol::{InitReply, InitRequest, Start};
 use crate::stdin::StdinKind;
 use crate::streams::PipeEnds;
 use crate::{
-    Collected, Content, Exit, Extent, File, Keystroke, Launch, Limits, Live, Process, Sandbox, Signaller, Wanted,
-    Watchdog,
+    Collected, Content, Exit, Extent, File, Keystroke, Launch, Limits, Live, Occupant, Process, ReadOnlyFile, Sandbox,
+    Signaller, Wanted, Watchdog,
 };
 
 #[derive(Debug)]
@@ -60,11 +61,24 @@ impl Sandbox {
         let may_be_typed_to = |Live { input, .. }: &Live| !(input.is_closed() && input.is_empty());
         let is_interactive = stdin.size() == 0 && live.as_ref().is_some_and(may_be_typed_to);
         let kind = if is_interactive { StdinKind::Pipe } else { StdinKind::File };
-        let waiting = self.process_for(&launch, kind, pipes).await?;
+        // A process that is given a descriptor is prepared anew, which for a started runtime costs more than a copy.
+        let is_started = matches!((&launch, &self.occupant), (Launch::Resume(_), Occupant::Started(_)));
+        let (waiting, stdin) = match (pipes, stdin) {
+            (None, Content::ReadOnly(ReadOnlyFile(Extent { file, .. }))) if !is_started => {
+                // A job that lost its sandbox runs again, with the same descriptor.
+                (&*file).rewind().context("rewind an input")?;
+                (self.process_for(&launch, kind, [Some(file.as_fd()), None]).await?, Content::default())
+            }
+            (pipes, stdin) => {
+                let given = [pipes.map(|it| it.stdin.as_fd()), pipes.map(|it| it.stdout.as_fd())];
+                (self.process_for(&launch, kind, given).await?, stdin)
+            }
+        };
         for (path, content) in large_files {
             match content {
                 Content::Bytes(bytes) => files.push(File::new(path, bytes)),
-                Content::Extent(Extent { file, offset, length }) => {
+                Content::Extent(extent) | Content::ReadOnly(ReadOnlyFile(extent)) => {
+                    let Extent { file, offset, length } = extent;
                     self.control.send(&InitRequest::CopyFile { path, offset, length }, &[file.as_fd()]).await?;
                 }
             }

@@ -28,6 +28,8 @@ mod pair;
 mod process;
 mod process_socket;
 mod protocol;
+mod read_only;
+mod remedies;
 mod root;
 mod sandbox;
 mod session;
@@ -39,7 +41,7 @@ mod users;
 
 pub use command::{Command, Launch};
 pub use content::{Content, Extent};
-pub use diagnosis::{Finding, cgroup_remedy, diagnose};
+pub use diagnosis::{Finding, check_sandbox, diagnose};
 pub use error::Error;
 pub use exit::{Ending, Exit};
 pub use file_operation::{
@@ -55,6 +57,8 @@ pub use memory::{HugePageAllocator, prefer_for_oom_kill, trim_heap, unmap_large_
 pub use output::Output;
 pub use pair::{PairExit, run_pair};
 pub use process::{Process, Signaller};
+pub use read_only::{ReadOnlyFile, ReadOnlyFolder};
+pub use remedies::{cgroup_remedy, user_name};
 pub use root::Root;
 pub use sandbox::{Occupant, Sandbox};
 pub use session::{Handle, Outputs, Session, SessionProcess, Usage, Wiring, resize_terminal};

@@ -60,6 +60,11 @@ impl Root {
         is_open_and_idle(&self.requests)
     }
 
+    pub(crate) fn open_folder(&self, path: &str) -> Result<OwnedFd> {
+        let folder = std::fs::File::open(format!("/proc/{}/root{path}", self.keeper.id()));
+        folder.map(OwnedFd::from).context(format_args!("open {path} in a root"))
+    }
+
     pub(crate) fn request(&self, request: &KeeperRequest, fds: &[BorrowedFd]) -> Result<()> {
         transport::send_packet(&self.requests, request, fds).context("write to the keeper")
     }

@@ -1,6 +1,7 @@
 //! The server's side of one sandbox: files in, processes, files out.
 
 use std::io;
+use std::os::fd::BorrowedFd;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -12,7 +13,6 @@ use crate::process::WaitingProcess;
 use crate::protocol::{InitReply, InitRequest, Origin, ProcessFds, ProcessId};
 use crate::root::blocking;
 use crate::stdin::StdinKind;
-use crate::streams::PipeEnds;
 use crate::users::User;
 use crate::{Collected, Command, Content, File, Launch, Limits, Process, Root, Template, Wanted};
 
@@ -102,7 +102,7 @@ impl Sandbox {
     /// [`Launch::Resume`] starts another instance of the occupant each time. A template's fork is refused while
     /// another process runs in the sandbox.
     pub async fn spawn(&mut self, launch: Launch, limits: Limits) -> Result<Process> {
-        let waiting = self.process_for(&launch, StdinKind::Pipe, None).await?;
+        let waiting = self.process_for(&launch, StdinKind::Pipe, [None, None]).await?;
         let (process, start) = waiting.into_process(launch, Content::default(), limits).await?;
         self.control.send(&InitRequest::Start(start), &[]).await?;
         if let Err(error) = process.until_started().await {
@@ -136,13 +136,13 @@ impl Sandbox {
         Ok(())
     }
 
-    /// The waiting process if it can take `launch` and has this kind of input, or else a new one. `pipes` take the place
+    /// The waiting process if it can take `launch` and has this kind of input, or else a new one. `given` take the place
     /// of its standard input and output.
     pub(crate) async fn process_for(
         &mut self,
         launch: &Launch,
         stdin: StdinKind,
-        pipes: Option<&PipeEnds>,
+        given: [Option<BorrowedFd<'_>>; 2],
     ) -> Result<WaitingProcess> {
         let occupant = match (launch, &self.occupant) {
             (Launch::Resume(_), Occupant::Empty) => {
@@ -154,7 +154,8 @@ impl Sandbox {
             }
             (_, occupant) => occupant.clone(),
         };
-        if let Some(process) = self.waiting.take().filter(|process| process.stdin_kind() == stdin && pipes.is_none()) {
+        let fits = |process: &WaitingProcess| process.stdin_kind() == stdin && given.iter().all(Option::is_none);
+        if let Some(process) = self.waiting.take().filter(fits) {
             return Ok(process);
         }
         // With no process left that holds a lease, init kills whatever is still in these cgroups.
@@ -165,9 +166,10 @@ impl Sandbox {
         let (id, root, user) = (self.last_process_id, self.root.clone(), self.user.clone());
         let (process, mut fds) =
             blocking(move || WaitingProcess::new(id, Lease::new(root, user)?.into(), stdin, false)).await?;
-        if let Some(PipeEnds { stdin, stdout }) = pipes {
-            fds.stdin = stdin.try_clone().context("copy a descriptor")?;
-            fds.stdout = stdout.try_clone().context("copy a descriptor")?;
+        for (own, given) in [&mut fds.stdin, &mut fds.stdout].into_iter().zip(given) {
+            if let Some(given) = given {
+                *own = given.try_clone_to_owned().context("copy a descriptor")?;
+            }
         }
         self.prepare(process, fds, occupant).await
     }

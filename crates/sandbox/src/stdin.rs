@@ -8,9 +8,9 @@ use std::os::unix::net::UnixStream;
 use rustix::fs::{MemfdFlags, SealFlags, fcntl_add_seals, memfd_create};
 use tokio::net::unix::pipe;
 
-use crate::Content;
 use crate::error::{Context, Result};
 use crate::streams::{both_ways, shared_pipe};
+use crate::{Content, ReadOnlyFile};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum StdinKind {
@@ -65,7 +65,7 @@ impl InputFile {
     pub fn fill(mut self, content: &Content) -> Result<()> {
         let written = match content {
             Content::Bytes(bytes) => self.0.write_all(bytes),
-            Content::Extent(extent) => extent.copy_to(&self.0),
+            Content::Extent(extent) | Content::ReadOnly(ReadOnlyFile(extent)) => extent.copy_to(&self.0),
         };
         written.context("write the standard input")?;
         let seals = SealFlags::WRITE | SealFlags::GROW | SealFlags::SHRINK | SealFlags::SEAL;

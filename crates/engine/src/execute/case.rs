@@ -22,6 +22,7 @@ use crate::json::Json;
 use crate::limits::OUTPUT_WRITTEN;
 use crate::plan::{Convention, Judge, Method, PlannedCase, Signature};
 use crate::protocol::{Judgement, Role};
+use crate::runtime::TestInputs;
 use crate::suite::{Case, Expectation};
 
 pub struct Runner {
@@ -32,6 +33,7 @@ pub struct Runner {
     pub interactor: Option<Judge<Executable>>,
     pub shared: Option<Mutex<SharedProcess>>,
     pub data: Option<Arc<fs::File>>,
+    pub inputs: Option<TestInputs>,
     pub is_summary: bool,
     /// The caller may not read the judges' code.
     pub is_secret: bool,
@@ -173,6 +175,7 @@ impl Runner {
             (.., stdin) => {
                 // Output is compared in full, however little of it the answer shows.
                 run.limits.output_kept = OUTPUT_WRITTEN as usize;
+                let stdin = if let Some(inputs) = &self.inputs { inputs.share(stdin).await } else { stdin };
                 printed(executable.run(Run { stdin, ..run }).await?.0)
             }
         };

@@ -17,7 +17,7 @@ use crate::error::{Error, Result, internal};
 use crate::limits::ANSWER_BYTES;
 use crate::plan::{Judge, Method, PlannedCase, TestPlan};
 use crate::queue::Slot;
-use crate::runtime::{DataSource, Runtime};
+use crate::runtime::{DataSource, Runtime, TestInputs};
 use crate::suite::{Aggregate, Group, Mode};
 
 pub async fn run(
@@ -38,9 +38,11 @@ pub async fn run(
         _ => None,
     };
     let (checker, interactor) = (runnable(checker, checkers)?, runnable(interactor, interactors)?);
-    let (cache, executable) = (runtime.resources.test_data.clone(), Executable::new(program, runtime));
+    let (cache, host) = (runtime.resources.test_data.clone(), runtime.resources.host.clone());
+    let inputs = data.as_ref().map(|data| TestInputs::new(cache.clone(), host, data.digest.clone()));
+    let executable = Executable::new(program, runtime);
     let mut runner =
-        Runner { executable, method, grader, checker, interactor, shared, data: None, is_summary, is_secret };
+        Runner { executable, method, grader, checker, interactor, shared, data: None, inputs, is_summary, is_secret };
     // A stored problem's judges are built once for all who submit to it.
     let broken = runner.build(&slot.caller, data.as_ref().map_or(&slot.caller, |data| &data.digest)).await?;
     if let Some(data) = data.filter(|data| data.bytes > 0 && broken.is_none()) {

@@ -5,6 +5,7 @@ mod pool;
 mod pool_memory;
 mod source;
 mod test_data;
+mod test_inputs;
 mod toolchain;
 
 pub(crate) use cache::BuildCache;
@@ -13,4 +14,5 @@ pub(crate) use pool_memory::PoolMemory;
 pub(crate) use source::SharedRoot;
 pub(crate) use test_data::DataCache;
 pub use test_data::DataSource;
+pub(crate) use test_inputs::TestInputs;
 pub(crate) use toolchain::{Invocation, Resources, Runtime};

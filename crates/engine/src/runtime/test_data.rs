@@ -26,7 +26,7 @@ pub trait DataSource: Send + Sync {
 
 #[derive(Clone)]
 pub struct DataCache {
-    folder: PathBuf,
+    pub(super) folder: PathBuf,
     max_bytes: u64,
     /// Holds nothing. It makes jobs that want the same data wait for one download.
     downloads: Cache<String, Arc<fs::File>>,

@@ -138,8 +138,8 @@ fn denied_to_jobs() -> Result<Rules, BackendError> {
     let mut rules: Rules = SETUP_CALLS.into_iter().map(always).collect();
     // Every other kind of namespace takes a capability, which only a new user namespace would give.
     rules.insert(SYS_clone, vec![when(&[(0, MaskedEq(CLONE_NEWUSER as u64), CLONE_NEWUSER)])?]);
-    // Like inotify, F_NOTIFY would tell what other jobs open.
-    rules.insert(SYS_fcntl, vec![when(&[(1, Eq, F_NOTIFY)])?]);
+    // Like inotify, F_NOTIFY would tell what other jobs open. So would a lease, which can also hold up their opening.
+    rules.insert(SYS_fcntl, vec![when(&[(1, Eq, F_NOTIFY)])?, when(&[(1, Eq, F_SETLEASE)])?]);
     // The kernel would load a module for a terminal's line discipline, and those have had many flaws.
     rules.insert(SYS_ioctl, vec![when(&[(1, Eq, TIOCSETD as c_int)])?]);
     // Init is the same user, so a job could otherwise lower init's resource limits.

@@ -8,10 +8,10 @@ use std::os::unix::net::{SocketAddr, UnixListener};
 use std::path::Path;
 use std::{fs, process};
 
-use tollbox_sandbox::Ending;
+use tollbox_sandbox::{Content, Ending, Host, Job, ReadOnlyFolder};
 
 use crate::fixture::{
-    assert_jobs_print, assert_prints, attempts, cgroup_name, cgroups_named, eventually, fixtures, marked,
+    assert_jobs_print, assert_prints, attempts, cgroup_name, cgroups_named, eventually, fixtures, marked, printed,
     prints_in_sessions,
 };
 
@@ -117,6 +117,21 @@ async fn only_the_scratch_directories_are_writable() {
 }
 
 #[tokio::test]
+async fn a_shared_input_cannot_be_changed_and_leads_nowhere() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("canary");
+    fs::write(&path, "input").and_then(|()| fs::set_permissions(&path, fs::Permissions::from_mode(0o666))).unwrap();
+    let input = ReadOnlyFolder::mount(Host::open(false).unwrap(), folder.path()).await.unwrap().open("canary").unwrap();
+    let changes = attempts(&["open('/dev/stdin', 'r+')", "os.fchmod(0, 0o777)", "os.utime(0)"]);
+    let code = format!("print(input(), open('/dev/stdin').read(), os.readlink('/proc/self/fd/0'))\n{changes}");
+    // A started runtime gets a sealed copy.
+    for fixture in &fixtures().await[..2] {
+        let exit = fixture.run(Job { stdin: Content::ReadOnly(input.clone()), ..fixture.job(&code) }).await;
+        assert_eq!(printed(exit), "input input /canary\nEROFS\nEROFS\nEROFS");
+    }
+}
+
+#[tokio::test]
 async fn calls_outside_the_allow_list_are_refused() {
     let call = |number: libc::c_long, arguments| format!("call({number}, {arguments})");
     let code = attempts(&[
@@ -124,6 +139,7 @@ async fn calls_outside_the_allow_list_are_refused() {
         &call(libc::SYS_clone, "0x10000011, 0"),
         &call(libc::SYS_prlimit64, "1, 0, 0, 0"),
         &call(libc::SYS_fcntl, "os.open('/shared', 0), 1026, 1"),
+        &call(libc::SYS_fcntl, "0, 1024, 0"),
         &call(libc::SYS_ioctl, "1, 0x5423, 0"),
         &call(libc::SYS_inotify_init1, "0"),
         &call(libc::SYS_bpf, "0, 0, 0"),
@@ -135,7 +151,7 @@ async fn calls_outside_the_allow_list_are_refused() {
         "socket.socket(socket.AF_VSOCK)",
     ]);
     let helper = "def call(*words):\n  if ctypes.CDLL(None, use_errno=True).syscall(*words) < 0: raise OSError(ctypes.get_errno(), '')\n";
-    let expected = ["EPERM\n".repeat(5), "ENOSYS\n".repeat(8)].concat();
+    let expected = ["EPERM\n".repeat(6), "ENOSYS\n".repeat(8)].concat();
     assert_prints(&format!("{helper}{code}"), expected.trim_end()).await;
 }
 

@@ -48,6 +48,21 @@ fn long_values_are_judged_as_if_they_had_been_sent() {
 }
 
 #[test]
+fn a_large_input_is_read_without_a_copy_and_holds_nothing_else() {
+    let case = |letter: &str| json!({ "stdin": letter.repeat(3 << 20), "expected": format!("{letter} 3145728 True") });
+    let caller = Caller::of(shared());
+    let id = caller.store(&json!({ "tests": [case("a"), case("b")] }));
+    let code = "import os; data = open('/dev/stdin').read()
+print(*set(data), len(data), os.fstatvfs(0).f_flag & os.ST_RDONLY > 0)";
+    for _ in 0..2 {
+        assert_eq!(statuses(&caller.submit(&id, code, json!({}))), ["ok", "ok"]);
+    }
+    let in_node = json!({ "language": "javascript" });
+    let code = "const data = require('fs').readFileSync(0, 'utf8'); console.log(data[0], data.length, 'True')";
+    assert_eq!(statuses(&caller.submit(&id, code, in_node)), ["ok", "ok"]);
+}
+
+#[test]
 fn the_same_content_has_the_same_id_however_it_is_written() {
     let (caller, [input, output]) = (Caller::of(shared()), ["i", "o"].map(|it| it.repeat(999)));
     let id = caller.store(&json!({ "tests": [{ "stdin": input, "expected": output }] }));
