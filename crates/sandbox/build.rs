@@ -15,6 +15,8 @@ fn main() -> Result<(), Box<dyn Error>> {
                 "--target",
                 &env::var("TARGET")?,
             ])
+            // A shim is loaded by the host's programs, so it must need no newer glibc than the binary does.
+            .args(env::var("RUSTC_LINKER").map(|linker| format!("-Clinker={linker}")))
             .args(["-Copt-level=2", "-Cpanic=abort", "-Clto", "-Cstrip=symbols", "-o"])
             .arg(PathBuf::from(env::var("OUT_DIR")?).join(format!("{shim}.so")))
             .status()?;

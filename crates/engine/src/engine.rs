@@ -127,6 +127,16 @@ impl Engine {
         self.executor.has_weak_limits()
     }
 
+    /// A server takes calls while it tries its toolchains. Until then, each must wait with [`Self::until_loaded`].
+    pub fn is_loading(&self) -> bool {
+        self.executor.is_loading()
+    }
+
+    /// Waits for the toolchains of one language, which are tried out of turn, or for all.
+    pub async fn until_loaded(&self, language: Option<&str>) {
+        self.executor.until_loaded(language).await;
+    }
+
     /// Fails unless a job could run now.
     pub async fn check_ready(&self) -> Result<()> {
         self.executor.check_ready().await
@@ -238,6 +248,16 @@ impl ValidJob {
     /// A stored problem's job needs this.
     pub fn with_data(self, data: Option<Arc<dyn DataSource>>) -> Self {
         Self { data, ..self }
+    }
+
+    /// The same job under lower ceilings. Defaults above them are lowered, and a job that asks for more is invalid.
+    pub fn capped(self, timeout_ms: Option<u64>, memory_mb: Option<u64>) -> Result<Self> {
+        let mut policy = self.targets.code.policy;
+        let ceilings = &mut policy.ceilings;
+        ceilings.timeout_ms = ceilings.timeout_ms.min(timeout_ms.unwrap_or(u64::MAX));
+        ceilings.memory_mb = ceilings.memory_mb.min(memory_mb.unwrap_or(u64::MAX));
+        let targets = self.engine.targets(&self.job, policy)?;
+        Ok(Self { time_needed: plan::validate(&self.job, &targets)?, targets, ..self })
     }
 
     pub fn extras(&self) -> Extras {

@@ -27,6 +27,14 @@ pub trait Executor: Send + Sync {
     /// Fails unless a job could run now.
     fn check_ready(&self) -> BoxFuture<'_, Result<()>>;
 
+    fn is_loading(&self) -> bool {
+        false
+    }
+
+    fn until_loaded<'a>(&'a self, _language: Option<&'a str>) -> BoxFuture<'a, ()> {
+        Box::pin(async {})
+    }
+
     fn has_weak_limits(&self) -> bool {
         false
     }

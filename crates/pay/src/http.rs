@@ -2,7 +2,7 @@
 
 use std::error::Error;
 
-use reqwest::{RequestBuilder, StatusCode};
+use reqwest::{Client, Response, StatusCode};
 
 use crate::json::Object;
 
@@ -18,9 +18,12 @@ pub enum HttpError {
     NoAnswer(String),
 }
 
-/// Sends a request and reads its answer as JSON, whatever the status. An answer that is not an object is an empty one.
-pub(crate) async fn exchange(request: RequestBuilder) -> Result<(StatusCode, Object), HttpError> {
-    let mut response = request.send().await?;
+pub(crate) fn client() -> reqwest::Result<Client> {
+    Client::builder().user_agent(concat!("tollbox/", env!("CARGO_PKG_VERSION"))).build()
+}
+
+/// Reads an answer as JSON, whatever the status. An answer that is not an object is an empty one.
+pub(crate) async fn read(mut response: Response) -> Result<(StatusCode, Object), HttpError> {
     let mut body = Vec::new();
     while let Some(chunk) = response.chunk().await? {
         body.extend_from_slice(&chunk);

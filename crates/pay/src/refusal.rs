@@ -28,6 +28,10 @@ pub enum Refusal {
     Unavailable(String),
     #[error("the API key is unknown or revoked")]
     UnknownKey,
+    #[error("the API key has expired; ask the server's operator to extend it")]
+    ExpiredKey,
+    #[error("the API key has been replaced by a new one")]
+    ReplacedKey,
     #[error("the API key cannot be funded: {0}")]
     UnfundableKey(&'static str),
     #[error("the call costs ${price} and the API key holds ${balance}")]

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use axum::extract::State;
 use futures_util::future::Either;
 use tollbox_engine::Engine;
+use tollbox_pay::Key;
 
 use crate::admission::{Call, Caller, Permit, Rejection, Reply, Work};
 use crate::billing::{Billing, no_key};
@@ -52,9 +53,13 @@ impl App {
 
     /// The id of the caller's key, for what is free but not for all. Fails if a server that needs keys gets none.
     pub async fn key_of(&self, caller: &Caller) -> Result<Option<String>, ApiError> {
+        Ok(self.key(caller).await?.map(|key| key.id))
+    }
+
+    pub async fn key(&self, caller: &Caller) -> Result<Option<Key>, ApiError> {
         let Some(Billing { payments, .. }) = &self.billing else { return Ok(None) };
         match &caller.key {
-            Some(secret) => Ok(Some(payments.authenticate(secret).await?.id)),
+            Some(secret) => Ok(Some(payments.authenticate(secret).await?)),
             None if payments.terms().is_none() => Err(no_key()),
             None => Ok(None),
         }

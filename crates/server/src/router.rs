@@ -6,7 +6,7 @@ use std::sync::Arc;
 use axum::Router;
 use axum::extract::{Request, State};
 use axum::http::{Method, StatusCode, Uri};
-use axum::middleware::from_fn;
+use axum::middleware::{from_fn, from_fn_with_state};
 use axum::response::Response;
 use axum::routing::get;
 use futures_util::FutureExt;
@@ -27,7 +27,7 @@ use crate::http::{ApiError, json};
 use crate::problems::Problems;
 use crate::route::Route;
 use crate::sessions::{self, Sessions};
-use crate::{compat, discovery, mcp, native, playground, ports};
+use crate::{compat, discovery, loading, mcp, native, playground, ports};
 
 pub struct Server {
     pub engine: Arc<Engine>,
@@ -92,6 +92,7 @@ fn router(app: &Arc<App>, judge0: Arc<judge0::Service>, sessions: &Arc<Sessions>
         .merge(playground::router())
         .fallback(not_found)
         .method_not_allowed_fallback(method_not_allowed)
+        .layer(from_fn_with_state(app.clone(), loading::wait))
         .with_state(app.clone())
 }
 

@@ -5,10 +5,10 @@ mod settings;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use commands::{
-    batch, doctor, environments, eval, judge, keys, languages, ledger, mcp, packages, problem, project, run, serve,
-    worker,
+    batch, doctor, embedded, environments, eval, judge, keys, languages, ledger, manual, mcp, packages, problem,
+    project, run, serve, worker,
 };
 use console::style;
 
@@ -62,12 +62,20 @@ enum Command {
     /// Named sets of toolchains, libraries and programs
     #[command(subcommand)]
     Env(environments::Environments),
-    /// Create, list and revoke API keys
+    /// Manage API keys, and show what they have used
     Keys(keys::Keys),
-    /// Show the takings, list what is unsettled, export, back up, and check receipts
+    /// Show the takings, list what is unsettled, export, back up, reconcile, and check receipts
     Ledger(ledger::LedgerCommand),
     /// Check this host, and say how to fix what it lacks
     Doctor(doctor::Doctor),
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
+    /// Write the manual pages, for a package
+    #[command(hide = true)]
+    Manual { folder: std::path::PathBuf },
+    /// Serve the client that started this process
+    #[command(hide = true)]
+    Embedded(Box<embedded::Embedded>),
 }
 
 fn main() -> ExitCode {
@@ -103,5 +111,8 @@ async fn dispatch() -> anyhow::Result<ExitCode> {
         Command::Keys(keys) => keys.execute().await,
         Command::Ledger(ledger) => ledger.execute().await,
         Command::Doctor(doctor) => doctor.execute().await,
+        Command::Completions { shell } => manual::print_completions(Cli::command(), shell),
+        Command::Manual { folder } => manual::write_pages(Cli::command(), &folder),
+        Command::Embedded(embedded) => embedded.execute().await,
     }
 }

@@ -2,6 +2,7 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use tokio::sync::Notify;
+use tokio::task::JoinHandle;
 use tollbox_languages::{Catalogue, Toolchain};
 use tollbox_sandbox::Host;
 
@@ -70,25 +71,30 @@ impl LocalEngine {
         trial::attempt(toolchain, &self.runtimes.resources, true).await.0
     }
 
-    /// Starts the templates of default versions, so that the first call is fast too.
-    pub fn warm_up(&self) {
-        self.runtimes.warm_up();
-    }
-
-    /// From now on, loads what is installed and unloads what is removed.
-    pub fn follow_installations(&self) {
-        let followed = Arc::downgrade(&self.runtimes);
+    /// Loads every language behind a server, and then follows what is installed and removed. Calls wait meanwhile.
+    pub fn load_in_background(&self) -> JoinHandle<Result<Vec<Trial>>> {
+        let runtimes = self.runtimes.clone();
+        runtimes.is_loading.send_replace(true);
         tokio::spawn(async move {
-            while let Some(runtimes) = followed.upgrade() {
-                match runtimes.reload_if_changed().await {
-                    Ok(true) => runtimes.warm_up(),
-                    Ok(false) => {}
-                    Err(error) => tracing::warn!(%error, "cannot load what was installed"),
-                }
-                drop(runtimes);
-                tokio::time::sleep(LOOK_FOR_INSTALLATIONS_EVERY).await;
-            }
-        });
+            let trials = runtimes.load(None, false).await;
+            // Templates are started now, so that the first call is fast too.
+            runtimes.warm_up();
+            runtimes.is_loading.send_replace(false);
+            tokio::spawn(follow_installations(Arc::downgrade(&runtimes)));
+            trials
+        })
+    }
+}
+
+async fn follow_installations(followed: Weak<LocalRuntimes>) {
+    while let Some(runtimes) = followed.upgrade() {
+        match runtimes.reload_if_changed().await {
+            Ok(true) => runtimes.warm_up(),
+            Ok(false) => {}
+            Err(error) => tracing::warn!(%error, "cannot load what was installed"),
+        }
+        drop(runtimes);
+        tokio::time::sleep(LOOK_FOR_INSTALLATIONS_EVERY).await;
     }
 }
 

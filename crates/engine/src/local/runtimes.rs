@@ -1,12 +1,14 @@
 //! This machine's toolchains.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
 use futures_util::future::{BoxFuture, Shared};
 use futures_util::{FutureExt, StreamExt, stream};
 use parking_lot::Mutex;
+use tokio::sync::{OnceCell, watch};
 use tollbox_languages::{Installed, Store, Toolchain, find_on_host};
 
 use super::trial::{self, Trial};
@@ -28,13 +30,20 @@ pub struct LocalRuntimes {
     /// By [`key`]. The first of each is its default version.
     runtimes: Mutex<BTreeMap<String, Vec<Arc<Runtime>>>>,
     last_check: tokio::sync::Mutex<Option<(Instant, Probe)>>,
+    /// True while a server's first load runs behind it.
+    pub is_loading: watch::Sender<bool>,
+    /// The languages that calls have needed during that load.
+    loaded_early: Mutex<HashMap<String, Arc<OnceCell<()>>>>,
+    /// By cache directory, so that two loads do not try one toolchain side by side.
+    trial_locks: Mutex<HashMap<PathBuf, Arc<tokio::sync::Mutex<()>>>>,
 }
 
 impl LocalRuntimes {
     pub fn new(registry: Arc<Registry>, resources: Arc<Resources>) -> Self {
         let store = Store::at(&resources.data_dir);
         let loaded_at = store.changed_at().into();
-        Self { registry, store, loaded_at, resources, runtimes: Mutex::default(), last_check: Default::default() }
+        let (runtimes, last_check, is_loading, loaded_early, trial_locks) = Default::default();
+        Self { registry, store, loaded_at, resources, runtimes, last_check, is_loading, loaded_early, trial_locks }
     }
 
     /// Installed toolchains come before the host's. Those of environments are loaded too, and are not among the trials.
@@ -70,7 +79,7 @@ impl LocalRuntimes {
     /// Puts the `toolchains` that pass their trials in place of the runtimes whose keys are `outdated`. One that is
     /// already loaded keeps its pools.
     async fn replace(&self, outdated: impl Fn(&str) -> bool, toolchains: Vec<Toolchain>, afresh: bool) -> Vec<Trial> {
-        let attempts = stream::iter(toolchains).map(|toolchain| trial::attempt(toolchain, &self.resources, afresh));
+        let attempts = stream::iter(toolchains).map(|toolchain| self.attempt(toolchain, afresh));
         let (trials, passed): (Vec<_>, Vec<_>) = attempts.buffered(self.resources.slots).unzip().await;
 
         let (mut runtimes, mut loaded) = (self.runtimes.lock(), BTreeMap::<_, Vec<Arc<Runtime>>>::new());
@@ -92,6 +101,21 @@ impl LocalRuntimes {
             environment: runtime.toolchain.environment.as_ref().map(|it| (it.name.clone(), it.contents.clone())),
         }));
         trials
+    }
+
+    async fn attempt(&self, toolchain: Toolchain, afresh: bool) -> (Trial, Option<Runtime>) {
+        let lock = self.trial_locks.lock().entry(toolchain.cache(&self.resources.data_dir)).or_default().clone();
+        let _turn = lock.lock().await;
+        trial::attempt(toolchain, &self.resources, afresh).await
+    }
+
+    /// Never returns if that fails, since the whole load then reports the cause.
+    async fn load_early(&self, language: &str) {
+        let Ok(language) = self.registry.definition(language) else { return };
+        let loaded = self.loaded_early.lock().entry(language.name.clone()).or_default().clone();
+        if loaded.get_or_try_init(async || self.load(Some(&language.name), false).await.map(drop)).await.is_err() {
+            std::future::pending().await
+        }
     }
 
     /// Loads what has been installed since the last look, and unloads what has been removed.
@@ -154,6 +178,21 @@ impl LocalRuntimes {
 impl Executor for LocalRuntimes {
     fn check_ready(&self) -> BoxFuture<'_, Result<()>> {
         self.probe().boxed()
+    }
+
+    fn is_loading(&self) -> bool {
+        *self.is_loading.borrow()
+    }
+
+    fn until_loaded<'a>(&'a self, language: Option<&'a str>) -> BoxFuture<'a, ()> {
+        let mut is_loading = self.is_loading.subscribe();
+        Box::pin(async move {
+            tokio::select! {
+                biased;
+                _ = is_loading.wait_for(|is_loading| !is_loading).map(drop) => {}
+                () = self.load_early(language.unwrap_or_default()), if language.is_some() => {}
+            }
+        })
     }
 
     fn has_weak_limits(&self) -> bool {

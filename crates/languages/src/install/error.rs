@@ -22,8 +22,14 @@ pub enum InstallError {
     NotCondaPackage(String),
     #[error("its files are missing; remove it and install it again")]
     FilesMissing,
-    #[error("{program} is needed and is not on PATH; {hint}")]
-    MissingTool { program: &'static str, hint: &'static str },
+    #[error("installing needs programs that are not on PATH: {programs}. On Debian or Ubuntu, run:\n  {command}")]
+    MissingTools { programs: String, command: String },
+    #[error(
+        "cannot make namespaces:\n{output}\nThat takes util-linux 2.38 or later, and either root or a range of ids. \
+         `tollbox doctor` checks that namespaces are allowed, and this gives a range:\n  \
+         sudo usermod --add-subuids 200000-265535 --add-subgids 200000-265535 {user}"
+    )]
+    NoNamespaces { output: String, user: String },
     #[error("cannot {step}:\n{output}\n{hint}")]
     Failed { step: String, output: String, hint: &'static str },
     #[error("the disk is full; free some space or choose another --data-dir, then run the same command again")]

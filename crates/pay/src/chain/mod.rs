@@ -1,5 +1,6 @@
 //! Asks the chain itself what became of a payment, when the facilitator cannot say.
 
+mod incoming;
 mod node;
 
 use alloy_primitives::{B256, U256};
@@ -143,6 +144,6 @@ impl Chain {
 
     fn use_filter(&self, payer: B256, nonce: B256) -> LogFilter {
         let events = vec![AuthorizationUsed::SIGNATURE_HASH, AuthorizationCanceled::SIGNATURE_HASH];
-        LogFilter { address: self.network.asset(), topics: [events, vec![payer], vec![nonce]] }
+        LogFilter { address: self.network.asset(), topics: [events, vec![payer], vec![nonce]].map(Some) }
     }
 }

@@ -43,13 +43,14 @@ pub(super) struct Log {
     pub topics: Vec<B256>,
     pub data: Bytes,
     pub transaction_hash: Option<B256>,
+    pub block_number: Option<U64>,
 }
 
-/// Matches the logs of a contract that have, at each position, one of the topics listed there.
+/// Matches the logs of a contract that have, at each position, one of the topics listed there, or any for `None`.
 #[derive(Serialize)]
 pub(super) struct LogFilter {
     pub address: Address,
-    pub topics: [Vec<B256>; 3],
+    pub topics: [Option<Vec<B256>>; 3],
 }
 
 pub(super) struct Node {
@@ -122,7 +123,7 @@ impl Node {
         }
     }
 
-    async fn block(&self, tag: String) -> Result<Block, NodeError> {
+    pub async fn block(&self, tag: String) -> Result<Block, NodeError> {
         #[derive(Deserialize)]
         struct Header {
             number: U64,
@@ -134,8 +135,10 @@ impl Node {
 
     async fn request<T: DeserializeOwned>(&self, method: &'static str, params: Value) -> Result<T, NodeError> {
         let request = json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params});
-        let (status, answer) =
-            http::exchange(self.client.post(self.url.clone()).timeout(TIMEOUT).json(&request)).await?;
+        let (status, answer) = http::read(
+            self.client.post(self.url.clone()).timeout(TIMEOUT).json(&request).send().await.map_err(HttpError::from)?,
+        )
+        .await?;
         let error = answer.raw("error");
         if error.is_some() || !status.is_success() {
             return Err(NodeError::Refused { method, status, error: error.unwrap_or("no reason given").to_owned() });

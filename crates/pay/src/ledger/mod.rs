@@ -12,4 +12,4 @@ pub use entry::{Entry, State, X402};
 pub use postgres::Postgres;
 pub use resolve::{ResolveError, resolve};
 pub use sqlite::Sqlite;
-pub use store::{Grouping, Ledger, LedgerError, Refund, Reservation, Result, RiskCounts, Total};
+pub use store::{Grouping, Ledger, LedgerError, Refund, Reservation, Result, RiskCounts, Total, Usage};

@@ -8,7 +8,7 @@ pub use tollbox_database::Error as LedgerError;
 
 use super::entry::{Entry, State};
 use crate::clock::Millis;
-use crate::{Key, Network, Usdc};
+use crate::{Days, Key, Network, Usdc};
 
 pub(super) const PAGE_SIZE: usize = 1000;
 /// The results that one purge deletes: few enough that it never holds up a sale for long.
@@ -79,6 +79,17 @@ pub struct Total {
     pub credit_spent: Usdc,
 }
 
+/// One key's calls to one route on one day.
+#[derive(Debug)]
+pub struct Usage {
+    pub day: String,
+    pub route: String,
+    pub key: String,
+    pub calls: u64,
+    /// Less refunds.
+    pub spent: Usdc,
+}
+
 #[async_trait]
 pub trait Ledger: Send + Sync {
     async fn entry(&self, id: &str) -> Result<Option<Entry>>;
@@ -138,13 +149,29 @@ pub trait Ledger: Send + Sync {
 
     async fn key(&self, id: &str) -> Result<Option<Key>>;
 
+    /// The key that has or had this secret, and when that secret stops working.
+    async fn key_by_secret(&self, secret: &str) -> Result<Option<(Key, Option<Millis>)>>;
+
     async fn keys(&self) -> Result<Vec<Key>>;
 
     async fn add_key(&self, key: &Key) -> Result<()>;
 
+    /// Stores its name, rate, restrictions and expiry. Calls change its balance meanwhile, so that is left alone.
+    async fn update_key(&self, key: &Key) -> Result<()>;
+
+    async fn set_balance(&self, id: &str, balance: Option<Usdc>) -> Result<()>;
+
+    async fn top_up(&self, id: &str, amount: Usdc) -> Result<()>;
+
+    /// Gives the key a new secret. Its others stop working at `retire_at`, if not before.
+    async fn rotate_key(&self, id: &str, secret: &str, retire_at: Millis) -> Result<()>;
+
     async fn revoke_key(&self, id: &str) -> Result<()>;
 
-    async fn totals(&self, by: Grouping) -> Result<Vec<Total>>;
+    /// Of one key, or of all, in the order of the days.
+    async fn usage(&self, key: Option<&str>, days: &Days) -> Result<Vec<Usage>>;
+
+    async fn totals(&self, by: Grouping, days: &Days) -> Result<Vec<Total>>;
 
     /// A page of the payments in `states`, oldest first, from after the last entry of the page before.
     async fn payments(&self, states: &[State], after: Option<&Entry>) -> Result<Vec<Entry>>;

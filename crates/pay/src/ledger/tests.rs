@@ -14,7 +14,7 @@ use super::*;
 use crate::clock::{HOUR, now};
 use crate::crypto::random_id;
 use crate::x402::Transfer;
-use crate::{Key, Network, Usdc};
+use crate::{Days, Key, Network, Restrictions, Usdc};
 
 type Servers = [Arc<dyn Ledger>; 2];
 
@@ -50,6 +50,8 @@ on_both_stores!(
     duplicates_that_race_make_one_entry,
     a_key_never_overdraws,
     a_refund_is_made_once,
+    a_key_is_edited_and_rotated,
+    usage_is_summed_by_key_and_day,
     credit_follows_its_payment,
     results_expire_and_payments_stay
 );
@@ -165,7 +167,7 @@ async fn a_key_never_overdraws(servers: Servers) {
     }
     assert!(ledger.entry(&made[0].id).await.unwrap().is_none());
     assert_eq!(balance(ledger, &key.id).await, Some(Usdc::from_cents(15)));
-    let [total] = &ledger.totals(Grouping::Route).await.unwrap()[..] else { panic!("not one") };
+    let [total] = &ledger.totals(Grouping::Route, &Default::default()).await.unwrap()[..] else { panic!("not one") };
     assert_eq!((&*total.group, total.key_calls, total.credit_spent), ("/verify", 4, Usdc::from_cents(40)));
 
     ledger.abandon(&made[8].id).await.unwrap();
@@ -190,8 +192,49 @@ async fn a_refund_is_made_once([ledger, other]: Servers) {
         tokio::try_join!(ledger.refund(&refund), other.refund(&refund)).unwrap();
         assert_eq!(balance(&*other, &key.id).await, held.and(Some(amount)));
     }
-    let [total] = &other.totals(Grouping::Route).await.unwrap()[..] else { panic!("not one") };
+    let [total] = &other.totals(Grouping::Route, &Default::default()).await.unwrap()[..] else { panic!("not one") };
     assert_eq!((total.key_calls, total.credit_spent), (2, Usdc::from_cents(6)));
+}
+
+async fn a_key_is_edited_and_rotated([ledger, other]: Servers) {
+    let (key, first) = Key::generate(None, Some(PRICE), None);
+    ledger.add_key(&key).await.unwrap();
+    let restrictions = Restrictions { languages: Some(vec!["python".into()]), ..Restrictions::default() };
+    let edited = Key { name: Some("new".into()), restrictions, expires_at: Some(5), balance: None, ..key.clone() };
+    tokio::try_join!(ledger.update_key(&edited), other.top_up(&key.id, PRICE), ledger.top_up(&key.id, PRICE)).unwrap();
+    let stored = format!("{:?}", Key { balance: Some(PRICE.times(3)), ..edited });
+    let found =
+        async |secret| other.key_by_secret(secret).await.unwrap().map(|(key, until)| (format!("{key:?}"), until));
+    assert_eq!(found(&first).await, Some((stored.clone(), None)));
+
+    // A later rotation can shorten an old secret's time, and never lengthen it.
+    for (secret, retire_at) in [("second", 20), ("third", 30), ("fourth", 25)] {
+        ledger.rotate_key(&key.id, secret, retire_at).await.unwrap();
+    }
+    for (secret, until) in [(&*first, Some(20)), ("second", Some(25)), ("third", Some(25)), ("fourth", None)] {
+        assert_eq!(found(secret).await, Some((stored.clone(), until)), "{secret}");
+    }
+    assert_eq!(found(&key.id).await, None);
+    ledger.set_balance(&key.id, None).await.unwrap();
+    assert_eq!(balance(&*other, &key.id).await, None);
+}
+
+async fn usage_is_summed_by_key_and_day([ledger, other]: Servers) {
+    let keys = [(); 2].map(|()| Key::generate(None, Some(Usdc::MAX), None).0);
+    for key in &keys {
+        ledger.add_key(key).await.unwrap();
+        for created_at in [86_399_999, 86_400_000, 86_400_001, 2 * 86_400_000] {
+            let call = reserve(&*ledger, Entry { created_at, ..key_call(&key.id) }).await;
+            ledger.save(&settled(&call), ME, None).await.unwrap();
+        }
+    }
+    let (key, amount) = (keys[0].id.clone(), Usdc::from_cents(4));
+    ledger.refund(&Refund { id: "r".into(), key, route: "/verify".into(), amount, sold_at: 86_400_000 }).await.unwrap();
+    let second = Days::new("1970-01-02".parse().ok(), "1970-01-02".parse().ok()).unwrap();
+    let [usage] = &other.usage(Some(&keys[0].id), &second).await.unwrap()[..] else { panic!("not one") };
+    assert_eq!((&*usage.day, usage.calls, usage.spent), ("1970-01-02", 2, Usdc::from_cents(16)));
+    assert_eq!(other.usage(None, &Days::default()).await.unwrap().len(), 6);
+    assert_eq!(other.totals(Grouping::Route, &second).await.unwrap()[0].credit_spent, Usdc::from_cents(36));
 }
 
 async fn credit_follows_its_payment([ledger, other]: Servers) {
@@ -219,7 +262,8 @@ fn old_rows() -> String {
         )
     };
     let entries = [("a", "unknown"), ("b", "unknown"), ("c", "settled"), ("d", "pending"), ("e", "failed")].map(entry);
-    entries.concat() + "INSERT INTO keys (id, balance, created_at) VALUES ('key', 60000, 1);"
+    let old = crate::keys::hash_of("old secret");
+    entries.concat() + &format!("INSERT INTO keys (id, balance, created_at) VALUES ('key', 60000, 1), ('{old}', 0, 1);")
 }
 
 async fn old_credit_is_kept_and_counted_once(ledger: &dyn Ledger) {
@@ -228,6 +272,8 @@ async fn old_credit_is_kept_and_counted_once(ledger: &dyn Ledger) {
     assert_eq!(credited, [PRICE, PRICE, PRICE, Usdc::ZERO, Usdc::ZERO]);
     assert!(entries.iter().all(|entry| entry.may_be_sent));
     assert_eq!(balance(ledger, "key").await, Some(Usdc::from_cents(6)));
+    let (key, retired_at) = ledger.key_by_secret("old secret").await.unwrap().unwrap();
+    assert_eq!((key.restrictions, key.expires_at, retired_at), (Restrictions::default(), None, None));
     // The $0.04 of payment b that was spent is not given a second time.
     for (id, is_paid, cents) in [("a", true, 6), ("b", false, 0), ("b", true, 6), ("e", true, 16)] {
         resolve(ledger, id, is_paid.then(|| to_hex([3; 32]))).await.unwrap();
@@ -270,7 +316,7 @@ async fn results_expire_and_payments_stay([ledger, other]: Servers) {
     assert!(!other.purge().await.unwrap());
     assert_eq!(ledger.result(&entries[0].id).await.unwrap(), None);
     assert_eq!(ledger.result(&entries[1].id).await.unwrap().unwrap(), "kept");
-    let days = ledger.totals(Grouping::Day).await.unwrap();
+    let days = ledger.totals(Grouping::Day, &Default::default()).await.unwrap();
     let days: Vec<_> = days.iter().map(|day| (&*day.group, day.payments, day.received)).collect();
     assert_eq!(days, [("1970-01-01", 1, PRICE), ("1970-01-02", 1, PRICE)]);
     let page = ledger.payments(&[State::Settled], Some(&entries[0])).await.unwrap();

@@ -12,9 +12,9 @@ use super::maintenance;
 use super::purchase::Purchase;
 use super::sale::{Order, PaymentMethod, Sale, Work};
 use super::settler::{StartError, X402Config};
-use crate::ledger::{Grouping, Ledger, LedgerError, Refund, Total};
+use crate::ledger::{Grouping, Ledger, LedgerError, Refund, Total, Usage};
 use crate::x402::{FacilitatorError, Terms};
-use crate::{Key, RateLimiter, ReceiptSigner, Refusal, keys};
+use crate::{Days, Key, RateLimiter, ReceiptSigner, Refusal, clock, keys};
 
 /// Anyone may ask whether the server is ready, and finding out costs a disk flush and a call to the facilitator.
 const READINESS_CACHE_TIME: Duration = Duration::from_secs(2);
@@ -66,26 +66,36 @@ impl PaymentService {
 
     /// The live key that has this secret.
     pub async fn authenticate(&self, secret: &str) -> Result<Key, Refusal> {
-        self.live_key(&keys::id_of(secret)).await
+        self.key_by_secret(secret).await?.ok_or(Refusal::UnknownKey)
     }
 
-    /// The key of this id, unless it is revoked.
+    /// The key of this id, unless it is revoked or has expired.
     pub async fn live_key(&self, id: &str) -> Result<Key, Refusal> {
-        let key = self.context.ledger.key(id).await?;
-        key.filter(|key| key.revoked_at.is_none()).ok_or(Refusal::UnknownKey)
+        self.context.ledger.key(id).await?.ok_or(Refusal::UnknownKey)?.if_live()
     }
 
     /// The id under which credit can be bought for this secret, which the buyer may have just made up.
     pub async fn fundable_key_id(&self, secret: &str) -> Result<String, Refusal> {
-        let id = keys::id_of(secret);
-        match self.context.ledger.key(&id).await? {
-            Some(Key { revoked_at: Some(_), .. }) => Err(Refusal::UnknownKey),
+        match self.key_by_secret(secret).await? {
             Some(Key { balance: None, .. }) => Err(Refusal::UnfundableKey("its calls are free already")),
-            None if !keys::could_be_random(secret) => {
+            Some(key) => Ok(key.id),
+            None if keys::could_be_random(secret) => Ok(keys::hash_of(secret)),
+            None => {
                 Err(Refusal::UnfundableKey("a new key needs 128 random bits, such as `openssl rand -hex 16` prints"))
             }
-            _ => Ok(id),
         }
+    }
+
+    /// Fails if the secret is known and no longer works.
+    async fn key_by_secret(&self, secret: &str) -> Result<Option<Key>, Refusal> {
+        match self.context.ledger.key_by_secret(secret).await? {
+            Some((_, Some(retired_at))) if retired_at <= clock::now() => Err(Refusal::ReplacedKey),
+            found => found.map(|(key, _)| key.if_live()).transpose(),
+        }
+    }
+
+    pub async fn usage(&self, key: &str, days: &Days) -> Result<Vec<Usage>, Refusal> {
+        Ok(self.context.ledger.usage(Some(key), days).await?)
     }
 
     /// Does `work` at most once for `payment_method`, and releases its result only when that is paid for.
@@ -128,7 +138,7 @@ impl PaymentService {
     }
 
     pub async fn totals_by_route(&self) -> Result<Vec<Total>, Refusal> {
-        Ok(self.context.ledger.totals(Grouping::Route).await?)
+        Ok(self.context.ledger.totals(Grouping::Route, &Days::default()).await?)
     }
 
     /// Fails if a payment could not be taken now.

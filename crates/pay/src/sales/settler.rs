@@ -11,7 +11,7 @@ use crate::ledger::{Entry, LedgerError, State};
 use crate::x402::answer::SettleOutcome;
 use crate::x402::facilitator::{self, Facilitator};
 use crate::x402::{FacilitatorError, FacilitatorKey, Offer, Terms};
-use crate::{Address, Network, Refusal, clock};
+use crate::{Address, Network, Refusal, clock, http};
 
 /// What it takes to accept x402 payments.
 pub struct X402Config {
@@ -62,8 +62,7 @@ impl Settler {
         if let Some(recorded) = recorded.filter(|recorded| *recorded != network) {
             return Err(StartError::OtherNetwork { recorded, configured: network });
         }
-        let client = reqwest::Client::builder().user_agent(concat!("tollbox/", env!("CARGO_PKG_VERSION"))).build();
-        let client = client.map_err(StartError::Tls)?;
+        let client = http::client().map_err(StartError::Tls)?;
         let url = facilitator.unwrap_or_else(|| facilitator::default_url(network, facilitator_key.as_ref()));
         let origin = url.origin().ascii_serialization();
         let facilitator = Facilitator::connect(client.clone(), url, facilitator_key, facilitator_timeout, terms).await;
@@ -107,7 +106,7 @@ impl Settler {
         advance(entry, None, status);
         if entry.state == State::Pending {
             // The token takes a nonce once, so sending it again cannot charge twice.
-            let offer = Offer { url, price: entry.amount, listing: None };
+            let offer = Offer { url, price: entry.amount, listing: None, service: None };
             lease.save_attempt(None).await?;
             self.settle(&mut lease.entry, &offer).await;
         }

@@ -3,13 +3,14 @@
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use reqwest::{Client, Method, StatusCode, Url};
+use reqwest::{Client, Method, Response, StatusCode, Url};
 use serde_json::value::RawValue;
 use uuid::Uuid;
 
 use super::answer::{self, SettleOutcome, VerifyError};
 use super::availability::{Availability, Endpoint};
 use super::key::Provider;
+use super::rejections::Rejections;
 use super::{FacilitatorKey, Offer, Terms, Transfer, Version};
 use crate::http::{self, HttpError};
 use crate::json::Object;
@@ -43,6 +44,7 @@ pub(crate) struct Facilitator {
     /// The protocol version of our requests to the facilitator. A buyer's signature is the same in both.
     version: Version,
     availability: Mutex<Availability>,
+    rejections: Rejections,
 }
 
 impl Facilitator {
@@ -54,15 +56,23 @@ impl Facilitator {
         timeout: Duration,
         terms: Terms,
     ) -> Result<Self, FacilitatorError> {
-        let mut facilitator =
-            Self { client, url, key, timeout, terms, version: Version::V2, availability: Mutex::default() };
+        let mut facilitator = Self {
+            client,
+            url,
+            key,
+            timeout,
+            terms,
+            version: Version::V2,
+            availability: Mutex::default(),
+            rejections: Rejections::default(),
+        };
         facilitator.version = facilitator.supported().await?;
         Ok(facilitator)
     }
 
     /// The newest protocol version in which the facilitator takes payments on our network.
     pub async fn supported(&self) -> Result<Version, FacilitatorError> {
-        let (status, body) = self.call("supported", None, SHORT_TIMEOUT).await?;
+        let (status, body) = http::read(self.call("supported", None, SHORT_TIMEOUT).await?).await?;
         if answer::refuses_account(status, &body) {
             return Err(FacilitatorError::AccountRefused(answer::describe(status, &body)));
         }
@@ -128,7 +138,12 @@ impl Facilitator {
     /// After a refusal, sends a payment that can move no money, to learn whether the facilitator serves us again.
     pub async fn probe_if_due(&self) {
         let Some(endpoint) = self.availability.lock().start_probe(clock::now()) else { return };
-        let offer = Offer { url: self.url.origin().ascii_serialization(), price: Usdc::MIN_PAYMENT, listing: None };
+        let offer = Offer {
+            url: self.url.origin().ascii_serialization(),
+            price: Usdc::MIN_PAYMENT,
+            listing: None,
+            service: None,
+        };
         match self.post(endpoint, &offer, &Transfer::void(self.terms.pay_to, offer.price)).await {
             Ok((status, body)) if answer::refuses_account(status, &body) => {
                 self.availability.lock().probe_refused(answer::describe(status, &body));
@@ -145,10 +160,12 @@ impl Facilitator {
         transfer: &Transfer,
     ) -> Result<(StatusCode, Object), HttpError> {
         let request = Some(offer.facilitator_request(&self.terms, self.version, &transfer.payload()));
-        match endpoint {
-            Endpoint::Verify => self.call("verify", request, SHORT_TIMEOUT).await,
-            Endpoint::Settle => self.call("settle", request, self.timeout).await,
-        }
+        let response = match endpoint {
+            Endpoint::Verify => self.call("verify", request, SHORT_TIMEOUT).await?,
+            Endpoint::Settle => self.call("settle", request, self.timeout).await?,
+        };
+        self.rejections.note(offer, response.headers());
+        http::read(response).await
     }
 
     async fn call(
@@ -156,7 +173,7 @@ impl Facilitator {
         endpoint: &str,
         body: Option<Box<RawValue>>,
         timeout: Duration,
-    ) -> Result<(StatusCode, Object), HttpError> {
+    ) -> Result<Response, HttpError> {
         let mut url = self.url.clone();
         url.set_path(&format!("{}/{endpoint}", self.url.path().trim_end_matches('/')));
         let method = if body.is_some() { Method::POST } else { Method::GET };
@@ -168,7 +185,7 @@ impl Facilitator {
         if let Some(body) = body {
             request = request.json(&body);
         }
-        http::exchange(request).await
+        Ok(request.send().await?)
     }
 }
 

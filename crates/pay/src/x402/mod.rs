@@ -6,10 +6,11 @@ pub(crate) mod facilitator;
 mod key;
 mod offer;
 mod payment;
+mod rejections;
 mod terms;
 
 pub use facilitator::FacilitatorError;
 pub use key::{FacilitatorKey, KeyError};
-pub use offer::{Challenge, Listing, Offer};
+pub use offer::{Challenge, Listing, Offer, Service};
 pub use payment::{Payment, Transfer};
 pub use terms::{Terms, Version};

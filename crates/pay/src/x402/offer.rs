@@ -20,7 +20,7 @@ const JSON: &str = "application/json";
 /// How a route or a tool describes itself to buyers and catalogues.
 #[derive(Debug)]
 pub struct Listing {
-    description: String,
+    pub(super) description: String,
     /// Written once, because every challenge carries it.
     extensions: Box<RawValue>,
 }
@@ -99,13 +99,25 @@ impl Listing {
     }
 }
 
+/// How catalogues show the server as a whole.
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Service {
+    pub service_name: String,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub tags: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub icon_url: Option<String>,
+}
+
 /// One call for sale.
 #[derive(Clone, Debug)]
 pub struct Offer {
     pub url: String,
     pub price: Usdc,
-    /// Absent when a settlement is followed up, long after its call.
+    /// This and `service` are absent when a settlement is followed up, long after its call.
     pub listing: Option<Arc<Listing>>,
+    pub service: Option<Service>,
 }
 
 /// An offer in the form that a 402 carries.
@@ -130,6 +142,8 @@ struct Resource<'a> {
     url: &'a str,
     description: &'a str,
     mime_type: &'a str,
+    #[serde(flatten)]
+    service: Option<&'a Service>,
 }
 
 #[derive(Serialize)]
@@ -215,11 +229,11 @@ impl Offer {
 
     fn resource(&self) -> Resource<'_> {
         let description = self.listing.as_ref().map_or("", |listing| &listing.description);
-        Resource { url: &self.url, description, mime_type: JSON }
+        Resource { url: &self.url, description, mime_type: JSON, service: self.service.as_ref() }
     }
 
     fn requirements(&self, terms: &Terms, version: Version) -> Requirements<'_> {
-        let (Resource { url, description, mime_type }, amount) = (self.resource(), self.price.units().to_string());
+        let (Resource { url, description, mime_type, .. }, amount) = (self.resource(), self.price.units().to_string());
         let (name, token_version) = terms.network.token();
         Requirements {
             scheme: "exact",

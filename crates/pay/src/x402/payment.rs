@@ -68,11 +68,8 @@ impl Payment {
         Ok(Self { version, scheme, network, asset, transfer, identifier: read_identifier(payment)? })
     }
 
-    /// The payment's id in the ledger. It hashes parsed values, so another spelling of the same payment has the same id.
     pub(crate) fn id(&self, network: Network) -> String {
-        let (TransferWithAuthorization { from, nonce, .. }, asset) =
-            (&self.transfer.authorization, network.asset().to_string());
-        short_hash(&[network.caip2().as_bytes(), asset.as_bytes(), from.as_slice(), nonce.as_slice()].concat())
+        self.transfer.id(network)
     }
 
     /// Checks that this pays `price` on our terms, and is valid from now until `needed_until`.
@@ -133,15 +130,20 @@ impl Transfer {
 
     /// A well-formed transfer that can move no money: it expired in 1970, and nobody signed it.
     pub(crate) fn void(to: Address, value: Usdc) -> Self {
-        let authorization = TransferWithAuthorization {
-            from: Address::repeat_byte(1),
-            to,
-            value: U256::from(value.units()),
-            validAfter: U256::ZERO,
-            validBefore: U256::ZERO,
-            nonce: random().into(),
-        };
+        Self::unsigned(Address::repeat_byte(1), to, U256::from(value.units()), random().into())
+    }
+
+    /// As much of a transfer as the chain's logs show.
+    pub(crate) fn unsigned(from: Address, to: Address, value: U256, nonce: B256) -> Self {
+        let authorization =
+            TransferWithAuthorization { from, to, value, validAfter: U256::ZERO, validBefore: U256::ZERO, nonce };
         Self { authorization, signature: vec![0; 65] }
+    }
+
+    /// The payment's id in the ledger. It hashes parsed values, so another spelling of the same payment has the same id.
+    pub(crate) fn id(&self, network: Network) -> String {
+        let (TransferWithAuthorization { from, nonce, .. }, asset) = (&self.authorization, network.asset().to_string());
+        short_hash(&[network.caip2().as_bytes(), asset.as_bytes(), from.as_slice(), nonce.as_slice()].concat())
     }
 
     /// The `payload` member of an x402 payment.
@@ -165,6 +167,10 @@ impl Transfer {
     /// The wallet's address, with its checksum.
     pub(crate) fn payer(&self) -> String {
         self.authorization.from.to_string()
+    }
+
+    pub(crate) fn moves_the_same_as(&self, other: &Self) -> bool {
+        (self.authorization.to, self.authorization.value) == (other.authorization.to, other.authorization.value)
     }
 
     pub fn nonce(&self) -> String {

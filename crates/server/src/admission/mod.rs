@@ -9,6 +9,7 @@ pub(crate) mod keys;
 pub(crate) mod live;
 mod permit;
 mod reply;
+pub(crate) mod restrictions;
 mod work;
 
 pub(crate) use call::Call;

@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use tokio::time::{Instant, timeout_at};
 use tollbox_engine::{Answer, Engine, Error, ReadyJob, Slot, ValidJob};
-use tollbox_pay::Settlement;
+use tollbox_pay::{Restrictions, Settlement};
 
+use super::restrictions;
 use crate::guard::Client;
 use crate::http::ApiError;
 
@@ -24,6 +25,8 @@ pub struct Permit {
     engine: Arc<Engine>,
     /// The key's id, else the payer, else the address.
     pub caller: String,
+    /// Those of the key that pays.
+    pub restrictions: Restrictions,
     /// The request that waits for the answer, if one does.
     client: Option<Client>,
     /// Set if the payment was settled first.
@@ -57,11 +60,12 @@ impl Schedule {
 impl Permit {
     /// For work that is free, or was paid for when it was stored.
     pub fn without_deadline(engine: &Arc<Engine>, caller: &str, client: Option<Client>) -> Self {
-        Self { engine: engine.clone(), caller: caller.into(), client, settlement: None, schedule: None }
+        let restrictions = Restrictions::default();
+        Self { engine: engine.clone(), caller: caller.into(), restrictions, client, settlement: None, schedule: None }
     }
 
     pub async fn plan(&self, job: ValidJob) -> Result<ReadyJob, ApiError> {
-        let job = by(self.start_by(), job.plan(&self.caller)).await?;
+        let job = by(self.start_by(), restrictions::apply(&self.restrictions, job)?.plan(&self.caller)).await?;
         self.reserve(job.generated_bytes())?;
         Ok(job)
     }

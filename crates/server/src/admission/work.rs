@@ -8,7 +8,7 @@ use futures_util::future::BoxFuture;
 use tokio::sync::Mutex;
 use tokio::time::Instant;
 use tollbox_engine::{Answer, Engine, Extras, ReadyJob, ValidJob, run_blocking};
-use tollbox_pay::Settlement;
+use tollbox_pay::{Restrictions, Settlement};
 
 use super::permit::{Permit, Schedule};
 use super::reply::Rejection;
@@ -73,8 +73,10 @@ impl Work {
         client: &Client,
         resource: &'static str,
         paid_at: Option<Instant>,
+        restrictions: Restrictions,
     ) -> PaidWork {
         let mut permit = Permit::without_deadline(engine, "", Some(client.clone()));
+        permit.restrictions = restrictions;
         permit.schedule = paid_at.map(|arrived| Schedule::new(resource, arrived, self.time_needed));
         PaidWork { stage: Mutex::new(Some(Stage::New(self.prepare))), permit, client: client.clone() }
     }

@@ -3,10 +3,14 @@
 pub(crate) mod credits;
 mod listing;
 mod prices;
+mod profile;
 mod service;
 mod surcharge;
+pub(crate) mod usage;
 
 pub use prices::Price;
+pub(crate) use profile::ICON_PATH;
+pub use profile::Profile;
 pub use service::Billing;
 pub(crate) use service::no_key;
 pub(crate) use surcharge::Surcharge;

@@ -6,10 +6,11 @@ use tokio::time::Instant;
 use tollbox_engine::Engine;
 use tollbox_pay::ledger::Total;
 use tollbox_pay::x402::{Listing, Offer, Payment};
-use tollbox_pay::{PaymentMethod, PaymentService, Refusal, Sale, Settlement, Usdc, sha256};
+use tollbox_pay::{PaymentMethod, PaymentService, Refusal, Restrictions, Sale, Settlement, Usdc, sha256};
 
 use super::listing;
 use super::prices::{Item, Price};
+use super::profile::Profile;
 use super::surcharge::Surcharge;
 use crate::admission::{CLIENT_TIMEOUT, Call, Caller, Rejection, Reply, Work};
 use crate::http::ApiError;
@@ -21,14 +22,15 @@ pub struct Billing {
     pub(crate) payments: Arc<PaymentService>,
     prices: Vec<Price>,
     included_cases: u32,
+    pub(crate) profile: Arc<Profile>,
     /// By resource. Catalogues list only these.
     listings: HashMap<&'static str, Arc<Listing>>,
 }
 
 impl Billing {
     /// Routes that `prices` leaves out cost their default.
-    pub fn new(payments: Arc<PaymentService>, prices: &[Price], included_cases: u32) -> Self {
-        Self { payments, prices: prices.into(), included_cases, listings: HashMap::new() }
+    pub fn new(payments: Arc<PaymentService>, prices: &[Price], included_cases: u32, profile: Profile) -> Self {
+        Self { payments, prices: prices.into(), included_cases, profile: profile.into(), listings: HashMap::new() }
     }
 
     /// Puts each route's and each MCP tool's description in its challenges.
@@ -101,7 +103,11 @@ impl Billing {
             };
             let order = order(caller, resource, request)?;
             let work = call.check_room(engine, &payment_method.payer()).and_then(|()| validate());
-            let work = work.map(|work| work.into_paid(engine, &caller.client, resource, paid_at));
+            let restrictions = match &payment_method {
+                PaymentMethod::Key { key, .. } => key.restrictions.clone(),
+                PaymentMethod::Payment { .. } => Restrictions::default(),
+            };
+            let work = work.map(|work| work.into_paid(engine, &caller.client, resource, paid_at, restrictions));
             let answer_by = work.as_ref().map_or(Some(Instant::now() + CLIENT_TIMEOUT), |work| work.answer_by());
             let order = tollbox_pay::Order { settle_first, answer_by, ..order };
             self.payments.sell(order, payment_method, work.map_err(Rejection::from)).await
@@ -114,8 +120,14 @@ impl Billing {
     }
 
     pub(super) fn offer(&self, caller: &Caller, resource: &str, price: Usdc) -> Offer {
-        let base_url = if resource.starts_with('/') { caller.client.base_url() } else { String::new() };
-        Offer { url: format!("{base_url}{resource}"), price, listing: self.listings.get(resource).cloned() }
+        let base_url = caller.client.base_url();
+        let url = if resource.starts_with('/') { format!("{base_url}{resource}") } else { resource.into() };
+        Offer {
+            url,
+            price,
+            listing: self.listings.get(resource).cloned(),
+            service: Some(self.profile.service(&base_url)),
+        }
     }
 
     /// The x402 payment that came with the call, on a server that takes them.

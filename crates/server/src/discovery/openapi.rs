@@ -6,7 +6,8 @@ use tollbox_engine::{EnvironmentInfo, LanguageInfo};
 use tollbox_pay::Usdc;
 
 use super::operations::{ABOUT, Cost, GUIDANCE, operations, session_cost, terms};
-use crate::billing::{Billing, credits};
+use crate::billing::{Billing, credits, usage};
+use crate::http::Envelope;
 use crate::native::{LimitsInfo, batch, describe, problems, sessions, stream};
 use crate::route::Route;
 use crate::schema::{Description, Endpoint, Shape};
@@ -40,7 +41,8 @@ pub(super) fn openapi(base_url: &str, billing: Option<&Billing>) -> Value {
     if billing.is_some() {
         paths[credits::PATH]["get"] =
             get("showCredits", "The balance of the API key.", credits::describe().answer.schema);
-        paths[credits::PATH]["get"]["security"] = json!([{ "key": [] }]);
+        paths[credits::PATH]["get"]["security"] = security(Access::Key);
+        paths[usage::PATH]["get"] = show_usage();
     }
     paths["/api/languages"]["get"] = get("listLanguages", "The languages that can be run here.", languages);
     paths["/api/environments"]["get"] =
@@ -50,14 +52,50 @@ pub(super) fn openapi(base_url: &str, billing: Option<&Billing>) -> Value {
     let error = json!({ "success": { "const": false }, "code": { "type": "string" }, "error": { "type": "string" } });
     json!({
         "openapi": "3.1.0",
-        "info": { "title": "tollbox", "version": env!("CARGO_PKG_VERSION"), "description": ABOUT, "x-guidance": GUIDANCE },
+        "info": info(billing),
         "servers": [{ "url": base_url }],
         "paths": paths,
         "components": {
             "schemas": { "Error": object(error) },
-            "securitySchemes": { "key": { "type": "http", "scheme": "bearer" } },
+            "securitySchemes": {
+                "key": { "type": "http", "scheme": "bearer" },
+                "keyHeader": { "type": "apiKey", "in": "header", "name": "X-API-Key" },
+            },
         },
     })
+}
+
+fn info(billing: Option<&Billing>) -> Value {
+    let title = billing.map_or("tollbox", |billing| &billing.profile.name);
+    let mut info =
+        json!({ "title": title, "version": env!("CARGO_PKG_VERSION"), "description": ABOUT, "x-guidance": GUIDANCE });
+    if let Some(contact) = billing.and_then(|billing| billing.profile.contact()) {
+        info["contact"] = contact;
+    }
+    info
+}
+
+enum Access {
+    Public,
+    OptionalKey,
+    Key,
+}
+
+/// Indexers know a key only by a scheme of the type `apiKey`, so both ways of sending one are named.
+fn security(access: Access) -> Value {
+    match access {
+        Access::Public => json!([]),
+        Access::OptionalKey => json!([{}, { "key": [] }, { "keyHeader": [] }]),
+        Access::Key => json!([{ "key": [] }, { "keyHeader": [] }]),
+    }
+}
+
+fn show_usage() -> Value {
+    let answer = Shape::answer::<Envelope<usage::Usage>>(Value::Null).schema;
+    let mut operation = get("showUsage", "The calls of the API key, and what they cost, by day and route.", answer);
+    let day = |name| json!({ "name": name, "in": "query", "schema": { "type": "string", "format": "date" } });
+    (operation["parameters"], operation["security"]) = (json!([day("from"), day("to")]), security(Access::Key));
+    operation
 }
 
 fn list<T: JsonSchema>(name: &str) -> Value {
@@ -75,7 +113,7 @@ fn unlisted(endpoint: &Endpoint, billing: Option<&Billing>) -> Value {
     let names = endpoint.path.split('/').filter_map(|part| part.strip_prefix('{')?.strip_suffix('}'));
     let in_path = |name| json!({ "name": name, "in": "path", "required": true, "schema": { "type": "string" } });
     operation["parameters"] = names.map(in_path).collect();
-    operation["security"] = json!([{}, { "key": [] }]);
+    operation["security"] = security(Access::OptionalKey);
     if let Some(request) = &endpoint.request {
         operation["requestBody"] = json!({ "content": content(request) });
     }
@@ -139,6 +177,7 @@ fn post(route: &Description, cost: Cost, takes_x402: bool) -> Value {
     let mut operation = json!({
         "operationId": route.name,
         "summary": route.summary,
+        "security": security(Access::Public),
         "requestBody": { "required": true, "content": content(&route.request) },
         "responses": responses(content(&route.answer)),
     });
@@ -157,7 +196,7 @@ fn add_cost(operation: &mut Value, cost: Cost, takes_x402: bool) {
         Cost::Chosen => json!({ "mode": "dynamic", "currency": "USD", "min": Usdc::MIN_PAYMENT, "max": Usdc::MAX }),
     };
     let needs_key = cost == Cost::Chosen || !takes_x402;
-    operation["security"] = if needs_key { json!([{ "key": [] }]) } else { json!([{}, { "key": [] }]) };
+    operation["security"] = security(if needs_key { Access::Key } else { Access::OptionalKey });
     let idempotency = json!({
         "name": "Idempotency-Key", "in": "header", "schema": { "type": "string", "maxLength": 255 },
         "description": "A repeat of the request with the same value gets the first answer, and is not charged.",
@@ -172,7 +211,8 @@ fn add_cost(operation: &mut Value, cost: Cost, takes_x402: bool) {
 }
 
 fn get(name: &str, summary: &str, schema: Value) -> Value {
-    json!({ "operationId": name, "summary": summary, "responses": responses(json!({ "application/json": { "schema": schema } })) })
+    let responses = responses(json!({ "application/json": { "schema": schema } }));
+    json!({ "operationId": name, "summary": summary, "security": security(Access::Public), "responses": responses })
 }
 
 fn responses(content: Value) -> Value {

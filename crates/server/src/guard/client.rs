@@ -12,6 +12,7 @@ use axum::http::{HeaderValue, header};
 use parking_lot::Mutex;
 use tokio::sync::SemaphorePermit;
 
+use super::address::OverTls;
 use super::quota::Reservation;
 use super::state::Guard;
 use crate::http::ApiError;
@@ -33,6 +34,7 @@ pub struct Client {
     pub address: IpAddr,
     guard: Arc<Guard>,
     host: Option<HeaderValue>,
+    scheme: &'static str,
     memory: Arc<Mutex<Memory>>,
 }
 
@@ -58,7 +60,8 @@ impl Client {
         let address = peer.ok_or_else(|| ApiError::internal("a request has no peer"))?.ip();
         let memory = Arc::new(Mutex::new(Memory { needed: 0, reservation: guard.bodies.reservation(Some(address)) }));
         let host = headers.get(header::HOST).filter(|host| host.len() <= MAX_HOST_BYTES).cloned();
-        Ok(Self { address, guard, host, memory })
+        let scheme = if extensions.get::<OverTls>().is_some() { "https" } else { "http" };
+        Ok(Self { address, guard, host, scheme, memory })
     }
 
     /// The server's URL as this caller should know it, with no slash at the end.
@@ -67,7 +70,7 @@ impl Client {
             return url.trim_end_matches('/').into();
         }
         match self.host.as_ref().and_then(|host| Authority::try_from(host.as_bytes()).ok()) {
-            Some(host) => format!("http://{host}"),
+            Some(host) => format!("{}://{host}", self.scheme),
             None => format!("http://{}", self.guard.address),
         }
     }

@@ -21,6 +21,9 @@ pub(super) async fn observe(State(guard): State<Arc<Guard>>, mut request: Reques
     let (id, started, method) = (request_id(request.headers()), Instant::now(), request.method().clone());
     let route = request.extensions().get::<MatchedPath>().map_or("unknown", MatchedPath::as_str).to_owned();
     let address = address::of_caller(&guard, &request);
+    if let Some(mark) = address::over_tls(&guard, &request) {
+        request.extensions_mut().insert(mark);
+    }
     request.extensions_mut().insert(ConnectInfo(SocketAddr::new(address, 0)));
     // At the highest level, so that a warning has its id whatever else is logged.
     let span = tracing::error_span!("request", id = id.to_str().unwrap_or_default());

@@ -22,7 +22,7 @@ pub struct Rules {
     pub origins: Vec<String>,
     /// Names that a free server answers to, or `*`.
     pub hosts: Vec<String>,
-    /// Proxies whose `X-Forwarded-For` is believed.
+    /// Proxies whose `X-Forwarded-For` and `X-Forwarded-Proto` are believed.
     pub proxies: Vec<IpNet>,
     /// Calls a minute for each caller.
     pub rate: Option<u32>,
@@ -31,6 +31,22 @@ pub struct Rules {
     pub connections: u32,
     /// How long a caller may send, or read, nothing.
     pub client_timeout: Duration,
+}
+
+impl Rules {
+    /// For a server that one program has started for itself.
+    pub fn for_own_use() -> Self {
+        Self {
+            public_url: None,
+            origins: Vec::new(),
+            hosts: Vec::new(),
+            proxies: Vec::new(),
+            rate: None,
+            request_memory_mb: 1024,
+            connections: 2048,
+            client_timeout: Duration::from_secs(75),
+        }
+    }
 }
 
 pub struct Guard {

@@ -87,7 +87,9 @@ impl From<Refusal> for ApiError {
         let (status, code) = match refusal {
             Refusal::Malformed(_) => (StatusCode::BAD_REQUEST, "invalid_payment"),
             Refusal::UnfundableKey(_) => (StatusCode::BAD_REQUEST, "invalid_request"),
-            Refusal::UnknownKey => (StatusCode::UNAUTHORIZED, "unauthorized"),
+            Refusal::UnknownKey | Refusal::ExpiredKey | Refusal::ReplacedKey => {
+                (StatusCode::UNAUTHORIZED, "unauthorized")
+            }
             Refusal::Declined(_) | Refusal::NotSettled(_) => (StatusCode::PAYMENT_REQUIRED, "payment_required"),
             Refusal::InsufficientCredit { .. } => (StatusCode::PAYMENT_REQUIRED, "insufficient_credit"),
             Refusal::Reused(_) => (StatusCode::CONFLICT, "payment_reused"),

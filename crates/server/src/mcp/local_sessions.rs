@@ -2,7 +2,6 @@
 
 use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
-use std::time::Duration;
 
 use axum::Router;
 use axum::extract::ConnectInfo;
@@ -30,18 +29,8 @@ impl LocalSessions {
     pub fn start(engine: Arc<Engine>, setup: Setup) -> Self {
         let app = App { engine, billing: None, problems: Problems::new(setup.blobs.clone()) };
         let sessions = Sessions::new(Arc::new(app), setup);
-        let rules = Rules {
-            public_url: None,
-            origins: Vec::new(),
-            hosts: Vec::new(),
-            proxies: Vec::new(),
-            rate: None,
-            request_memory_mb: 1024,
-            connections: 1,
-            client_timeout: Duration::from_secs(60),
-        };
         let routes = native::sessions::router().with_state(sessions.clone());
-        let routes = guard::around(routes, &Guard::new(rules, ADDRESS, false));
+        let routes = guard::around(routes, &Guard::new(Rules::for_own_use(), ADDRESS, false));
         Self { routes, _sweeper: AbortOnDropHandle::new(tokio::spawn(sessions.sweep())) }
     }
 

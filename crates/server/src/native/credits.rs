@@ -1,13 +1,13 @@
-//! `/api/credits`.
+//! `/api/credits` and `/api/usage`.
 
 use axum::extract::State;
-use axum::http::{StatusCode, header};
+use axum::http::{StatusCode, Uri, header};
 use axum::response::IntoResponse;
 
 use crate::admission::{Caller, Rejection, Reply};
 use crate::app::{App, AppState};
 use crate::billing::Billing;
-use crate::http::{ApiError, RawBody, json};
+use crate::http::{ApiError, RawBody, json, query, success};
 
 pub async fn buy(State(app): AppState, caller: Caller, RawBody(body): RawBody) -> Result<Reply, Rejection> {
     billing(&app)?.sell_credits(&caller, &body).await
@@ -15,6 +15,10 @@ pub async fn buy(State(app): AppState, caller: Caller, RawBody(body): RawBody) -
 
 pub async fn show(State(app): AppState, caller: Caller) -> Result<impl IntoResponse, ApiError> {
     Ok(([(header::CACHE_CONTROL, "private, no-store")], json(billing(&app)?.show_credits(&caller).await?)))
+}
+
+pub async fn usage(State(app): AppState, caller: Caller, uri: Uri) -> Result<impl IntoResponse, ApiError> {
+    Ok(([(header::CACHE_CONTROL, "private, no-store")], success(billing(&app)?.usage(&caller, query(&uri)?).await?)?))
 }
 
 fn billing(app: &App) -> Result<&Billing, ApiError> {

@@ -58,10 +58,13 @@ enum Encoding {
 }
 
 #[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 pub struct ExecuteRequest {
     /// The source code.
     #[schemars(required)]
     code: Option<String>,
+    /// Its file's name, in place of the language's usual one.
+    save_as: Option<String>,
     /// The program's standard input.
     stdin: Option<Text>,
 }
@@ -123,7 +126,13 @@ pub struct ProjectRequest {
 
 impl ExecuteRequest {
     pub fn into_job(self, options: Options) -> Result<Job, ApiError> {
-        options.job(code(self.code)?, run(self.stdin))
+        let mut job = options.job(code(self.code)?, run(self.stdin))?;
+        let Submission { source, files, .. } = &mut job.submission;
+        if let (Some(name), Source::Code(code)) = (given(self.save_as), &mut *source) {
+            files.push(File::new(&name, std::mem::take(code)));
+            *source = Source::Files { entrypoint: Some(name) };
+        }
+        Ok(job)
     }
 }
 

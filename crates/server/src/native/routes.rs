@@ -43,6 +43,7 @@ pub fn router() -> Router<Arc<App>> {
     jobs.route(batch::PATH, post(batch::post))
         .merge(problems::router())
         .route(billing::credits::PATH, get(credits::show).post(credits::buy))
+        .route(billing::usage::PATH, get(credits::usage))
         .route("/api/languages", get(async |State(app): AppState| document(&languages(&app.engine))))
         .route("/api/environments", get(async |State(app): AppState| document(&environments(&app.engine))))
 }

@@ -10,6 +10,7 @@ use axum::routing::get;
 use serde_json::{Value, json};
 
 use crate::app::{App, AppState};
+use crate::billing::ICON_PATH;
 use crate::guard::Client;
 use crate::http::document;
 use crate::route::Route;
@@ -19,17 +20,17 @@ const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; i
     connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
     require-trusted-types-for 'script'; trusted-types 'none'";
 
+const ICON: &str = include_str!("page/icon.svg");
 /// Each script's name and text.
 const SCRIPTS: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/scripts.rs"));
 
 pub(crate) fn router() -> Router<Arc<App>> {
     let scripts = SCRIPTS.iter().map(|&(name, text)| (name, "text/javascript; charset=utf-8", text));
-    let others = [
-        ("icon.svg", "image/svg+xml", include_str!("page/icon.svg")),
-        ("style.css", "text/css; charset=utf-8", include_str!("page/style.css")),
-    ];
+    let others =
+        [("icon.svg", "image/svg+xml", ICON), ("style.css", "text/css; charset=utf-8", include_str!("page/style.css"))];
     let router = Router::new()
         .route("/", get(home))
+        .route(ICON_PATH, get(async || file("image/svg+xml", ICON)))
         .route("/playground/prices.json", get(prices))
         .route("/playground/languages.json", get(languages));
     scripts.chain(others).fold(router, |router, (name, media_type, text)| {

@@ -43,7 +43,9 @@ pub fn ended(record: &Record, cause: &Cause) -> ApiError {
 }
 
 pub fn too_many(limit: u32) -> ApiError {
-    let message = format!("you have {limit} sessions, this server's max-sessions-per-caller; delete one first");
+    let message = format!(
+        "you have {limit} sessions, this server's max-sessions-per-caller or your key's limit; delete one first"
+    );
     ApiError::new(StatusCode::TOO_MANY_REQUESTS, "too_many_sessions", message)
 }
 

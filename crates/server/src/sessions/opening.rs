@@ -14,7 +14,7 @@ use super::placing::Unrecorded;
 use super::record::{CellLimits, Record, Settings, State};
 use super::selling::{OPENING_TIME, Order, Quote, answer_of, minutes_in};
 use super::service::Sessions;
-use crate::admission::{Caller, Permit, Rejection, Reply, Work};
+use crate::admission::{Caller, Permit, Rejection, Reply, Work, restrictions};
 use crate::http::ApiError;
 
 const DEFAULT_ENVIRONMENT: &str = "data";
@@ -61,7 +61,8 @@ impl Sessions {
         new: Result<NewSession, ApiError>,
     ) -> Result<Opened, Rejection> {
         let (caller, owner) = (order.caller.clone(), self.owner_of(order.caller).await?);
-        let new = new.and_then(|new| self.check_new(new));
+        let max_memory_mb = self.app.key(&caller).await?.and_then(|key| key.restrictions.max_memory_mb);
+        let new = new.and_then(|new| self.check_new(self.within(max_memory_mb, new)?));
         let (life, memory_mb) = new
             .as_ref()
             .map_or((self.usual_life(), self.default_memory_mb()), |new| (new.life, new.settings.spec.memory_mb));
@@ -69,7 +70,7 @@ impl Sessions {
         let validate = || {
             let (mut new, preparer, sessions, proofs) = (new?, self.clone(), self.clone(), proofs.clone());
             let warnings = std::mem::take(&mut new.warnings);
-            let prepare = async move |permit: Permit| preparer.prepare(&caller, &permit.caller, new).await;
+            let prepare = async move |permit: Permit| preparer.prepare(&caller, &permit, new).await;
             Ok(Work::new(OPENING_TIME, prepare, async move |permit, (sandbox, settings): (Unrecorded, Settings)| {
                 let (id, started_at, state) =
                     (sandbox.id.clone(), now(), State::Running { host: sandbox.host.clone() });
@@ -90,8 +91,9 @@ impl Sessions {
                 sessions.note_purchase(&mut record, &permit, quote);
                 record.expires_at += life;
                 sessions.keep_until(&sandbox.host, &record.id, record.expires_at).await?;
-                if !sessions.store.add(&record, sessions.rules.per_caller.into()).await? {
-                    return Err(errors::too_many(sessions.rules.per_caller));
+                let allowance = sessions.allowance(&permit)?;
+                if !sessions.store.add(&record, allowance.into()).await? {
+                    return Err(errors::too_many(allowance));
                 }
                 sandbox.keep();
                 answer_of(&record, &warnings)
@@ -116,6 +118,17 @@ impl Sessions {
         Err(ApiError::new(StatusCode::CONFLICT, "payment_reused", message))
     }
 
+    /// Holds a session to its key's memory. The usual size is lowered to that, and a larger one refused.
+    fn within(&self, max_memory_mb: Option<u64>, mut new: NewSession) -> Result<NewSession, ApiError> {
+        let memory_mb = &mut new.settings.spec.memory_mb;
+        match max_memory_mb.filter(|max| max < memory_mb) {
+            Some(max) if *memory_mb == self.default_memory_mb() => *memory_mb = max,
+            Some(max) => return Err(restrictions::forbidden(format!("allows a session at most {max} MiB"))),
+            None => {}
+        }
+        Ok(new)
+    }
+
     fn check_new(&self, new: NewSession) -> Result<NewSession, ApiError> {
         let Settings { spec: SessionSpec { env, memory_mb, .. }, metadata, template, .. } = &new.settings;
         let ceiling = self.app.engine.policy().ceilings.memory_mb;
@@ -136,7 +149,7 @@ impl Sessions {
     async fn prepare(
         self: Arc<Self>,
         caller: &Caller,
-        payer: &str,
+        permit: &Permit,
         NewSession { mut settings, snapshot, files, .. }: NewSession,
     ) -> Result<(Unrecorded, Settings), ApiError> {
         let environment = &mut settings.spec.environment;
@@ -147,7 +160,8 @@ impl Sessions {
             }
             None => {}
         }
-        let sandbox = self.start_sandbox(random_id(), payer, &settings.spec, snapshot.as_deref()).await?;
+        let place = (&*permit.caller, self.allowance(permit)?);
+        let sandbox = self.start_sandbox(random_id(), place, &settings.spec, snapshot.as_deref()).await?;
         if !files.is_empty() {
             let size = files.iter().map(|file| file.content.len()).sum();
             let archive = run_blocking(size, move || archive_of(&files)).await?.map_err(ApiError::internal)?;

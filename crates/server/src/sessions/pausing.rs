@@ -119,12 +119,12 @@ impl Sessions {
         let (request, preparer, sessions) =
             ([record.id.as_bytes(), b"\n", order.request].concat(), self.clone(), self.clone());
         let its_blob = blob.clone();
-        let prepare = async move |_| {
+        let prepare = async move |permit| {
             if !preparer.refund(&mut record).await? {
                 return Err(changed());
             }
-            let sandbox =
-                preparer.start_sandbox(record.id.clone(), &record.caller, &record.settings.spec, its_blob.as_deref());
+            let place = (&*record.caller, preparer.allowance(&permit)?);
+            let sandbox = preparer.start_sandbox(record.id.clone(), place, &record.settings.spec, its_blob.as_deref());
             Ok((sandbox.await?, record))
         };
         let keep = async move |permit, (sandbox, mut record): (Unrecorded, Record)| {

@@ -4,9 +4,11 @@ use std::sync::Arc;
 
 use tollbox_engine::Error;
 use tollbox_engine::session::{Fault, Operation, SessionSpec};
+use tollbox_pay::Restrictions;
 
 use super::errors;
 use super::service::Sessions;
+use crate::admission::{Permit, restrictions};
 use crate::http::ApiError;
 
 /// A sandbox that has no record yet. Dropping it ends the sandbox.
@@ -25,11 +27,23 @@ struct Place {
 }
 
 impl Sessions {
-    /// On the first host that has room, and with the files of `blob`.
+    /// How many sessions the buyer may have at once.
+    pub(super) fn allowance(&self, permit: &Permit) -> Result<u32, ApiError> {
+        match permit.restrictions {
+            // A session has a shell, and so every language.
+            Restrictions { max_sessions: Some(0), .. }
+            | Restrictions { max_sessions: None, languages: Some(_), .. } => {
+                Err(restrictions::forbidden("allows no sessions".into()))
+            }
+            Restrictions { max_sessions, .. } => Ok(max_sessions.unwrap_or(self.rules.per_caller)),
+        }
+    }
+
+    /// On the first host that has room, and with the files of `blob`. It counts against the `caller`'s `allowance`.
     pub(super) async fn start_sandbox(
         self: &Arc<Self>,
         id: String,
-        caller: &str,
+        (caller, allowance): (&str, u32),
         spec: &SessionSpec,
         blob: Option<&str>,
     ) -> Result<Unrecorded, ApiError> {
@@ -38,7 +52,7 @@ impl Sessions {
             let installed = engine.environments().into_iter().map(|environment| environment.name).collect();
             return Err(Error::UnknownEnvironment { name, installed }.into());
         }
-        let place = Arc::new(Place::take(self, caller).await?);
+        let place = Arc::new(Place::take(self, caller, allowance).await?);
         let mut refusal = Fault::Full.because("no worker that can hold a session is connected; try again shortly");
         for host in self.hosts().with_environment(spec.environment.as_deref()) {
             let mut sandbox =
@@ -63,13 +77,13 @@ impl Sessions {
 }
 
 impl Place {
-    async fn take(sessions: &Arc<Sessions>, caller: &str) -> Result<Self, ApiError> {
+    async fn take(sessions: &Arc<Sessions>, caller: &str, limit: u32) -> Result<Self, ApiError> {
         let ahead = {
             let mut unrecorded = sessions.unrecorded.lock();
             unrecorded.push(caller.into());
             unrecorded.iter().filter(|other| *other == caller).count() as i64 - 1
         };
-        let (place, limit) = (Self { sessions: sessions.clone(), caller: caller.into() }, sessions.rules.per_caller);
+        let place = Self { sessions: sessions.clone(), caller: caller.into() };
         if ahead + sessions.store.count(caller).await? < limit.into() {
             Ok(place)
         } else {

@@ -19,13 +19,11 @@ pub struct Doctor {
 }
 
 impl Doctor {
-    pub async fn execute(mut self) -> Result<ExitCode> {
+    pub async fn execute(self) -> Result<ExitCode> {
         let mut findings = tollbox_sandbox::diagnose().await;
         let mut notes = Vec::new();
         if findings[0].remedy.is_none() {
-            // These are our own examples, so they may be tried even where no cgroup can be had.
-            self.sandboxing.allow_weak_limits = true;
-            let local = self.sandboxing.engine(false)?;
+            let local = self.sandboxing.trial_engine()?;
             for trial in local.load(None, false).await? {
                 if let Err(why) = &trial.result {
                     notes.push(format!("{} ({}) is not offered: {why}", trial.language, trial.program.display()));

@@ -78,7 +78,7 @@ impl Session {
         }
         ensure!(size < free, "the disk has too little room; free some, install less, or choose another --data-dir");
         self.installer.check_tools(&specs)?;
-        let local = options.sandboxing.engine(false)?;
+        let local = options.sandboxing.trial_engine()?;
 
         let mut failed = Vec::new();
         for (index, batch) in specs.chunks(COMMIT_SIZE).enumerate() {
@@ -107,7 +107,7 @@ impl Session {
         name: &str,
         spec: EnvironmentSpec,
     ) -> Result<()> {
-        let (started, catalogue, local) = (Instant::now(), options.catalogue()?, options.sandboxing.engine(false)?);
+        let (started, catalogue, local) = (Instant::now(), options.catalogue()?, options.sandboxing.trial_engine()?);
         let Some(mut draft) = block_in_place(|| self.installer.draft_environment(&catalogue, name, spec))? else {
             self.say(format_args!("The environment {name} exists already."));
             return Ok(());

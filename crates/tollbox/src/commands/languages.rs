@@ -94,7 +94,7 @@ impl Languages {
 
 impl List {
     async fn installed(self) -> Result<ExitCode> {
-        let local = self.sandboxing.engine(false)?;
+        let local = self.sandboxing.trial_engine()?;
         local.load(None, false).await?;
         let engine = local.engine;
         if self.json {
@@ -196,7 +196,7 @@ impl Check {
             toolchains.extend(found);
         }
         ensure!(!toolchains.is_empty(), "no language is installed; `tollbox languages install --set core`");
-        let local = self.sandboxing.engine(false)?;
+        let local = self.sandboxing.trial_engine()?;
         let trials = stream::iter(toolchains).map(|toolchain| local.examine(toolchain)).buffered(local.engine.slots());
         let trials = trials.inspect(|trial| {
             if !self.json {

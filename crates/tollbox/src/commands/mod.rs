@@ -3,7 +3,9 @@
 pub mod batch;
 mod client;
 mod csv;
+mod dates;
 pub mod doctor;
+pub mod embedded;
 pub mod environments;
 pub mod eval;
 mod install;
@@ -11,6 +13,7 @@ pub mod judge;
 pub mod keys;
 pub mod languages;
 pub mod ledger;
+pub mod manual;
 pub mod mcp;
 pub mod packages;
 pub mod problem;

@@ -33,9 +33,14 @@ impl Run {
         } else {
             io::read_to_string(io::stdin()).context("cannot read standard input")?
         };
-        let body = json!({ "entrypoint": files[0]["name"], "files": files, "args": self.args, "stdin": stdin });
-        let answer = self.client.call(Route::Multi, &self.files, body).await?;
-        let outcome = &answer["data"];
+        let mut body = json!({ "args": self.args, "stdin": stdin });
+        let outcome = &if let [only] = &files[..] {
+            (body["code"], body["saveAs"]) = (only["content"].clone(), only["name"].clone());
+            self.client.call(Route::Execute, &self.files, body).await?
+        } else {
+            (body["entrypoint"], body["files"]) = (files[0]["name"].clone(), json!(files));
+            self.client.call(Route::Multi, &self.files, body).await?["data"].take()
+        };
         if self.client.json {
             say(outcome);
         } else {

@@ -1,18 +1,24 @@
 use std::net::SocketAddr;
 use std::process::ExitCode;
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 use clap::builder::BoolishValueParser;
 use serde_json::json;
 use tokio::net::TcpListener;
+use tokio::time::timeout;
+use tollbox_engine::Engine;
 use tollbox_pay::Url;
 use tollbox_server::{Route, Server};
 
 use super::{say, stopping};
 use crate::settings::{
-    Capacity, Charging, Guarding, Prometheus, Queueing, Sandboxing, SessionRules, Submitting, web_url,
+    Capacity, Charging, Guarding, Loading, Prometheus, Queueing, Sandboxing, SessionRules, Submitting, web_url,
 };
+
+/// Toolchains that have passed before are loaded within this, and so are listed in the greeting.
+const USUAL_LOAD_TIME: Duration = Duration::from_millis(500);
 
 #[derive(Args)]
 pub struct Serve {
@@ -52,15 +58,15 @@ impl Serve {
         let judge0 = self.submitting.open(&self.charging.database, &self.sandboxing.storage).await?;
         let (database, storage) = (&self.charging.database, &self.sandboxing.storage);
         let sessions = self.sessions.open(&self.capacity.sessions, database, storage, self.is_for_others()).await?;
-        let engine = match self.queueing.nats()? {
-            Some(nats) => self.sandboxing.gateway_engine(&self.capacity, &nats).await?,
+        let (engine, loading): (_, Loading) = match self.queueing.nats()? {
+            Some(nats) => (self.sandboxing.gateway_engine(&self.capacity, &nats).await?, Box::pin(async { Ok(()) })),
             None => self.sandboxing.serving_engine(&self.capacity).await?,
         };
         let (address, rules) = (listener.local_addr()?, self.guarding.rules(self.public_url));
         let server = Server { engine, billing, judge0, sessions, rules };
         stopping::gracefully(async |stop| {
-            greet(&server, address);
-            Ok(server.serve(listener, stop).await?)
+            let loading = greet(&server, address, loading).await?;
+            serve_while_loading(server, listener, stop, loading).await
         })
         .await
     }
@@ -93,28 +99,47 @@ impl Serve {
     }
 }
 
-fn greet(Server { engine, billing, .. }: &Server, address: SocketAddr) {
-    let installed = engine.languages();
-    let languages: Vec<_> = installed.iter().map(|info| format!("{} {}", info.name, info.versions[0])).collect();
-    let example = match installed.first().filter(|_| installed.iter().all(|info| info.name != "python")) {
-        Some(info) => json!({ "language": info.name, "code": info.example, "stdin": "42" }),
-        None => json!({ "language": "python", "code": "print(6 * 7)" }),
-    };
-    let quoted = example.to_string().replace('\'', r"'\''");
-    say(format_args!(
-        "tollbox {} is listening on http://{address}, with {} slots",
-        env!("CARGO_PKG_VERSION"),
-        engine.slots()
-    ));
-    match languages.len() {
-        0 => say("Languages: none yet; they come with the first `tollbox worker`"),
-        1..=24 => say(format_args!("Languages: {}", languages.join(", "))),
-        count => say(format_args!("Languages: {count}; `tollbox languages list` names them")),
+/// Stops with an error if `loading` fails.
+pub(super) async fn serve_while_loading(
+    server: Server,
+    listener: TcpListener,
+    stop: impl Future<Output = ()> + Send + 'static,
+    loading: Loading,
+) -> Result<()> {
+    tokio::select! { served = server.serve(listener, stop) => Ok(served?), Err(error) = loading => Err(error) }
+}
+
+/// Returns what is left of `loading`, which lists the languages if the greeting could not.
+async fn greet(Server { engine, billing, .. }: &Server, address: SocketAddr, mut loading: Loading) -> Result<Loading> {
+    let is_loaded = timeout(USUAL_LOAD_TIME, &mut loading).await.ok().transpose()?.is_some();
+    let (version, slots) = (env!("CARGO_PKG_VERSION"), engine.slots());
+    say(format_args!("tollbox {version} is listening on http://{address}, with {slots} slots"));
+    if is_loaded {
+        list_languages(engine);
+    } else {
+        say("Trying this machine's toolchains. Meanwhile, a call waits only for its own.");
     }
     if let Some(billing) = billing {
         let prices = Route::ALL.map(|route| format!("{} ${}", route.path(), billing.price(route)));
         say(format_args!("Prices: {}, sessions ${} a minute", prices.join(", "), billing.session_price()));
     }
+    let installed = engine.languages();
+    let example = match installed.first().filter(|_| is_loaded && installed.iter().all(|info| info.name != "python")) {
+        Some(info) => json!({ "language": info.name, "code": info.example, "stdin": "42" }),
+        None => json!({ "language": "python", "code": "print(6 * 7)" }),
+    };
+    let quoted = example.to_string().replace('\'', r"'\''");
     let note = if billing.is_some() { " (it will ask for a payment or a key)" } else { "" };
     say(format_args!("Try it{note}:\n  curl http://{address}/api/code/execute -d '{quoted}'"));
+    let engine = engine.clone();
+    Ok(Box::pin(async move { if is_loaded { Ok(()) } else { loading.await.map(|()| list_languages(&engine)) } }))
+}
+
+fn list_languages(engine: &Engine) {
+    let languages = Vec::from_iter(engine.languages().iter().map(|info| format!("{} {}", info.name, info.versions[0])));
+    match languages.len() {
+        0 => say("Languages: none yet; they come with the first `tollbox worker`"),
+        1..=24 => say(format_args!("Languages: {}", languages.join(", "))),
+        count => say(format_args!("Languages: {count}; `tollbox languages list` names them")),
+    }
 }

@@ -157,28 +157,15 @@ impl Refusal {
     }
 }
 
-/// The part of a job that says which toolchains it needs.
-#[derive(Default, Deserialize)]
-struct Needs {
-    language: Option<String>,
-    checker: Option<Box<Needs>>,
-    interactor: Option<Box<Needs>>,
-    problem: Option<String>,
-    environment: Option<String>,
-}
-
 impl Local {
     async fn post(&self, route: Route, body: &[u8]) -> Result<Reply> {
-        // The route says what is wrong with a body that cannot be read here.
-        let Needs { language, checker, interactor, problem, environment } =
-            serde_json::from_slice(body).unwrap_or_default();
-        if environment.is_some() || problem.is_some() || route == Route::Project {
-            self.load_all().await?;
-        } else {
-            let judges = checker.into_iter().chain(interactor).filter_map(|judge| judge.language);
-            for language in language.into_iter().chain(judges) {
-                self.load(&language).await?;
+        match tollbox_server::languages_needed(route, body) {
+            Some(languages) => {
+                for language in languages {
+                    self.load(&language).await?;
+                }
             }
+            None => self.load_all().await?,
         }
         match tollbox_server::call(route, &self.engine.engine, self.problems.as_deref(), body).await {
             Ok(answer) => Ok(Reply::new(answer)),
@@ -209,7 +196,13 @@ impl Local {
             tried.insert(name.clone(), best.and_then(Result::err));
         }
         match &tried[name] {
-            Some(cause) => bail!("{name} does not work here: {cause}\n`tollbox doctor` says how to fix it"),
+            Some(cause) => {
+                let remedy = tollbox_sandbox::check_sandbox().await.remedy;
+                bail!(
+                    "{name} does not work here: {cause}\n{}",
+                    remedy.as_deref().unwrap_or("`tollbox doctor` says how to fix it")
+                )
+            }
             None => Ok(()),
         }
     }

@@ -32,7 +32,8 @@ impl Worker {
             "--allow-weak-limits is for your own code, and a worker runs others'"
         );
         self.prometheus.start().await?;
-        let engine = self.sandboxing.serving_engine(&self.capacity).await?;
+        let (engine, loading) = self.sandboxing.serving_engine(&self.capacity).await?;
+        loading.await?;
         let (slots, languages) = (engine.slots(), engine.languages().len());
         let worker = tollbox_cluster::Worker::connect(&nats, self.worker_name, engine).await?;
         stopping::gracefully(async |stop| {

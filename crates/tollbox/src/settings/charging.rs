@@ -10,6 +10,7 @@ use tollbox_pay::x402::{FacilitatorKey, Terms};
 use tollbox_pay::{Network, PaymentService, Url, X402Config};
 use tollbox_server::{Billing, Price};
 
+use super::listing::Listing;
 use super::{Database, Storage, span, web_url};
 
 #[derive(Args)]
@@ -63,6 +64,8 @@ pub struct Charging {
     require_key: bool,
     #[command(flatten)]
     pub database: Database,
+    #[command(flatten)]
+    listing: Listing,
 }
 
 impl Charging {
@@ -78,9 +81,9 @@ impl Charging {
             ensure!(self.price.is_empty(), "--price needs --pay-to or --require-key; without either, calls are free");
             return Ok(None);
         }
-        let ledger = self.database.ledger(storage).await?;
+        let (profile, ledger) = (self.listing.profile()?, self.database.ledger(storage).await?);
         let payments = PaymentService::open(ledger, x402_config, self.keep_results).await?;
-        Ok(Some(Billing::new(payments, &self.price, self.included_cases)))
+        Ok(Some(Billing::new(payments, &self.price, self.included_cases, profile)))
     }
 
     fn x402_config(&self) -> Result<Option<X402Config>> {

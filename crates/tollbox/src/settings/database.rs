@@ -43,14 +43,27 @@ impl Database {
 
     /// For commands that only make sense on a ledger in use, where a new empty one would hide a wrong setting.
     pub async fn existing_ledger(&self, storage: &Storage) -> Result<Arc<dyn Ledger>> {
-        match self.postgres().await? {
-            Some(db) => ensure!(
-                ledger::Postgres::exists(&db).await?,
-                "there is no ledger in that database; give the --database-url that the server uses"
-            ),
-            None => _ = existing_file(storage)?,
-        }
+        ensure!(
+            self.has_ledger(storage).await?,
+            "there is no ledger {}; give the --data-dir or --database-url that the server uses",
+            self.describe(storage)?
+        );
         self.ledger(storage).await
+    }
+
+    pub async fn has_ledger(&self, storage: &Storage) -> Result<bool> {
+        Ok(match self.postgres().await? {
+            Some(db) => ledger::Postgres::exists(&db).await?,
+            None => file(storage, LEDGER)?.exists(),
+        })
+    }
+
+    /// Where the ledger is, for a message.
+    pub fn describe(&self, storage: &Storage) -> Result<String> {
+        Ok(match self.database_url {
+            Some(_) => "in that database".into(),
+            None => format!("at {}", file(storage, LEDGER)?.display()),
+        })
     }
 
     /// Opens the store of submissions, making it if need be.
@@ -78,7 +91,8 @@ impl Database {
 
     pub async fn back_up(&self, storage: &Storage, to: &Path) -> Result<()> {
         ensure!(self.database_url.is_none(), "this copies SQLite only; use `pg_dump --schema tollbox` for PostgreSQL");
-        Ok(ledger::Sqlite::open(&existing_file(storage)?)?.backup(to).await?)
+        self.existing_ledger(storage).await?;
+        Ok(ledger::Sqlite::open(&file(storage, LEDGER)?)?.backup(to).await?)
     }
 
     /// Moves the SQLite stores to PostgreSQL, and returns each table's name and number of rows.
@@ -134,15 +148,5 @@ fn file(storage: &Storage, name: &str) -> Result<PathBuf> {
     let path = storage.data_dir()?.join(name);
     let is_moved = !path.exists() && path.with_added_extension(MOVED).exists();
     ensure!(!is_moved, "{} was moved to PostgreSQL; give its --database-url", path.display());
-    Ok(path)
-}
-
-fn existing_file(storage: &Storage) -> Result<PathBuf> {
-    let path = file(storage, LEDGER)?;
-    ensure!(
-        path.exists(),
-        "there is no ledger at {}; give the --data-dir or --database-url that the server uses",
-        path.display()
-    );
     Ok(path)
 }

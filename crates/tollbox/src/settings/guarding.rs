@@ -17,7 +17,7 @@ pub struct Guarding {
     /// Further names that a free server answers to, or * for any
     #[arg(long, env = "TOLLBOX_ALLOW_HOST", value_delimiter = ',', value_name = "NAME", value_parser = host)]
     allow_host: Vec<String>,
-    /// Believe X-Forwarded-For from these addresses or networks
+    /// Believe X-Forwarded-For and X-Forwarded-Proto from these addresses or networks
     #[arg(long, env = "TOLLBOX_TRUSTED_PROXY", value_delimiter = ',', value_name = "ADDRESS", value_parser = network)]
     trusted_proxy: Vec<IpNet>,
     /// Calls a minute for each key, payer or address [default: no limit]

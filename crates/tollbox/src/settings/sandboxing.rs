@@ -2,15 +2,19 @@
 
 use std::sync::Arc;
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, anyhow, bail, ensure};
 use clap::Args;
 use clap::builder::BoolishValueParser;
+use futures_util::future::BoxFuture;
 use tollbox_cluster::NatsConfig;
 use tollbox_engine::session::SessionCapacity;
 use tollbox_engine::{Config, Engine, LocalEngine, Policy, gateway_engine};
+use tollbox_sandbox::Finding;
 
 use super::capacity::{PROBLEM_CACHE_MB, QUEUE};
 use super::{Capacity, Limiting, Storage};
+
+pub type Loading = BoxFuture<'static, Result<()>>;
 
 #[derive(Args, Clone)]
 #[command(next_help_heading = "Sandbox")]
@@ -26,9 +30,10 @@ pub struct Sandboxing {
 }
 
 impl Sandboxing {
-    /// An engine for trying toolchains.
-    pub fn engine(&self, warm: bool) -> Result<LocalEngine> {
-        self.start(Config { warm, ..self.config()? })
+    /// An engine for trying toolchains. It runs only the catalogue's examples, so it does without a cgroup if it must, as
+    /// under `sudo -u`.
+    pub fn trial_engine(&self) -> Result<LocalEngine> {
+        Ok(LocalEngine::start(Config { allow_weak_limits: true, ..self.config()? }, self.storage.catalogue()?)?)
     }
 
     /// An engine for one command's own jobs.
@@ -36,18 +41,24 @@ impl Sandboxing {
         self.start(Config { policy: limiting.policy(), warm, build_cache_mb: (!warm).then_some(0), ..self.config()? })
     }
 
-    /// An engine that offers all that works here, and all that is installed later.
-    pub async fn serving_engine(&self, capacity: &Capacity) -> Result<Arc<Engine>> {
+    /// An engine that offers all that works here, and all that is installed later. It tries the toolchains behind its
+    /// callers, and the future fails if none works.
+    pub async fn serving_engine(&self, capacity: &Capacity) -> Result<(Arc<Engine>, Loading)> {
         let local = self.start(capacity.applied_to(self.config()?))?;
-        let trials = local.load(None, false).await?;
-        if local.engine.languages().is_empty() {
-            let cause =
-                trials.into_iter().find_map(|trial| trial.result.err()).unwrap_or("no toolchain was found".into());
-            bail!("no language works here: {cause}\n`tollbox doctor` says how to fix it");
+        if let Finding { detail, remedy: Some(remedy), .. } = tollbox_sandbox::check_sandbox().await {
+            bail!("no sandbox can be made here: {detail}\n{remedy}");
         }
-        local.warm_up();
-        local.follow_installations();
-        Ok(local.engine)
+        let (trials, engine) = (local.load_in_background(), local.engine.clone());
+        let loaded = async move {
+            let failure = trials.await??.into_iter().find_map(|trial| trial.result.err());
+            let cause = failure.unwrap_or("no toolchain was found".into());
+            ensure!(
+                !engine.languages().is_empty(),
+                "no language works here: {cause}\n`tollbox doctor` says how to fix it"
+            );
+            Ok(())
+        };
+        Ok((local.engine, Box::pin(loaded)))
     }
 
     /// An engine that makes no sandbox, and sends its jobs to workers.

@@ -4,18 +4,21 @@ mod rows;
 
 use async_trait::async_trait;
 use bytes::Bytes;
+use serde_json::json;
 use tollbox_database::postgres::{Database, Params, Row, count, first};
 
 use super::store::{PAGE_SIZE, PURGE_BATCH};
-use super::{Entry, Grouping, Ledger, LedgerError, Refund, Reservation, Result, RiskCounts, State, Total};
+use super::{Entry, Grouping, Ledger, LedgerError, Refund, Reservation, Result, RiskCounts, State, Total, Usage};
 use crate::clock::{self, Millis, SECOND};
-use crate::{Key, Network};
+use crate::keys::hash_of;
+use crate::{Days, Key, Network, Usdc};
 
 const STORE: &str = "ledger";
 pub(super) const MIGRATIONS: &[&str] = &[
     include_str!("migrations/001_ledger.sql"),
     include_str!("migrations/002_refunds.sql"),
     include_str!("migrations/003_doubt.sql"),
+    include_str!("migrations/004_keys.sql"),
 ];
 /// A server uses its own clock to tell whether another's lease has expired.
 const MAX_CLOCK_SKEW: Millis = 2 * SECOND;
@@ -170,11 +173,39 @@ impl Ledger for Postgres {
         Ok(self.db.all("SELECT * FROM keys ORDER BY created_at, id", &[], rows::key).await?)
     }
 
+    async fn key_by_secret(&self, secret: &str) -> Result<Option<(Key, Option<Millis>)>> {
+        let sql = "SELECT keys.*, (SELECT retired_at FROM secrets WHERE hash = $1) FROM keys
+                   WHERE id = coalesce((SELECT key FROM secrets WHERE hash = $1), $1)";
+        Ok(self.db.one(sql, &[&hash_of(secret)], |row| Ok((rows::key(row)?, row.try_get("retired_at")?))).await?)
+    }
+
     async fn add_key(&self, key: &Key) -> Result<()> {
-        let sql =
-            "INSERT INTO keys (id, name, balance, per_minute, created_at, revoked_at) VALUES ($1, $2, $3, $4, $5, $6)";
-        let (balance, per_minute) = (key.balance.map(|it| it.units() as i64), key.per_minute.map(i64::from));
-        Ok(self.db.run(sql, &[&key.id, &key.name, &balance, &per_minute, &key.created_at, &key.revoked_at]).await?)
+        let sql = "INSERT INTO keys (id, name, balance, per_minute, restrictions, created_at, expires_at, revoked_at)
+                   VALUES ($1, $2, $3, $4, $5, $6, $7, $8)";
+        let Key { id, name, created_at, expires_at, revoked_at, .. } = key;
+        let (balance, rate) = (key.balance.map(|it| it.units() as i64), key.per_minute.map(i64::from));
+        let restrictions = json!(key.restrictions).to_string();
+        Ok(self.db.run(sql, &[id, name, &balance, &rate, &restrictions, created_at, expires_at, revoked_at]).await?)
+    }
+
+    async fn update_key(&self, key: &Key) -> Result<()> {
+        let sql = "UPDATE keys SET name = $2, per_minute = $3, restrictions = $4, expires_at = $5 WHERE id = $1";
+        let (rate, restrictions) = (key.per_minute.map(i64::from), json!(key.restrictions).to_string());
+        Ok(self.db.run(sql, &[&key.id, &key.name, &rate, &restrictions, &key.expires_at]).await?)
+    }
+
+    async fn set_balance(&self, id: &str, balance: Option<Usdc>) -> Result<()> {
+        let balance = balance.map(|it| it.units() as i64);
+        Ok(self.db.run("UPDATE keys SET balance = $2 WHERE id = $1", &[&id, &balance]).await?)
+    }
+
+    async fn top_up(&self, id: &str, amount: Usdc) -> Result<()> {
+        let sql = "UPDATE keys SET balance = balance + $2 WHERE id = $1";
+        Ok(self.db.run(sql, &[&id, &(amount.units() as i64)]).await?)
+    }
+
+    async fn rotate_key(&self, id: &str, secret: &str, retire_at: Millis) -> Result<()> {
+        Ok(self.db.run("SELECT rotate($1, $2, $3)", &[&id, &hash_of(secret), &retire_at]).await?)
     }
 
     async fn revoke_key(&self, id: &str) -> Result<()> {
@@ -184,7 +215,23 @@ impl Ledger for Postgres {
             .await?)
     }
 
-    async fn totals(&self, by: Grouping) -> Result<Vec<Total>> {
+    async fn usage(&self, key: Option<&str>, days: &Days) -> Result<Vec<Usage>> {
+        let sql = format!(
+            "SELECT day, route, payer, sum(calls)::bigint, greatest(0, sum(amount))::bigint FROM (
+                 SELECT day, route, payer, calls, amount FROM key_usage
+                 UNION ALL SELECT day, route, payer, 0, -amount FROM refunds
+             ) AS sales WHERE day BETWEEN $1 AND $2 AND {} GROUP BY 1, 2, 3 ORDER BY 1, 2, 3",
+            if key.is_some() { "payer = $3" } else { "$3::text IS NULL" }
+        );
+        let read = |row: &Row| {
+            let (day, route, key) = (row.try_get(0)?, row.try_get(1)?, row.try_get(2)?);
+            Ok(Usage { day, route, key, calls: count(row, 3)?, spent: row.try_get(4)? })
+        };
+        let (from, to) = days.bounds();
+        Ok(self.db.with_long_timeout().all(&sql, &[&from, &to, &key], read).await?)
+    }
+
+    async fn totals(&self, by: Grouping, days: &Days) -> Result<Vec<Total>> {
         let sql = format!(
             "SELECT {}, sum(payments)::bigint, sum(received)::bigint, sum(calls)::bigint,
                     greatest(0, sum(spent))::bigint FROM (
@@ -193,14 +240,15 @@ impl Ledger for Postgres {
                  FROM entries WHERE network IS NOT NULL AND state = 'settled'
                  UNION ALL SELECT day, route, payer, 0, 0, calls, amount FROM key_usage
                  UNION ALL SELECT day, route, payer, 0, 0, 0, -amount FROM refunds
-             ) AS sales GROUP BY 1 ORDER BY 1",
+             ) AS sales WHERE day BETWEEN $1 AND $2 GROUP BY 1 ORDER BY 1",
             by.column()
         );
         let read = |row: &Row| {
             let (group, received, credit_spent) = (row.try_get(0)?, row.try_get(2)?, row.try_get(4)?);
             Ok(Total { group, payments: count(row, 1)?, received, key_calls: count(row, 3)?, credit_spent })
         };
-        Ok(self.db.with_long_timeout().all(&sql, &[], read).await?)
+        let (from, to) = days.bounds();
+        Ok(self.db.with_long_timeout().all(&sql, &[&from, &to], read).await?)
     }
 
     async fn payments(&self, states: &[State], after: Option<&Entry>) -> Result<Vec<Entry>> {

@@ -8,7 +8,7 @@ use tollbox_database::postgres::{Read, Row};
 
 use crate::ledger::{Entry, State, X402};
 use crate::x402::Transfer;
-use crate::{Key, Network, Usdc};
+use crate::{Key, Network, Restrictions, Usdc};
 
 /// An entry as the JSON that the database's functions take, so that a new column changes none of their signatures.
 pub(super) fn fields(entry: &Entry, holder: Option<&str>) -> String {
@@ -82,6 +82,8 @@ pub(super) fn key(row: &Row) -> Read<Key> {
         balance: row.try_get("balance")?,
         per_minute: row.try_get::<_, Option<i64>>("per_minute")?.map(|rate| rate.try_into().unwrap_or(u32::MAX)),
         created_at: row.try_get("created_at")?,
+        restrictions: row.try_get::<_, Option<Restrictions>>("restrictions")?.unwrap_or_default(),
+        expires_at: row.try_get("expires_at")?,
         revoked_at: row.try_get("revoked_at")?,
     })
 }
@@ -121,5 +123,13 @@ impl FromSql<'_> for Transfer {
 
     fn from_sql(_: &Type, raw: &[u8]) -> Parsed<Self> {
         Ok(Self::read(&serde_json::from_slice(raw)?)?)
+    }
+}
+
+impl FromSql<'_> for Restrictions {
+    accepts!(TEXT);
+
+    fn from_sql(_: &Type, raw: &[u8]) -> Parsed<Self> {
+        Ok(serde_json::from_slice(raw)?)
     }
 }

@@ -149,6 +149,12 @@ pub(super) fn refund(db: &Connection, Refund { id, key, route, amount, sold_at }
     Ok(())
 }
 
+pub(super) fn rotate(db: &Connection, id: &str, hash: &str, retire_at: Millis) -> Result<()> {
+    db.run("INSERT OR IGNORE INTO secrets (hash, key) VALUES (?1, ?1)", [id])?;
+    db.run("UPDATE secrets SET retired_at = min(coalesce(retired_at, ?1), ?1) WHERE key = ?2", params![retire_at, id])?;
+    db.run("INSERT INTO secrets (hash, key) VALUES (?, ?)", [hash, id]).map(drop)
+}
+
 pub(super) fn deliver(db: &Connection, id: &str) -> Result<()> {
     if db.run("DELETE FROM entries WHERE id = ? AND network IS NULL AND idempotency_key IS NULL", [id])? == 0 {
         db.run("UPDATE entries SET delivered = 1 WHERE id = ?", [id])?;

@@ -18,10 +18,11 @@ use writer::Durability::{Durable, Lazy, Prompt};
 use writer::Writer;
 
 use super::store::PAGE_SIZE;
-use super::{Entry, Grouping, Ledger, LedgerError, Refund, Reservation, Result, RiskCounts, State, Total};
+use super::{Entry, Grouping, Ledger, LedgerError, Refund, Reservation, Result, RiskCounts, State, Total, Usage};
 use crate::clock::{self, Millis};
 use crate::crypto::random;
-use crate::{Key, Network};
+use crate::keys::hash_of;
+use crate::{Days, Key, Network, Usdc};
 
 /// How long to wait for another process's lock.
 const LOCK_TIMEOUT: Duration = Duration::from_secs(2);
@@ -29,6 +30,7 @@ pub(super) const MIGRATIONS: &[&str] = &[
     include_str!("migrations/001_ledger.sql"),
     include_str!("migrations/002_refunds.sql"),
     include_str!("migrations/003_doubt.sql"),
+    include_str!("migrations/004_keys.sql"),
 ];
 
 pub struct Sqlite {
@@ -188,11 +190,42 @@ impl Ledger for Sqlite {
         self.read(|db| db.all("SELECT * FROM keys ORDER BY created_at, id", [], rows::key)).await
     }
 
+    async fn key_by_secret(&self, secret: &str) -> Result<Option<(Key, Option<Millis>)>> {
+        let sql = "SELECT keys.*, retired_at FROM (SELECT ?1 AS hash) LEFT JOIN secrets USING (hash)
+                   JOIN keys ON keys.id = coalesce(secrets.key, ?1)";
+        let hash = hash_of(secret);
+        self.read(|db| db.one(sql, [hash], |row| Ok((rows::key(row)?, row.get("retired_at")?)))).await
+    }
+
     async fn add_key(&self, key: &Key) -> Result<()> {
-        let sql = "INSERT INTO keys (id, name, balance, per_minute, created_at, revoked_at) VALUES (?, ?, ?, ?, ?, ?)";
-        let Key { id, name, balance, per_minute, created_at, revoked_at } = key.clone();
-        let params = (id, name, balance, per_minute, created_at, revoked_at);
+        let sql = "INSERT INTO keys (id, name, balance, per_minute, restrictions, created_at, expires_at, revoked_at)
+                   VALUES (?, ?, ?, ?, ?, ?, ?, ?)";
+        let Key { id, name, balance, per_minute, restrictions, created_at, expires_at, revoked_at } = key.clone();
+        let params = (id, name, balance, per_minute, restrictions, created_at, expires_at, revoked_at);
         self.writer.write(Durable, |db| db.run(sql, params).map(drop)).await
+    }
+
+    async fn update_key(&self, key: &Key) -> Result<()> {
+        let sql = "UPDATE keys SET name = ?, per_minute = ?, restrictions = ?, expires_at = ? WHERE id = ?";
+        let Key { id, name, per_minute, restrictions, expires_at, .. } = key.clone();
+        self.writer
+            .write(Durable, move |db| db.run(sql, (name, per_minute, restrictions, expires_at, id)).map(drop))
+            .await
+    }
+
+    async fn set_balance(&self, id: &str, balance: Option<Usdc>) -> Result<()> {
+        let params = (balance, id.to_owned());
+        self.writer.write(Durable, |db| db.run("UPDATE keys SET balance = ? WHERE id = ?", params).map(drop)).await
+    }
+
+    async fn top_up(&self, id: &str, amount: Usdc) -> Result<()> {
+        let (sql, params) = ("UPDATE keys SET balance = balance + ? WHERE id = ?", (amount, id.to_owned()));
+        self.writer.write(Durable, |db| db.run(sql, params).map(drop)).await
+    }
+
+    async fn rotate_key(&self, id: &str, secret: &str, retire_at: Millis) -> Result<()> {
+        let (id, hash) = (id.to_owned(), hash_of(secret));
+        self.writer.write(Durable, move |db| changes::rotate(db, &id, &hash, retire_at)).await
     }
 
     async fn revoke_key(&self, id: &str) -> Result<()> {
@@ -201,8 +234,24 @@ impl Ledger for Sqlite {
         self.writer.write(Durable, |db| db.run(sql, params).map(drop)).await
     }
 
-    async fn totals(&self, by: Grouping) -> Result<Vec<Total>> {
-        let column = by.column();
+    async fn usage(&self, key: Option<&str>, days: &Days) -> Result<Vec<Usage>> {
+        let sql = format!(
+            "SELECT day, route, payer, sum(calls), max(0, sum(amount)) FROM (
+                 SELECT day, route, payer, calls, amount FROM key_usage
+                 UNION ALL SELECT day, route, payer, 0, -amount FROM refunds
+             ) WHERE day BETWEEN ?1 AND ?2 AND {} GROUP BY 1, 2, 3 ORDER BY 1, 2, 3",
+            if key.is_some() { "payer = ?3" } else { "?3 IS NULL" }
+        );
+        let read = |row: &rusqlite::Row| {
+            let (day, route, key, calls, spent) = row.try_into()?;
+            Ok(Usage { day, route, key, calls, spent })
+        };
+        let ((from, to), key) = (days.bounds(), key.map(String::from));
+        self.read(move |db| db.all(&sql, (from, to, key), read)).await
+    }
+
+    async fn totals(&self, by: Grouping, days: &Days) -> Result<Vec<Total>> {
+        let (column, bounds) = (by.column(), days.bounds());
         let sql = format!(
             "SELECT {column}, sum(payments), sum(received), sum(calls), max(0, sum(spent)) FROM (
                  SELECT date(created_at / 1000, 'unixepoch') AS day, route, payer,
@@ -210,13 +259,13 @@ impl Ledger for Sqlite {
                  FROM entries WHERE network IS NOT NULL AND state = 'settled'
                  UNION ALL SELECT day, route, payer, 0, 0, calls, amount FROM key_usage
                  UNION ALL SELECT day, route, payer, 0, 0, 0, -amount FROM refunds
-             ) GROUP BY 1 ORDER BY 1"
+             ) WHERE day BETWEEN ? AND ? GROUP BY 1 ORDER BY 1"
         );
         let read = |row: &rusqlite::Row| {
             let (group, payments, received, key_calls, credit_spent) = row.try_into()?;
             Ok(Total { group, payments, received, key_calls, credit_spent })
         };
-        self.read(move |db| db.all(&sql, [], read)).await
+        self.read(move |db| db.all(&sql, bounds, read)).await
     }
 
     async fn payments(&self, states: &[State], after: Option<&Entry>) -> Result<Vec<Entry>> {

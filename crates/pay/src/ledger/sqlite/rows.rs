@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::ledger::{Entry, State, X402};
 use crate::x402::Transfer;
-use crate::{Key, Network, Usdc};
+use crate::{Key, Network, Restrictions, Usdc};
 
 pub(super) fn first<T: FromSql>(row: &Row) -> Result<T> {
     row.get(0)
@@ -50,6 +50,8 @@ pub(super) fn key(row: &Row) -> Result<Key> {
         balance: row.get("balance")?,
         per_minute: row.get("per_minute")?,
         created_at: row.get("created_at")?,
+        restrictions: row.get::<_, Option<Restrictions>>("restrictions")?.unwrap_or_default(),
+        expires_at: row.get("expires_at")?,
         revoked_at: row.get("revoked_at")?,
     })
 }
@@ -100,5 +102,17 @@ impl FromSql for Transfer {
     fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
         let json = serde_json::from_str(value.as_str()?).map_err(FromSqlError::other)?;
         Self::read(&json).map_err(FromSqlError::other)
+    }
+}
+
+impl ToSql for Restrictions {
+    fn to_sql(&self) -> Result<ToSqlOutput<'_>> {
+        Ok(serde_json::json!(self).to_string().into())
+    }
+}
+
+impl FromSql for Restrictions {
+    fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
+        serde_json::from_str(value.as_str()?).map_err(FromSqlError::other)
     }
 }

@@ -155,7 +155,7 @@ impl Fixture {
     }
 
     pub fn pay(&self, request: &Request, payment: &Payment) -> impl Future<Output = Result<Sale, Refusal>> + use<> {
-        let offer = Offer { url: "http://localhost/run".into(), price: PRICE, listing: None };
+        let offer = Offer { url: "http://localhost/run".into(), price: PRICE, listing: None, service: None };
         self.sell(request, PaymentMethod::Payment { payment: Box::new(payment.clone()), offer })
     }
 

@@ -56,7 +56,11 @@ impl ValidSubmission {
 
     /// Unpacks its zip and plans its first run.
     pub async fn prepare(self, engine: &Arc<Engine>, permit: &Permit) -> Checked<ReadySubmission> {
-        let Self { submission, entries, time_per_run, .. } = self;
+        let Self { mut submission, entries, time_per_run, .. } = self;
+        // Its later runs know nothing of the key, so they must ask for no more than it allows.
+        let usual_mb = engine.policy().defaults.memory_mb;
+        let allowed_kb = permit.restrictions.max_memory_mb.map(|mb| mb.min(usual_mb) << 10);
+        submission.memory_limit = submission.memory_limit.or(allowed_kb);
         let mut files = Vec::new();
         if let Some(Base64(zip)) = submission.additional_files.clone() {
             let size = entries.iter().map(|entry| entry.size).sum();

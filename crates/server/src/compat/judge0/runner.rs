@@ -32,6 +32,7 @@ pub async fn run_queue(service: Arc<Service>) {
 
 async fn claim(service: &Arc<Service>) {
     let (judge0, mut running, mut was_failing) = (&service.judge0, JoinSet::new(), false);
+    service.app.engine.until_loaded(None).await;
     loop {
         while running.len() < service.app.engine.slots() {
             let holder = new_token();

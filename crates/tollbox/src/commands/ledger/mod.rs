@@ -2,17 +2,19 @@
 
 mod export;
 mod receipt;
+mod reconcile;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::{Args, Subcommand, ValueEnum};
 use export::{Credit, Format, Record};
 use serde_json::json;
-use tollbox_pay::Usdc;
 use tollbox_pay::ledger::{self, Entry, Grouping, Ledger, State, Total};
+use tollbox_pay::{Days, Usdc};
 
+use super::dates::Dates;
 use super::{say, table};
 use crate::settings::{Database, Storage};
 
@@ -27,6 +29,8 @@ pub struct LedgerCommand {
     /// What to group the revenue by
     #[arg(long, global = true, default_value = "day", ignore_case = true)]
     by: By,
+    #[command(flatten)]
+    dates: Dates,
     /// Print JSON
     #[arg(long, global = true)]
     json: bool,
@@ -39,7 +43,7 @@ pub struct LedgerCommand {
 #[derive(Subcommand)]
 enum Action {
     /// Show the revenue by day, route or payer
-    Takings,
+    Takings(Dates),
     /// List the payments that are not known to have settled or failed
     Unsettled,
     /// Record what you found on the chain about an unsettled payment
@@ -53,6 +57,8 @@ enum Action {
         #[arg(long, conflicts_with = "paid")]
         unpaid: bool,
     },
+    /// Compare the ledger with the chain, as after a restore; exits with 1 if they differ
+    Reconcile(reconcile::Reconcile),
     /// Print every payment, as CSV or with --json as JSON
     Export,
     /// Copy the SQLite ledger to a new file
@@ -72,10 +78,12 @@ enum By {
 
 impl LedgerCommand {
     pub async fn execute(self) -> Result<ExitCode> {
-        let Self { action, by, json, storage, database } = self;
+        let Self { action, by, dates, json, storage, database } = self;
         let open = async || database.existing_ledger(&storage).await;
-        match action.unwrap_or(Action::Takings) {
-            Action::Takings => print_totals(&*open().await?, by, json).await?,
+        ensure!(action.is_none() || dates.is_empty(), "--from and --to are for the takings, and come last");
+        match action.unwrap_or(Action::Takings(dates)) {
+            Action::Takings(dates) => print_totals(&*open().await?, by, &dates.days()?, json).await?,
+            Action::Reconcile(reconcile) => return reconcile.execute(&*open().await?, json).await,
             Action::Unsettled if json => export::write(&*open().await?, IN_DOUBT, Format::Json).await?,
             Action::Unsettled => print_unsettled(&*open().await?).await?,
             Action::Resolve { id, paid, .. } => {
@@ -112,13 +120,13 @@ impl LedgerCommand {
     }
 }
 
-async fn print_totals(ledger: &dyn Ledger, by: By, json: bool) -> Result<()> {
+async fn print_totals(ledger: &dyn Ledger, by: By, days: &Days, json: bool) -> Result<()> {
     let (heading, grouping) = match by {
         By::Day => ("DAY (UTC)", Grouping::Day),
         By::Route => ("ROUTE", Grouping::Route),
         By::Payer => ("PAYER OR KEY", Grouping::Payer),
     };
-    let rows = ledger.totals(grouping).await?;
+    let rows = ledger.totals(grouping, days).await?;
     let total = Total {
         group: "total".into(),
         payments: rows.iter().map(|row| row.payments).sum(),

@@ -1,0 +1,7 @@
+//! `tollbox keys`: API keys, and what they have used.
+
+mod command;
+mod properties;
+mod usage;
+
+pub use command::Keys;
