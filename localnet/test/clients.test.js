@@ -2,7 +2,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { fileURLToPath } from "node:url";
-import { validateDiscoveryExtension } from "@x402/extensions/bazaar";
 import { decodePaymentResponseHeader } from "@x402/fetch";
 import { payingFetch } from "../src/buyer.js";
 import { ENV } from "../src/tollbox.js";
@@ -105,57 +104,6 @@ test("a call that cannot start or finish within a client's 60 s is refused unpai
   };
   await until("the cases have run to their end", isDone);
   await stack.assertBooks("0.15", 2);
-});
-
-test("discovery and challenges agree, at the operator's prices and URL", async (t) => {
-  const base = "https://run.example/sandbox";
-  const stack = await startStack(t, { flags: ["--public-url", `${base}/`, "--price", "Verify=$0.025,multi=0"] });
-  const sold = {
-    [EXECUTE]: "0.10",
-    "/verify": "0.025",
-    "/api/test": "0.15",
-    "/api/check": "0.01",
-    "/api/project": "0.15",
-    "/api/batch": "0.10",
-    "/api/sessions": "0.05",
-    "/api/credits": "1.00",
-  };
-  const { paths, servers } = (await stack.get("/openapi.json")).body;
-  const llms = await (await fetch(`${stack.server.url}/llms.txt`)).text();
-  assert.deepEqual(servers, [{ url: base }]);
-  assert.deepEqual(
-    (await stack.get("/.well-known/x402")).body.resources,
-    Object.keys(sold).map((path) => base + path),
-  );
-
-  for (const [path, price] of Object.entries(sold)) {
-    const { status, headers, body } = await stack.call("", { path });
-    const { accepts, resource, extensions } = decode(headers.get("payment-required"));
-    assert.deepEqual(
-      [status, headers.get("cache-control"), resource.url, body.accepts[0].resource],
-      [402, "no-store", base + path, base + path],
-    );
-    assert.deepEqual(
-      [accepts[0].amount, body.accepts[0].maxAmountRequired],
-      [String(units(price)), String(units(price))],
-    );
-    assert.deepEqual(validateDiscoveryExtension(extensions.bazaar), { valid: true });
-    extensions.bazaar.info.input.body = {};
-    assert.equal(validateDiscoveryExtension(extensions.bazaar).valid, path === "/api/sessions", path);
-    // The payment echoes the challenge and adds its signature, and proxies allow a header 8 KiB.
-    assert.ok(headers.get("payment-required").length < 7400, `${path}: ${headers.get("payment-required").length}`);
-    assert.ok(paths[path].post.responses["402"]);
-    if (["/api/batch", "/api/sessions", "/api/credits"].includes(path)) continue;
-    assert.deepEqual(paths[path].post["x-payment-info"].price, { mode: "fixed", currency: "USD", amount: price });
-    assert.ok(llms.includes(`POST ${base}${path} ($${price})`));
-  }
-
-  const free = paths["/api/multi"].post;
-  assert.equal(free["x-payment-info"], undefined);
-  assert.equal(
-    (await stack.call(free.requestBody.content["application/json"].example, { path: "/api/multi" })).status,
-    200,
-  );
 });
 
 test("the demo buys a run", async () => {

@@ -57,6 +57,19 @@ test("a payment for credit funds one key, once", async (t) => {
   await stack.assertBooks("1.00");
 });
 
+test("a key that no longer works takes no money, and its successor does", async (t) => {
+  const [stack, wallet] = [await startStack(t), await chain.fundedWallet("5.00")];
+  const fund = async (key) =>
+    stack.call({ amount: "1.00" }, { path: CREDITS, payment: await stack.sign(wallet, { price: "1.00" }), key });
+  const old = await create(stack, "--name", "ada", "--balance", "2");
+  const next = (await stack.cli("keys", "rotate", "ada")).trim();
+  assertError(await fund(old), 401, "unauthorized");
+  assert.equal((await fund(next)).body.data.balance, "3.00");
+  await stack.cli("keys", "edit", "ada", "--expires", "2020-01-01");
+  assertError(await fund(next), 401, "unauthorized", /expired/);
+  await stack.assertBooks("1.00");
+});
+
 test("a nonce spent before we tried it buys no credit, until the operator says that it paid", async (t) => {
   const [stack, wallet, key] = [await startStack(t, { rpc: false }), await chain.fundedWallet("5.00"), newKey()];
   const order = [{ amount: "1.00" }, { path: CREDITS, key, payment: await stack.sign(wallet, { price: "1.00" }) }];

@@ -156,6 +156,30 @@ test("the ledger sums, exports and backs up beside a running server", async (t) 
   await assert.rejects(run(BINARY, ["ledger", "--data-dir", empty], { env: ENV }), /there is no ledger at/);
 });
 
+test("a restored backup is reconciled with the chain", async (t) => {
+  const [stack, wallet] = [await startStack(t, { store: "sqlite" }), await chain.fundedWallet("1.00")];
+  const restored = await startStack(t, { store: "sqlite", start: false });
+  await stack.buy(wallet);
+  await stack.cli("ledger", "backup", join(restored.dataDir, "ledger.sqlite"));
+  const [payment, request] = [await stack.sign(wallet), job()];
+  await stack.call(request, { payment });
+
+  const where = ["--pay-to", stack.payTo, "--network", "base-sepolia", "--rpc-url", chain.url];
+  const reconcile = (store, ...flags) => store.json("ledger", "reconcile", "--since", "2020-01-01", ...where, ...flags);
+  assert.deepEqual(await reconcile(stack), { agreed: 2, recorded: [], unrecorded: [], unconfirmed: [] });
+  const { code, stdout } = await reconcile(restored).catch((error) => error);
+  const [lost] = JSON.parse(stdout).unrecorded;
+  assert.deepEqual([code, lost.payer, lost.nonce], [1, wallet.address, payment.payload.authorization.nonce]);
+  assert.equal((await reconcile(restored, "--record")).recorded.length, 1);
+  assert.equal((await reconcile(restored, "--record")).agreed, 2);
+  assert.equal((await restored.json("ledger")).total.received, "0.20");
+
+  // Its signature is public now, so it buys nothing.
+  restored.payTo = stack.payTo;
+  await restored.start();
+  assert.deepEqual([(await restored.call(request, { payment })).status, await restored.runs()], [409, 0]);
+});
+
 test("a ledger of format 1 opens whole, and one from a later release is refused", async (t) => {
   const stack = await startStack(t, { store: "sqlite", start: false });
   const stored = (name) => readFileSync(new URL(`stored/${name}`, import.meta.url), "utf8");

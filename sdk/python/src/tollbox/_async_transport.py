@@ -1,0 +1,52 @@
+"""Sends a call until it has an answer."""
+
+from collections.abc import Callable
+from typing import Any
+
+import httpx
+from anyio import sleep
+
+from tollbox._attempts import Attempts, Call
+from tollbox._wire import EventReader, decode
+
+
+class AsyncTransport:
+    def __init__(self, http: httpx.AsyncClient, attempts_of: Callable[[Call], Attempts]) -> None:
+        self.http = http
+        self._attempts_of = attempts_of
+        self.on_failure: Callable[[], None] = lambda: None
+
+    async def data(self, call: Call) -> Any:
+        _, body = await self.send(call)
+        return decode(body)
+
+    async def send(self, call: Call) -> tuple[httpx.Headers, bytes]:
+        attempts = self._attempts_of(call)
+        while True:
+            try:
+                async with self.http.stream(call.method, call.path, content=call.body, headers=attempts.headers) as it:
+                    is_result, body = await _read(it, attempts)
+            except httpx.RequestError as failure:
+                self.on_failure()
+                pause = attempts.after_failure(failure)
+            else:
+                if is_result:
+                    return it.headers, body
+                pause = attempts.after_refusal(it, body)
+            await sleep(pause)
+
+
+async def _read(response: httpx.Response, attempts: Attempts) -> tuple[bool, bytes]:
+    """Whether the call succeeded, and its answer."""
+    if not response.headers.get("Content-Type", "").startswith("text/event-stream"):
+        return response.is_success, await response.aread()
+    events, last = EventReader(), None
+    async for chunk in response.aiter_bytes():
+        for name, data in events.feed(chunk):
+            if name in ("stdout", "stderr"):
+                attempts.show("stdout" if name == "stdout" else "stderr", decode(data)["text"])
+            elif name in ("result", "error"):
+                last = name == "result", data
+    if last is None:
+        raise httpx.RemoteProtocolError("the stream ended before its result", request=response.request)
+    return last
