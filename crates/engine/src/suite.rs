@@ -176,8 +176,13 @@ impl Suite {
 impl Case {
     /// The bytes of its input and expected value that are in memory.
     pub fn json_size(&self) -> usize {
-        let expected = if let Expectation::Value(value) = &self.expectation { value.text().len() } else { 0 };
-        self.input.json().text().len() + expected
+        self.input.json().text().len() + self.expectation.json_size()
+    }
+}
+
+impl Expectation {
+    pub(crate) fn json_size(&self) -> usize {
+        if let Self::Value(value) = self { value.text().len() } else { 0 }
     }
 }
 

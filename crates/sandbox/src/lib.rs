@@ -53,7 +53,7 @@ pub use job::Job;
 pub use layout::{Disk, Entry, HOME, Layout, OWN_ETC, OWN_ETC_FILES, SESSION_HOME, WORK_DIR, WORK_DIR_ALIAS};
 pub use limits::{Limit, Limits, StopSignal, Watchdog};
 pub use live::{Keystroke, Live, Stream};
-pub use memory::{HugePageAllocator, prefer_for_oom_kill, trim_heap, unmap_large_buffers};
+pub use memory::{HugePageAllocator, limit_retained_memory, prefer_for_oom_kill, trim_heap};
 pub use output::Output;
 pub use pair::{PairExit, run_pair};
 pub use process::{Process, Signaller};

@@ -75,11 +75,13 @@ fn or_null(mapping: *mut libc::c_void) -> *mut u8 {
     if mapping == libc::MAP_FAILED { ptr::null_mut() } else { mapping.cast() }
 }
 
-/// Makes glibc unmap the buffers of middling size, and C libraries' large ones, when they are freed. By default it learns
-/// to keep those of up to 32 MiB, in each thread's arena, so that one large request would raise the server's size for good.
-pub fn unmap_large_buffers() {
+/// By default glibc makes eight arenas for each core, and each stays as large as the largest work that it has seen. It also
+/// learns to keep freed buffers of up to 32 MiB in them. So a few costly requests would raise the server's size for good.
+pub fn limit_retained_memory() {
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
     // SAFETY: `mallopt` takes two integers, and changes only the allocator's tuning, under the allocator's lock.
     unsafe {
+        libc::mallopt(libc::M_ARENA_MAX, cores as libc::c_int);
         libc::mallopt(libc::M_MMAP_THRESHOLD, 512 << 10);
         libc::mallopt(libc::M_TRIM_THRESHOLD, 2 << 20);
     }

@@ -82,7 +82,7 @@ fn main() -> ExitCode {
     if tollbox_engine::is_helper() {
         return tollbox_engine::run_helper();
     }
-    tollbox_sandbox::unmap_large_buffers();
+    tollbox_sandbox::limit_retained_memory();
     dispatch().unwrap_or_else(|error| {
         eprintln!("{} {error:#}", style("error:").for_stderr().red().bold());
         ExitCode::from(2)

@@ -9,10 +9,11 @@ use async_nats::{Message, Subject};
 use bytes::Bytes;
 use tokio::sync::mpsc;
 use tokio::time::Instant;
+use tollbox_engine::session::random_id;
 use tollbox_engine::{Answer, Console, DataSource, Error, Event, Keystroke};
 
 use super::state::{Gateway, reply};
-use crate::wire::{self, CHUNK_BYTES, Operation, Reply, Report, Request, random_id};
+use crate::wire::{self, CHUNK_BYTES, Operation, Reply, Report, Request};
 
 /// Room for an answer, and for its streams once more as bytes.
 const MAX_REPORT_BYTES: usize = 160 << 20;

@@ -8,6 +8,7 @@ use futures_util::StreamExt;
 use futures_util::future::BoxFuture;
 use metrics::gauge;
 use tokio::sync::mpsc;
+use tollbox_engine::session::random_id;
 use tollbox_engine::{Answer, Engine, Error, RemoteJob, Requirement, Workers};
 
 use super::queue::Queue;
@@ -17,7 +18,7 @@ use super::state::{Gateway, LANE_REFUSED, publish, reply};
 use crate::connection::{NatsConfig, is_connected};
 use crate::error::Error as ClusterError;
 use crate::heartbeat::{HEARTBEAT, heartbeats};
-use crate::wire::{self, ANNOUNCEMENTS, GATEWAYS, Reply, random_id};
+use crate::wire::{self, ANNOUNCEMENTS, GATEWAYS, Reply};
 
 /// Connects, and returns the engine that `start` makes, which from then on offers what the live workers have.
 pub async fn open_gateway(

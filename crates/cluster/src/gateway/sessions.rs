@@ -3,11 +3,11 @@
 use std::hash::{BuildHasher, RandomState};
 
 use tokio::sync::mpsc;
-use tollbox_engine::session::{Call, Callee, Hosts, Operation};
+use tollbox_engine::session::{Call, Callee, Hosts, Operation, random_id};
 
 use super::state::Gateway;
 use crate::link::Link;
-use crate::wire::{SESSION_CALLS, SessionRequest, WORKERS, random_id};
+use crate::wire::{SESSION_CALLS, SessionRequest, WORKERS};
 
 /// Fewer than a worker waits, so that a call is never repeated to one that has forgotten it.
 const MAX_MISSED: u32 = 5;

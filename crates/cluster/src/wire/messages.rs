@@ -133,11 +133,6 @@ pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, DecodeError> {
 #[error("a message cannot be read: {:.200}", .0.to_string())]
 pub struct DecodeError(rmp_serde::decode::Error);
 
-/// A part of a subject that is too random to guess.
-pub fn random_id() -> String {
-    uuid::Uuid::new_v4().simple().to_string()
-}
-
 /// The lane of the workers that have these encoded toolchains.
 pub fn lane_of(toolchains: &[u8]) -> String {
     format!("v{FORMAT}-{}", hex::encode(&Sha256::digest(toolchains)[..12]))

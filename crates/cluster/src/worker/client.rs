@@ -7,11 +7,12 @@ use bytes::{Bytes, BytesMut};
 use futures_util::future::BoxFuture;
 use tokio::sync::Mutex;
 use tokio::time::{Instant, sleep, timeout};
+use tollbox_engine::session::random_id;
 use tollbox_engine::{DataSource, Error, Keystroke};
 
 use crate::connection::is_connected;
 use crate::heartbeat::HEARTBEAT;
-use crate::wire::{self, CHUNK_BYTES, Operation, Reply, Report, Request, random_id};
+use crate::wire::{self, CHUNK_BYTES, Operation, Reply, Report, Request};
 
 /// A gateway that has not been heard for this long is taken for dead.
 const GATEWAY_TIMEOUT: Duration = Duration::from_secs(10);

@@ -10,12 +10,13 @@ use futures_util::StreamExt;
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio::time::{sleep, timeout};
 use tollbox_engine::Engine;
+use tollbox_engine::session::random_id;
 
 use super::{job, sessions};
 use crate::connection::{NatsConfig, is_connected};
 use crate::error::Error;
 use crate::heartbeat::{HEARTBEAT, heartbeats};
-use crate::wire::{self, ANNOUNCEMENTS, Announcement, FORMAT, SESSION_CALLS, STREAM, WORKERS, random_id};
+use crate::wire::{self, ANNOUNCEMENTS, Announcement, FORMAT, SESSION_CALLS, STREAM, WORKERS};
 
 /// One ticket, or a 408 after a second.
 const PULL: &str = r#"{"batch":1,"expires":1000000000}"#;

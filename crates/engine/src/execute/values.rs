@@ -47,8 +47,7 @@ impl Values {
 
     /// The bytes that are in memory.
     pub fn size(&self) -> usize {
-        let expected = if let Expectation::Value(value) = &self.expectation { value.text().len() } else { 0 };
-        self.input.json().text().len() + expected
+        self.input.json().text().len() + self.expectation.json_size()
     }
 
     /// The bytes that grading may read.

@@ -89,7 +89,7 @@ impl Callee {
     }
 }
 
-/// 122 random bits, which fit in a host name.
+/// 122 random bits, which fit in a host name or a part of a NATS subject.
 pub fn random_id() -> String {
     uuid::Uuid::new_v4().simple().to_string()
 }

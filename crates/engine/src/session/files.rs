@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use signal_hook::consts::SIGKILL;
 use tokio::io::AsyncWriteExt;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::timeout;
@@ -14,7 +15,6 @@ use super::call::{Callee, random_id};
 use super::messages::{Event, Fault, Input, Result, SessionError};
 use super::workspace::Workspace;
 
-const SIGKILL: i32 = 9;
 /// The session's own processes can stop the one that works on its files.
 const STALL_TIMEOUT: Duration = Duration::from_secs(60);
 

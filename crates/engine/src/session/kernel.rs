@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use signal_hook::consts::{SIGINT, SIGKILL};
 use tokio::io::AsyncWriteExt;
 use tokio::net::unix::pipe;
 use tokio::time::{Instant, sleep, sleep_until, timeout, timeout_at};
@@ -14,8 +15,6 @@ use super::workspace::{DRAIN_PAUSE, Stop};
 use crate::json::Kind;
 use crate::limits::OUTPUT_WRITTEN;
 
-const SIGINT: i32 = 2;
-const SIGKILL: i32 = 9;
 /// How long an interrupted cell may take to end, before its interpreter is killed.
 const GRACE: Duration = Duration::from_secs(2);
 /// A kernel ignores a signal that comes before it has begun the cell.

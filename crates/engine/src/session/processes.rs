@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use parking_lot::Mutex;
+use signal_hook::consts::SIGKILL;
 use tokio::io::AsyncWriteExt;
 use tokio::net::unix::pipe;
 use tokio::sync::{OwnedSemaphorePermit, mpsc};
@@ -17,7 +18,6 @@ use super::messages::{Event, Fault, Finish, ProcessSpec, Result, Selector, Sessi
 use super::workspace::{DRAIN_PAUSE, Stop, Workspace};
 use crate::limits::OUTPUT_WRITTEN;
 
-const SIGKILL: i32 = 9;
 /// How long a process may leave its input unread.
 const INPUT_TIMEOUT: Duration = Duration::from_secs(30);
 const KILL_TIMEOUT: Duration = Duration::from_secs(5);

@@ -115,8 +115,7 @@ impl CgroupTree {
     /// Removes the sessions' parent if it holds none. The next session makes it again.
     pub fn release_sessions(&self) {
         let is_empty = |parent: &mut Cgroup| {
-            let mut entries = parent.paths.directories().flat_map(fs::read_dir).flatten().flatten();
-            !entries.any(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()))
+            parent.paths.directories().all(|directory| subdirectories(directory).next().is_none())
         };
         // It is dropped under the lock, so that no new one meets its name.
         let mut sessions = self.sessions.lock();
