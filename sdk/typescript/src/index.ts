@@ -1,3 +1,4 @@
+/// <reference lib="esnext.disposable" preserve="true" />
 export { Client, type ClientOptions, type ResultOf } from "./client.js";
 export { TollboxError } from "./error.js";
 export type { Wallet } from "./payment.js";
