@@ -95,9 +95,10 @@ impl Gateway {
                 (RosterEvent::UnknownLane(address), _) => publish(&self.client, address.into(), Bytes::new()).await,
                 (RosterEvent::Changed, Some(engine)) => {
                     let roster = self.roster.lock();
+                    // First, so that a worker that is counted can be called.
+                    engine.set_workers(roster.toolchains(), roster.slots());
                     tracing::info!(workers = roster.workers(), slots = roster.slots(), "the workers have changed");
                     gauge!("tollbox_workers").set(roster.workers() as f64);
-                    engine.set_workers(roster.toolchains(), roster.slots());
                     self.new_lane.notify_one();
                 }
             }
