@@ -7,8 +7,6 @@ use std::{fs, io};
 
 use bytes::Bytes;
 
-use crate::ReadOnlyFile;
-
 #[derive(Clone, Debug)]
 pub enum Content {
     Bytes(Bytes),
@@ -23,6 +21,10 @@ pub struct Extent {
     pub offset: u64,
     pub length: u64,
 }
+
+/// A whole file on a read-only mount, for one process at a time.
+#[derive(Clone, Debug)]
+pub struct ReadOnlyFile(pub(crate) Extent);
 
 impl Content {
     pub fn size(&self) -> u64 {

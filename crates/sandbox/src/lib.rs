@@ -40,7 +40,7 @@ mod transport;
 mod users;
 
 pub use command::{Command, Launch};
-pub use content::{Content, Extent};
+pub use content::{Content, Extent, ReadOnlyFile};
 pub use diagnosis::{Finding, check_sandbox, diagnose};
 pub use error::Error;
 pub use exit::{Ending, Exit};
@@ -57,7 +57,7 @@ pub use memory::{HugePageAllocator, limit_retained_memory, prefer_for_oom_kill, 
 pub use output::Output;
 pub use pair::{PairExit, run_pair};
 pub use process::{Process, Signaller};
-pub use read_only::{ReadOnlyFile, ReadOnlyFolder};
+pub use read_only::ReadOnlyFolder;
 pub use remedies::{cgroup_remedy, user_name};
 pub use root::Root;
 pub use sandbox::{Occupant, Sandbox};

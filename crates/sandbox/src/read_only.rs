@@ -11,15 +11,11 @@ use std::sync::Arc;
 use rustix::fs::{Mode, OFlags, openat};
 
 use crate::error::{Context, Result};
-use crate::{Disk, Entry, Extent, Host, Layout, Root};
+use crate::{Disk, Entry, Extent, Host, Layout, ReadOnlyFile, Root};
 
 const MOUNT_POINT: &str = "/input";
 
 pub struct ReadOnlyFolder(OwnedFd);
-
-/// A whole file, for one process at a time.
-#[derive(Clone, Debug)]
-pub struct ReadOnlyFile(pub(crate) Extent);
 
 impl ReadOnlyFolder {
     pub async fn mount(host: Arc<Host>, folder: &Path) -> Result<Self> {
