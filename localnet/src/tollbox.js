@@ -31,7 +31,7 @@ export const sellingFlags = (payTo, facilitator) => [
  */
 export async function startTollbox(flags, { wrapper = [], env = {} } = {}) {
   const command = [...wrapper, BINARY, "serve", "--listen", "127.0.0.1:0", ...flags];
-  const server = await startChild(command, /listening on (http:\/\/[\d.:]+)\D/, { ...ENV, ...env });
+  const server = await startChild(command, /listening on (http:\/\/[\d.:]+)\D.*Languages: /s, { ...ENV, ...env });
   return { ...server, url: String(server.match[1]) };
 }
 

@@ -16,10 +16,11 @@ pub struct Serving {
 }
 
 impl Serving {
-    /// Runs a `serve` command on a free port.
+    /// Runs a `serve` command on a free port, and waits until it has tried its toolchains.
     pub fn start(command: &mut Command) -> Self {
         let mut process = command.arg("--listen=127.0.0.1:0").stdout(Stdio::piped()).spawn().unwrap();
-        let greeting = first_line(&mut process);
+        let mut lines = BufReader::new(process.stdout.take().unwrap()).lines().map_while(Result::ok);
+        let greeting = lines.next().filter(|_| lines.any(|line| line.starts_with("Languages: "))).unwrap_or_default();
         let url = greeting.split([' ', ',']).find(|word| word.starts_with("http://"));
         Self { process, url: url.expect("the server did not start").into() }
     }

@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::json;
 
 use crate::caller::OwnStore;
-use crate::support::assert_has;
+use crate::support::{Server, assert_has, tollbox};
 
 /// Perl, with a trial that does not end.
 const ENDLESS_TRIAL: &str = "title = 'Perl'
@@ -23,7 +23,9 @@ fn a_job_does_not_wait_for_another_languages_trial() {
     let store = OwnStore::new();
     let catalogue = store.0.path().join("catalogue");
     fs::create_dir(&catalogue).and_then(|()| fs::write(catalogue.join("perl.toml"), ENDLESS_TRIAL)).unwrap();
-    let server = store.serve(&[]);
+    let mut serve = tollbox();
+    serve.arg("serve").arg("--data-dir").arg(store.0.path());
+    let server = Server::once_it_says(serve, "Trying");
     let list = server.raw("GET /api/languages HTTP/1.1\r\nHost: localhost\r\n\r\n");
     assert_eq!(server.send("GET", "/health", b"").status(), 200);
     assert_has(&server.execute("Python3", "print(6 * 7)"), json!({ "stdout": "42\n" }));

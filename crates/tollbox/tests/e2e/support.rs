@@ -66,12 +66,17 @@ impl Server {
         Self::of(command)
     }
 
-    /// Runs a `serve` command on a free port.
-    pub fn of(mut command: Command) -> Self {
+    /// Runs a `serve` command on a free port, and waits until it has tried its toolchains.
+    pub fn of(command: Command) -> Self {
+        Self::once_it_says(command, "Languages: ")
+    }
+
+    pub fn once_it_says(mut command: Command, words: &str) -> Self {
         let mut process =
             command.args(["--listen", "127.0.0.1:0"]).process_group(0).stdout(Stdio::piped()).spawn().unwrap();
         let mut lines = BufReader::new(process.stdout.take().unwrap()).lines().map_while(Result::ok);
         let url = lines.find_map(|line| Some(line[line.find("http://")?..].split([',', ' ']).next()?.to_owned()));
+        let url = url.filter(|_| lines.any(|line| line.starts_with(words)));
         Self { url: url.expect("the server did not start"), process }
     }
 
