@@ -41,10 +41,6 @@ pub fn stop(child: &mut Child) {
     _ = child.wait();
 }
 
-pub fn first_line(child: &mut Child) -> String {
-    BufReader::new(child.stdout.take().unwrap()).lines().next().and_then(Result::ok).unwrap_or_default()
-}
-
 /// Cargo starts a benchmark in its crate's folder, and paths are the caller's.
 pub fn from_caller(path: &Path) -> PathBuf {
     Path::new(&env::var_os("PWD").unwrap_or_default()).join(path)

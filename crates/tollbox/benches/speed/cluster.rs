@@ -1,11 +1,12 @@
 //! What the queue adds, how workers add up, and what a job costs each shared part.
 
 use std::fs;
+use std::io::{BufRead, BufReader};
 use std::process::{Child, Command, Stdio};
 
 use serde::Deserialize;
 
-use crate::common::{TOLLBOX, family, first_line, stop};
+use crate::common::{TOLLBOX, family, stop};
 use crate::contenders::{Bench, Server};
 use crate::measure::Target::{AtLeast, AtMost};
 use crate::measure::{self, percentile};
@@ -146,4 +147,8 @@ fn cpu_microseconds(pid: u32) -> f64 {
     };
     family(pid).into_iter().flat_map(|pid| fs::read_to_string(format!("/proc/{pid}/stat"))).map(ticks).sum::<f64>()
         * 1e4
+}
+
+fn first_line(child: &mut Child) -> String {
+    BufReader::new(child.stdout.take().unwrap()).lines().next().and_then(Result::ok).unwrap_or_default()
 }

@@ -1,19 +1,17 @@
 use std::process::ExitCode;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use clap::{Args, Subcommand};
 use serde_json::{Value, json};
 use tollbox_pay::ledger::Ledger;
 use tollbox_pay::{Key, Restrictions, Usdc, clock};
 
+use super::lookup::Named;
 use super::properties::Properties;
 use super::usage::Usage;
 use crate::commands::{say, table};
 use crate::settings::{Database, Storage, span};
-
-/// With fewer digits of an id, a typo could match another key.
-const MIN_ID_PREFIX: usize = 6;
 
 #[derive(Args)]
 pub struct Keys {
@@ -59,12 +57,6 @@ enum Action {
     Revoke(Named),
     /// Show the keys' calls, and what they cost
     Usage(Usage),
-}
-
-#[derive(Args)]
-struct Named {
-    /// The key itself, its name, or the start of its id
-    key: String,
 }
 
 impl Keys {
@@ -123,34 +115,6 @@ impl Keys {
         }
         Ok(ExitCode::SUCCESS)
     }
-}
-
-impl Named {
-    async fn find(&self, ledger: &dyn Ledger) -> Result<Key> {
-        let mut found = matching(ledger, &self.key).await?;
-        found.retain(|key| key.revoked_at.is_none());
-        if found.len() > 1 {
-            bail!(
-                "that could be any of {}; give one's id",
-                Vec::from_iter(found.into_iter().map(|key| key.id)).join(", ")
-            );
-        }
-        found.pop().context("no live key has that secret, name or id; `tollbox keys list` shows them")
-    }
-}
-
-/// The keys of this secret, name or start of an id, revoked ones too.
-pub(super) async fn matching(ledger: &dyn Ledger, wanted: &str) -> Result<Vec<Key>> {
-    let wanted = wanted.trim();
-    if let Some((key, _)) = ledger.key_by_secret(wanted).await? {
-        return Ok(vec![key]);
-    }
-    let (mut keys, lowercase) = (ledger.keys().await?, wanted.to_lowercase());
-    // Names may differ only by case.
-    let has_exact_name = keys.iter().any(|key| key.name.as_deref() == Some(wanted));
-    let is_named = |name: &String| if has_exact_name { name == wanted } else { name.to_lowercase() == lowercase };
-    keys.retain(|key| key.name.iter().any(is_named) || wanted.len() >= MIN_ID_PREFIX && key.id.starts_with(&lowercase));
-    Ok(keys)
 }
 
 fn print_secret(key: &Key, secret: String, json: bool) {

@@ -1,6 +1,7 @@
 //! `tollbox keys`: API keys, and what they have used.
 
 mod command;
+mod lookup;
 mod properties;
 mod usage;
 

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use tollbox_pay::Usdc;
 use tollbox_pay::ledger::Ledger;
 
-use super::command::matching;
+use super::lookup::matching;
 use crate::commands::dates::Dates;
 use crate::commands::{say, table};
 
