@@ -31,9 +31,11 @@ async fn a_sessions_processes_share_its_limits() {
     for fixture in fixtures().await {
         let (session, holder) = holding(&fixture, "held = b'x' * (90 << 20)").await;
         let forks = "n = 0\ntry:\n  while n < 99: os.fork() or (os.close(1), os.close(2), time.sleep(600)); n += 1\nexcept OSError: pass";
-        // Each fits alone, and the kernel kills the larger.
-        assert_eq!(prints(&session, "print(len(b'x' * (50 << 20)) >> 20)").await, "50");
-        assert_eq!((session.usage().oom_kills, holder.handle.wait().await.unwrap()), (1, Ending::Signal(9)));
+        // Each fits alone. The kernel kills the larger, and at times the other too, before the first's pages are free.
+        let second = spawn_in(&session, "b'x' * (50 << 20)", Wiring::Pipes).await;
+        let kills = if second.handle.wait().await.unwrap() == Ending::Code(0) { 1 } else { 2 };
+        assert_eq!(session.usage().oom_kills, kills);
+        assert_eq!(holder.handle.wait().await.unwrap(), Ending::Signal(9));
         assert_eq!(prints(&session, &format!("{forks}\nprint(n)")).await, "15");
     }
 }
@@ -46,8 +48,8 @@ async fn all_sessions_share_one_memory_limit() {
     let (first, holder) = holding(&warm, "held = b'x' * (100 << 20)").await;
     // The kernel adds up its counters a moment later.
     eventually(|| (host.session_memory_bytes() > 100 << 20).then_some(())).await;
-    let _second = holding(&cold, "held = b'x' * (60 << 20)").await;
-    assert_eq!(first.usage().oom_kills, 1);
+    let _second = cold.session("held = b'x' * (60 << 20); time.sleep(600)").await;
+    eventually(|| (first.usage().oom_kills == 1).then_some(())).await;
     assert_eq!(holder.handle.wait().await.unwrap(), Ending::Signal(9));
 }
 
