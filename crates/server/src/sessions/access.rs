@@ -45,11 +45,16 @@ pub fn is_same_secret(given: &[u8], secret: &str) -> bool {
 }
 
 impl Sessions {
-    /// Whom a caller's sessions belong to. A free server has no keys, so there any text serves as one.
+    /// Whom a caller's sessions belong to.
     pub async fn owner_of(&self, caller: &Caller) -> Result<Option<String>, ApiError> {
+        Ok(self.owner(caller, self.app.key_of(caller).await?))
+    }
+
+    /// A free server has no keys, so there any text serves as one.
+    pub(super) fn owner(&self, caller: &Caller, key_id: Option<String>) -> Option<String> {
         match self.app.billing {
-            Some(_) => self.app.key_of(caller).await,
-            None => Ok(caller.key.as_ref().map(|secret| sha256(secret.as_bytes()))),
+            Some(_) => key_id,
+            None => caller.key.as_ref().map(|secret| sha256(secret.as_bytes())),
         }
     }
 

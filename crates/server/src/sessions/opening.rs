@@ -60,8 +60,9 @@ impl Sessions {
         order: Order<'_>,
         new: Result<NewSession, ApiError>,
     ) -> Result<Opened, Rejection> {
-        let (caller, owner) = (order.caller.clone(), self.owner_of(order.caller).await?);
-        let max_memory_mb = self.app.key(&caller).await?.and_then(|key| key.restrictions.max_memory_mb);
+        let (caller, key) = (order.caller.clone(), self.app.key(order.caller).await?);
+        let max_memory_mb = key.as_ref().and_then(|key| key.restrictions.max_memory_mb);
+        let owner = self.owner(&caller, key.map(|key| key.id));
         let new = new.and_then(|new| self.check_new(self.within(max_memory_mb, new)?));
         let (life, memory_mb) = new
             .as_ref()
