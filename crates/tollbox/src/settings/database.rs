@@ -43,12 +43,17 @@ impl Database {
 
     /// For commands that only make sense on a ledger in use, where a new empty one would hide a wrong setting.
     pub async fn existing_ledger(&self, storage: &Storage) -> Result<Arc<dyn Ledger>> {
+        self.require_ledger(storage).await?;
+        self.ledger(storage).await
+    }
+
+    async fn require_ledger(&self, storage: &Storage) -> Result<()> {
         ensure!(
             self.has_ledger(storage).await?,
             "there is no ledger {}; give the --data-dir or --database-url that the server uses",
             self.describe(storage)?
         );
-        self.ledger(storage).await
+        Ok(())
     }
 
     pub async fn has_ledger(&self, storage: &Storage) -> Result<bool> {
@@ -91,7 +96,7 @@ impl Database {
 
     pub async fn back_up(&self, storage: &Storage, to: &Path) -> Result<()> {
         ensure!(self.database_url.is_none(), "this copies SQLite only; use `pg_dump --schema tollbox` for PostgreSQL");
-        self.existing_ledger(storage).await?;
+        self.require_ledger(storage).await?;
         Ok(ledger::Sqlite::open(&file(storage, LEDGER)?)?.backup(to).await?)
     }
 
