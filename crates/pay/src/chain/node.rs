@@ -135,10 +135,8 @@ impl Node {
 
     async fn request<T: DeserializeOwned>(&self, method: &'static str, params: Value) -> Result<T, NodeError> {
         let request = json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params});
-        let (status, answer) = http::read(
-            self.client.post(self.url.clone()).timeout(TIMEOUT).json(&request).send().await.map_err(HttpError::from)?,
-        )
-        .await?;
+        let response = self.client.post(self.url.clone()).timeout(TIMEOUT).json(&request).send().await;
+        let (status, answer) = http::read(response.map_err(HttpError::from)?).await?;
         let error = answer.raw("error");
         if error.is_some() || !status.is_success() {
             return Err(NodeError::Refused { method, status, error: error.unwrap_or("no reason given").to_owned() });
