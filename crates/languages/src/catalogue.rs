@@ -29,6 +29,8 @@ pub enum DefinitionError {
     Toml(Box<toml::de::Error>),
     #[error("`main` names no file")]
     NoMainFile,
+    #[error("`uses` names {0}, which the catalogue does not have")]
+    NoSuchFile(String),
 }
 
 pub struct Catalogue {

@@ -47,15 +47,35 @@ pub struct Kernel {
 impl Kernels {
     pub fn of(catalogue: &Catalogue) -> Result<Self, CatalogueError> {
         let mut files = catalogue.files_in(DIRECTORY);
-        let kernels: Self = toml::from_str(&files.remove(FILE).unwrap_or_default()).map_err(|error| {
-            CatalogueError::Invalid { file: format!("{DIRECTORY}/{FILE}"), cause: DefinitionError::Toml(error.into()) }
-        })?;
-        for (directory, name) in kernels.uses.iter().filter_map(|path| path.rsplit_once('/')) {
-            files.extend(catalogue.files_in(directory).remove_entry(name));
+        let invalid = |cause| CatalogueError::Invalid { file: format!("{DIRECTORY}/{FILE}"), cause };
+        let kernels: Self = toml::from_str(&files.remove(FILE).unwrap_or_default())
+            .map_err(|error| invalid(DefinitionError::Toml(error.into())))?;
+        for path in &kernels.uses {
+            let found =
+                path.rsplit_once('/').and_then(|(directory, name)| catalogue.files_in(directory).remove_entry(name));
+            let (name, text) = found.ok_or_else(|| invalid(DefinitionError::NoSuchFile(path.clone())))?;
+            files.insert(name, text);
         }
         let entry = |(name, text): (String, String)| {
             (Path::new(SUPPORT_DIR).join(DIRECTORY).join(name), Entry::File(text.into()))
         };
         Ok(Self { entries: files.into_iter().map(entry).collect(), ..kernels })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use super::*;
+
+    #[test]
+    fn a_missing_file_that_the_kernels_use_is_named() {
+        let folder = tempfile::tempdir().unwrap();
+        fs::create_dir(folder.path().join(DIRECTORY)).unwrap();
+        let text = "programs = ''\nuses = ['python/imports.py', 'python/none.py']\nenv = {}\nkernel = []";
+        fs::write(folder.path().join(DIRECTORY).join(FILE), text).unwrap();
+        let error = Kernels::of(&Catalogue::load(folder.path()).unwrap()).err().unwrap().to_string();
+        assert!(error.contains("kernels.toml") && error.contains("python/none.py"), "{error}");
     }
 }
