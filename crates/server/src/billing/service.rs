@@ -3,7 +3,7 @@ use std::sync::Arc;
 
 use axum::http::StatusCode;
 use tokio::time::Instant;
-use tollbox_engine::Engine;
+use tollbox_engine::{Engine, Extras};
 use tollbox_pay::ledger::Total;
 use tollbox_pay::x402::{Listing, Offer, Payment};
 use tollbox_pay::{PaymentMethod, PaymentService, Refusal, Restrictions, Sale, Settlement, Usdc, sha256};
@@ -77,8 +77,13 @@ impl Billing {
     }
 
     fn price_of(&self, call: &Call) -> Usdc {
-        let extras = call.extras.iter().map(|&job| self.surcharge().of(job));
-        Self::payable(extras.chain([self.total(call.routes), self.session_price().times(call.session_minutes)]).sum())
+        let minutes = self.session_price().times(call.session_minutes);
+        Self::payable([self.price_of_jobs(call.routes, &call.extras), minutes].into_iter().sum())
+    }
+
+    /// Before any rounding up to [the least payment](Self::payable).
+    pub(crate) fn price_of_jobs(&self, routes: &[Route], extras: &[Extras]) -> Usdc {
+        extras.iter().map(|&job| self.surcharge().of(job)).chain([self.total(routes)]).sum()
     }
 
     /// What a call at this price is charged. A surcharge alone, on a free route, may be less than a facilitator takes.

@@ -19,9 +19,7 @@ impl Charge {
     /// For each submission of one request; `None` if it costs nothing. Each of a submission's `runs` counts as a case.
     pub fn of_each(app: &App, permit: &Permit, route: &str, submissions: &[Extras]) -> Vec<Option<Self>> {
         let price = |&runs: &Extras| match &app.billing {
-            Some(billing) => {
-                billing.price(Route::Execute).times(runs.cases).units() + billing.surcharge().of(runs).units()
-            }
+            Some(billing) => billing.price_of_jobs(&vec![Route::Execute; runs.cases as usize], &[runs]).units(),
             None => 0,
         };
         let charge = |units| match permit.settlement {
