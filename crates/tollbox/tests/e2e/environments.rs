@@ -109,6 +109,13 @@ fn an_environment_is_built_confined_served_locked_and_removed() {
     assert_has(&run(&first, "python", "import pytest, six"), json!({ "status": "ok" }));
     assert_has(&run(&first, "perl", ""), json!({ "http": 400, "error": "~has no perl; it has bash" }));
 
+    // A lock file brings back npm's packages and crates too.
+    let lock = expect(folder.command(&format!("env show {first} --lock")), 0, "node_modules/@babel/core");
+    expect(folder.command(&format!("env remove {third}")), 0, "Removed");
+    folder.write("more.lock", &lock);
+    expect(folder.command(&format!("env create {third} more.lock")), 0, "Created");
+    assert_eq!(expect(folder.command(&format!("env show {third} --lock")), 0, "name = \"anyhow\""), lock);
+
     folder.write("wrong.txt", "six==0.0.0");
     expect(folder.command("env create wrong wrong.txt --extends dev"), 2, "six==0.0.0");
     expect(folder.command(&format!("env remove {first} {second} {third}")), 0, "Removed");
