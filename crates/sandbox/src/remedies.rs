@@ -142,7 +142,7 @@ impl Container {
     fn writable_cgroup(self) -> &'static str {
         match self {
             Self::Docker => "docker run --security-opt writable-cgroups=true, from Docker 28, with no --init.",
-            Self::Podman => "podman run --systemd=always.",
+            Self::Podman => "podman run --systemd=always --stop-signal=SIGTERM.",
             Self::Kubernetes => "use a RuntimeClass whose handler has cgroup_writable = true, from containerd 2.1.",
             Self::Other => {
                 "--security-opt writable-cgroups=true for nerdctl, or cgroup_writable = true for containerd's CRI runtime."
